@@ -1,0 +1,49 @@
+cmake_minimum_required(VERSION 3.25)
+project(hotkvd VERSION 0.1.0 DESCRIPTION "Persistent rate limiter that speaks the Redis protocol" LANGUAGES CXX)
+
+option(HOTKV_TESTS "Build the tests" ON)
+option(HOTKV_WERROR "Treat compiler warnings as errors" OFF)
+set(HOTKV_SANITIZE "" CACHE STRING "Sanitizers to build with, such as address,undefined or thread")
+
+if(NOT CMAKE_BUILD_TYPE)
+  set(CMAKE_BUILD_TYPE Release CACHE STRING "Build type" FORCE)
+endif()
+set(CMAKE_CXX_FLAGS_RELEASE "-O2 -DNDEBUG")
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
+
+find_package(absl REQUIRED)
+find_package(CLI11 REQUIRED)
+find_package(nlohmann_json REQUIRED)
+find_package(spdlog REQUIRED)
+find_package(Threads REQUIRED)
+find_package(PkgConfig REQUIRED)
+pkg_check_modules(libuv REQUIRED IMPORTED_TARGET libuv)
+pkg_check_modules(rocksdb REQUIRED IMPORTED_TARGET rocksdb)
+pkg_check_modules(xxhash REQUIRED IMPORTED_TARGET libxxhash)
+# RocksDB's pkg-config file asks for C++17, which would override the standard above.
+set_target_properties(PkgConfig::rocksdb PROPERTIES INTERFACE_COMPILE_OPTIONS "")
+
+add_library(hotkv_options INTERFACE)
+target_include_directories(hotkv_options INTERFACE ${PROJECT_SOURCE_DIR})
+target_compile_definitions(hotkv_options INTERFACE HOTKV_VERSION="${PROJECT_VERSION}")
+target_compile_options(hotkv_options INTERFACE
+  -Wall -Wextra -Wpedantic -Wconversion -Wshadow -Wnon-virtual-dtor -Wimplicit-fallthrough
+  -Wno-missing-field-initializers $<$<BOOL:${HOTKV_WERROR}>:-Werror>
+  # GCC 12 reports overlaps that do not exist inside std::string's operator+ (GCC bug 105651).
+  $<$<CXX_COMPILER_ID:GNU>:-Wno-restrict>)
+if(HOTKV_SANITIZE)
+  target_compile_options(hotkv_options INTERFACE -fsanitize=${HOTKV_SANITIZE} -fno-sanitize-recover=all)
+  target_link_options(hotkv_options INTERFACE -fsanitize=${HOTKV_SANITIZE})
+endif()
+
+# Includes point one way: daemon -> storage -> limiter.
+add_subdirectory(limiter)
+add_subdirectory(storage)
+
+if(HOTKV_TESTS)
+  enable_testing()
+  add_subdirectory(tests)
+endif()

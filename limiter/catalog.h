@@ -1,0 +1,28 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "limiter/limiter.h"
+
+namespace hotkv {
+
+// Where commands find limiters by name. A Limiter pointer is valid until that limiter is dropped.
+class Catalog {
+ public:
+  Catalog() = default;
+  Catalog(const Catalog&) = delete;
+  Catalog& operator=(const Catalog&) = delete;
+  virtual ~Catalog() = default;
+
+  virtual Limiter* Find(std::string_view name) = 0;
+  // The name is free, and the policy has passed FindFault. Null at the cap on limiters.
+  virtual Limiter* Create(Definition definition, const Turn& turn) = 0;
+  // Takes constant time, however many keys there are.
+  virtual void Drop(Limiter& limiter, const Turn& turn) = 0;
+  // In byte order.
+  virtual std::vector<std::string> Names() = 0;
+};
+
+}  // namespace hotkv

@@ -1,0 +1,157 @@
+#include "limiter/codec.h"
+
+namespace hotkv {
+namespace {
+
+constexpr uint8_t kLogTag = 0xFF;
+constexpr uint64_t kShadowFlag = 1;
+constexpr uint64_t kDeclaredFlag = 2;
+
+void AppendCount(ByteBuffer& out, int64_t count) { out.AppendVarint(static_cast<uint64_t>(count)); }
+
+void AppendWide(ByteBuffer& out, Uint128 value) {
+  out.AppendVarint(static_cast<uint64_t>(value >> 64));
+  out.AppendVarint(static_cast<uint64_t>(value));
+}
+
+Uint128 ReadWide(ByteReader& in) {
+  const auto high = static_cast<uint64_t>(in.AtMost(kMaxInteger / 2));
+  return (Uint128{high} << 64) | in.Varint();
+}
+
+void AppendAnchor(ByteBuffer& out, const Anchor& anchor) {
+  AppendCount(out, anchor.time_us);
+  AppendWide(out, anchor.femtos);
+}
+
+Anchor ReadAnchor(ByteReader& in) { return {.time_us = in.AtMost(kMaxTimeMs * 1000), .femtos = ReadWide(in)}; }
+
+int64_t ReadTimeMs(ByteReader& in) {
+  const int64_t time_ms = in.Signed();
+  if (time_ms >= -kMaxTimeMs && time_ms <= kMaxTimeMs) return time_ms;
+  in.Fail();
+  return 0;
+}
+
+uint64_t ReadWord(ByteReader& in, size_t size) {
+  uint64_t word = 0;
+  if (size > sizeof word) in.Fail();
+  PutBytes(reinterpret_cast<char*>(&word), in.Bytes(size));
+  return word;
+}
+
+template <typename Value>
+std::optional<Value> IfFinished(const ByteReader& in, Value value) {
+  return in.finished() ? std::optional(std::move(value)) : std::nullopt;
+}
+
+}  // namespace
+
+std::string Encode(const Definition& definition) {
+  const Policy& policy = definition.policy;
+  ByteBuffer out;
+  out.AppendSized(definition.name);
+  out.AppendVarint(static_cast<uint64_t>(policy.algorithm));
+  AppendCount(out, policy.limit);
+  AppendCount(out, policy.window_ms);
+  out.AppendVarint(static_cast<uint64_t>(policy.calendar));
+  out.AppendSized(policy.time_zone);
+  AppendWide(out, policy.rate ? policy.rate->nanos() : 0);
+  AppendCount(out, policy.max_keys);
+  out.AppendVarint((policy.shadow ? kShadowFlag : 0) | (definition.declared ? kDeclaredFlag : 0));
+  AppendAnchor(out, definition.anchor);
+  out.AppendSigned(definition.floor_ms);
+  return std::string(out.view());
+}
+
+std::optional<Definition> DecodeDefinition(std::string_view bytes) {
+  ByteReader in(bytes);
+  Definition definition;
+  Policy& policy = definition.policy;
+  definition.name = in.Sized();
+  policy.algorithm = static_cast<Algorithm>(in.AtMost(static_cast<int64_t>(Algorithm::kFixedWindow)));
+  policy.limit = in.AtMost(kMaxInteger);
+  policy.window_ms = in.AtMost(kMaxWindowMs);
+  policy.calendar = static_cast<CalendarUnit>(in.AtMost(static_cast<int64_t>(CalendarUnit::kMonth)));
+  policy.time_zone = in.Sized();
+  const Uint128 nanos = ReadWide(in);
+  policy.rate = Rate::FromNanos(nanos);
+  policy.max_keys = in.AtMost(kMaxInteger);
+  const auto flags = static_cast<uint64_t>(in.AtMost(kShadowFlag | kDeclaredFlag));
+  policy.shadow = (flags & kShadowFlag) != 0;
+  definition.declared = (flags & kDeclaredFlag) != 0;
+  definition.anchor = ReadAnchor(in);
+  definition.floor_ms = ReadTimeMs(in);
+  if (definition.name.size() > kMaxNameBytes || nanos > Rate::kMaxNanos) in.Fail();
+  return IfFinished(in, std::move(definition));
+}
+
+std::string Encode(const Tally& tally) {
+  ByteBuffer out;
+  for (const int64_t total : {tally.totals.allowed, tally.totals.denied, tally.totals.charged, tally.totals.refunded}) {
+    AppendCount(out, total);
+  }
+  out.AppendVarint(tally.period.number);
+  out.AppendSigned(tally.period.span.start_ms);
+  out.AppendSigned(tally.period.span.end_ms);
+  return std::string(out.view());
+}
+
+std::optional<Tally> DecodeTally(std::string_view bytes) {
+  ByteReader in(bytes);
+  Tally tally;
+  for (int64_t* total : {&tally.totals.allowed, &tally.totals.denied, &tally.totals.charged, &tally.totals.refunded}) {
+    *total = in.AtMost(kMaxInteger);
+  }
+  tally.period.number = static_cast<uint64_t>(in.AtMost(kMaxInteger / 2));
+  tally.period.span.start_ms = ReadTimeMs(in);
+  tally.period.span.end_ms = ReadTimeMs(in);
+  if (tally.period.span.end_ms < tally.period.span.start_ms) in.Fail();
+  return IfFinished(in, tally);
+}
+
+std::string Encode(const OverrideRecord& record) {
+  ByteBuffer out;
+  AppendCount(out, record.limit);
+  AppendAnchor(out, record.anchor);
+  return std::string(out.view());
+}
+
+std::optional<OverrideRecord> DecodeOverride(std::string_view bytes) {
+  ByteReader in(bytes);
+  const OverrideRecord record = {.limit = in.AtMost(kMaxInteger), .anchor = ReadAnchor(in)};
+  return IfFinished(in, record);
+}
+
+void AppendLogState(ByteBuffer& out, const KeyState& state) {
+  const ChargeLog& log = *state.log();
+  char* at = out.Reserve(1 + (3 * kMaxVarintBytes) + log.encoded().size());
+  *at++ = static_cast<char>(kLogTag);
+  at = PutVarint(at, state.high());
+  at = PutVarint(at, static_cast<uint64_t>(state.newest_ms() - log.oldest_ms()));
+  out.Commit(PutBytes(PutVarint(at, log.encoded().size()), log.encoded()));
+}
+
+KeyState ReadState(ByteReader& in) {
+  const uint64_t tag = ReadWord(in, 1);
+  if (tag == kLogTag) {
+    const int64_t newest_ms = in.AtMost(kMaxTimeMs);
+    const int64_t oldest_ms = newest_ms - in.AtMost(newest_ms);
+    if (ChargeLog::Owner log = ChargeLog::Decode(oldest_ms, newest_ms, in.Sized())) return {newest_ms, std::move(log)};
+  } else {
+    const uint64_t high = ReadWord(in, tag >> 4);
+    const uint64_t low = ReadWord(in, tag & 0xF);
+    if (high <= kMaxInteger) return {high, low};
+  }
+  in.Fail();
+  return {};
+}
+
+bool BelongsTo(const KeyState& state, Algorithm algorithm) {
+  if (state.empty()) return true;
+  if (state.has_log()) return algorithm == Algorithm::kSlidingWindow;
+  if (algorithm == Algorithm::kTokenBucket || algorithm == Algorithm::kLeakyBucket) return true;
+  return state.high() <= kMaxTimeMs && state.low() >= 1 && state.low() <= kMaxInteger;
+}
+
+}  // namespace hotkv

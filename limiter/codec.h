@@ -1,0 +1,55 @@
+// The bytes of a limiter's parts, as docs/store-format.md lays them out. Decoders take damaged input: they give
+// nothing, or fail the reader, unless what they read is a value that a limiter can safely run on.
+#pragma once
+
+#include <bit>
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "limiter/bytes.h"
+#include "limiter/definition.h"
+#include "limiter/keys/key_state.h"
+
+namespace hotkv {
+
+std::string Encode(const Definition& definition);
+std::string Encode(const Tally& tally);
+std::string Encode(const OverrideRecord& record);
+
+// The policy is as it was stored, and has yet to pass FindFault: its time zone may be missing on this host.
+std::optional<Definition> DecodeDefinition(std::string_view bytes);
+std::optional<Tally> DecodeTally(std::string_view bytes);
+std::optional<OverrideRecord> DecodeOverride(std::string_view bytes);
+
+void AppendLogState(ByteBuffer& out, const KeyState& state);
+
+// A state with no log is a byte that holds the lengths of its two words, and then their significant bytes.
+inline void AppendState(ByteBuffer& out, const KeyState& state) {
+  if (state.has_log()) {
+    AppendLogState(out, state);
+    return;
+  }
+  const uint64_t high = state.high();
+  const uint64_t low = state.low();
+  const auto high_bytes = static_cast<size_t>(std::bit_width(high) + 7) / 8;
+  const auto low_bytes = static_cast<size_t>(std::bit_width(low) + 7) / 8;
+  char* at = out.Reserve(1 + sizeof high + sizeof low);
+  *at++ = static_cast<char>((high_bytes << 4) | low_bytes);
+  std::memcpy(at, &high, sizeof high);
+  std::memcpy(at + high_bytes, &low, sizeof low);
+  out.Commit(at + high_bytes + low_bytes);
+}
+
+KeyState ReadState(ByteReader& in);
+
+// Whether a decoded state is one that this algorithm can hold.
+bool BelongsTo(const KeyState& state, Algorithm algorithm);
+
+// A page is a run of these: a key and its state.
+inline void AppendPageEntry(ByteBuffer& page, std::string_view key, const KeyState& state) {
+  page.Commit(PutBytes(PutVarint(page.Reserve(kMaxVarintBytes + key.size()), key.size()), key));
+  AppendState(page, state);
+}
+
+}  // namespace hotkv

@@ -1,0 +1,112 @@
+#include "limiter/keys/charge_log.h"
+
+#include <algorithm>
+#include <array>
+#include <new>
+
+#include "limiter/numbers.h"
+
+namespace hotkv {
+namespace {
+
+constexpr size_t kMaxBlockBytes = 65536;
+constexpr size_t kMaxChargeBytes = 16;
+
+// Blocks of 48, 64, 96, 128, 192... bytes: steps that allocators serve without waste.
+size_t BlockSizeFor(size_t bytes) {
+  const size_t power = std::bit_ceil(std::max<size_t>(bytes, 48));
+  return std::min(bytes <= power / 4 * 3 ? power / 4 * 3 : power, kMaxBlockBytes);
+}
+
+}  // namespace
+
+ChargeLog::Owner ChargeLog::Allocate(size_t bytes) {
+  static_assert(sizeof(ChargeLog) + (kMaxCharges * kMaxChargeBytes) <= kMaxBlockBytes);
+  const size_t block = BlockSizeFor(sizeof(ChargeLog) + bytes);
+  Owner log(new (::operator new(block)) ChargeLog());
+  log->capacity_ = static_cast<uint16_t>(block - sizeof(ChargeLog));
+  return log;
+}
+
+ChargeLog::Owner ChargeLog::From(std::span<const Charge> charges) {
+  Owner log = Allocate(2 * charges.size());
+  log->oldest_ms_ = charges.front().time_ms;
+  log->units_ = charges.front().units;
+  log->size_ = 1;
+  log->tail_ = static_cast<uint16_t>(PutVarint(log->data(), static_cast<uint64_t>(log->units_)) - log->data());
+  for (size_t i = 1; i < charges.size(); ++i) {
+    Append(log, charges[i].time_ms - charges[i - 1].time_ms, charges[i].units);
+  }
+  return log;
+}
+
+ChargeLog::Owner ChargeLog::Decode(int64_t oldest_ms, int64_t newest_ms, std::string_view encoded) {
+  if (oldest_ms > newest_ms || encoded.size() > kMaxCharges * kMaxChargeBytes) return nullptr;
+  ByteReader in(encoded);
+  const auto positive = [&in](int64_t most) {
+    const int64_t value = in.AtMost(most);
+    if (value == 0) in.Fail();
+    return value;
+  };
+  int64_t units = positive(kMaxInteger);
+  int64_t time_ms = oldest_ms;
+  size_t size = 1;
+  for (; !in.empty(); ++size) {
+    time_ms += positive(newest_ms - time_ms);
+    units += positive(kMaxInteger - units);
+  }
+  if (!in.ok() || time_ms != newest_ms || size > kMaxCharges) return nullptr;
+
+  Owner log = Allocate(encoded.size());
+  log->units_ = units;
+  log->oldest_ms_ = oldest_ms;
+  log->size_ = static_cast<uint16_t>(size);
+  Write(log, encoded);
+  return log;
+}
+
+void ChargeLog::Append(Owner& log, int64_t gap_ms, int64_t units) {
+  std::array<char, 2 * kMaxVarintBytes> bytes{};
+  char* end = PutVarint(PutVarint(bytes.data(), static_cast<uint64_t>(gap_ms)), static_cast<uint64_t>(units));
+  Write(log, {bytes.data(), end});
+  log->units_ += units;
+  ++log->size_;
+}
+
+void ChargeLog::MergeIntoNewest(Owner& log, int64_t gap_ms, int64_t units) {
+  if (log->size_ == 1) {
+    const Charge merged = {.time_ms = log->oldest_ms_ + gap_ms, .units = log->units_ + units};
+    log = From({&merged, 1});
+    return;
+  }
+  const auto newest_units = static_cast<int64_t>(log->PopVarint());
+  const auto newest_gap_ms = static_cast<int64_t>(log->PopVarint());
+  log->units_ -= newest_units;
+  --log->size_;
+  Append(log, newest_gap_ms + gap_ms, newest_units + units);
+}
+
+void ChargeLog::Write(Owner& log, std::string_view bytes) {
+  if (log->tail_ + bytes.size() > log->capacity_) {
+    // An eighth to spare keeps the copying at a constant cost per charge. The new block may be the smaller one.
+    const std::string_view live = log->encoded();
+    const size_t needed = live.size() + bytes.size();
+    Owner moved = Allocate(needed + (needed / 8));
+    moved->units_ = log->units_;
+    moved->oldest_ms_ = log->oldest_ms_;
+    moved->size_ = log->size_;
+    moved->tail_ = static_cast<uint16_t>(PutBytes(moved->data(), live) - moved->data());
+    log = std::move(moved);
+  }
+  log->tail_ = static_cast<uint16_t>(PutBytes(log->data() + log->tail_, bytes) - log->data());
+}
+
+// Another varint always stands before the one taken, and its last byte has no continuation bit.
+uint64_t ChargeLog::PopVarint() {
+  --tail_;
+  while ((static_cast<uint8_t>(data()[tail_ - 1]) & 0x80) != 0) --tail_;
+  const char* in = data() + tail_;
+  return TakeVarint(in);
+}
+
+}  // namespace hotkv

@@ -1,0 +1,145 @@
+#include "limiter/limiter.h"
+
+#include <algorithm>
+#include <type_traits>
+#include <utility>
+
+namespace hotkv {
+
+Limiter::Limiter(LimiterId id, Definition definition, uint64_t seed, MemoryMeter* total)
+    : memory_(total), id_(id), definition_(std::move(definition)), keys_(seed, memory_), overrides_(seed, memory_) {
+  memory_.Replace(0, sizeof(Limiter) + name().size());
+  if (policy().is_bucket()) drain_ = Drain(policy(), policy().limit, definition_.anchor);
+  reading_ = drain_.At(0);
+}
+
+OrShortage<Decision> Limiter::Check(const Key& key, int64_t cost, Room room, const Turn& turn) {
+  const Override* own = overrides_.Find(key);
+  return WithGauge(own, turn, [&](const auto& gauge) -> OrShortage<Decision> {
+    Entry* entry = keys_.Find(key);
+    Decision decision = Decide(gauge, StateOf(entry), LimitOf(own), cost);
+    if (!decision.allowed) {
+      CountDenial(key, cost, turn);
+      return {Present(decision, turn)};
+    }
+    if (cost == 0) return {decision};
+    if (const Shortage shortage = AddUnits(gauge, key, entry, cost, room, turn); shortage != Shortage::kNone) {
+      // A shadow must never turn a request away, so it lets this one through uncounted.
+      return {decision, policy().shadow ? Shortage::kNone : shortage};
+    }
+    Count(&Totals::allowed, cost, turn);
+    decision.remaining -= cost;
+    return {decision};
+  });
+}
+
+Decision Limiter::Peek(const Key& key, const Turn& turn) {
+  const Override* own = overrides_.Find(key);
+  return WithGauge(own, turn, [&](const auto& gauge) {
+    return Present(Decide(gauge, StateOf(keys_.Find(key)), LimitOf(own), 1), turn);
+  });
+}
+
+LongDecision Limiter::LongPeek(const Key& key, const Turn& turn) {
+  LongDecision decision = Weigh(key, 1, turn);
+  if (policy().shadow) decision.Allow();
+  return decision;
+}
+
+LongDecision Limiter::Weigh(const Key& key, int64_t cost, const Turn& turn) {
+  const Override* own = overrides_.Find(key);
+  return WithGauge(own, turn, [&](const auto& gauge) {
+    const KeyState& state = StateOf(keys_.Find(key));
+    return Lengthen(Decide(gauge, state, LimitOf(own), cost), gauge, state);
+  });
+}
+
+void Limiter::Reset(const Key& key, const Turn& turn) {
+  // A key with no entry may still be stored, but only with usage that has run out.
+  if (Entry* entry = keys_.Find(key)) {
+    keys_.Erase(key, *entry);
+    turn.changes.SetState(id_, key.bytes, KeyState());
+  }
+}
+
+OrShortage<LongDecision> Limiter::Adjust(const Key& key, int64_t delta, int64_t age_ms, const Turn& turn) {
+  const Shortage shortage = WithGauge(overrides_.Find(key), turn, [&](const auto& gauge) {
+    Entry* entry = keys_.Find(key);
+    const int64_t used = gauge.Used(StateOf(entry));
+    if (const int64_t units = std::min(delta, kMaxInteger - used); units > 0) {
+      const Shortage found = AddUnits(gauge, key, entry, units, Room::kUnknown, turn);
+      if (found == Shortage::kNone) Count(&Totals::charged, units, turn);
+      return found;
+    }
+    if (delta >= 0 || used == 0) return Shortage::kNone;
+    keys_.Modify(*entry, [&](KeyState& state) { gauge.Refund(state, -std::max(delta, -kMaxInteger), age_ms); });
+    Count(&Totals::refunded, used - gauge.Used(entry->state), turn);
+    turn.changes.SetState(id_, key.bytes, entry->state);
+    keys_.ExpectEarlierDeath(key.hash);
+    if (entry->state.empty()) keys_.Erase(key, *entry);
+    return Shortage::kNone;
+  });
+  return {LongPeek(key, turn), policy().shadow ? Shortage::kNone : shortage};
+}
+
+std::vector<DeniedKey> Limiter::Top(size_t count, Now now) {
+  return top_ ? top_->Top(count, now.steady_ms()) : std::vector<DeniedKey>();
+}
+
+int64_t Limiter::WindowMs(const Turn& turn) {
+  if (policy().algorithm != Algorithm::kFixedWindow) return policy().window_ms;
+  PeriodAt(turn);
+  return tally_.period.span.end_ms - tally_.period.span.start_ms;
+}
+
+Shortage Limiter::MakeRoom(const Key& key, size_t pending, const Turn& turn) {
+  // Keys that have run out should not hold a place until the next sweep.
+  if (FindShortage(pending) != Shortage::kNone) SweepShard(key.hash, turn);
+  return FindShortage(pending);
+}
+
+void Limiter::CountDenial(const Key& key, int64_t cost, const Turn& turn) {
+  if (cost == 0) return;
+  Count(&Totals::denied, cost, turn);
+  if (!top_) top_ = std::make_unique<TopDenied>(turn.now.steady_ms(), memory_);
+  top_->Record(key, cost, turn.now.steady_ms());
+}
+
+template <Gauge G>
+Shortage Limiter::AddUnits(const G& gauge, const Key& key, Entry* entry, int64_t units, Room room, const Turn& turn) {
+  if (entry == nullptr) {
+    const Shortage shortage = room == Room::kPromised ? Shortage::kNone : MakeRoom(key, 0, turn);
+    if (shortage != Shortage::kNone) return shortage;
+    entry = &keys_.Insert(key);
+  }
+  keys_.Modify(*entry, [&](KeyState& state) {
+    if constexpr (std::is_same_v<G, WindowGauge>) {
+      turn.changes.AddCharge(id_, key.bytes, gauge.Add(state, units));
+    } else {
+      gauge.Add(state, units);
+      turn.changes.SetState(id_, key.bytes, state);
+    }
+  });
+  return Shortage::kNone;
+}
+
+Shortage Limiter::FindShortage(size_t pending) const {
+  if (policy().max_keys > 0 && keys_.size() + pending >= static_cast<size_t>(policy().max_keys)) {
+    return Shortage::kMaxKeys;
+  }
+  return memory_.full() ? Shortage::kMemory : Shortage::kNone;
+}
+
+// Turns what Decide found into HotKV's short decision, whose clients expect a denial to have a positive wait.
+Decision Limiter::Present(Decision decision, const Turn& turn) {
+  if (policy().shadow) decision.Allow();
+  if (decision.retry_after_ms == kNeverFits) decision.retry_after_ms = WindowMs(turn);
+  return decision;
+}
+
+void Limiter::Count(int64_t Totals::* total, int64_t units, const Turn& turn) {
+  tally_.totals.*total = SaturatingAdd(tally_.totals.*total, units);
+  turn.changes.TouchTally(id_, tally_round_);
+}
+
+}  // namespace hotkv

@@ -1,0 +1,67 @@
+// Freeing what a limiter no longer needs, a shard at a time. None of it is logged: a stored key that has run out is
+// as good as absent.
+#include <algorithm>
+#include <type_traits>
+
+#include "limiter/limiter.h"
+
+namespace hotkv {
+
+// Tells the dead keys from the live, and learns when the first of the live ones will run out.
+template <Gauge G>
+class Limiter::Reaper {
+ public:
+  Reaper(Limiter& limiter, const G& gauge, Now now) : limiter_(limiter), gauge_(gauge), now_(now) {}
+
+  bool IsDead(const Entry& entry) {
+    const Mark mark = G::MarkOf(entry.state);
+    if constexpr (std::is_same_v<G, BucketGauge>) {
+      const Override* own = limiter_.overrides_.empty() ? nullptr : OverrideOf(entry);
+      if (own != nullptr) {
+        const BucketGauge gauge = limiter_.BucketAt(own, now_);
+        if (!gauge.HasPassed(mark)) wait_ms_ = std::min(wait_ms_, gauge.WaitUntilPassed(mark));
+        return gauge.HasPassed(mark);
+      }
+    }
+    if (gauge_.HasPassed(mark)) return true;
+    lowest_ = any_live_ ? std::min(lowest_, mark) : mark;
+    any_live_ = true;
+    return false;
+  }
+
+  int64_t FirstDeathUs() const {
+    const int64_t wait_ms = any_live_ ? std::min(wait_ms_, gauge_.WaitUntilPassed(lowest_)) : wait_ms_;
+    return (now_.steady_ms() + std::min(wait_ms, kMaxWindowMs)) * 1000;
+  }
+
+ private:
+  using Mark = decltype(G::MarkOf(KeyState()));
+
+  const Override* OverrideOf(const Entry& entry) { return limiter_.overrides_.Find(limiter_.Hash(entry.key.view())); }
+
+  Limiter& limiter_;
+  const G& gauge_;
+  Now now_;
+  Mark lowest_ = 0;
+  bool any_live_ = false;
+  int64_t wait_ms_ = kMaxInteger;
+};
+
+Limiter::Swept Limiter::SweepShard(uint64_t hash, const Turn& turn) {
+  if (top_ && top_->IsStale(turn.now.steady_ms())) top_.reset();
+  return WithGauge(nullptr, turn, [&]<Gauge G>(const G& gauge) {
+    return Swept{.last_hash = keys_.ShardEnd(hash),
+                 .looked_at = keys_.Sweep(hash, turn.now.steady_us, Reaper<G>(*this, gauge, turn.now))};
+  });
+}
+
+bool Limiter::Demolish() {
+  if (keys_.size() > 0) {
+    keys_.DemolishShard();
+  } else {
+    overrides_.DemolishSome();
+  }
+  return keys_.size() > 0 || !overrides_.empty();
+}
+
+}  // namespace hotkv

@@ -1,0 +1,28 @@
+#pragma once
+
+#include <cstdint>
+#include <limits>
+#include <optional>
+#include <string_view>
+
+namespace hotkv {
+
+using Uint128 = __uint128_t;
+
+// Where every count of units, and every wait, stops.
+inline constexpr int64_t kMaxInteger = std::numeric_limits<int64_t>::max();
+
+// Both operands are at least 0.
+constexpr int64_t SaturatingAdd(int64_t a, int64_t b) { return b > kMaxInteger - a ? kMaxInteger : a + b; }
+
+constexpr int64_t Saturate(Uint128 value) { return value > kMaxInteger ? kMaxInteger : static_cast<int64_t>(value); }
+
+template <typename Number>
+constexpr Number DivideRoundingUp(Number dividend, Number divisor) {
+  return dividend == 0 ? 0 : ((dividend - 1) / divisor) + 1;
+}
+
+// Decimal digits with an optional minus, as Redis reads them: no plus, no blank, no leading zero.
+std::optional<int64_t> ParseInteger(std::string_view text);
+
+}  // namespace hotkv

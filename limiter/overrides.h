@@ -1,0 +1,49 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <functional>
+#include <map>
+#include <string>
+
+#include "limiter/algorithms/bucket.h"
+#include "limiter/keys/key_table.h"
+
+namespace hotkv {
+
+struct Override {
+  int64_t limit = 0;
+  // Only in a bucket.
+  Drain drain{};
+};
+
+// The keys that have a limit of their own: in key order for listing, and behind a hash index for checks.
+class Overrides {
+ public:
+  using Map = std::map<std::string, Override, std::less<>>;
+
+  Overrides(uint64_t seed, MemoryMeter& memory) : index_(seed, memory), memory_(memory) {}
+
+  const Override* Find(const Key& key) {
+    const Entry* entry = index_.Find(key);
+    return entry == nullptr ? nullptr : std::bit_cast<const Override*>(entry->state.low());
+  }
+  void Set(const Key& key, const Override& value);
+  void Remove(const Key& key);
+
+  // Frees some, and returns how many. As with KeyTable::DemolishShard, there is no way back.
+  size_t DemolishSome();
+
+  const Map& map() const { return map_; }
+  bool empty() const { return map_.empty(); }
+
+ private:
+  void Erase(Map::iterator at);
+
+  Map map_;
+  // Each entry's low word is the address of its value in the map.
+  KeyTable index_;
+  MemoryMeter& memory_;
+};
+
+}  // namespace hotkv

@@ -1,0 +1,53 @@
+#include "limiter/policy.h"
+
+#include <array>
+
+#include "limiter/algorithms/calendar.h"
+#include "limiter/text.h"
+
+namespace hotkv {
+namespace {
+
+constexpr std::array<std::string_view, 4> kAlgorithmNames = {"sliding_window", "token_bucket", "leaky_bucket",
+                                                             "fixed_window"};
+constexpr std::array<std::string_view, 4> kCalendarNames = {"", "day", "week", "month"};
+
+template <typename Enum>
+std::optional<Enum> FindName(const std::array<std::string_view, 4>& names, std::string_view text) {
+  for (size_t i = 0; i < names.size(); ++i) {
+    if (!text.empty() && EqualsIgnoringCase(names[i], text)) return static_cast<Enum>(i);
+  }
+  return std::nullopt;
+}
+
+}  // namespace
+
+std::optional<Algorithm> ParseAlgorithm(std::string_view text) { return FindName<Algorithm>(kAlgorithmNames, text); }
+
+std::optional<CalendarUnit> ParseCalendarUnit(std::string_view text) {
+  return FindName<CalendarUnit>(kCalendarNames, text);
+}
+
+std::string_view NameOf(Algorithm algorithm) { return kAlgorithmNames.at(static_cast<size_t>(algorithm)); }
+
+std::string_view NameOf(CalendarUnit unit) { return kCalendarNames.at(static_cast<size_t>(unit)); }
+
+std::optional<std::string> FindFault(const Policy& policy) {
+  if (policy.limit < 1) return "invalid limit (must be > 0)";
+  if (policy.calendar == CalendarUnit::kNone) {
+    if (policy.window_ms < 1) return "invalid window_ms (must be > 0)";
+    if (policy.window_ms > kMaxWindowMs) return "window_ms too large (max 3155760000000)";
+    if (!policy.time_zone.empty()) return "TZ needs ALGO fixed_window and a window of day, week or month";
+  } else {
+    if (policy.algorithm != Algorithm::kFixedWindow) return "a window of day, week or month needs ALGO fixed_window";
+    if (policy.window_ms != 0) return "a window is either milliseconds or a calendar unit";
+    if (!IsKnownTimeZone(policy.time_zone)) {
+      return "unknown time zone " + Quoted(policy.time_zone) + ": use an IANA name from tzdata, such as Europe/Berlin";
+    }
+  }
+  if (policy.rate && !policy.is_bucket()) return "a rate needs ALGO token_bucket or leaky_bucket";
+  if (policy.max_keys < 0) return "invalid MAXKEYS (must be > 0)";
+  return std::nullopt;
+}
+
+}  // namespace hotkv

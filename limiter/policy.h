@@ -1,0 +1,51 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "limiter/rate.h"
+
+namespace hotkv {
+
+inline constexpr size_t kMaxNameBytes = 256;
+inline constexpr size_t kMaxKeyBytes = 4096;
+inline constexpr int64_t kMaxWindowMs = 3'155'760'000'000;  // 100 years
+
+// The values of both enums are stored.
+enum class Algorithm : uint8_t { kSlidingWindow = 0, kTokenBucket = 1, kLeakyBucket = 2, kFixedWindow = 3 };
+enum class CalendarUnit : uint8_t { kNone = 0, kDay = 1, kWeek = 2, kMonth = 3 };
+
+// The parsers ignore letter case.
+std::optional<Algorithm> ParseAlgorithm(std::string_view text);
+std::optional<CalendarUnit> ParseCalendarUnit(std::string_view text);
+std::string_view NameOf(Algorithm algorithm);
+std::string_view NameOf(CalendarUnit unit);
+
+// What a user asks of a limiter.
+struct Policy {
+  Algorithm algorithm = Algorithm::kSlidingWindow;
+  int64_t limit = 1;
+  // Exactly one of these two is set, and only a fixed window has a calendar unit.
+  int64_t window_ms = 0;
+  CalendarUnit calendar = CalendarUnit::kNone;
+  // The IANA zone of a calendar unit; empty means UTC.
+  std::string time_zone{};
+  // A bucket's REFILL or DRAIN; empty means limit / window.
+  std::optional<Rate> rate{};
+  // 0 means no cap.
+  int64_t max_keys = 0;
+  bool shadow = false;
+
+  bool is_bucket() const { return algorithm == Algorithm::kTokenBucket || algorithm == Algorithm::kLeakyBucket; }
+
+  bool operator==(const Policy&) const = default;
+};
+
+// Why a limiter cannot run on this policy, as a phrase for a user; empty if it can. Every policy passes through here
+// before a Limiter sees it, whether it comes from a command, a file or the store.
+std::optional<std::string> FindFault(const Policy& policy);
+
+}  // namespace hotkv

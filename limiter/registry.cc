@@ -1,0 +1,66 @@
+#include "limiter/registry.h"
+
+#include <algorithm>
+#include <utility>
+
+namespace hotkv {
+
+Limiter* Registry::Create(Definition definition, const Turn& turn) {
+  if (by_id_.size() >= max_limiters_) return nullptr;
+  return Add(Limiter::Create(next_id_++, std::move(definition), seed_, &memory_, turn));
+}
+
+void Registry::Drop(Limiter& limiter, const Turn& turn) {
+  turn.changes.Add({.kind = DefinitionChange::Kind::kDrop, .id = limiter.id()});
+  last_found_ = nullptr;
+  by_name_.erase(limiter.name());
+  dropped_.push_back(std::move(by_id_.extract(limiter.id()).mapped()));
+  // Most limiters are small, and a flood of CREATE and DROP must not pile them up.
+  FreeDropped();
+}
+
+std::vector<std::string> Registry::Names() {
+  std::vector<std::string> names;
+  names.reserve(by_id_.size());
+  for (const auto& [id, limiter] : by_id_) names.push_back(limiter->name());
+  std::ranges::sort(names);
+  return names;
+}
+
+Limiter* Registry::Load(LimiterId id, Definition definition) {
+  if (id == 0 || id >= next_id_ || by_id_.contains(id) || by_name_.contains(definition.name)) return nullptr;
+  return Add(std::make_unique<Limiter>(id, std::move(definition), seed_, &memory_));
+}
+
+Limiter* Registry::FindById(LimiterId id) const {
+  const auto found = by_id_.find(id);
+  return found == by_id_.end() ? nullptr : found->second.get();
+}
+
+bool Registry::FreeDropped() {
+  if (dropped_.empty()) return false;
+  if (!dropped_.back()->Demolish()) dropped_.pop_back();
+  return true;
+}
+
+size_t Registry::CountKeys() const {
+  size_t count = 0;
+  for (const auto& [id, limiter] : by_id_) count += limiter->keys().size();
+  return count;
+}
+
+Limiter* Registry::Search(std::string_view name) {
+  const auto found = by_name_.find(name);
+  if (found == by_name_.end()) return nullptr;
+  last_found_ = found->second;
+  return last_found_;
+}
+
+Limiter* Registry::Add(std::unique_ptr<Limiter> limiter) {
+  Limiter* added = limiter.get();
+  by_name_.emplace(added->name(), added);
+  by_id_.emplace(added->id(), std::move(limiter));
+  return added;
+}
+
+}  // namespace hotkv

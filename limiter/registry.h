@@ -1,0 +1,62 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <limits>
+#include <map>
+#include <memory>
+#include <string_view>
+#include <unordered_map>
+#include <vector>
+
+#include "limiter/catalog.h"
+#include "limiter/memory_meter.h"
+
+namespace hotkv {
+
+// Owns the limiters of one store.
+class Registry final : public Catalog {
+ public:
+  using ById = std::map<LimiterId, std::unique_ptr<Limiter>>;
+
+  explicit Registry(uint64_t seed, LimiterId next_id = 1) : seed_(seed), next_id_(next_id) {}
+
+  Limiter* Find(std::string_view name) override {
+    return last_found_ != nullptr && last_found_->name() == name ? last_found_ : Search(name);
+  }
+  Limiter* Create(Definition definition, const Turn& turn) override;
+  void Drop(Limiter& limiter, const Turn& turn) override;
+  std::vector<std::string> Names() override;
+
+  // Takes in a stored limiter, whatever the cap. Null if its name or id is taken, or the id was never given out.
+  Limiter* Load(LimiterId id, Definition definition);
+  Limiter* FindById(LimiterId id) const;
+
+  // Frees a shard's worth of what was dropped. False if there was nothing to free.
+  bool FreeDropped();
+
+  const ById& limiters() const { return by_id_; }
+  size_t CountKeys() const;
+  uint64_t seed() const { return seed_; }
+  LimiterId next_id() const { return next_id_; }
+  MemoryMeter& memory() { return memory_; }
+  size_t max_limiters() const { return max_limiters_; }
+  void set_max_limiters(size_t count) { max_limiters_ = count; }
+
+ private:
+  Limiter* Search(std::string_view name);
+  Limiter* Add(std::unique_ptr<Limiter> limiter);
+
+  // First, since every limiter reports to it until destroyed.
+  MemoryMeter memory_;
+  uint64_t seed_;
+  LimiterId next_id_;
+  size_t max_limiters_ = std::numeric_limits<size_t>::max();
+  ById by_id_;
+  // The views point into the limiters' own names.
+  std::unordered_map<std::string_view, Limiter*> by_name_;
+  Limiter* last_found_ = nullptr;
+  std::vector<std::unique_ptr<Limiter>> dropped_;
+};
+
+}  // namespace hotkv
