@@ -1,0 +1,13 @@
+add_library(hotkv_storage STATIC
+  data_dir.cc
+  file.cc
+  fold.cc
+  layout.cc
+  recovery.cc
+  rocks/options.cc
+  rocks/rocks_store.cc
+  storage_thread.cc
+  write_behind.cc)
+target_link_libraries(hotkv_storage
+  PUBLIC hotkv_limiter absl::status absl::statusor Threads::Threads
+  PRIVATE absl::strings fmt::fmt PkgConfig::rocksdb)

@@ -1,0 +1,41 @@
+#pragma once
+
+#include <absl/status/statusor.h>
+
+#include <filesystem>
+#include <utility>
+
+#include "storage/file.h"
+#include "storage/layout.h"
+
+namespace hotkv {
+
+// A data directory that this process alone may use, for as long as the object lives.
+class DataDir {
+ public:
+  // The directory exists. Unavailable if another process holds it.
+  static absl::StatusOr<DataDir> Lock(const std::filesystem::path& path);
+  // Makes the directory first if it is missing, for its owner only: keys are often secrets.
+  static absl::StatusOr<DataDir> CreateAndLock(const std::filesystem::path& path);
+
+  const std::filesystem::path& path() const { return path_; }
+  std::filesystem::path store_path() const { return StorePath(path_); }
+  static std::filesystem::path StorePath(const std::filesystem::path& data_dir) { return data_dir / "store"; }
+
+  // Gives the directory an empty store if it has none. The store appears whole or not at all.
+  absl::Status CreateStoreIfMissing(int64_t wall_us) const;
+
+ private:
+  DataDir(std::filesystem::path path, File lock) : path_(std::move(path)), lock_(std::move(lock)) {}
+
+  std::filesystem::path path_;
+  File lock_;
+};
+
+// Makes a new store with this manifest, in a directory that does not exist yet.
+absl::Status CreateStore(const std::filesystem::path& store_path, const Manifest& manifest);
+
+// Reads a store's format without touching it, as opening it would. Unimplemented if it is newer than this program.
+absl::StatusOr<int> CheckStoreFormat(const std::filesystem::path& store_path);
+
+}  // namespace hotkv

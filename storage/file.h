@@ -1,0 +1,48 @@
+#pragma once
+
+#include <absl/status/status.h>
+#include <absl/status/statusor.h>
+
+#include <filesystem>
+#include <string>
+#include <string_view>
+#include <utility>
+
+namespace hotkv {
+
+// Owns a file descriptor.
+class File {
+ public:
+  // As open(2), with O_CLOEXEC. A new file is for its owner only.
+  static absl::StatusOr<File> Open(const std::filesystem::path& path, int flags);
+
+  File(File&& other) noexcept : descriptor_(std::exchange(other.descriptor_, -1)), path_(std::move(other.path_)) {}
+  File& operator=(File&& other) noexcept {
+    std::swap(descriptor_, other.descriptor_);
+    std::swap(path_, other.path_);
+    return *this;
+  }
+  ~File();
+
+  absl::Status Write(std::string_view bytes) const;
+  absl::Status Sync() const;
+
+  int descriptor() const { return descriptor_; }
+
+ private:
+  File(int descriptor, std::filesystem::path path) : descriptor_(descriptor), path_(std::move(path)) {}
+
+  int descriptor_;
+  std::filesystem::path path_;
+};
+
+// "cannot <action> <path>: <errno's text>"
+absl::Status FileError(int error_number, std::string_view action, const std::filesystem::path& path);
+
+// For small files: more than 16 MiB is an error.
+absl::StatusOr<std::string> ReadSmallFile(const std::filesystem::path& path);
+
+// Makes the creation or renaming of a directory's entries durable.
+absl::Status SyncDirectory(const std::filesystem::path& path);
+
+}  // namespace hotkv

@@ -1,0 +1,54 @@
+// The rows of a store, as docs/store-format.md lays them out.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "limiter/change.h"
+#include "limiter/now.h"
+#include "storage/store.h"
+
+namespace hotkv {
+
+inline constexpr int kStoreFormat = 1;
+
+// The one row of the default family, written with every batch. It says which pages and journal rows make up the state;
+// any others are left over from unfinished work.
+struct Manifest {
+  uint64_t seed = 0;
+  LimiterId next_id = 1;
+  Now clock{};
+  // Of the last finished fold: its number, and what it wrote.
+  uint64_t generation = 0;
+  uint64_t page_count = 0;
+  uint64_t page_bytes = 0;
+  uint64_t key_count = 0;
+  // Positions count the bytes ever journalled.
+  uint64_t journal_begin = 0;
+  uint64_t journal_end = 0;
+
+  bool operator==(const Manifest&) const = default;
+};
+
+// For a new store, with a random seed.
+Manifest NewManifest(int64_t wall_us);
+void PutManifest(Batch& batch, const Manifest& manifest);
+std::optional<Manifest> DecodeManifest(std::string_view key, std::string_view value);
+
+// Row keys are made of big-endian numbers, which sort as numbers do.
+std::string RowKey(uint64_t number);
+std::string PageKey(uint64_t generation, LimiterId id, uint64_t last_hash);
+// Takes a number from the front of a row key. Empty if the key is too short.
+std::optional<uint64_t> TakeNumber(std::string_view& key);
+// Sorts after every key that starts with a number.
+std::string EndOfRows();
+
+// What stands between the id and the key in an override's row key.
+inline constexpr char kOverrideMark = 'o';
+
+void PutDefinitionChange(Batch& batch, DefinitionChange change);
+void PutTally(Batch& batch, LimiterId id, const Tally& tally);
+
+}  // namespace hotkv

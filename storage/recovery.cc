@@ -1,0 +1,202 @@
+#include "storage/recovery.h"
+
+#include <absl/strings/escaping.h>
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <array>
+#include <span>
+#include <unordered_map>
+#include <utility>
+#include <vector>
+
+#include "limiter/text.h"
+
+namespace hotkv {
+namespace {
+
+absl::Status Damaged(Family family, std::string_view key, std::string_view what) {
+  const std::string_view shown = key.substr(0, 32);
+  return absl::DataLossError(
+      fmt::format("row {} of '{}' {}", absl::BytesToHexString({shown.data(), shown.size()}), NameOf(family), what));
+}
+
+class Loader {
+ public:
+  Loader(Store& store, const Manifest& manifest, const RecoveryOptions& options, Registry& registry)
+      : store_(store), manifest_(manifest), options_(options), registry_(registry), position_(manifest.journal_begin) {}
+
+  absl::Status Run() {
+    absl::Status status = Scan(Family::kLimiters, {}, {}, &Loader::LoadDefinition);
+    if (status.ok()) status = Scan(Family::kCounters, {}, {}, &Loader::LoadTally);
+    if (status.ok()) {
+      status = Scan(Family::kKeys, RowKey(manifest_.generation), RowKey(manifest_.generation + 1), &Loader::LoadPage);
+    }
+    if (status.ok()) status = CheckCount("totals", tallies_, registry_.limiters().size());
+    if (status.ok()) status = CheckCount("pages of keys", pages_, manifest_.page_count);
+    if (status.ok()) status = Scan(Family::kJournal, RowKey(position_), RowKey(manifest_.journal_end), &Loader::Replay);
+    if (status.ok()) {
+      status = CheckCount("journal bytes", position_ - manifest_.journal_begin,
+                          manifest_.journal_end - manifest_.journal_begin);
+    }
+    return status;
+  }
+
+ private:
+  struct Stamp {
+    uint64_t last_hash;
+    uint64_t position;
+  };
+  struct Pending {
+    KeyChange change;
+    Limiter* limiter = nullptr;
+    Key key;
+  };
+
+  static absl::Status CheckCount(std::string_view what, uint64_t found, uint64_t expected) {
+    if (found == expected) return absl::OkStatus();
+    return absl::DataLossError(fmt::format("found {} {} where there should be {}", found, what, expected));
+  }
+
+  absl::Status Scan(Family family, std::string_view begin, std::string_view end,
+                    absl::Status (Loader::*load)(std::string_view, std::string_view)) {
+    return store_.Scan(family, begin, end, [this, load](std::string_view key, std::string_view value) {
+      if (options_.cancelled && options_.cancelled()) return absl::CancelledError("loading was cancelled");
+      return (this->*load)(key, value);
+    });
+  }
+
+  bool Wanted(uint64_t hash) const { return hash >= options_.first_hash && hash <= options_.last_hash; }
+
+  absl::Status LoadDefinition(std::string_view row, std::string_view value) {
+    std::string_view rest = row;
+    const LimiterId id = TakeNumber(rest).value_or(0);
+    if (!rest.empty()) return LoadOverride(row, id, rest, value);
+    std::optional<Definition> definition = DecodeDefinition(value);
+    if (!definition) return Damaged(Family::kLimiters, row, "is not a definition");
+    if (const auto fault = FindFault(definition->policy)) {
+      return absl::FailedPreconditionError(fmt::format("limiter {} cannot run: {}", Quoted(definition->name), *fault));
+    }
+    if (registry_.Load(id, *std::move(definition)) != nullptr) return absl::OkStatus();
+    return Damaged(Family::kLimiters, row, "repeats a name, or has an id that was never given out");
+  }
+
+  absl::Status LoadOverride(std::string_view row, LimiterId id, std::string_view rest, std::string_view value) {
+    Limiter* limiter = registry_.FindById(id);
+    const std::optional<OverrideRecord> record = DecodeOverride(value);
+    if (limiter == nullptr || !record || !rest.starts_with(kOverrideMark) || rest.size() - 1 > kMaxKeyBytes) {
+      return Damaged(Family::kLimiters, row, "is not an override of a known limiter");
+    }
+    if (const Key key = limiter->Hash(rest.substr(1)); Wanted(key.hash)) limiter->LoadOverride(key, *record);
+    return absl::OkStatus();
+  }
+
+  absl::Status LoadTally(std::string_view row, std::string_view value) {
+    std::string_view rest = row;
+    Limiter* limiter = registry_.FindById(TakeNumber(rest).value_or(0));
+    const std::optional<Tally> tally = DecodeTally(value);
+    if (limiter == nullptr || !rest.empty() || !tally) {
+      return Damaged(Family::kCounters, row, "is not the totals of a known limiter");
+    }
+    limiter->LoadTally(*tally);
+    ++tallies_;
+    return absl::OkStatus();
+  }
+
+  absl::Status LoadPage(std::string_view row, std::string_view value) {
+    std::string_view rest = row.substr(std::min(row.size(), sizeof manifest_.generation));
+    const LimiterId id = TakeNumber(rest).value_or(0);
+    const std::optional<uint64_t> last_hash = TakeNumber(rest);
+    ByteReader in(value);
+    const uint64_t position = in.Varint();
+    if (!last_hash || !rest.empty() || !in.ok()) return Damaged(Family::kKeys, row, "is not a page");
+    ++pages_;
+    Limiter* limiter = registry_.FindById(id);
+    if (limiter == nullptr) return absl::OkStatus();
+
+    std::vector<Stamp>& stamps = stamps_[id];
+    const bool wanted =
+        *last_hash >= options_.first_hash && (stamps.empty() || stamps.back().last_hash < options_.last_hash);
+    stamps.push_back({.last_hash = *last_hash, .position = position});
+    latest_stamp_ = std::max(latest_stamp_, position);
+    if (wanted && !limiter->LoadPage(in.Bytes(in.remaining()), options_.first_hash, options_.last_hash)) {
+      return Damaged(Family::kKeys, row, "holds a damaged key of limiter " + Quoted(limiter->name()));
+    }
+    return absl::OkStatus();
+  }
+
+  // Whether the key's page was made after this record, and so holds its effect.
+  bool IsFolded(const Pending& pending) {
+    const uint64_t position = position_ + pending.change.offset;
+    if (position >= latest_stamp_) return false;
+    const std::vector<Stamp>& stamps = stamps_[pending.change.id];
+    const auto stamp = std::ranges::lower_bound(stamps, pending.key.hash, {}, &Stamp::last_hash);
+    return stamp != stamps.end() && position < stamp->position;
+  }
+
+  // Reads the next records that have to be applied; none at the end.
+  std::span<Pending> ReadGroup(SegmentReader& reader) {
+    size_t count = 0;
+    Limiter* limiter = nullptr;
+    while (count < group_.size() && reader.Next(group_[count].change)) {
+      Pending& pending = group_[count];
+      if (limiter == nullptr || limiter->id() != pending.change.id) limiter = registry_.FindById(pending.change.id);
+      if (limiter == nullptr) continue;
+      pending.limiter = limiter;
+      pending.key = limiter->Hash(pending.change.key);
+      if (Wanted(pending.key.hash) && !IsFolded(pending)) ++count;
+    }
+    return std::span(group_).first(count);
+  }
+
+  absl::Status Replay(std::string_view row, std::string_view segment) {
+    if (row != RowKey(position_)) return Damaged(Family::kJournal, row, "does not follow the row before it");
+    SegmentReader reader(segment);
+    for (std::span<Pending> group = ReadGroup(reader); !group.empty(); group = ReadGroup(reader)) {
+      for (int stage = 0; stage < KeyTable::kPrefetchStages; ++stage) {
+        for (const Pending& pending : group) pending.limiter->Prefetch(pending.key.hash, stage);
+      }
+      for (Pending& pending : group) {
+        if (pending.limiter->Apply(pending.key, pending.change)) continue;
+        return Damaged(Family::kJournal, row, "does not fit a key of limiter " + Quoted(pending.limiter->name()));
+      }
+    }
+    if (!reader.ok()) return Damaged(Family::kJournal, row, "holds a damaged record");
+    position_ += segment.size();
+    return absl::OkStatus();
+  }
+
+  Store& store_;
+  const Manifest& manifest_;
+  const RecoveryOptions& options_;
+  Registry& registry_;
+  uint64_t position_;
+  uint64_t tallies_ = 0;
+  uint64_t pages_ = 0;
+  std::unordered_map<LimiterId, std::vector<Stamp>> stamps_;
+  uint64_t latest_stamp_ = 0;
+  std::array<Pending, 32> group_;
+};
+
+}  // namespace
+
+absl::StatusOr<Manifest> ReadManifest(Store& store) {
+  std::optional<Manifest> manifest;
+  const absl::Status status = store.Scan(Family::kDefault, {}, {}, [&](std::string_view key, std::string_view value) {
+    manifest = DecodeManifest(key, value);
+    return manifest ? absl::OkStatus() : Damaged(Family::kDefault, key, "is not the manifest");
+  });
+  if (!status.ok()) return status;
+  if (!manifest) return absl::DataLossError("the manifest row is missing");
+  return *manifest;
+}
+
+absl::StatusOr<Recovered> Recover(Store& store, const RecoveryOptions& options) {
+  const absl::StatusOr<Manifest> manifest = ReadManifest(store);
+  if (!manifest.ok()) return manifest.status();
+  auto registry = std::make_unique<Registry>(manifest->seed, manifest->next_id);
+  if (absl::Status status = Loader(store, *manifest, options, *registry).Run(); !status.ok()) return status;
+  return Recovered{.registry = std::move(registry), .manifest = *manifest};
+}
+
+}  // namespace hotkv

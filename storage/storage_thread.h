@@ -1,0 +1,69 @@
+#pragma once
+
+#include <absl/status/statusor.h>
+
+#include <atomic>
+#include <condition_variable>
+#include <functional>
+#include <memory>
+#include <mutex>
+#include <optional>
+#include <thread>
+
+#include "storage/recovery.h"
+#include "storage/store.h"
+
+namespace hotkv {
+
+// The thread that owns the store. It loads it, and then writes one batch at a time. After a failure it closes the
+// store, and keeps opening it and trying the same batch again, with pauses of up to two seconds.
+//
+// The methods are for one other thread, and none waits for the disk but the destructor.
+class StorageThread {
+ public:
+  using Opener = std::function<absl::StatusOr<std::unique_ptr<Store>>()>;
+
+  // What has happened since the last call.
+  struct News {
+    // Comes once, first. After an error the thread has ended.
+    std::optional<absl::StatusOr<Recovered>> loaded;
+    // The latest of `failures` failed attempts.
+    absl::Status failure;
+    uint64_t failures = 0;
+    // The submitted batch is synced, after any failures above.
+    bool saved = false;
+  };
+
+  // Both functions are called on the new thread; `notify` whenever there is news.
+  StorageThread(Opener open, std::function<void()> notify);
+  StorageThread(const StorageThread&) = delete;
+  StorageThread& operator=(const StorageThread&) = delete;
+  // Gives up loading or retrying, waits for a write under way, and closes the store.
+  ~StorageThread();
+
+  // The store is loaded, and the batch before is saved.
+  void Submit(Batch batch);
+  News TakeNews();
+
+ private:
+  void Run();
+  bool Load();
+  std::optional<Batch> AwaitBatch();
+  absl::Status TryToWrite(const Batch& batch);
+  bool Save(const Batch& batch);
+  void Report(const std::function<void(News&)>& add);
+
+  Opener open_;
+  std::function<void()> notify_;
+  std::unique_ptr<Store> store_;
+
+  std::mutex mutex_;
+  std::condition_variable wake_;
+  std::optional<Batch> submitted_;
+  News news_;
+  std::atomic<bool> stopping_ = false;
+
+  std::thread thread_;
+};
+
+}  // namespace hotkv

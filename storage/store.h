@@ -1,0 +1,77 @@
+#pragma once
+
+#include <absl/status/status.h>
+
+#include <cstddef>
+#include <cstdint>
+#include <functional>
+#include <string>
+#include <string_view>
+#include <utility>
+#include <vector>
+
+namespace hotkv {
+
+// The column families. docs/store-format.md says what each holds.
+enum class Family : uint8_t { kDefault, kLimiters, kCounters, kKeys, kJournal };
+inline constexpr size_t kFamilyCount = 5;
+std::string_view NameOf(Family family);
+
+// Writes that take effect in order, and all or not at all. Applying a batch twice in a row does no harm.
+class Batch {
+ public:
+  struct Write {
+    enum class Kind : uint8_t { kPut, kDelete, kDeleteRange };
+
+    Kind kind;
+    Family family;
+    std::string key;
+    // For a range, the key before which it ends.
+    std::string value;
+  };
+
+  void Put(Family family, std::string key, std::string value) {
+    Add({Write::Kind::kPut, family, std::move(key), std::move(value)});
+  }
+  void Delete(Family family, std::string key) { Add({Write::Kind::kDelete, family, std::move(key), {}}); }
+  void DeleteRange(Family family, std::string begin, std::string end) {
+    Add({Write::Kind::kDeleteRange, family, std::move(begin), std::move(end)});
+  }
+  // A hint that the batch makes much obsolete, so the store should give the space back without waiting for more writes.
+  void AskToReclaim() { reclaim_ = true; }
+
+  const std::vector<Write>& writes() const { return writes_; }
+  size_t bytes() const { return bytes_; }
+  bool reclaim() const { return reclaim_; }
+
+ private:
+  void Add(Write write) {
+    bytes_ += sizeof(Write) + write.key.size() + write.value.size();
+    writes_.push_back(std::move(write));
+  }
+
+  std::vector<Write> writes_;
+  size_t bytes_ = 0;
+  bool reclaim_ = false;
+};
+
+// Ordered rows of bytes.
+class Store {
+ public:
+  using RowVisitor = std::function<absl::Status(std::string_view key, std::string_view value)>;
+
+  Store() = default;
+  Store(const Store&) = delete;
+  Store& operator=(const Store&) = delete;
+  virtual ~Store() = default;
+
+  // Synced to the disk when it returns OK. After an error the batch may or may not be there, and the store is fit only
+  // to be destroyed and opened again.
+  virtual absl::Status Write(const Batch& batch) = 0;
+
+  // Visits the rows from `begin` up to `end` (empty: to the last), until one gives an error. The views end with the
+  // call.
+  virtual absl::Status Scan(Family family, std::string_view begin, std::string_view end, const RowVisitor& visit) = 0;
+};
+
+}  // namespace hotkv
