@@ -20,6 +20,7 @@ find_package(nlohmann_json REQUIRED)
 find_package(spdlog REQUIRED)
 find_package(Threads REQUIRED)
 find_package(PkgConfig REQUIRED)
+pkg_check_modules(hiredis REQUIRED IMPORTED_TARGET hiredis)
 pkg_check_modules(libuv REQUIRED IMPORTED_TARGET libuv)
 pkg_check_modules(rocksdb REQUIRED IMPORTED_TARGET rocksdb)
 pkg_check_modules(xxhash REQUIRED IMPORTED_TARGET libxxhash)
@@ -39,9 +40,20 @@ if(HOTKV_SANITIZE)
   target_link_options(hotkv_options INTERFACE -fsanitize=${HOTKV_SANITIZE})
 endif()
 
+# Adds each folder below the current one that has a CMakeLists.txt.
+function(hotkv_add_subdirectories)
+  file(GLOB lists CONFIGURE_DEPENDS */CMakeLists.txt)
+  foreach(list IN LISTS lists)
+    cmake_path(GET list PARENT_PATH folder)
+    add_subdirectory(${folder})
+  endforeach()
+endfunction()
+
 # Includes point one way: daemon -> storage -> limiter.
 add_subdirectory(limiter)
 add_subdirectory(storage)
+add_subdirectory(daemon)
+add_subdirectory(tools)
 
 if(HOTKV_TESTS)
   enable_testing()

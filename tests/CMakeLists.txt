@@ -16,3 +16,4 @@ function(hotkv_test name)
   set_tests_properties(${name} PROPERTIES TIMEOUT 600)
 endfunction()
 
+hotkv_add_subdirectories()
