@@ -4,8 +4,10 @@ add_library(hotkv_storage STATIC
   fold.cc
   layout.cc
   recovery.cc
+  rocks/checkpoint.cc
   rocks/options.cc
   rocks/rocks_store.cc
+  rocks/upkeep.cc
   storage_thread.cc
   write_behind.cc)
 target_link_libraries(hotkv_storage

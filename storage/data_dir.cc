@@ -30,11 +30,15 @@ absl::Status WriteFormat(const fs::path& store_path) {
 
 }  // namespace
 
-absl::StatusOr<DataDir> DataDir::Lock(const fs::path& path) {
+absl::StatusOr<DataDir> DataDir::Lock(const fs::path& path) { return Flock(path, LOCK_EX); }
+
+absl::StatusOr<DataDir> DataDir::LockShared(const fs::path& path) { return Flock(path, LOCK_SH); }
+
+absl::StatusOr<DataDir> DataDir::Flock(const fs::path& path, int operation) {
   // The directory itself is the lock. RocksDB's own would not do: a refused open still rotates the live log file.
   absl::StatusOr<File> lock = File::Open(path, O_RDONLY | O_DIRECTORY);
   if (!lock.ok()) return lock.status();
-  if (flock(lock->descriptor(), LOCK_EX | LOCK_NB) == 0) return DataDir(path, *std::move(lock));
+  if (flock(lock->descriptor(), operation | LOCK_NB) == 0) return DataDir(path, *std::move(lock));
   if (errno != EWOULDBLOCK) return FileError(errno, "lock", path);
   return absl::UnavailableError(
       fmt::format("the data directory {} is in use by another hotkvd or hotkv-admin", path.string()));

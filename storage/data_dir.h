@@ -3,6 +3,7 @@
 #include <absl/status/statusor.h>
 
 #include <filesystem>
+#include <string_view>
 #include <utility>
 
 #include "storage/file.h"
@@ -10,22 +11,30 @@
 
 namespace hotkv {
 
-// A data directory that this process alone may use, for as long as the object lives.
+// A data directory that no other process changes, for as long as the object lives.
 class DataDir {
  public:
   // The directory exists. Unavailable if another process holds it.
   static absl::StatusOr<DataDir> Lock(const std::filesystem::path& path);
+  // For reading only: others may read too. Unavailable if another process holds it with Lock.
+  static absl::StatusOr<DataDir> LockShared(const std::filesystem::path& path);
   // Makes the directory first if it is missing, for its owner only: keys are often secrets.
   static absl::StatusOr<DataDir> CreateAndLock(const std::filesystem::path& path);
 
   const std::filesystem::path& path() const { return path_; }
   std::filesystem::path store_path() const { return StorePath(path_); }
   static std::filesystem::path StorePath(const std::filesystem::path& data_dir) { return data_dir / "store"; }
+  // Where a running daemon listens for hotkv-admin.
+  static constexpr std::string_view kSocketName = "admin.sock";
+  // Holds checkpoints and half-built stores. Whoever takes the lock may remove it.
+  static constexpr std::string_view kScratchName = "admin.tmp";
 
   // Gives the directory an empty store if it has none. The store appears whole or not at all.
   absl::Status CreateStoreIfMissing(int64_t wall_us) const;
 
  private:
+  static absl::StatusOr<DataDir> Flock(const std::filesystem::path& path, int operation);
+
   DataDir(std::filesystem::path path, File lock) : path_(std::move(path)), lock_(std::move(lock)) {}
 
   std::filesystem::path path_;

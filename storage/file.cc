@@ -6,6 +6,7 @@
 
 #include <array>
 #include <cerrno>
+#include <cstdlib>
 
 namespace hotkv {
 
@@ -15,8 +16,39 @@ absl::StatusOr<File> File::Open(const std::filesystem::path& path, int flags) {
   return File(descriptor, path);
 }
 
+absl::StatusOr<File> File::CreateUnnamed(const std::filesystem::path& directory) {
+  std::string path = directory / "unnamed-XXXXXX";
+  const int descriptor = mkostemp(path.data(), O_CLOEXEC);
+  if (descriptor < 0) return FileError(errno, "create a file in", directory);
+  File file(descriptor, path);
+  if (unlink(path.c_str()) != 0) return FileError(errno, "remove", path);
+  return file;
+}
+
+absl::StatusOr<File> File::Duplicate(int descriptor, const std::filesystem::path& name) {
+  const int duplicate = fcntl(descriptor, F_DUPFD_CLOEXEC, 0);
+  if (duplicate < 0) return FileError(errno, "use", name);
+  return File(duplicate, name);
+}
+
 File::~File() {
   if (descriptor_ >= 0) close(descriptor_);
+}
+
+absl::StatusOr<size_t> File::ReadSome(std::span<char> bytes) const {
+  const ssize_t got = TEMP_FAILURE_RETRY(read(descriptor_, bytes.data(), bytes.size()));
+  if (got < 0) return FileError(errno, "read", path_);
+  return static_cast<size_t>(got);
+}
+
+absl::Status File::ReadAt(uint64_t offset, std::span<char> bytes) const {
+  while (!bytes.empty()) {
+    const ssize_t got = TEMP_FAILURE_RETRY(pread(descriptor_, bytes.data(), bytes.size(), static_cast<off_t>(offset)));
+    if (got <= 0) return FileError(got < 0 ? errno : ENODATA, "read", path_);
+    bytes = bytes.subspan(static_cast<size_t>(got));
+    offset += static_cast<size_t>(got);
+  }
+  return absl::OkStatus();
 }
 
 absl::Status File::Write(std::string_view bytes) const {
@@ -40,10 +72,10 @@ absl::StatusOr<std::string> ReadSmallFile(const std::filesystem::path& path) {
   if (!file.ok()) return file.status();
   std::string text;
   for (std::array<char, 4096> block{}; text.size() <= kMostBytes;) {
-    const ssize_t got = TEMP_FAILURE_RETRY(read(file->descriptor(), block.data(), block.size()));
-    if (got < 0) return FileError(errno, "read", path);
-    if (got == 0) return text;
-    text.append(block.data(), static_cast<size_t>(got));
+    const absl::StatusOr<size_t> got = file->ReadSome(block);
+    if (!got.ok()) return got.status();
+    if (*got == 0) return text;
+    text.append(block.data(), *got);
   }
   return FileError(EFBIG, "read", path);
 }

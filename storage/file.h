@@ -4,6 +4,7 @@
 #include <absl/status/statusor.h>
 
 #include <filesystem>
+#include <span>
 #include <string>
 #include <string_view>
 #include <utility>
@@ -24,10 +25,20 @@ class File {
   }
   ~File();
 
+  // Empty, and gone when it is closed.
+  static absl::StatusOr<File> CreateUnnamed(const std::filesystem::path& directory);
+  // Another handle on an open descriptor, such as standard input. Errors call it `name`.
+  static absl::StatusOr<File> Duplicate(int descriptor, const std::filesystem::path& name);
+
+  // Gives the number of bytes read, which is 0 only at the end.
+  absl::StatusOr<size_t> ReadSome(std::span<char> bytes) const;
+  // Fills `bytes`. It is an error if the file ends first.
+  absl::Status ReadAt(uint64_t offset, std::span<char> bytes) const;
   absl::Status Write(std::string_view bytes) const;
   absl::Status Sync() const;
 
   int descriptor() const { return descriptor_; }
+  const std::filesystem::path& path() const { return path_; }
 
  private:
   File(int descriptor, std::filesystem::path path) : descriptor_(descriptor), path_(std::move(path)) {}

@@ -28,6 +28,14 @@ void StorageThread::Submit(Batch batch) {
   wake_.notify_one();
 }
 
+void StorageThread::Post(Task task) {
+  {
+    const std::lock_guard lock(mutex_);
+    tasks_.push_back(std::move(task));
+  }
+  wake_.notify_one();
+}
+
 StorageThread::News StorageThread::TakeNews() {
   const std::lock_guard lock(mutex_);
   return std::exchange(news_, News());
@@ -40,6 +48,7 @@ void StorageThread::Run() {
       if (!Save(*batch)) break;
     }
   }
+  if (store_) store_->Settle().IgnoreError();
   store_.reset();
 }
 
@@ -53,9 +62,14 @@ bool StorageThread::Load() {
 }
 
 std::optional<Batch> StorageThread::AwaitBatch() {
-  std::unique_lock lock(mutex_);
-  wake_.wait(lock, [this] { return stopping_ || submitted_.has_value(); });
-  return std::exchange(submitted_, std::nullopt);
+  while (true) {
+    std::unique_lock lock(mutex_);
+    wake_.wait(lock, [this] { return stopping_ || submitted_.has_value() || !tasks_.empty(); });
+    if (stopping_ || tasks_.empty()) return std::exchange(submitted_, std::nullopt);
+    const std::vector<Task> tasks = std::exchange(tasks_, {});
+    lock.unlock();
+    for (const Task& task : tasks) task(*store_);
+  }
 }
 
 absl::Status StorageThread::TryToWrite(const Batch& batch) {

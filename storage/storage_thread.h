@@ -9,6 +9,7 @@
 #include <mutex>
 #include <optional>
 #include <thread>
+#include <vector>
 
 #include "storage/recovery.h"
 #include "storage/store.h"
@@ -22,6 +23,7 @@ namespace hotkv {
 class StorageThread {
  public:
   using Opener = std::function<absl::StatusOr<std::unique_ptr<Store>>()>;
+  using Task = std::function<void(Store&)>;
 
   // What has happened since the last call.
   struct News {
@@ -44,10 +46,14 @@ class StorageThread {
   // The store is loaded, and the batch before is saved.
   void Submit(Batch batch);
   News TakeNews();
+  // Calls `task` on the storage thread, between two batches and with the store open, unless the thread ends first.
+  // Batches wait for it, so it has to be brief. It must not keep the store, which is closed after any failed write.
+  void Post(Task task);
 
  private:
   void Run();
   bool Load();
+  // Runs tasks while it waits.
   std::optional<Batch> AwaitBatch();
   absl::Status TryToWrite(const Batch& batch);
   bool Save(const Batch& batch);
@@ -60,6 +66,7 @@ class StorageThread {
   std::mutex mutex_;
   std::condition_variable wake_;
   std::optional<Batch> submitted_;
+  std::vector<Task> tasks_;
   News news_;
   std::atomic<bool> stopping_ = false;
 

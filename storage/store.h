@@ -72,6 +72,9 @@ class Store {
   // Visits the rows from `begin` up to `end` (empty: to the last), until one gives an error. The views end with the
   // call.
   virtual absl::Status Scan(Family family, std::string_view begin, std::string_view end, const RowVisitor& visit) = 0;
+
+  // Does now what the next opening would have to do. It comes before an orderly close, and nothing is lost without it.
+  virtual absl::Status Settle() { return absl::OkStatus(); }
 };
 
 }  // namespace hotkv

@@ -3,9 +3,14 @@
 #include <absl/status/statusor.h>
 
 #include <array>
+#include <atomic>
 #include <filesystem>
+#include <future>
 #include <memory>
+#include <thread>
+#include <vector>
 
+#include "storage/rocks/checkpoint.h"
 #include "storage/store.h"
 
 namespace rocksdb {
@@ -19,7 +24,14 @@ namespace hotkv {
 // A Store in RocksDB. The caller holds the data directory's lock, unless the path is a checkpoint of its own.
 class RocksStore final : public Store {
  public:
-  enum class Mode : uint8_t { kCreate, kReadWrite, kReadOnly };
+  // kRewrite is kReadWrite for writing every page, in any order: nothing is compacted before StartCompaction.
+  enum class Mode : uint8_t { kCreate, kReadWrite, kRewrite, kReadOnly };
+
+  struct TableFile {
+    Family family;
+    std::filesystem::path path;
+    uint64_t bytes;
+  };
 
   // The most files that it holds open, sockets aside.
   static constexpr int kMaxOpenFiles = 96;
@@ -33,14 +45,34 @@ class RocksStore final : public Store {
 
   absl::Status Write(const Batch& batch) override;
   absl::Status Scan(Family family, std::string_view begin, std::string_view end, const RowVisitor& visit) override;
+  // Moves the write-ahead log into table files. A log that has lost its end looks like a crash; a table is damaged.
+  absl::Status Settle() override;
+
+  std::vector<TableFile> TableFiles() const;
+  // Reads a whole table file, and checks every block's checksum.
+  static absl::Status VerifyTableFile(const std::filesystem::path& path);
+
+  // These two are for the thread that writes, between two writes, and take no longer than one. They touch the
+  // write-ahead log, which aborts the process if another thread's write to it has just failed.
+
+  // Starts a copy of the store as it is now, in a directory that does not exist yet.
+  absl::StatusOr<Checkpoint> StartCheckpoint(const std::filesystem::path& path);
+  // Rewrites each family without its deleted rows, on a thread of its own, while writes go on. The compaction before
+  // this one has ended. Closing the store cancels it.
+  std::future<absl::Status> StartCompaction();
 
  private:
   RocksStore();
+
+  absl::Status FlushAll(bool wait);
+  absl::Status CompactFamily(Family family);
 
   rocksdb::ColumnFamilyHandle* handle(Family family) const { return handles_.at(static_cast<size_t>(family)); }
 
   std::unique_ptr<rocksdb::DB> db_;
   std::array<rocksdb::ColumnFamilyHandle*, kFamilyCount> handles_{};
+  std::atomic<bool> closing_ = false;
+  std::thread compactor_;
 };
 
 }  // namespace hotkv

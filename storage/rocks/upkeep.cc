@@ -1,0 +1,110 @@
+// What an operator asks of a RocksStore: a checkpoint, a compaction, a look at its files.
+#include <fcntl.h>
+#include <rocksdb/db.h>
+#include <rocksdb/sst_file_reader.h>
+#include <sys/stat.h>
+
+#include <cerrno>
+#include <chrono>
+#include <string>
+
+#include "storage/rocks/rocks_store.h"
+#include "storage/rocks/status.h"
+
+namespace hotkv {
+namespace {
+
+absl::Status AddLiveFiles(rocksdb::DB& db, const std::filesystem::path& path, Checkpoint& checkpoint) {
+  rocksdb::LiveFilesStorageInfoOptions without_flush;
+  without_flush.wal_size_for_flush = UINT64_MAX;
+  std::vector<rocksdb::LiveFileStorageInfo> files;
+  absl::Status status = FromRocks(db.GetLiveFilesStorageInfo(without_flush, &files));
+  for (const rocksdb::LiveFileStorageInfo& file : files) {
+    if (!status.ok()) break;
+    if (file.replacement_contents.empty()) {
+      const std::filesystem::path original = std::filesystem::path(file.directory) / file.relative_filename;
+      status = checkpoint.Hold(original, file.size, file.trim_to_size);
+    } else {
+      const absl::StatusOr<File> made = File::Open(path / file.relative_filename, O_WRONLY | O_CREAT | O_EXCL);
+      status = made.ok() ? made->Write(file.replacement_contents) : made.status();
+    }
+  }
+  return status;
+}
+
+}  // namespace
+
+std::vector<RocksStore::TableFile> RocksStore::TableFiles() const {
+  std::vector<TableFile> files;
+  for (size_t i = 0; i < kFamilyCount; ++i) {
+    rocksdb::ColumnFamilyMetaData family;
+    db_->GetColumnFamilyMetaData(handles_.at(i), &family);
+    for (const rocksdb::LevelMetaData& level : family.levels) {
+      for (const rocksdb::SstFileMetaData& file : level.files) {
+        files.push_back({.family = static_cast<Family>(i),
+                         .path = std::filesystem::path(file.directory) / file.relative_filename,
+                         .bytes = file.size});
+      }
+    }
+  }
+  return files;
+}
+
+absl::Status RocksStore::VerifyTableFile(const std::filesystem::path& path) {
+  rocksdb::SstFileReader reader((rocksdb::Options()));
+  const rocksdb::Status opened = reader.Open(path);
+  return FromRocks(opened.ok() ? reader.VerifyChecksum() : opened);
+}
+
+// RocksDB's own Checkpoint does both steps in one call, and syncs the log and every copy.
+absl::StatusOr<Checkpoint> RocksStore::StartCheckpoint(const std::filesystem::path& path) {
+  if (mkdir(path.c_str(), 0700) != 0) return FileError(errno, "create", path);
+  if (const rocksdb::Status status = db_->DisableFileDeletions(); !status.ok()) return FromRocks(status);
+  Checkpoint checkpoint(path);
+  absl::Status status = AddLiveFiles(*db_, path, checkpoint);
+  status.Update(FromRocks(db_->EnableFileDeletions(/*force=*/false)));
+  if (!status.ok()) return status;
+  return checkpoint;
+}
+
+std::future<absl::Status> RocksStore::StartCompaction() {
+  if (compactor_.joinable()) compactor_.join();
+  std::packaged_task<absl::Status()> compact([this, flushed = FlushAll(/*wait=*/false)] {
+    absl::Status status = flushed;
+    for (size_t i = 0; status.ok() && i < kFamilyCount; ++i) status = CompactFamily(static_cast<Family>(i));
+    return status;
+  });
+  std::future<absl::Status> result = compact.get_future();
+  compactor_ = std::thread(std::move(compact));
+  return result;
+}
+
+// CompactRange would flush, and so touch the write-ahead log from this thread. CompactFiles does not.
+absl::Status RocksStore::CompactFamily(Family family) {
+  rocksdb::CompactionOptions options;
+  options.compression = rocksdb::kDisableCompressionOption;
+  options.output_file_size_limit = db_->GetOptions(handle(family)).target_file_size_base;
+  const auto count_of = [this](Family of, const std::string& property) {
+    uint64_t count = 0;
+    db_->GetIntProperty(handle(of), property, &count);
+    return count;
+  };
+  for (; !closing_; std::this_thread::sleep_for(std::chrono::milliseconds(5))) {
+    if (count_of(Family::kDefault, rocksdb::DB::Properties::kBackgroundErrors) > 0) {
+      return absl::InternalError("RocksDB could not write a table file: is the disk full? See LOG in the store");
+    }
+    if (count_of(family, rocksdb::DB::Properties::kNumImmutableMemTable) > 0) continue;
+    std::vector<std::string> names;
+    for (const TableFile& file : TableFiles()) {
+      if (file.family == family) names.push_back(file.path);
+    }
+    if (names.empty()) return absl::OkStatus();
+    const rocksdb::Status status =
+        db_->CompactFiles(options, handle(family), names, db_->NumberLevels(handle(family)) - 1);
+    // Either means that one of RocksDB's own compactions has taken a file since the list was made.
+    if (!status.IsAborted() && !status.IsInvalidArgument() && !closing_) return FromRocks(status);
+  }
+  return absl::CancelledError("the store was closed during the compaction");
+}
+
+}  // namespace hotkv
