@@ -1,0 +1,8 @@
+add_library(hotkv_commands STATIC
+  checks.cc
+  definition_commands.cc
+  limiter_commands.cc
+  policy_words.cc
+  report_commands.cc
+  usage_commands.cc)
+target_link_libraries(hotkv_commands PUBLIC hotkv_limiter)

@@ -1,0 +1,57 @@
+// Steps that handlers share. One that gives false or null has replied with the error.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <string>
+#include <string_view>
+
+#include "daemon/commands/call.h"
+#include "limiter/numbers.h"
+
+namespace hotkv {
+
+inline constexpr std::string_view kSyntaxError = "ERR syntax error";
+inline constexpr std::string_view kInvalidCost = "ERR invalid COST (must be >= 0)";
+
+inline bool Require(const Call& call, bool holds, std::string_view error) {
+  if (!holds) call.reply.Error(error);
+  return holds;
+}
+
+inline bool CheckName(const Call& call, std::string_view name) {
+  return Require(call, name.size() <= kMaxNameBytes, "ERR name too long (max 256 bytes)");
+}
+
+inline bool CheckKey(const Call& call, std::string_view key) {
+  return Require(call, key.size() <= kMaxKeyBytes, "ERR key too long (max 4096 bytes)");
+}
+
+inline bool CheckNameAndKey(const Call& call) {
+  return CheckName(call, call.arguments[1]) && CheckKey(call, call.arguments[2]);
+}
+
+inline Limiter* FindLimiter(const Call& call, std::string_view name) {
+  Limiter* limiter = call.catalog.Find(name);
+  Require(call, limiter != nullptr, "ERR limiter not found");
+  return limiter;
+}
+
+// An integer argument's range, and the error outside it.
+struct IntegerRule {
+  std::string_view error;
+  int64_t least = 0;
+  int64_t most = kMaxInteger;
+};
+bool ReadInteger(const Call& call, std::string_view text, const IntegerRule& rule, int64_t& value);
+
+// Whether the arguments from `at` on start with this option and a value.
+bool IsOption(const Call& call, size_t at, std::string_view option);
+
+// For a command whose only option, from `first` on, is this integer. `value` keeps its default if there is none.
+bool ReadIntegerOption(const Call& call, size_t first, std::string_view option, const IntegerRule& rule, int64_t& value);
+
+// The OOM error for a key that the limiter could not add.
+std::string ShortageError(const Limiter& limiter, Shortage shortage);
+
+}  // namespace hotkv

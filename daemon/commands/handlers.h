@@ -1,0 +1,28 @@
+// The RATELIMIT.* handlers. Each checks its arguments from left to right, then finds the limiter, and only then acts.
+#pragma once
+
+#include "daemon/commands/call.h"
+
+namespace hotkv {
+
+// usage_commands.cc
+void RunCheck(const Call& call);
+void RunCheckAll(const Call& call);
+void RunPeek(const Call& call);
+void RunReset(const Call& call);
+void RunAdjust(const Call& call);
+
+// definition_commands.cc
+void RunCreate(const Call& call);
+void RunDefine(const Call& call);
+void RunDrop(const Call& call);
+void RunOverride(const Call& call);
+
+// report_commands.cc
+void RunStats(const Call& call);
+void RunInfo(const Call& call);
+void RunList(const Call& call);
+void RunOverrides(const Call& call);
+void RunTop(const Call& call);
+
+}  // namespace hotkv

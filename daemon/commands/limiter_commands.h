@@ -1,0 +1,19 @@
+#pragma once
+
+#include <span>
+
+#include "daemon/commands/call.h"
+
+namespace hotkv {
+
+struct LimiterCommand {
+  CommandInfo info;
+  void (*run)(const Call& call) = nullptr;
+  // Its second argument is a key of the limiter that its first one names, so a host can prefetch it.
+  bool takes_key = false;
+};
+
+// Every RATELIMIT.* command.
+std::span<const LimiterCommand> LimiterCommands();
+
+}  // namespace hotkv

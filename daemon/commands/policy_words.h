@@ -1,0 +1,27 @@
+// Reads a policy from the words of CREATE or DEFINE: `limit window [OPTION value]...`.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <string>
+#include <variant>
+
+#include "daemon/commands/command_info.h"
+#include "limiter/policy.h"
+
+namespace hotkv {
+
+// CREATE is HotKV's: it knows three algorithms and three options, and ignores a rate that the algorithm has no use for.
+enum class Dialect : uint8_t { kCreate, kDefine };
+
+struct PolicyError {
+  // Without "ERR".
+  std::string message;
+  // The index of the word to blame: the limit, the window, or an option's name.
+  size_t word = 0;
+};
+
+// There are at least two words. A policy that comes back has passed FindFault.
+std::variant<Policy, PolicyError> ReadPolicy(Arguments words, Dialect dialect);
+
+}  // namespace hotkv
