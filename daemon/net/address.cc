@@ -1,0 +1,53 @@
+#include "daemon/net/address.h"
+
+#include <arpa/inet.h>
+#include <netinet/in.h>
+
+#include <array>
+#include <climits>
+
+namespace hotkv {
+namespace {
+
+std::string IpText(const sockaddr* address) {
+  std::array<char, INET6_ADDRSTRLEN> text{};
+  uv_ip_name(address, text.data(), text.size());
+  const std::string_view ip = text.data();
+  constexpr std::string_view kMappedIpv4 = "::ffff:";
+  const bool mapped = ip.starts_with(kMappedIpv4) && ip.find('.') != std::string_view::npos;
+  return std::string(mapped ? ip.substr(kMappedIpv4.size()) : ip);
+}
+
+}  // namespace
+
+std::string AddressText(const sockaddr* address) {
+  const std::string ip = IpText(address);
+  // The port is at the same place in both families.
+  const std::string port = std::to_string(ntohs(reinterpret_cast<const sockaddr_in*>(address)->sin_port));
+  return ip.find(':') == std::string::npos ? ip + ":" + port : "[" + ip + "]:" + port;
+}
+
+Peer PeerOf(const Socket& socket) {
+  Peer peer;
+  uv_fileno(&socket.handle, &peer.descriptor);
+  if (socket.handle.type != UV_TCP) {
+    std::array<char, PATH_MAX> path{};
+    size_t size = path.size();
+    uv_pipe_getsockname(&socket.pipe, path.data(), &size);
+    peer.address = peer.local_address = std::string(path.data()) + ":0";
+    peer.same_host = true;
+    return peer;
+  }
+
+  sockaddr_storage storage{};
+  auto* address = reinterpret_cast<sockaddr*>(&storage);
+  int size = sizeof storage;
+  if (uv_tcp_getsockname(&socket.tcp, address, &size) == 0) peer.local_address = AddressText(address);
+  if (uv_tcp_getpeername(&socket.tcp, address, &size) != 0) return peer;
+  peer.ip = IpText(address);
+  peer.address = AddressText(address);
+  peer.same_host = peer.ip.starts_with("127.") || peer.ip == "::1";
+  return peer;
+}
+
+}  // namespace hotkv

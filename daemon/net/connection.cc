@@ -1,0 +1,236 @@
+#include "daemon/net/connection.h"
+
+#include <utility>
+
+#include "daemon/net/address.h"
+#include "daemon/net/hub.h"
+
+namespace hotkv {
+namespace {
+
+// Many clients send a whole pipeline before they read a byte of it. This lets half a million replies wait for them.
+constexpr size_t kMaxUnsentBytes = size_t{16} << 20;
+constexpr uint64_t kHandshakeMs = 10'000;
+constexpr uint64_t kFlushingMs = 10'000;
+constexpr uint64_t kLingeringMs = 2'000;
+constexpr unsigned kKeepAliveSeconds = 300;
+
+struct WriteRequest {
+  uv_write_t request{};
+  ByteBuffer bytes;
+};
+
+uv_buf_t BufferOf(std::string_view bytes) { return {.base = const_cast<char*>(bytes.data()), .len = bytes.size()}; }
+
+}  // namespace
+
+Connection::Connection(Hub& hub, Handle<Socket> socket, const TlsContext* tls, const ProtocolFactory& make_protocol)
+    : hub_(hub),
+      socket_(std::move(socket)),
+      peer_(PeerOf(*socket_)),
+      opened_ms_(uv_now(socket_->handle.loop)),
+      active_ms_(opened_ms_) {
+  socket_->handle.data = this;
+  if (socket_->handle.type == UV_TCP) {
+    uv_tcp_nodelay(&socket_->tcp, 1);
+    uv_tcp_keepalive(&socket_->tcp, 1, kKeepAliveSeconds);
+  }
+  if (tls != nullptr) tls_.emplace(*tls);
+  peer_.tls = tls != nullptr;
+  protocol_ = make_protocol(*this);
+  Wake();
+}
+
+Connection::~Connection() {
+  phase_ = Phase::kAborted;
+  woken_ = true;  // The protocol's destructor must not put this back on the hub's list.
+  protocol_.reset();
+  hub_.CountBuffers(buffered_bytes_, 0);
+}
+
+void Connection::Wake() {
+  if (!std::exchange(woken_, true)) hub_.Defer(*this);
+}
+
+void Connection::Abort() {
+  if (aborted()) return;
+  SetReading(false);
+  phase_ = Phase::kAborted;
+  hub_.CountBuffers(std::exchange(buffered_bytes_, 0), 0);
+  Wake();
+}
+
+void Connection::Resume() {
+  woken_ = false;
+  if (phase_ == Phase::kOpen) Settle(Feed({}));
+}
+
+void Connection::Tick(uint64_t now_ms) {
+  const uint64_t idle_ms = now_ms - active_ms_;
+  if ((tls_ && !tls_->handshake_done() && now_ms - opened_ms_ > kHandshakeMs) ||
+      (phase_ == Phase::kFlushing && idle_ms > kFlushingMs) || (phase_ == Phase::kLingering && idle_ms > kLingeringMs)) {
+    Abort();
+  } else if (phase_ == Phase::kOpen) {
+    protocol_->Tick(static_cast<int64_t>(idle_ms));
+  }
+}
+
+void Connection::OnRead(ssize_t count, const char* bytes) {
+  if (count == 0) return;
+  if (count == UV_EOF) {
+    input_ended_ = true;
+    SetReading(false);
+  }
+  if ((count < 0 && count != UV_EOF) || (input_ended_ && phase_ == Phase::kLingering)) Abort();
+  if (phase_ != Phase::kOpen) return;
+
+  std::string_view fresh(bytes, count > 0 ? static_cast<size_t>(count) : 0);
+  active_ms_ = uv_now(socket_->handle.loop);
+  hub_.CountTraffic(fresh.size(), 0);
+  // After a full read libuv would read this socket up to 31 times more before it turned to any other.
+  const bool yield = fresh.size() == Hub::kReadBytes;
+  if (tls_ && !fresh.empty()) {
+    const TlsStream::Result result = tls_->Decrypt(std::exchange(fresh, {}), input_);
+    input_ended_ = result == TlsStream::Result::kClosed;
+    if (result == TlsStream::Result::kFailed) {
+      hub_.Warn("TLS with " + peer_.address + " failed: " + tls_->failure());
+      SendOutput();
+      BeginClosing();
+      return;
+    }
+  }
+  Settle(Feed(fresh) || yield);
+}
+
+// Returns whether the protocol may have more to do with what has already arrived.
+bool Connection::Feed(std::string_view fresh) {
+  // The common case is parsed where it was read, and only an incomplete end is copied.
+  const bool in_place = input_.empty();
+  if (!in_place) input_.Append(fresh);
+  const std::string_view offered = in_place ? fresh : input_.view();
+  const size_t taken = offered.empty() || !CanConsume() ? 0 : protocol_->Consume(offered);
+  if (in_place) {
+    input_.Append(fresh.substr(taken));
+  } else {
+    input_.DropFront(taken);
+  }
+  if (input_.empty() && input_.capacity() > 0) input_ = ByteBuffer();
+  return taken > 0 && !input_.empty();
+}
+
+void Connection::Settle(bool more_to_consume) {
+  const bool could_consume = CanConsume();
+  SendOutput();
+  if (aborted()) return;
+  more_to_consume = CanConsume() && (more_to_consume || (!could_consume && !input_.empty()));
+  const bool handshaking = tls_ && !tls_->handshake_done();
+  const bool over = (protocol_->state() == Protocol::State::kFinished && !handshaking) ||
+                    (input_ended_ && !more_to_consume && (input_.empty() || CanConsume() || handshaking));
+  if (over && !protocol_->owes_output()) {
+    BeginClosing();
+  } else {
+    SetReading(!input_ended_ && !more_to_consume && (CanConsume() || handshaking));
+    if (more_to_consume) Wake();
+  }
+  CountBuffers();
+}
+
+bool Connection::CanConsume() const {
+  return phase_ == Phase::kOpen && output_bytes() < kMaxUnsentBytes && protocol_->state() == Protocol::State::kListening;
+}
+
+void Connection::SetReading(bool reading) {
+  if (aborted() || std::exchange(reading_, reading) == reading) return;
+  if (!reading) {
+    uv_read_stop(&socket_->stream);
+    return;
+  }
+  const auto lend_buffer = [](uv_handle_t* handle, size_t /*wanted*/, uv_buf_t* buffer) {
+    *buffer = {.base = static_cast<Connection*>(handle->data)->hub_.read_buffer(), .len = Hub::kReadBytes};
+  };
+  const auto on_read = [](uv_stream_t* stream, ssize_t count, const uv_buf_t* buffer) {
+    static_cast<Connection*>(stream->data)->OnRead(count, buffer->base);
+  };
+  if (uv_read_start(&socket_->stream, lend_buffer, on_read) != 0) Abort();
+}
+
+void Connection::SendOutput() {
+  const std::string_view output = !tls_ || tls_->handshake_done() ? protocol_->Sendable() : std::string_view();
+  if (tls_) {
+    if (!output.empty()) tls_->Encrypt(output);
+    ByteBuffer wire;
+    tls_->TakeOutput(wire);
+    Write(wire.view());
+  } else {
+    Write(output);
+  }
+  if (!output.empty()) protocol_->Sent(output.size());
+}
+
+void Connection::Write(std::string_view bytes) {
+  if (bytes.empty() || aborted()) return;
+  hub_.CountTraffic(0, bytes.size());
+  if (writing_bytes_ == 0) {
+    const uv_buf_t buffer = BufferOf(bytes);
+    const int written = uv_try_write(&socket_->stream, &buffer, 1);
+    if (written < 0 && written != UV_EAGAIN) return Abort();
+    if (written > 0) bytes.remove_prefix(static_cast<size_t>(written));
+    if (bytes.empty()) return;
+  }
+  queued_.Append(bytes);
+  if (writing_bytes_ == 0) WriteQueued();
+}
+
+void Connection::WriteQueued() {
+  if (queued_.empty() || aborted()) return;
+  auto write = std::make_unique<WriteRequest>();
+  write->bytes = std::move(queued_);
+  write->request.data = write.get();
+  const uv_buf_t buffer = BufferOf(write->bytes.view());
+  const auto on_written = [](uv_write_t* request, int status) {
+    const std::unique_ptr<WriteRequest> done(static_cast<WriteRequest*>(request->data));
+    if (auto* connection = static_cast<Connection*>(request->handle->data)) connection->OnWritten(status);
+  };
+  if (uv_write(&write->request, &socket_->stream, &buffer, 1, on_written) != 0) return Abort();
+  writing_bytes_ = write.release()->bytes.size();
+}
+
+void Connection::OnWritten(int status) {
+  writing_bytes_ = 0;
+  active_ms_ = uv_now(socket_->handle.loop);
+  if (status != 0) Abort();
+  WriteQueued();
+  if (phase_ == Phase::kFlushing) {
+    LingerIfFlushed();
+  } else {
+    Wake();
+  }
+}
+
+void Connection::BeginClosing() {
+  if (aborted()) return;
+  if (tls_ && tls_->handshake_done()) {
+    tls_->SayGoodbye();
+    SendOutput();
+  }
+  if (aborted()) return;
+  phase_ = Phase::kFlushing;
+  active_ms_ = uv_now(socket_->handle.loop);
+  input_ = ByteBuffer();
+  SetReading(!input_ended_);
+  LingerIfFlushed();
+}
+
+void Connection::LingerIfFlushed() {
+  if (aborted() || output_bytes() > 0) return;
+  phase_ = Phase::kLingering;
+  if (input_ended_ || shutdown(peer_.descriptor, SHUT_WR) != 0) Abort();
+}
+
+void Connection::CountBuffers() {
+  if (aborted()) return;
+  const size_t bytes = input_.capacity() + writing_bytes_ + queued_.capacity() + protocol_->buffered_bytes();
+  if (bytes != buffered_bytes_) hub_.CountBuffers(std::exchange(buffered_bytes_, bytes), bytes);
+}
+
+}  // namespace hotkv

@@ -1,0 +1,77 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <string_view>
+
+#include "daemon/net/handle.h"
+#include "daemon/net/protocol.h"
+#include "daemon/net/tls.h"
+#include "limiter/bytes.h"
+
+namespace hotkv {
+
+class Hub;
+
+// Moves bytes between a socket and a protocol: one read, one Consume, one write. It stops reading while the peer is not
+// taking its replies. The hub destroys it, after Abort and never inside one of its calls.
+class Connection final : public Link {
+ public:
+  // The socket is connected. `tls` may be null.
+  Connection(Hub& hub, Handle<Socket> socket, const TlsContext* tls, const ProtocolFactory& make_protocol);
+  Connection(const Connection&) = delete;
+  Connection& operator=(const Connection&) = delete;
+  ~Connection();
+
+  void Wake() override;
+  void Abort() override;
+  const Peer& peer() const override { return peer_; }
+  size_t input_bytes() const override { return input_.size(); }
+  size_t output_bytes() const override { return writing_bytes_ + queued_.size(); }
+
+  // For the hub: the answer to Wake, and about once a second.
+  void Resume();
+  void Tick(uint64_t now_ms);
+  bool aborted() const { return phase_ == Phase::kAborted; }
+  size_t buffered_bytes() const { return buffered_bytes_; }
+
+ private:
+  // Closing a socket with unread input resets it, and the peer may lose our last reply. So we finish sending, and then
+  // drop what arrives until the peer closes too, or a deadline passes.
+  enum class Phase : uint8_t { kOpen, kFlushing, kLingering, kAborted };
+
+  void OnRead(ssize_t count, const char* bytes);
+  bool Feed(std::string_view fresh);
+  void Settle(bool more_to_consume);
+  bool CanConsume() const;
+  void SetReading(bool reading);
+
+  void SendOutput();
+  void Write(std::string_view bytes);
+  void WriteQueued();
+  void OnWritten(int status);
+  void BeginClosing();
+  void LingerIfFlushed();
+  void CountBuffers();
+
+  Hub& hub_;
+  Handle<Socket> socket_;
+  Peer peer_;
+  std::optional<TlsStream> tls_;
+  ByteBuffer input_;
+  // What the socket did not take at once: the part that libuv is writing, and the part behind it.
+  size_t writing_bytes_ = 0;
+  ByteBuffer queued_;
+  size_t buffered_bytes_ = 0;
+  uint64_t opened_ms_;
+  uint64_t active_ms_;
+  Phase phase_ = Phase::kOpen;
+  bool reading_ = false;
+  bool input_ended_ = false;
+  bool woken_ = false;
+  std::unique_ptr<Protocol> protocol_;
+};
+
+}  // namespace hotkv

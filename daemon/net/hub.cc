@@ -1,0 +1,142 @@
+#include "daemon/net/hub.h"
+
+#include <sys/stat.h>
+#include <sys/un.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <cerrno>
+#include <utility>
+
+#include "daemon/net/address.h"
+#include "daemon/net/connection.h"
+
+namespace hotkv {
+namespace {
+
+constexpr int kBacklog = 4096;
+constexpr uint64_t kTickMs = 1000;
+
+absl::Status CannotListen(const std::string& where, int error) {
+  return absl::UnavailableError("cannot listen on " + where + ": " + uv_strerror(error));
+}
+
+// A killed process leaves its socket file behind.
+void RemoveIfStale(const std::string& path) {
+  struct stat file {};
+  if (lstat(path.c_str(), &file) != 0 || !S_ISSOCK(file.st_mode)) return;
+  sockaddr_un address = {.sun_family = AF_UNIX, .sun_path = {}};
+  path.copy(address.sun_path, sizeof address.sun_path - 1);
+  const int probe = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
+  if (connect(probe, reinterpret_cast<sockaddr*>(&address), sizeof address) != 0 && errno == ECONNREFUSED) {
+    unlink(path.c_str());
+  }
+  close(probe);
+}
+
+}  // namespace
+
+struct Hub::Listener {
+  Listener(Hub& owner, uv_handle_type type, const TlsContext* context, ProtocolFactory make_protocol)
+      : hub(owner), socket(MakeSocket(owner.loop_.uv(), type, this)), tls(context), factory(std::move(make_protocol)) {}
+
+  Hub& hub;
+  Handle<Socket> socket;
+  const TlsContext* tls;
+  ProtocolFactory factory;
+};
+
+Hub::Hub(Loop& loop, std::function<void(const std::string&)> warn)
+    : loop_(loop), warn_(std::move(warn)), read_buffer_(std::make_unique<std::array<char, kReadBytes>>()) {}
+
+Hub::~Hub() { CloseAll(); }
+
+absl::StatusOr<std::string> Hub::ListenTcp(const std::string& host, int port, const TlsContext* tls,
+                                           ProtocolFactory factory) {
+  uv_getaddrinfo_t lookup{};
+  const addrinfo hints = {.ai_flags = AI_NUMERICSERV, .ai_family = AF_UNSPEC, .ai_socktype = SOCK_STREAM};
+  const int result = uv_getaddrinfo(loop_.uv(), &lookup, nullptr, host.c_str(), std::to_string(port).c_str(), &hints);
+  if (result != 0) return CannotListen("'" + host + "'", result);
+  const std::unique_ptr<addrinfo, decltype(&uv_freeaddrinfo)> found(lookup.addrinfo, uv_freeaddrinfo);
+
+  auto listener = std::make_unique<Listener>(*this, UV_TCP, tls, std::move(factory));
+  // IPv6 only, so that "::" and "0.0.0.0" can both be listed.
+  const int bound = uv_tcp_bind(&listener->socket->tcp, found->ai_addr, found->ai_family == AF_INET6 ? UV_TCP_IPV6ONLY : 0);
+  std::string where = AddressText(found->ai_addr);
+  if (absl::Status status = Listen(std::move(listener), bound, where); !status.ok()) return status;
+  return where;
+}
+
+absl::Status Hub::ListenUnix(const std::string& path, mode_t permissions, ProtocolFactory factory) {
+  // libuv would cut a long path short, and listen there.
+  if (path.size() >= sizeof(sockaddr_un::sun_path)) return CannotListen(path, UV_ENAMETOOLONG);
+  RemoveIfStale(path);
+  auto listener = std::make_unique<Listener>(*this, UV_NAMED_PIPE, nullptr, std::move(factory));
+  int bound = uv_pipe_bind(&listener->socket->pipe, path.c_str());
+  // libuv reports a missing directory as "permission denied".
+  const std::string directory = path.substr(0, path.rfind('/') + 1) + ".";
+  if (bound == UV_EACCES && access(directory.c_str(), F_OK) != 0) bound = uv_translate_sys_error(errno);
+  // Nobody can connect before the socket listens, so the permissions are in time.
+  if (bound == 0 && chmod(path.c_str(), permissions) != 0) bound = uv_translate_sys_error(errno);
+  return Listen(std::move(listener), bound, path);
+}
+
+absl::Status Hub::Listen(std::unique_ptr<Listener> listener, int bind_result, const std::string& where) {
+  const auto on_connection = [](uv_stream_t* stream, int status) {
+    const Listener& self = *static_cast<Listener*>(stream->data);
+    if (status == 0) return self.hub.Accept(self);
+    self.hub.Warn(std::string("cannot accept a connection: ") + uv_strerror(status));
+  };
+  const int result = bind_result != 0 ? bind_result : uv_listen(&listener->socket->stream, kBacklog, on_connection);
+  if (result != 0) return CannotListen(where, result);
+  listeners_.push_back(std::move(listener));
+  return absl::OkStatus();
+}
+
+void Hub::StopListening() { listeners_.clear(); }
+
+void Hub::CloseAll() {
+  for (const auto& [connection, owner] : connections_) connection->Abort();
+  RunDeferred();
+}
+
+void Hub::Accept(const Listener& listener) {
+  Handle<Socket> socket = MakeSocket(loop_.uv(), listener.socket->handle.type, nullptr);
+  if (uv_accept(&listener.socket->stream, &socket->stream) != 0 || connections_.size() >= limits_.max_connections) {
+    ++counters_.dropped;
+    return;
+  }
+  auto connection = std::make_unique<Connection>(*this, std::move(socket), listener.tls, listener.factory);
+  Connection* key = connection.get();
+  connections_.emplace(key, std::move(connection));
+}
+
+bool Hub::RunDeferred() {
+  if (const uint64_t now_ms = uv_now(loop_.uv()); now_ms >= next_tick_ms_) {
+    next_tick_ms_ = now_ms + kTickMs;
+    for (const auto& [connection, owner] : connections_) connection->Tick(now_ms);
+  }
+  if (deferred_.empty()) return false;
+  for (Connection* connection : std::exchange(deferred_, {})) {
+    if (connection->aborted()) {
+      connections_.erase(connection);
+    } else {
+      connection->Resume();
+    }
+  }
+  return !deferred_.empty();
+}
+
+void Hub::CountBuffers(size_t before, size_t after) {
+  buffered_bytes_ += after - before;
+  while (after > before && buffered_bytes_ > limits_.max_buffered_bytes) {
+    Connection& largest =
+        *std::ranges::max_element(connections_, {}, [](const auto& entry) { return entry.first->buffered_bytes(); })->first;
+    Warn("closed " + largest.peer().address + ", which held " + std::to_string(largest.buffered_bytes()) +
+         " bytes when all clients together held too many");
+    ++counters_.evicted;
+    largest.Abort();
+  }
+}
+
+}  // namespace hotkv

@@ -1,0 +1,93 @@
+#pragma once
+
+#include <absl/status/statusor.h>
+#include <sys/types.h>
+
+#include <array>
+#include <cstddef>
+#include <cstdint>
+#include <functional>
+#include <memory>
+#include <string>
+#include <unordered_map>
+#include <vector>
+
+#include "daemon/net/loop.h"
+#include "daemon/net/protocol.h"
+#include "daemon/net/tls.h"
+
+namespace hotkv {
+
+class Connection;
+
+// Owns the listeners and connections of a loop, and bounds what they take together.
+class Hub {
+ public:
+  static constexpr size_t kReadBytes = size_t{64} << 10;
+
+  struct Limits {
+    // Beyond this, a new connection is closed without a word.
+    size_t max_connections = 10'000;
+    // Beyond this, the connections that hold the most are closed.
+    size_t max_buffered_bytes = size_t{256} << 20;
+  };
+  struct Counters {
+    uint64_t bytes_in = 0;
+    uint64_t bytes_out = 0;
+    uint64_t dropped = 0;
+    uint64_t evicted = 0;
+  };
+
+  // `warn` hears of connections that ended badly, as often as that happens.
+  Hub(Loop& loop, std::function<void(const std::string&)> warn);
+  Hub(const Hub&) = delete;
+  Hub& operator=(const Hub&) = delete;
+  ~Hub();
+
+  // The host is an address or a name. Returns where it listens. If `tls` is not null it outlives the listener, and each
+  // connection uses what it holds at that time.
+  absl::StatusOr<std::string> ListenTcp(const std::string& host, int port, const TlsContext* tls, ProtocolFactory factory);
+  // Replaces a socket file that nobody listens on, and removes its own at the end.
+  absl::Status ListenUnix(const std::string& path, mode_t permissions, ProtocolFactory factory);
+  void StopListening();
+  // Destroys every connection and its protocol. Not from inside one of them.
+  void CloseAll();
+
+  // Call before the loop sleeps. True if work is left, and it must not.
+  bool RunDeferred();
+
+  size_t connection_count() const { return connections_.size(); }
+  size_t buffered_bytes() const { return buffered_bytes_; }
+  const Counters& counters() const { return counters_; }
+  void set_limits(const Limits& limits) { limits_ = limits; }
+
+ private:
+  friend class Connection;
+  struct Listener;
+
+  absl::Status Listen(std::unique_ptr<Listener> listener, int bind_result, const std::string& where);
+  void Accept(const Listener& listener);
+
+  void Defer(Connection& connection) { deferred_.push_back(&connection); }
+  void CountTraffic(size_t in, size_t out) {
+    counters_.bytes_in += in;
+    counters_.bytes_out += out;
+  }
+  void CountBuffers(size_t before, size_t after);
+  void Warn(const std::string& message) const { warn_(message); }
+  char* read_buffer() { return read_buffer_->data(); }
+
+  Loop& loop_;
+  std::function<void(const std::string&)> warn_;
+  Limits limits_;
+  Counters counters_;
+  size_t buffered_bytes_ = 0;
+  uint64_t next_tick_ms_ = 0;
+  // Shared: what a read brings is consumed or copied before the next read.
+  std::unique_ptr<std::array<char, kReadBytes>> read_buffer_;
+  std::vector<Connection*> deferred_;
+  std::vector<std::unique_ptr<Listener>> listeners_;
+  std::unordered_map<Connection*, std::unique_ptr<Connection>> connections_;
+};
+
+}  // namespace hotkv

@@ -1,0 +1,84 @@
+#include "daemon/net/loop.h"
+
+#include <list>
+#include <stdexcept>
+#include <string>
+#include <utility>
+
+#include "daemon/net/handle.h"
+
+namespace hotkv {
+namespace {
+
+void ThrowOnError(int result) {
+  if (result < 0) throw std::runtime_error(std::string("cannot set up the event loop: ") + uv_strerror(result));
+}
+
+template <typename Uv, typename Init>
+Handle<Uv> MakeHandle(void* owner, Init init) {
+  auto handle = std::make_unique<Uv>();
+  ThrowOnError(init(handle.get()));
+  handle->data = owner;
+  return Handle<Uv>(handle.release());
+}
+
+class OwnedLoop {
+ public:
+  OwnedLoop() { ThrowOnError(uv_loop_init(&uv_)); }
+  OwnedLoop(const OwnedLoop&) = delete;
+  OwnedLoop& operator=(const OwnedLoop&) = delete;
+  ~OwnedLoop() {
+    uv_run(&uv_, UV_RUN_DEFAULT);  // Only closing handles are left.
+    uv_loop_close(&uv_);
+  }
+
+  uv_loop_t* get() { return &uv_; }
+
+ private:
+  uv_loop_t uv_{};
+};
+
+}  // namespace
+
+struct Loop::Parts {
+  struct Signal {
+    std::function<void()> handler;
+    Handle<uv_signal_t> handle;
+  };
+
+  OwnedLoop loop;
+  Handle<uv_async_t> waker = MakeHandle<uv_async_t>(this, [this](auto* h) { return uv_async_init(loop.get(), h, nullptr); });
+  Handle<uv_timer_t> alarm = MakeHandle<uv_timer_t>(this, [this](auto* h) { return uv_timer_init(loop.get(), h); });
+  Handle<uv_prepare_t> prepare = MakeHandle<uv_prepare_t>(this, [this](auto* h) { return uv_prepare_init(loop.get(), h); });
+  std::list<Signal> signals;
+  std::function<uint64_t()> before_sleep;
+};
+
+Loop::Loop() : parts_(std::make_unique<Parts>()) {}
+
+Loop::~Loop() = default;
+
+void Loop::Run(std::function<uint64_t()> before_sleep) {
+  parts_->before_sleep = std::move(before_sleep);
+  uv_prepare_start(parts_->prepare.get(), [](uv_prepare_t* prepare) {
+    const Parts& parts = *static_cast<Parts*>(prepare->data);
+    uv_timer_start(parts.alarm.get(), [](uv_timer_t* /*alarm*/) {}, parts.before_sleep(), 0);
+  });
+  uv_run(uv(), UV_RUN_DEFAULT);
+}
+
+void Loop::Stop() { uv_stop(uv()); }
+
+void Loop::Wake() { uv_async_send(parts_->waker.get()); }
+
+void Loop::OnSignal(int signal_number, std::function<void()> handler) {
+  Parts::Signal& signal = parts_->signals.emplace_back();
+  signal.handler = std::move(handler);
+  signal.handle = MakeHandle<uv_signal_t>(&signal, [this](auto* h) { return uv_signal_init(uv(), h); });
+  const auto on_signal = [](uv_signal_t* handle, int /*number*/) { static_cast<Parts::Signal*>(handle->data)->handler(); };
+  ThrowOnError(uv_signal_start(signal.handle.get(), on_signal, signal_number));
+}
+
+uv_loop_s* Loop::uv() const { return parts_->loop.get(); }
+
+}  // namespace hotkv

@@ -1,0 +1,36 @@
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <memory>
+
+struct uv_loop_s;
+
+namespace hotkv {
+
+// The event loop. It outlives everything that is made on it, and all but Wake is for its own thread.
+class Loop {
+ public:
+  // Throws std::runtime_error if the system has no descriptors to spare.
+  Loop();
+  Loop(const Loop&) = delete;
+  Loop& operator=(const Loop&) = delete;
+  ~Loop();
+
+  // Runs until Stop. After each round of events it calls `before_sleep`, which returns the most milliseconds to sleep.
+  void Run(std::function<uint64_t()> before_sleep);
+  void Stop();
+  // From any thread: ends the loop's sleep.
+  void Wake();
+  // The handler runs on the loop, like any other event.
+  void OnSignal(int signal_number, std::function<void()> handler);
+
+  uv_loop_s* uv() const;
+
+ private:
+  struct Parts;
+
+  std::unique_ptr<Parts> parts_;
+};
+
+}  // namespace hotkv

@@ -1,0 +1,105 @@
+#include "daemon/net/tls.h"
+
+#include <openssl/err.h>
+#include <openssl/ssl.h>
+
+#include <new>
+#include <system_error>
+
+namespace hotkv {
+namespace {
+
+// The first error is the cause; the rest of the queue only says who passed it on.
+std::string TakeOpenSslError() {
+  const auto code = ERR_get_error();
+  ERR_clear_error();
+  if (ERR_SYSTEM_ERROR(code)) return std::generic_category().message(ERR_GET_REASON(code));
+  const char* reason = ERR_reason_error_string(code);
+  return reason != nullptr ? reason : "unknown TLS error";
+}
+
+absl::Status CannotUse(std::string_view what, const std::string& file) {
+  return absl::InvalidArgumentError("cannot use " + file + " as " + std::string(what) + ": " + TakeOpenSslError());
+}
+
+}  // namespace
+
+absl::StatusOr<TlsContext> TlsContext::Load(const std::string& cert_file, const std::string& key_file,
+                                            const std::string& client_ca_file) {
+  TlsContext loaded;
+  loaded.context_.reset(SSL_CTX_new(TLS_server_method()), SSL_CTX_free);
+  SSL_CTX* context = loaded.context_.get();
+  if (context == nullptr) return absl::InternalError("cannot set up TLS: " + TakeOpenSslError());
+  SSL_CTX_set_min_proto_version(context, TLS1_2_VERSION);
+  // Without resumption, a reloaded authority applies to every new connection.
+  SSL_CTX_set_options(context, SSL_OP_NO_RENEGOTIATION | SSL_OP_NO_TICKET);
+  SSL_CTX_set_session_cache_mode(context, SSL_SESS_CACHE_OFF);
+  SSL_CTX_set_num_tickets(context, 0);
+  SSL_CTX_set_mode(context, SSL_MODE_RELEASE_BUFFERS);
+  // OpenSSL would otherwise ask on the terminal for the pass phrase of an encrypted key.
+  SSL_CTX_set_default_passwd_cb(context, [](char* /*out*/, int /*size*/, int /*writing*/, void* /*data*/) { return -1; });
+
+  if (SSL_CTX_use_certificate_chain_file(context, cert_file.c_str()) != 1) return CannotUse("a PEM certificate", cert_file);
+  if (SSL_CTX_use_PrivateKey_file(context, key_file.c_str(), SSL_FILETYPE_PEM) != 1 ||
+      SSL_CTX_check_private_key(context) != 1) {
+    return CannotUse("the certificate's unencrypted PEM key", key_file);
+  }
+  if (client_ca_file.empty()) return loaded;
+  if (SSL_CTX_load_verify_file(context, client_ca_file.c_str()) != 1) return CannotUse("a PEM authority", client_ca_file);
+  SSL_CTX_set_client_CA_list(context, SSL_load_client_CA_file(client_ca_file.c_str()));
+  SSL_CTX_set_verify(context, SSL_VERIFY_PEER | SSL_VERIFY_FAIL_IF_NO_PEER_CERT, nullptr);
+  return loaded;
+}
+
+void TlsStream::Free::operator()(ssl_st* ssl) const { SSL_free(ssl); }
+
+TlsStream::TlsStream(const TlsContext& context) : ssl_(SSL_new(context.context_.get())) {
+  if (!ssl_) throw std::bad_alloc();
+  SSL_set_bio(ssl_.get(), BIO_new(BIO_s_mem()), BIO_new(BIO_s_mem()));
+  SSL_set_accept_state(ssl_.get());
+}
+
+TlsStream::Result TlsStream::Decrypt(std::string_view wire, ByteBuffer& plain) {
+  BIO_write(SSL_get_rbio(ssl_.get()), wire.data(), static_cast<int>(wire.size()));
+  for (;;) {
+    constexpr int kStepBytes = 4096;
+    char* room = plain.Reserve(kStepBytes);
+    const int got = SSL_read(ssl_.get(), room, kStepBytes);
+    if (got > 0) {
+      plain.Commit(room + got);
+      continue;
+    }
+    const int why = SSL_get_error(ssl_.get(), got);
+    if (why == SSL_ERROR_WANT_READ) return Result::kOpen;
+    if (why == SSL_ERROR_ZERO_RETURN) return Result::kClosed;
+    failure_ = TakeOpenSslError();
+    return Result::kFailed;
+  }
+}
+
+void TlsStream::Encrypt(std::string_view plain) {
+  size_t written = 0;
+  // A memory buffer takes everything. After a failed Decrypt this fails too, and the connection is closing.
+  if (SSL_write_ex(ssl_.get(), plain.data(), plain.size(), &written) != 1) ERR_clear_error();
+}
+
+void TlsStream::SayGoodbye() {
+  if (failure_.empty() && SSL_shutdown(ssl_.get()) < 0) ERR_clear_error();
+}
+
+void TlsStream::TakeOutput(ByteBuffer& wire) {
+  BIO* out = SSL_get_wbio(ssl_.get());
+  const size_t pending = BIO_ctrl_pending(out);
+  if (pending == 0) return;
+  char* room = wire.Reserve(pending);
+  size_t got = 0;
+  BIO_read_ex(out, room, pending, &got);
+  wire.Commit(room + got);
+  // A memory buffer never shrinks, and one large reply should not stay with an idle connection.
+  constexpr size_t kKeptBytes = size_t{16} << 10;
+  if (pending > kKeptBytes) SSL_set0_wbio(ssl_.get(), BIO_new(BIO_s_mem()));
+}
+
+bool TlsStream::handshake_done() const { return SSL_is_init_finished(ssl_.get()) == 1; }
+
+}  // namespace hotkv

@@ -1,0 +1,56 @@
+#pragma once
+
+#include <absl/status/statusor.h>
+
+#include <memory>
+#include <string>
+#include <string_view>
+
+#include "limiter/bytes.h"
+
+struct ssl_ctx_st;
+struct ssl_st;
+
+namespace hotkv {
+
+// A server's certificate and the rules for clients. Copies share them, and streams outlive them.
+class TlsContext {
+ public:
+  // The files are PEM. With a `client_ca_file`, a client has to show a certificate from that authority.
+  static absl::StatusOr<TlsContext> Load(const std::string& cert_file, const std::string& key_file,
+                                         const std::string& client_ca_file);
+
+ private:
+  friend class TlsStream;
+
+  std::shared_ptr<ssl_ctx_st> context_;
+};
+
+// The server's side of one TLS connection, on bytes in memory.
+class TlsStream {
+ public:
+  enum class Result : uint8_t { kOpen, kClosed, kFailed };
+
+  explicit TlsStream(const TlsContext& context);
+
+  // Each may also leave something for the peer, which TakeOutput appends to `wire`.
+  Result Decrypt(std::string_view wire, ByteBuffer& plain);
+  // The handshake is done.
+  void Encrypt(std::string_view plain);
+  void SayGoodbye();
+  void TakeOutput(ByteBuffer& wire);
+
+  bool handshake_done() const;
+  // Why Decrypt failed.
+  const std::string& failure() const { return failure_; }
+
+ private:
+  struct Free {
+    void operator()(ssl_st* ssl) const;
+  };
+
+  std::unique_ptr<ssl_st, Free> ssl_;
+  std::string failure_;
+};
+
+}  // namespace hotkv

@@ -1,0 +1,2 @@
+add_library(hotkv_resp STATIC reply_writer.cc request_parser.cc)
+target_link_libraries(hotkv_resp PUBLIC hotkv_limiter)
