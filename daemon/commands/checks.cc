@@ -14,7 +14,8 @@ bool IsOption(const Call& call, size_t at, std::string_view option) {
   return at + 1 < call.arguments.size() && EqualsIgnoringCase(call.arguments[at], option);
 }
 
-bool ReadIntegerOption(const Call& call, size_t first, std::string_view option, const IntegerRule& rule, int64_t& value) {
+bool ReadIntegerOption(const Call& call, size_t first, std::string_view option, const IntegerRule& rule,
+                       int64_t& value) {
   for (size_t at = first; at < call.arguments.size(); at += 2) {
     if (!Require(call, IsOption(call, at, option), kSyntaxError)) return false;
     if (!ReadInteger(call, call.arguments[at + 1], rule, value)) return false;

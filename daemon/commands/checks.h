@@ -49,7 +49,8 @@ bool ReadInteger(const Call& call, std::string_view text, const IntegerRule& rul
 bool IsOption(const Call& call, size_t at, std::string_view option);
 
 // For a command whose only option, from `first` on, is this integer. `value` keeps its default if there is none.
-bool ReadIntegerOption(const Call& call, size_t first, std::string_view option, const IntegerRule& rule, int64_t& value);
+bool ReadIntegerOption(const Call& call, size_t first, std::string_view option, const IntegerRule& rule,
+                       int64_t& value);
 
 // The OOM error for a key that the limiter could not add.
 std::string ShortageError(const Limiter& limiter, Shortage shortage);

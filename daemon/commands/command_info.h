@@ -29,10 +29,18 @@ struct ArgumentDoc {
 
 constexpr ArgumentDoc Token(std::string_view word) { return {word, ArgumentDoc::Type::kPureToken, word}; }
 constexpr ArgumentDoc OneOf(std::string_view name, std::span<const ArgumentDoc> parts, std::string_view token = {}) {
-  return {.name = name, .type = ArgumentDoc::Type::kOneOf, .token = token, .parts = parts.data(), .part_count = parts.size()};
+  return {.name = name,
+          .type = ArgumentDoc::Type::kOneOf,
+          .token = token,
+          .parts = parts.data(),
+          .part_count = parts.size()};
 }
 constexpr ArgumentDoc Block(std::string_view name, std::span<const ArgumentDoc> parts, std::string_view token = {}) {
-  return {.name = name, .type = ArgumentDoc::Type::kBlock, .token = token, .parts = parts.data(), .part_count = parts.size()};
+  return {.name = name,
+          .type = ArgumentDoc::Type::kBlock,
+          .token = token,
+          .parts = parts.data(),
+          .part_count = parts.size()};
 }
 constexpr ArgumentDoc Optional(ArgumentDoc doc) {
   doc.optional = true;

@@ -9,8 +9,8 @@
 
 namespace hotkv {
 
-inline constexpr std::array<std::string_view, 7> kDecisionFieldNames = {"allowed", "remaining", "retry_after_ms", "limit",
-                                                                        "current", "next_ms",   "reset_ms"};
+inline constexpr std::array<std::string_view, 7> kDecisionFieldNames = {
+    "allowed", "remaining", "retry_after_ms", "limit", "current", "next_ms", "reset_ms"};
 
 inline std::array<int64_t, 5> FieldsOf(const Decision& of) {
   return {of.allowed ? 1 : 0, of.remaining, of.retry_after_ms, of.limit, of.current};

@@ -66,7 +66,8 @@ void RunOverride(const Call& call) {
   if (!CheckNameAndKey(call)) return;
   std::optional<int64_t> limit;
   if (!EqualsIgnoringCase(call.arguments[3], "DEFAULT") &&
-      !ReadInteger(call, call.arguments[3], {.error = "ERR invalid limit (must be >= 0, or DEFAULT)"}, limit.emplace())) {
+      !ReadInteger(call, call.arguments[3], {.error = "ERR invalid limit (must be >= 0, or DEFAULT)"},
+                   limit.emplace())) {
     return;
   }
   Limiter* limiter = FindLimiter(call, call.arguments[1]);

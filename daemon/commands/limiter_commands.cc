@@ -41,7 +41,8 @@ constexpr std::array kDefineDocs = {kNameDoc,
                                     Optional(Token("SHADOW"))};
 constexpr std::array kCheckDocs = {kNameDoc, kKeyDoc, Optional({"n", kInteger, "COST"})};
 constexpr std::array kCheckAllDocs = {ArgumentDoc{"n", kInteger}, Repeated(Block("part", kPartDocs))};
-constexpr std::array kAdjustDocs = {kNameDoc, kKeyDoc, ArgumentDoc{"delta", kInteger}, Optional({"ms", kInteger, "AGE"})};
+constexpr std::array kAdjustDocs = {kNameDoc, kKeyDoc, ArgumentDoc{"delta", kInteger},
+                                    Optional({"ms", kInteger, "AGE"})};
 constexpr std::array kOverrideDocs = {kNameDoc, kKeyDoc, OneOf("limit", kOverrideLimitDocs)};
 constexpr std::array kOverridesDocs = {kNameDoc, Optional({"key", kString, "AFTER"}), kCountDoc};
 constexpr std::array kInfoDocs = {kNameDoc, Optional(kKeyDoc)};
@@ -65,7 +66,8 @@ constexpr CommandInfo Row(std::string_view name, int arity, Kind kind, std::span
 constexpr bool kTakesKey = true;
 
 constexpr std::array kLimiterCommands = std::to_array<LimiterCommand>({
-    {Row("ratelimit.create", -4, kDefines, kCreateDocs, "Creates a limiter that allows each key `limit` units per window."),
+    {Row("ratelimit.create", -4, kDefines, kCreateDocs,
+         "Creates a limiter that allows each key `limit` units per window."),
      RunCreate},
     {Row("ratelimit.check", -3, kCharges, kCheckDocs,
          "Charges a key if the cost fits. Replies allowed, remaining, retry_after_ms, limit, current."),
@@ -78,9 +80,11 @@ constexpr std::array kLimiterCommands = std::to_array<LimiterCommand>({
      RunStats},
     {Row("ratelimit.drop", 2, kDefines, kNameDocs, "Deletes a limiter with its keys, overrides and totals."), RunDrop},
     {Row("ratelimit.list", 1, kLists, {}, "Returns the names of all limiters.", {}), RunList},
-    {Row("ratelimit.define", -4, kDefines, kDefineDocs, "Creates a limiter, or replaces its policy and keeps its usage."),
+    {Row("ratelimit.define", -4, kDefines, kDefineDocs,
+         "Creates a limiter, or replaces its policy and keeps its usage."),
      RunDefine},
-    {Row("ratelimit.override", 4, kDefines, kOverrideDocs, "Gives one key its own limit, or takes it away. 0 blocks the key."),
+    {Row("ratelimit.override", 4, kDefines, kOverrideDocs,
+         "Gives one key its own limit, or takes it away. 0 blocks the key."),
      RunOverride},
     {Row("ratelimit.overrides", -2, kLists, kOverridesDocs, "Returns a page of the keys that have their own limit."),
      RunOverrides},

@@ -31,7 +31,8 @@ class PolicyReader {
       if (option->algorithm == policy_.algorithm) {
         policy_.rate = option->rate;
       } else if (option->rate && define_) {
-        return PolicyError{std::string(option->name) + " needs ALGO " + std::string(NameOf(option->algorithm)), option->word};
+        return PolicyError{std::string(option->name) + " needs ALGO " + std::string(NameOf(option->algorithm)),
+                           option->word};
       }
     }
     if (Fault fault = FindFault(policy_)) {
@@ -72,7 +73,8 @@ class PolicyReader {
       policy_.time_zone = value;
       zone_word_ = at;
       if (value.empty()) return "TZ needs the name of a zone";
-      return FindFault({.algorithm = Algorithm::kFixedWindow, .calendar = CalendarUnit::kDay, .time_zone = policy_.time_zone});
+      return FindFault(
+          {.algorithm = Algorithm::kFixedWindow, .calendar = CalendarUnit::kDay, .time_zone = policy_.time_zone});
     }
     if (define_ && EqualsIgnoringCase(name, "MAXKEYS")) {
       policy_.max_keys = ParseInteger(value).value_or(0);
@@ -84,7 +86,8 @@ class PolicyReader {
   Fault ReadAlgorithm(std::string_view text) {
     const std::optional<Algorithm> algorithm = ParseAlgorithm(text);
     if (!algorithm || (algorithm == Algorithm::kFixedWindow && !define_)) {
-      return std::string("unknown algo: use sliding_window|token_bucket|leaky_bucket") + (define_ ? "|fixed_window" : "");
+      return std::string("unknown algo: use sliding_window|token_bucket|leaky_bucket") +
+             (define_ ? "|fixed_window" : "");
     }
     policy_.algorithm = *algorithm;
     return std::nullopt;

@@ -68,7 +68,8 @@ void Connection::Resume() {
 void Connection::Tick(uint64_t now_ms) {
   const uint64_t idle_ms = now_ms - active_ms_;
   if ((tls_ && !tls_->handshake_done() && now_ms - opened_ms_ > kHandshakeMs) ||
-      (phase_ == Phase::kFlushing && idle_ms > kFlushingMs) || (phase_ == Phase::kLingering && idle_ms > kLingeringMs)) {
+      (phase_ == Phase::kFlushing && idle_ms > kFlushingMs) ||
+      (phase_ == Phase::kLingering && idle_ms > kLingeringMs)) {
     Abort();
   } else if (phase_ == Phase::kOpen) {
     protocol_->Tick(static_cast<int64_t>(idle_ms));
@@ -136,7 +137,8 @@ void Connection::Settle(bool more_to_consume) {
 }
 
 bool Connection::CanConsume() const {
-  return phase_ == Phase::kOpen && output_bytes() < kMaxUnsentBytes && protocol_->state() == Protocol::State::kListening;
+  return phase_ == Phase::kOpen && output_bytes() < kMaxUnsentBytes &&
+         protocol_->state() == Protocol::State::kListening;
 }
 
 void Connection::SetReading(bool reading) {

@@ -23,7 +23,7 @@ absl::Status CannotListen(const std::string& where, int error) {
 
 // A killed process leaves its socket file behind.
 void RemoveIfStale(const std::string& path) {
-  struct stat file {};
+  struct stat file{};
   if (lstat(path.c_str(), &file) != 0 || !S_ISSOCK(file.st_mode)) return;
   sockaddr_un address = {.sun_family = AF_UNIX, .sun_path = {}};
   path.copy(address.sun_path, sizeof address.sun_path - 1);
@@ -61,7 +61,8 @@ absl::StatusOr<std::string> Hub::ListenTcp(const std::string& host, int port, co
 
   auto listener = std::make_unique<Listener>(*this, UV_TCP, tls, std::move(factory));
   // IPv6 only, so that "::" and "0.0.0.0" can both be listed.
-  const int bound = uv_tcp_bind(&listener->socket->tcp, found->ai_addr, found->ai_family == AF_INET6 ? UV_TCP_IPV6ONLY : 0);
+  const int bound =
+      uv_tcp_bind(&listener->socket->tcp, found->ai_addr, found->ai_family == AF_INET6 ? UV_TCP_IPV6ONLY : 0);
   std::string where = AddressText(found->ai_addr);
   if (absl::Status status = Listen(std::move(listener), bound, where); !status.ok()) return status;
   return where;
@@ -130,8 +131,9 @@ bool Hub::RunDeferred() {
 void Hub::CountBuffers(size_t before, size_t after) {
   buffered_bytes_ += after - before;
   while (after > before && buffered_bytes_ > limits_.max_buffered_bytes) {
-    Connection& largest =
-        *std::ranges::max_element(connections_, {}, [](const auto& entry) { return entry.first->buffered_bytes(); })->first;
+    Connection& largest = *std::ranges::max_element(connections_, {}, [](const auto& entry) {
+                             return entry.first->buffered_bytes();
+                           })->first;
     Warn("closed " + largest.peer().address + ", which held " + std::to_string(largest.buffered_bytes()) +
          " bytes when all clients together held too many");
     ++counters_.evicted;

@@ -46,7 +46,8 @@ class Hub {
 
   // The host is an address or a name. Returns where it listens. If `tls` is not null it outlives the listener, and each
   // connection uses what it holds at that time.
-  absl::StatusOr<std::string> ListenTcp(const std::string& host, int port, const TlsContext* tls, ProtocolFactory factory);
+  absl::StatusOr<std::string> ListenTcp(const std::string& host, int port, const TlsContext* tls,
+                                        ProtocolFactory factory);
   // Replaces a socket file that nobody listens on, and removes its own at the end.
   absl::Status ListenUnix(const std::string& path, mode_t permissions, ProtocolFactory factory);
   void StopListening();

@@ -47,9 +47,11 @@ struct Loop::Parts {
   };
 
   OwnedLoop loop;
-  Handle<uv_async_t> waker = MakeHandle<uv_async_t>(this, [this](auto* h) { return uv_async_init(loop.get(), h, nullptr); });
+  Handle<uv_async_t> waker =
+      MakeHandle<uv_async_t>(this, [this](auto* h) { return uv_async_init(loop.get(), h, nullptr); });
   Handle<uv_timer_t> alarm = MakeHandle<uv_timer_t>(this, [this](auto* h) { return uv_timer_init(loop.get(), h); });
-  Handle<uv_prepare_t> prepare = MakeHandle<uv_prepare_t>(this, [this](auto* h) { return uv_prepare_init(loop.get(), h); });
+  Handle<uv_prepare_t> prepare =
+      MakeHandle<uv_prepare_t>(this, [this](auto* h) { return uv_prepare_init(loop.get(), h); });
   std::list<Signal> signals;
   std::function<uint64_t()> before_sleep;
 };
@@ -75,7 +77,9 @@ void Loop::OnSignal(int signal_number, std::function<void()> handler) {
   Parts::Signal& signal = parts_->signals.emplace_back();
   signal.handler = std::move(handler);
   signal.handle = MakeHandle<uv_signal_t>(&signal, [this](auto* h) { return uv_signal_init(uv(), h); });
-  const auto on_signal = [](uv_signal_t* handle, int /*number*/) { static_cast<Parts::Signal*>(handle->data)->handler(); };
+  const auto on_signal = [](uv_signal_t* handle, int /*number*/) {
+    static_cast<Parts::Signal*>(handle->data)->handler();
+  };
   ThrowOnError(uv_signal_start(signal.handle.get(), on_signal, signal_number));
 }
 

@@ -37,15 +37,18 @@ absl::StatusOr<TlsContext> TlsContext::Load(const std::string& cert_file, const 
   SSL_CTX_set_num_tickets(context, 0);
   SSL_CTX_set_mode(context, SSL_MODE_RELEASE_BUFFERS);
   // OpenSSL would otherwise ask on the terminal for the pass phrase of an encrypted key.
-  SSL_CTX_set_default_passwd_cb(context, [](char* /*out*/, int /*size*/, int /*writing*/, void* /*data*/) { return -1; });
+  SSL_CTX_set_default_passwd_cb(context,
+                                [](char* /*out*/, int /*size*/, int /*writing*/, void* /*data*/) { return -1; });
 
-  if (SSL_CTX_use_certificate_chain_file(context, cert_file.c_str()) != 1) return CannotUse("a PEM certificate", cert_file);
+  if (SSL_CTX_use_certificate_chain_file(context, cert_file.c_str()) != 1)
+    return CannotUse("a PEM certificate", cert_file);
   if (SSL_CTX_use_PrivateKey_file(context, key_file.c_str(), SSL_FILETYPE_PEM) != 1 ||
       SSL_CTX_check_private_key(context) != 1) {
     return CannotUse("the certificate's unencrypted PEM key", key_file);
   }
   if (client_ca_file.empty()) return loaded;
-  if (SSL_CTX_load_verify_file(context, client_ca_file.c_str()) != 1) return CannotUse("a PEM authority", client_ca_file);
+  if (SSL_CTX_load_verify_file(context, client_ca_file.c_str()) != 1)
+    return CannotUse("a PEM authority", client_ca_file);
   SSL_CTX_set_client_CA_list(context, SSL_load_client_CA_file(client_ca_file.c_str()));
   SSL_CTX_set_verify(context, SSL_VERIFY_PEER | SSL_VERIFY_FAIL_IF_NO_PEER_CERT, nullptr);
   return loaded;

@@ -49,6 +49,8 @@ void ReplyWriter::Line(char type, std::string_view text) {
   out_.Commit(PutBytes(at, kLineEnd));
 }
 
-void ReplyWriter::Number(char type, int64_t value) { out_.Commit(PutNumberLine(out_.Reserve(kMaxNumberLine), type, value)); }
+void ReplyWriter::Number(char type, int64_t value) {
+  out_.Commit(PutNumberLine(out_.Reserve(kMaxNumberLine), type, value));
+}
 
 }  // namespace hotkv
