@@ -94,7 +94,15 @@ int64_t Limiter::WindowMs(const Turn& turn) {
 
 Shortage Limiter::MakeRoom(const Key& key, size_t pending, const Turn& turn) {
   // Keys that have run out should not hold a place until the next sweep.
-  if (FindShortage(pending) != Shortage::kNone) SweepShard(key.hash, turn);
+  if (FindShortage(pending) != Shortage::kNone && turn.now.steady_us >= next_search_us_) {
+    const size_t before = keys_.size();
+    const size_t looked_at = SweepShard(key.hash, turn).looked_at;
+    // A search that frees little earns a rest, or a flood of new keys would pay for a whole shard with each one.
+    constexpr size_t kEntriesPerRestUs = 16;
+    if (before - keys_.size() < looked_at / 8) {
+      next_search_us_ = turn.now.steady_us + static_cast<int64_t>(looked_at / kEntriesPerRestUs);
+    }
+  }
   return FindShortage(pending);
 }
 

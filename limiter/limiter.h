@@ -164,6 +164,8 @@ class Limiter {
   Drain::Reading reading_;
   KeyTable keys_;
   Overrides overrides_;
+  // MakeRoom does not sweep before this steady time.
+  int64_t next_search_us_ = 0;
   // Null while no recent denial is known.
   std::unique_ptr<TopDenied> top_;
 };

@@ -1,4 +1,5 @@
 // Changes of a limiter's policy. Each moves an odometer to a new anchor, so that marks on it keep their meaning.
+#include <algorithm>
 #include <utility>
 
 #include "limiter/codec.h"
@@ -44,7 +45,8 @@ Shortage Limiter::SetOverride(const Key& key, std::optional<int64_t> limit, cons
   if (old == nullptr && memory_.full()) return Shortage::kMemory;
 
   const bool bucket = policy().is_bucket();
-  const Uint128 used = bucket ? BucketAt(old, turn.now).UsedFemtos(StateOf(keys_.Find(key))) : 0;
+  // Only a damaged mark passes kMaxFemtos, and on another odometer it could overflow.
+  const Uint128 used = bucket ? std::min(BucketAt(old, turn.now).UsedFemtos(StateOf(keys_.Find(key))), kMaxFemtos) : 0;
   if (!limit) {
     overrides_.Remove(key);
     turn.changes.Add({.kind = DefinitionChange::Kind::kRemoveOverride, .id = id_, .key = std::string(key.bytes)});

@@ -31,7 +31,8 @@ class Limiter::Reaper {
 
   int64_t FirstDeathUs() const {
     const int64_t wait_ms = any_live_ ? std::min(wait_ms_, gauge_.WaitUntilPassed(lowest_)) : wait_ms_;
-    return (now_.steady_ms() + std::min(wait_ms, kMaxWindowMs)) * 1000;
+    // The wait was rounded up, and this time must not lie after the death.
+    return (now_.steady_ms() + std::min(wait_ms, kMaxWindowMs) - 1) * 1000;
   }
 
  private:

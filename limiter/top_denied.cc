@@ -16,6 +16,7 @@ TopDenied::~TopDenied() { memory_.Replace(bytes_, 0); }
 
 void TopDenied::Record(const Key& key, int64_t units, int64_t now_ms) {
   if (now_ms >= (minute_ + 1) * kMinuteMs) Age(now_ms);
+  last_denial_minute_ = minute_;
   const size_t first = key.hash % (kCandidates / kWays) * kWays;
   size_t lightest = first;
   for (size_t i = first; i < first + kWays; ++i) {

@@ -37,7 +37,7 @@ class TopDenied {
   // Most denied first; ties in key order.
   std::vector<DeniedKey> Top(size_t count, int64_t now_ms);
   // Every denial is too old to count.
-  bool IsStale(int64_t now_ms) const { return now_ms / kMinuteMs - minute_ >= kMinutes; }
+  bool IsStale(int64_t now_ms) const { return (now_ms / kMinuteMs) - last_denial_minute_ >= kMinutes; }
 
  private:
   static constexpr size_t kWays = 8;
@@ -59,6 +59,7 @@ class TopDenied {
   std::array<int64_t, kCandidates> weights_{};
   std::array<Candidate, kCandidates> candidates_;
   int64_t minute_;
+  int64_t last_denial_minute_ = minute_;
   MemoryMeter& memory_;
   size_t bytes_ = sizeof(TopDenied);
 };
