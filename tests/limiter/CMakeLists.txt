@@ -1,0 +1,11 @@
+hotkv_test(limiter_test
+  SOURCES
+    bucket_test.cc
+    capacity_test.cc
+    codec_test.cc
+    fixed_window_test.cc
+    key_table_test.cc
+    numbers_test.cc
+    sliding_window_test.cc
+    top_denied_test.cc
+  LIBRARIES hotkv_limiter absl::strings absl::time)

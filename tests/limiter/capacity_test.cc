@@ -1,0 +1,193 @@
+// What bounds a registry's memory: MAXKEYS, the cap, and the sweep.
+#include <gtest/gtest.h>
+
+#include <array>
+#include <string>
+
+#include "limiter/check_all.h"
+#include "tests/limiter/rig.h"
+
+namespace hotkv {
+namespace {
+
+CheckPart PartOf(Limiter& limiter, std::string_view key) { return {&limiter, limiter.Hash(key), 1}; }
+
+// In each policy a charge of 1 at the start has come back after a second, and no sooner.
+class Capacity : public testing::TestWithParam<Policy> {};
+
+INSTANTIATE_TEST_SUITE_P(Each, Capacity, testing::Values(Sliding(5, 1000), Bucket(5, 5000), Fixed(5, 1000)),
+                         [](const auto& test) { return std::string(NameOf(test.param.algorithm)); });
+
+TEST_P(Capacity, MaxKeysRefusesOnlyAChargeThatAddsAKey) {
+  Rig rig(WithMaxKeys(GetParam(), 2));
+  rig.Fill(2);
+  EXPECT_EQ(rig.TryCheck("new"), Shortage::kMaxKeys);
+  EXPECT_EQ(rig.limiter().Adjust(rig.limiter().Hash("new"), 1, 0, rig.turn()).shortage, Shortage::kMaxKeys);
+  EXPECT_EQ(rig.totals(), (Totals{.allowed = 2}));
+  EXPECT_TRUE(rig.Check("new", 0).allowed);
+  EXPECT_FALSE(rig.Check("new", 6).allowed);
+  EXPECT_EQ(rig.Adjust("new", -1).current, 0);
+  EXPECT_EQ(rig.Check("0").current, 1);
+  rig.Reset("1");
+  EXPECT_TRUE(rig.Check("new").allowed);
+}
+
+TEST_P(Capacity, AKeyGivesUpItsPlaceTheMomentItRunsOut) {
+  Rig rig(WithMaxKeys(GetParam(), 1));
+  rig.AtMicros(200).Check("old");
+  EXPECT_EQ(rig.AtMicros(999'100).TryCheck("new"), Shortage::kMaxKeys);
+  EXPECT_EQ(rig.AtMicros(1'000'100).TryCheck("new"), GetParam().is_bucket() ? Shortage::kMaxKeys : Shortage::kNone);
+  EXPECT_EQ(rig.AtMicros(1'000'200).TryCheck("new"), Shortage::kNone);
+}
+
+TEST_P(Capacity, ALowerMaxKeysEvictsNobody) {
+  Rig rig(GetParam());
+  rig.Fill(10);
+  rig.Define(WithMaxKeys(GetParam(), 3));
+  rig.Sweep();
+  EXPECT_EQ(rig.TryCheck("new"), Shortage::kMaxKeys);
+  for (int i = 0; i < 10; ++i) EXPECT_EQ(rig.Check(std::to_string(i)).current, 1);
+}
+
+TEST_P(Capacity, AFullShadowLetsANewKeyThroughUncounted) {
+  Rig rig(AsShadow(WithMaxKeys(GetParam(), 1)));
+  rig.Fill(1);
+  EXPECT_EQ(rig.Check("new"), (Decision{true, 5, 0, 5, 0}));
+  EXPECT_EQ(rig.Adjust("new", 1).current, 0);
+  std::array parts = {PartOf(rig.limiter(), "new")};
+  EXPECT_TRUE(CheckAll(parts, rig.turn()).allowed);
+  EXPECT_EQ(rig.totals(), (Totals{.allowed = 1}));
+  EXPECT_EQ(rig.key_count(), 1);
+}
+
+TEST_P(Capacity, AtTheMemoryCapTrackedKeysGoOnAndRoomReturnsWithTheSweep) {
+  constexpr size_t kCap = 500'000;
+  Rig rig(GetParam());
+  rig.Override("tier", 7);
+  rig.registry().memory().set_cap(kCap);
+  int tracked = 0;
+  while (tracked < 50'000 && rig.TryCheck(std::to_string(tracked)) == Shortage::kNone) ++tracked;
+  EXPECT_GT(tracked, kCap / 60);
+  EXPECT_LT(rig.registry().memory().bytes(), kCap + 50'000);
+  EXPECT_EQ(rig.TryCheck("new"), Shortage::kMemory);
+  EXPECT_EQ(rig.limiter().SetOverride(rig.limiter().Hash("new"), 1, rig.turn()), Shortage::kMemory);
+  rig.Override("tier", 8);
+  EXPECT_EQ(rig.Check("0").current, 1);
+  rig.At(3000).Sweep();
+  EXPECT_EQ(rig.TryCheck("new"), Shortage::kNone);
+}
+
+TEST_P(Capacity, CheckAllChargesNothingUnlessAllItsNewKeysHaveRoom) {
+  Rig rig(WithMaxKeys(GetParam(), 2));
+  Limiter& other = rig.Add("other", GetParam());
+  rig.Fill(1);
+  std::array parts = {PartOf(other, "a"), PartOf(rig.limiter(), "a"), PartOf(rig.limiter(), "b")};
+  const CheckAllResult result = CheckAll(parts, rig.turn());
+  EXPECT_EQ(result.shortage, Shortage::kMaxKeys);
+  EXPECT_EQ(result.short_limiter, &rig.limiter());
+  EXPECT_EQ(rig.registry().CountKeys(), 1);
+  EXPECT_EQ(other.tally().totals, Totals());
+
+  parts[2] = PartOf(rig.limiter(), "0");
+  EXPECT_TRUE(CheckAll(parts, rig.turn()).allowed);
+  EXPECT_EQ(rig.registry().CountKeys(), 3);
+}
+
+TEST_P(Capacity, CheckAllStaysWholeWhenItsFirstPartFillsTheMemory) {
+  Rig rig(GetParam());
+  rig.registry().memory().set_cap(rig.registry().memory().bytes() + 1);
+  std::array parts = {PartOf(rig.limiter(), "a"), PartOf(rig.limiter(), "b")};
+  EXPECT_TRUE(CheckAll(parts, rig.turn()).allowed);
+  EXPECT_EQ(rig.Peek("b").current, 1);
+  parts[1] = PartOf(rig.limiter(), "c");
+  EXPECT_EQ(CheckAll(parts, rig.turn()).shortage, Shortage::kMemory);
+  EXPECT_EQ(rig.Peek("a").current, 1);
+}
+
+// Were every refused key to search a full shard, a flood on one limiter would take the time of all the others.
+TEST(Flood, AFruitlessSearchForRoomIsNotRepeatedAtOnce) {
+  Rig rig(WithMaxKeys(Bucket(5, 5), 3000));
+  rig.Check("first");
+  rig.AtMicros(10).Check("second");
+  rig.AtMicros(900).Fill(2998);
+  EXPECT_EQ(rig.AtMicros(1000).TryCheck("a"), Shortage::kNone);
+  EXPECT_EQ(rig.AtMicros(1010).TryCheck("b"), Shortage::kMaxKeys);
+  EXPECT_EQ(rig.AtMicros(1500).TryCheck("b"), Shortage::kNone);
+}
+
+TEST_P(Capacity, KeysThatAllRanOutAtOnceMakeRoomWithoutTheSweeper) {
+  Rig rig(WithMaxKeys(GetParam(), 10'000));
+  rig.Fill(10'000);
+  rig.At(1000);
+  for (int i = 0; i < 4000; ++i) ASSERT_EQ(rig.TryCheck("new" + std::to_string(i)), Shortage::kNone) << i;
+}
+
+TEST_P(Capacity, MemoryReturnsToWhereItStarted) {
+  Rig rig(GetParam());
+  const size_t empty_bytes = rig.registry().memory().bytes();
+  const auto key = [](size_t i) { return std::to_string(i) + std::string(i % 50, 'x'); };
+  for (int64_t now_ms = 0; now_ms < 4; ++now_ms) {
+    for (size_t i = 0; i < 7000; ++i) rig.At(now_ms).Check(key(i), now_ms == 3 ? 9 : 1);
+  }
+  for (size_t i = 0; i < 7000; i += 7) {
+    rig.Override(key(i), 9);
+    rig.Adjust(key(i + 1), -2);
+    rig.Reset(key(i + 2));
+  }
+  EXPECT_GT(rig.registry().memory().bytes(), 6000 * 40);
+  for (size_t i = 0; i < 7000; i += 7) rig.Override(key(i), std::nullopt);
+  rig.At(6 * kMinute).Sweep();
+  EXPECT_EQ(rig.registry().memory().bytes(), empty_bytes);
+}
+
+TEST_P(Capacity, TheSweepFreesIdleKeysInSlicesAndSparesTheOthers) {
+  Rig rig(GetParam());
+  rig.Fill(40'000);
+  rig.At(999).Sweep();
+  EXPECT_EQ(rig.key_count(), 40'000);
+  rig.At(3000).Check("7");
+  EXPECT_GE(rig.Sweep(), 4);
+  EXPECT_EQ(rig.key_count(), 1);
+  EXPECT_EQ(rig.Peek("7").current, 1);
+  EXPECT_LT(rig.limiter().memory_bytes(), 4000);
+}
+
+TEST_P(Capacity, TheSweepNoticesThatANewPolicyEndsKeysSooner) {
+  Policy slow = GetParam();
+  slow.window_ms = kDay;
+  Rig rig(slow);
+  rig.Fill(10);
+  rig.Sweep();
+  rig.Define(GetParam());
+  rig.At(2000).Sweep();
+  EXPECT_EQ(rig.key_count(), 0);
+}
+
+TEST_P(Capacity, DropFreesTheNameAtOnceAndTheKeysInTheBackground) {
+  Rig rig(GetParam());
+  rig.Fill(40'000);
+  for (int i = 0; i < 4000; ++i) rig.Override(std::to_string(i), 9);
+  const size_t full_bytes = rig.registry().memory().bytes();
+  const LimiterId id = rig.limiter().id();
+  rig.registry().Drop(*rig.registry().Find("first"), rig.turn());
+  EXPECT_EQ(rig.registry().Find("first"), nullptr);
+  EXPECT_GT(rig.registry().memory().bytes(), full_bytes / 2);
+
+  Limiter& again = rig.Add("first", GetParam());
+  EXPECT_NE(again.id(), id);
+  EXPECT_EQ(again.Peek(again.Hash("0"), rig.turn()), (Decision{true, 5, 0, 5, 0}));
+  EXPECT_GE(rig.Sweep(), 4);
+  EXPECT_EQ(rig.registry().memory().bytes(), again.memory_bytes());
+}
+
+TEST(Registry, CapsItsLimitersAndListsThemInByteOrder) {
+  Rig rig(Sliding(1, 1));
+  rig.registry().set_max_limiters(3);
+  rig.Add("\xFF", Sliding(1, 1));
+  rig.Add("Z", Sliding(1, 1));
+  EXPECT_EQ(rig.registry().Create({.name = "more", .policy = Sliding(1, 1)}, rig.turn()), nullptr);
+  EXPECT_EQ(rig.registry().Names(), (std::vector<std::string>{"Z", "first", "\xFF"}));
+}
+
+}  // namespace
+}  // namespace hotkv

@@ -1,0 +1,193 @@
+#include "limiter/codec.h"
+
+#include <absl/strings/escaping.h>
+#include <gtest/gtest.h>
+
+#include <string>
+#include <vector>
+
+#include "tests/limiter/rig.h"
+
+namespace hotkv {
+namespace {
+
+std::string Hex(std::string_view bytes) { return absl::BytesToHexString({bytes.data(), bytes.size()}); }
+
+// Every truncation, and every byte with each of its bits flipped, cleared and set.
+std::vector<std::string> Mutations(std::string_view bytes) {
+  std::vector<std::string> mutations;
+  for (size_t at = 0; at < bytes.size(); ++at) {
+    mutations.emplace_back(bytes.substr(0, at));
+    for (int bit = 0; bit < 8; ++bit) mutations.emplace_back(bytes)[at] = static_cast<char>(bytes[at] ^ (1 << bit));
+    for (const char byte : {'\x00', '\xFF'}) mutations.emplace_back(bytes)[at] = byte;
+  }
+  return mutations;
+}
+
+template <typename Value>
+void ExpectStrictRoundTrip(const Value& value, std::optional<Value> (*decode)(std::string_view)) {
+  const std::string bytes = Encode(value);
+  EXPECT_EQ(decode(bytes), value);
+  EXPECT_FALSE(decode(bytes + '\0').has_value());
+  for (const std::string& mutation : Mutations(bytes)) {
+    if (const std::optional<Value> decoded = decode(mutation)) {
+      EXPECT_EQ(mutation.size(), bytes.size()) << "a truncation was accepted";
+      EXPECT_EQ(Hex(Encode(*decoded)), Hex(mutation));
+    }
+  }
+}
+
+// Whatever state the key "k" is in, replies keep to their ranges and a reset clears it.
+void ExpectUsable(Rig& rig) {
+  const auto expect_in_range = [](const LongDecision& decision) {
+    EXPECT_GE(decision.current, 0);
+    EXPECT_EQ(decision.remaining, std::max<int64_t>(0, decision.limit - decision.current));
+    EXPECT_GE(decision.reset_ms, decision.next_ms);
+    EXPECT_EQ(decision.next_ms > 0, decision.current > 0);
+  };
+  expect_in_range(rig.Peek("k"));
+  rig.Check("k");
+  rig.Override("k", 3);
+  expect_in_range(rig.Adjust("k", kMaxInteger));
+  rig.At(kMinute).Override("k", std::nullopt);
+  expect_in_range(rig.Adjust("k", -5));
+  rig.Sweep();
+  rig.Reset("k");
+  EXPECT_EQ(rig.Peek("k").current, 0);
+}
+
+bool Replay(std::string_view segment, Limiter& limiter) {
+  SegmentReader reader(segment);
+  for (KeyChange change; reader.Next(change);) {
+    if (!limiter.Apply(limiter.Hash(change.key), change)) return false;
+  }
+  return reader.ok();
+}
+
+TEST(Codec, RecordsComeBackAndDamageIsRefusedOrReadAsWritten) {
+  const Anchor anchor = {.time_us = kTestStart.steady_us, .femtos = kMaxFemtos};
+  for (const Policy& policy : {Sliding(kMaxInteger, kMaxWindowMs), AsShadow(WithMaxKeys(Bucket(1, 1, "1e12"), 9)),
+                               Fixed(7, CalendarUnit::kMonth, "Asia/Tokyo")}) {
+    ExpectStrictRoundTrip(Definition{std::string("a\0b", 3), policy, anchor, -5, true}, DecodeDefinition);
+  }
+  ExpectStrictRoundTrip(Tally{{1, kMaxInteger, 0, 300}, {9, {-kHour, kDay}}}, DecodeTally);
+  ExpectStrictRoundTrip(OverrideRecord{kMaxInteger, anchor}, DecodeOverride);
+}
+
+TEST(Codec, AVarintHasOneForm) {
+  for (const uint64_t value : {uint64_t{0}, uint64_t{127}, uint64_t{128}, uint64_t{1} << 63, kLastHash}) {
+    ByteBuffer out;
+    out.AppendVarint(value);
+    ByteReader in(out.view());
+    EXPECT_EQ(in.Varint(), value);
+    EXPECT_TRUE(in.finished());
+  }
+  for (const char* hex : {"", "80", "8000", "ffffffffffffffffff02", "8080808080808080808001"}) {
+    const std::string bytes = absl::HexStringToBytes(hex);
+    ByteReader in(bytes);
+    EXPECT_EQ(in.Varint(), 0) << hex;
+    EXPECT_FALSE(in.ok()) << hex;
+  }
+}
+
+// These are the samples of docs/store-format.md. A change to any of them needs a new format number.
+TEST(Codec, StoredBytesAreAsDocumented) {
+  EXPECT_EQ(Hex(Encode(Definition{.name = "api", .policy = Sliding(100, 60'000)})),
+            "036170690064e0d40300000000000000000000");
+  EXPECT_EQ(Hex(Encode(Tally{{300, 2, 0, 0}, {1, {1000, 2000}}})), "ac0202000001d00fa01f");
+  EXPECT_EQ(Hex(Encode(OverrideRecord{5, {1000, 7}})), "05e8070007");
+
+  Rig rig(Sliding(100, 60'000), {.steady_us = 1'000'000, .wall_us = 1'000'000});
+  const auto page = [&rig] {
+    ByteBuffer out;
+    rig.limiter().EncodePage(0, out);
+    return Hex(out.view());
+  };
+  rig.Check("k", 3);
+  EXPECT_EQ(page(), "016b21e80303");
+  rig.At(5).Check("k", 4);
+  EXPECT_EQ(page(), "016bffed070503030504");
+  rig.Reset("k");
+  EXPECT_EQ(Hex(rig.changes().segment()), "04a11f076b0300b51f076b0402066b00");
+  // XXH3's published value for no bytes and no seed.
+  EXPECT_EQ(HashKey("", 0).hash, 0x2D06800538D394C2U);
+}
+
+class StoredKeys : public testing::TestWithParam<Policy> {
+ protected:
+  StoredKeys() {
+    for (const int64_t at_ms : {0, 0, 1, 200, 900}) source_.At(at_ms).Check("k", at_ms + 1);
+    source_.Adjust("k", -2, 800);
+    source_.Check("k");
+    source_.Check("gone");
+    source_.Reset("gone");
+    source_.Adjust("", kMaxInteger);
+    source_.limiter().EncodePage(0, page_);
+  }
+
+  void ExpectSameAsSource(Rig& copy) {
+    EXPECT_EQ(copy.key_count(), 2);
+    for (const int64_t at_ms : {900, 1000, 1001, 1200, 1900}) {
+      for (const char* key : {"k", ""}) EXPECT_EQ(copy.At(at_ms).Peek(key), source_.At(at_ms).Peek(key)) << at_ms;
+    }
+  }
+
+  Rig source_{GetParam()};
+  ByteBuffer page_;
+};
+
+INSTANTIATE_TEST_SUITE_P(Each, StoredKeys, testing::Values(Sliding(2000, 1000), Bucket(2000, 7000), Fixed(2000, 1000)),
+                         [](const auto& test) { return std::string(NameOf(test.param.algorithm)); });
+
+TEST_P(StoredKeys, ComeBackFromAPage) {
+  Rig copy(GetParam());
+  ASSERT_TRUE(copy.limiter().LoadPage(page_.view()));
+  ExpectSameAsSource(copy);
+}
+
+TEST_P(StoredKeys, ComeBackFromTheJournal) {
+  Rig copy(GetParam());
+  ASSERT_TRUE(Replay(source_.changes().segment(), copy.limiter()));
+  ExpectSameAsSource(copy);
+}
+
+TEST_P(StoredKeys, ComeBackFromTheirUsage) {
+  Rig copy(GetParam());
+  for (const char* key : {"k", ""}) {
+    const std::optional<Usage> usage = source_.limiter().UsageOf(source_.limiter().Hash(key), source_.turn());
+    copy.limiter().LoadUsage(copy.limiter().Hash(key), usage.value(), copy.At(900).turn());
+  }
+  EXPECT_EQ(source_.limiter().UsageOf(source_.limiter().Hash("gone"), source_.turn()), std::nullopt);
+  ExpectSameAsSource(copy);
+}
+
+TEST_P(StoredKeys, DamageIsRefusedOrHarmless) {
+  for (const bool journal : {false, true}) {
+    int refused = 0;
+    for (const std::string& bytes : Mutations(journal ? source_.changes().segment() : page_.view())) {
+      SCOPED_TRACE(Hex(bytes));
+      Rig copy(GetParam());
+      if (journal ? Replay(bytes, copy.limiter()) : copy.limiter().LoadPage(bytes)) {
+        ExpectUsable(copy.At(900));
+      } else {
+        ++refused;
+      }
+    }
+    EXPECT_GT(refused, 20);
+  }
+}
+
+// The mark's top bit would read as the flag of a sliding window's log, and its low word as a pointer.
+TEST(Codec, TheHighestStoredMarkCannotOverflowOnAnotherOdometer) {
+  Rig rig(Bucket(1000, 1));
+  rig.Override("k", 1);
+  ByteBuffer page;
+  AppendPageEntry(page, "k", KeyState(kMaxInteger, kLastHash));
+  ASSERT_TRUE(rig.limiter().LoadPage(page.view()));
+  rig.At(1000).Override("k", std::nullopt);
+  EXPECT_EQ(rig.Peek("k").current, kMaxInteger);
+  ExpectUsable(rig);
+}
+
+}  // namespace
+}  // namespace hotkv

@@ -1,0 +1,134 @@
+#include "limiter/keys/key_table.h"
+
+#include <gtest/gtest.h>
+
+#include <map>
+#include <random>
+#include <string>
+
+namespace hotkv {
+namespace {
+
+// A table beside a map, which every change is made to as well.
+class KeyTableTest : public testing::Test {
+ protected:
+  // Lengths on both sides of what fits inline, and a zero byte.
+  static std::string KeyNumber(uint64_t number) {
+    return number == 0 ? "" : std::to_string(number) + std::string(number % 31, '\0');
+  }
+
+  // 0 erases.
+  void Put(const std::string& key, uint64_t value) {
+    table_.Put(table_.Hash(key), KeyState(0, value));
+    if (value == 0) {
+      map_.erase(key);
+    } else {
+      map_[key] = value;
+    }
+  }
+
+  void ExpectSameKeys(uint64_t key_range) {
+    ASSERT_EQ(table_.size(), map_.size());
+    for (uint64_t number = 0; number < key_range; ++number) {
+      const std::string key = KeyNumber(number);
+      for (int stage = 0; stage < KeyTable::kPrefetchStages; ++stage) table_.Prefetch(table_.Hash(key).hash, stage);
+      const Entry* entry = table_.Find(table_.Hash(key));
+      const auto expected = map_.find(key);
+      ASSERT_EQ(entry != nullptr ? entry->state.low() : 0, expected != map_.end() ? expected->second : 0) << number;
+    }
+  }
+
+  // Counts each key's visits, and calls `between` after each shard.
+  std::map<std::string, int> WalkAll(const auto& between) {
+    std::map<std::string, int> visits;
+    for (uint64_t first = 0;;) {
+      const uint64_t last = table_.ShardEnd(first);
+      table_.VisitShard(first, [&visits](const Entry& entry) { ++visits[std::string(entry.key.view())]; });
+      if (last == kLastHash) return visits;
+      first = last + 1;
+      between();
+    }
+  }
+
+  MemoryMeter memory_;
+  KeyTable table_{7, memory_};
+  std::map<std::string, uint64_t> map_;
+};
+
+TEST_F(KeyTableTest, AgreesWithAMapWhileItGrowsAndShrinks) {
+  std::mt19937_64 random(1);
+  for (const uint64_t key_range : {3U, 40U, 16'000U}) {
+    for (const uint64_t erase_percent : {10U, 95U, 40U}) {
+      for (uint64_t i = 0; i < (2 * key_range) + 100; ++i) {
+        Put(KeyNumber(random() % key_range), random() % 100 < erase_percent ? 0 : i + 1);
+      }
+      ExpectSameKeys(key_range);
+    }
+    while (!map_.empty()) Put(std::string(map_.begin()->first), 0);
+    EXPECT_EQ(memory_.bytes(), 0);
+  }
+}
+
+TEST_F(KeyTableTest, SplitsUnevenlyWhenHashesShareAPrefix) {
+  for (uint64_t number = 0; number < 60'000; ++number) {
+    if (table_.Hash(KeyNumber(number)).hash >> 60 == 5 || number % 100 == 0) Put(KeyNumber(number), 1);
+  }
+  EXPECT_EQ(table_.ShardEnd(uint64_t{5} << 60), (uint64_t{11} << 59) - 1);
+  EXPECT_EQ(table_.ShardEnd(uint64_t{1} << 63), kLastHash);
+  ExpectSameKeys(60'000);
+  EXPECT_EQ(WalkAll([] {}).size(), map_.size());
+}
+
+TEST_F(KeyTableTest, AWalkMeetsEachLastingKeyOnceThoughShardsSplit) {
+  uint64_t next = 0;
+  for (; next < 7000; ++next) Put(KeyNumber(next), 1);
+  std::map<std::string, int> visits = WalkAll([&] {
+    for (int i = 0; i < 4000; ++i) Put(KeyNumber(next++), 1);
+  });
+  for (uint64_t number = 0; number < 7000; ++number) ASSERT_EQ(visits[KeyNumber(number)], 1) << number;
+  for (const auto& [key, count] : visits) ASSERT_EQ(count, 1);
+}
+
+TEST_F(KeyTableTest, AWalkRepeatsNoKeyWhenTheTableEmptiesAndStartsAgain) {
+  for (uint64_t number = 0; number < 7000; ++number) Put(KeyNumber(number), 1);
+  std::map<std::string, int> visits = WalkAll([this] {
+    for (uint64_t number = 0; number < 7000; ++number) Put(KeyNumber(number), 0);
+    for (uint64_t number = 0; number < 100; ++number) Put(KeyNumber(number), 1);
+  });
+  for (uint64_t number = 0; number < 100; ++number) EXPECT_EQ(visits[KeyNumber(number)], 1) << number;
+}
+
+struct OddReaper {
+  static bool IsDead(const Entry& entry) { return entry.state.low() % 2 == 1; }
+  static int64_t FirstDeathUs() { return 100; }
+};
+
+TEST_F(KeyTableTest, ASweepErasesTheDeadAndSkipsShardsWhereNoneCanBe) {
+  const auto sweep = [this](int64_t now_us) {
+    size_t looked_at = 0;
+    uint64_t first = 0;
+    do {
+      looked_at += table_.Sweep(first, now_us, OddReaper());
+      first = table_.ShardEnd(first) + 1;
+    } while (first != 0);
+    return looked_at;
+  };
+  for (uint64_t number = 0; number < 7000; ++number) Put(KeyNumber(number), number + 1);
+  EXPECT_EQ(sweep(1), 7000);
+  std::erase_if(map_, [](const auto& entry) { return entry.second % 2 == 1; });
+  ExpectSameKeys(7000);
+  EXPECT_EQ(sweep(99), 0);
+  EXPECT_EQ(sweep(100), 3500);
+}
+
+TEST_F(KeyTableTest, AShortKeyTakesUnderSixtyBytes) {
+  for (int count = 1; count <= 50'000; ++count) {
+    table_.Insert(table_.Hash("user:" + std::to_string(count)));
+    if (count >= 1000) {
+      ASSERT_LT(memory_.bytes(), 60 * table_.size()) << count;
+    }
+  }
+}
+
+}  // namespace
+}  // namespace hotkv

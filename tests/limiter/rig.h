@@ -1,0 +1,97 @@
+#pragma once
+
+#include <gtest/gtest.h>
+
+#include <cstdint>
+#include <initializer_list>
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "limiter/registry.h"
+#include "limiter/sweeper.h"
+#include "tests/model/values.h"
+
+namespace hotkv {
+
+// One limiter in a registry of its own, on a fake clock.
+class Rig {
+ public:
+  // A check of the key "k", some milliseconds after the start.
+  struct Row {
+    int64_t at_ms;
+    int64_t cost;
+    Decision reply;
+  };
+
+  explicit Rig(const Policy& policy, Now start = kTestStart)
+      : start_(start), now_(start), limiter_(Add("first", policy)) {}
+
+  Limiter& Add(const std::string& name, const Policy& policy) {
+    EXPECT_EQ(FindFault(policy), std::nullopt);
+    return *registry_.Create({.name = name, .policy = policy}, turn());
+  }
+
+  Rig& At(int64_t ms) { return AtMicros(ms * 1000); }
+  Rig& AtMicros(int64_t us) {
+    now_ = Later(now_, start_.steady_us + us - now_.steady_us);
+    return *this;
+  }
+  Rig& StepWall(int64_t ms) {
+    now_.wall_us += ms * 1000;
+    return *this;
+  }
+
+  void Play(std::initializer_list<Row> rows) {
+    for (const Row& row : rows) {
+      EXPECT_EQ(At(row.at_ms).Check("k", row.cost), row.reply) << "at " << row.at_ms << " ms, cost " << row.cost;
+    }
+  }
+
+  Decision Check(std::string_view key, int64_t cost = 1) {
+    const OrShortage<Decision> reply = limiter_.Check(limiter_.Hash(key), cost, turn());
+    EXPECT_EQ(reply.shortage, Shortage::kNone) << key;
+    return reply.value;
+  }
+  Shortage TryCheck(std::string_view key, int64_t cost = 1) {
+    return limiter_.Check(limiter_.Hash(key), cost, turn()).shortage;
+  }
+  // Charges the keys "0", "1" and so on.
+  void Fill(int count) {
+    for (int i = 0; i < count; ++i) ASSERT_TRUE(Check(std::to_string(i)).allowed);
+  }
+  LongDecision Peek(std::string_view key) { return limiter_.LongPeek(limiter_.Hash(key), turn()); }
+  LongDecision Adjust(std::string_view key, int64_t delta, int64_t age_ms = 0) {
+    const OrShortage<LongDecision> reply = limiter_.Adjust(limiter_.Hash(key), delta, age_ms, turn());
+    EXPECT_EQ(reply.shortage, Shortage::kNone) << key;
+    return reply.value;
+  }
+  void Reset(std::string_view key) { limiter_.Reset(limiter_.Hash(key), turn()); }
+  void Define(const Policy& policy) { limiter_.Define(policy, false, turn()); }
+  void Override(std::string_view key, std::optional<int64_t> limit) {
+    EXPECT_EQ(limiter_.SetOverride(limiter_.Hash(key), limit, turn()), Shortage::kNone) << key;
+  }
+  // Runs the sweeper until it rests, and returns how many steps that took.
+  int Sweep() {
+    int steps = 1;
+    while (sweeper_.Step(registry_, turn())) ++steps;
+    return steps;
+  }
+
+  Turn turn() { return {now_, changes_}; }
+  ChangeLog& changes() { return changes_; }
+  Registry& registry() { return registry_; }
+  Limiter& limiter() { return limiter_; }
+  const Totals& totals() const { return limiter_.tally().totals; }
+  size_t key_count() const { return limiter_.keys().size(); }
+
+ private:
+  Now start_;
+  Now now_;
+  ChangeLog changes_;
+  Registry registry_{0x5EED};
+  Sweeper sweeper_;
+  Limiter& limiter_;
+};
+
+}  // namespace hotkv
