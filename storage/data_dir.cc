@@ -57,6 +57,10 @@ absl::StatusOr<DataDir> DataDir::CreateAndLock(const fs::path& path) {
   return Lock(path);
 }
 
+std::string DataDir::SocketPath(const File& directory) {
+  return fmt::format("/proc/self/fd/{}/{}", directory.descriptor(), kSocketName);
+}
+
 absl::Status DataDir::CreateStoreIfMissing(int64_t wall_us) const {
   std::error_code error;
   // A link whose target is gone, such as a volume that is not mounted, is not a missing store.

@@ -3,6 +3,7 @@
 #include <absl/status/statusor.h>
 
 #include <filesystem>
+#include <string>
 #include <string_view>
 #include <utility>
 
@@ -26,6 +27,8 @@ class DataDir {
   static std::filesystem::path StorePath(const std::filesystem::path& data_dir) { return data_dir / "store"; }
   // Where a running daemon listens for hotkv-admin.
   static constexpr std::string_view kSocketName = "admin.sock";
+  // Leads to that socket while `directory` is open. It fits a socket's address, however long the directory's path is.
+  static std::string SocketPath(const File& directory);
   // Holds checkpoints and half-built stores. Whoever takes the lock may remove it.
   static constexpr std::string_view kScratchName = "admin.tmp";
 

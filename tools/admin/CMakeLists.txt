@@ -1,0 +1,26 @@
+add_executable(hotkv-admin
+  compact.cc
+  console.cc
+  dump.cc
+  format/dump_feed.cc
+  format/dump_reader.cc
+  format/dump_writer.cc
+  format/fields.cc
+  format/json.cc
+  format/line_reader.cc
+  info.cc
+  main.cc
+  output_file.cc
+  restore.cc
+  store/daemon_link.cc
+  store/directory.cc
+  store/passes.cc
+  store/rewriter.cc
+  store/snapshot.cc
+  store/spill.cc
+  store/store_builder.cc
+  verify.cc)
+target_link_libraries(hotkv-admin PRIVATE
+  hotkv_storage absl::strings absl::time CLI11::CLI11 fmt::fmt nlohmann_json::nlohmann_json PkgConfig::hiredis)
+# Optimising CLI11 takes longer than compiling all the rest, and it runs once.
+set_source_files_properties(main.cc PROPERTIES COMPILE_OPTIONS -O0)

@@ -1,0 +1,37 @@
+// The commands of hotkv-admin. Each prints its own result; main.cc prints an error and picks the exit code.
+#pragma once
+
+#include <absl/status/status.h>
+
+#include <cstddef>
+#include <string>
+#include <vector>
+
+namespace hotkv::admin {
+
+struct CommonOptions {
+  std::string data_dir;
+  // For the keys of one pass. The rest of the process takes up to about 100 MiB more.
+  size_t memory_bytes = size_t{64} << 20;
+};
+
+struct DumpOptions {
+  std::string output = "-";
+  // Empty means all.
+  std::vector<std::string> limiters;
+  bool definitions_only = false;
+};
+
+struct RestoreOptions {
+  std::string input;
+  bool force = false;
+  bool filtered = false;
+};
+
+absl::Status Dump(const CommonOptions& common, const DumpOptions& options);
+absl::Status Restore(const CommonOptions& common, const RestoreOptions& options);
+absl::Status Compact(const CommonOptions& common);
+absl::Status Verify(const CommonOptions& common);
+absl::Status Info(const CommonOptions& common, bool as_json);
+
+}  // namespace hotkv::admin

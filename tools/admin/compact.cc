@@ -1,0 +1,72 @@
+// hotkv-admin compact
+#include <fmt/core.h>
+
+#include "daemon/control/requests.h"
+#include "storage/data_dir.h"
+#include "storage/recovery.h"
+#include "tools/admin/commands.h"
+#include "tools/admin/console.h"
+#include "tools/admin/store/daemon_link.h"
+#include "tools/admin/store/directory.h"
+#include "tools/admin/store/rewriter.h"
+#include "tools/admin/store/snapshot.h"
+
+namespace hotkv::admin {
+namespace {
+
+void SweepAll(const Pass& pass) {
+  for (const auto& [id, limiter] : pass.registry.limiters()) {
+    uint64_t hash = 0;
+    do {
+      hash = limiter->SweepShard(hash, pass.turn).last_hash + 1;
+    } while (hash != 0);
+  }
+}
+
+absl::Status CompactStopped(const std::filesystem::path& data_dir, size_t memory_bytes) {
+  if (absl::Status status = RemoveScratch(data_dir); !status.ok()) return status;
+  Progress progress;
+  progress.Show("Opening the store");
+  const auto store = RocksStore::Open(DataDir::StorePath(data_dir), RocksStore::Mode::kRewrite);
+  if (!store.ok()) return store.status();
+  const absl::StatusOr<Manifest> manifest = ReadManifest(**store);
+  if (!manifest.ok()) return manifest.status();
+
+  Rewriter rewriter(**store, *manifest);
+  const PassOptions options = {PresentAfter(manifest->clock), memory_bytes, progress, "Folding"};
+  absl::Status status = ReadInPasses(**store, options, [&rewriter](const Pass& pass) {
+    SweepAll(pass);
+    return rewriter.AddPass(pass);
+  });
+  if (!status.ok()) return status;
+  progress.Show("Compacting");
+  return rewriter.Compact();
+}
+
+absl::Status CompactRunning(const std::filesystem::path& data_dir) {
+  absl::StatusOr<DaemonLink> daemon = DaemonLink::Connect(data_dir);
+  if (!daemon.ok()) return daemon.status();
+  Progress progress;
+  progress.Show("hotkvd is compacting");
+  return daemon->Ask(control::kCompactRequest).status();
+}
+
+}  // namespace
+
+absl::Status Compact(const CommonOptions& common) {
+  if (const absl::StatusOr<int> format = FindStore(common.data_dir); !format.ok()) return format.status();
+  const absl::StatusOr<DataDir> lock = DataDir::Lock(common.data_dir);
+  if (!lock.ok() && !absl::IsUnavailable(lock.status())) return lock.status();
+  const absl::StatusOr<std::filesystem::path> data_dir =
+      lock.ok() ? BecomeOwner(common.data_dir) : std::filesystem::path(common.data_dir);
+  if (!data_dir.ok()) return data_dir.status();
+
+  const uint64_t before = BytesIn(DataDir::StorePath(*data_dir));
+  const absl::Status status = lock.ok() ? CompactStopped(*data_dir, common.memory_bytes) : CompactRunning(*data_dir);
+  if (!status.ok()) return BlameStore(common.data_dir, status);
+  const uint64_t after = BytesIn(DataDir::StorePath(*data_dir));
+  return Print(
+      fmt::format("Compacted {}: {} before, {} after\n", common.data_dir, ShowBytes(before), ShowBytes(after)));
+}
+
+}  // namespace hotkv::admin

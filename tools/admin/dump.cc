@@ -1,0 +1,79 @@
+// hotkv-admin dump
+#include <fmt/core.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <set>
+
+#include "limiter/text.h"
+#include "tools/admin/commands.h"
+#include "tools/admin/console.h"
+#include "tools/admin/format/dump_writer.h"
+#include "tools/admin/output_file.h"
+#include "tools/admin/store/passes.h"
+#include "tools/admin/store/snapshot.h"
+
+namespace hotkv::admin {
+namespace {
+
+// In the order of their names.
+absl::StatusOr<std::vector<Limiter*>> ChooseLimiters(Registry& registry, const std::vector<std::string>& names) {
+  if (names.empty()) return LimitersByName(registry);
+  std::vector<Limiter*> chosen;
+  for (const std::string& name : std::set(names.begin(), names.end())) {
+    if (chosen.emplace_back(registry.Find(name)) != nullptr) continue;
+    return absl::NotFoundError("there is no limiter " + Quoted(name) + ": 'hotkv-admin info' lists them");
+  }
+  return chosen;
+}
+
+void DumpKeys(Limiter& limiter, const Turn& turn, DumpWriter& writer) {
+  const Now now = turn.now;
+  VisitLiveKeys(limiter, turn, [&](std::string_view key, Usage& usage) {
+    // A charge keeps its age. Only a wall clock that was set back to about 1970 would put it before the epoch.
+    for (Charge& charge : usage.charges) {
+      charge.time_ms = std::max<int64_t>(1, now.wall_ms() - std::max<int64_t>(0, now.steady_ms() - charge.time_ms));
+    }
+    writer.AddKey(limiter.name(), key, usage);
+  });
+}
+
+absl::Status DumpPass(const Pass& pass, const DumpOptions& options, DumpWriter& writer) {
+  const absl::StatusOr<std::vector<Limiter*>> limiters = ChooseLimiters(pass.registry, options.limiters);
+  if (!limiters.ok()) return limiters.status();
+  if (pass.is_first()) {
+    for (Limiter* limiter : *limiters) {
+      writer.AddLimiter(options.definitions_only ? LimiterLine{.name = limiter->name(), .policy = limiter->policy()}
+                                                 : LineOf(*limiter, pass.turn));
+    }
+  }
+  for (Limiter* limiter : *limiters) {
+    for (const auto& [key, own] : limiter->overrides()) writer.AddOverride(limiter->name(), key, own.limit);
+    DumpKeys(*limiter, pass.turn, writer);
+  }
+  return writer.status();
+}
+
+}  // namespace
+
+absl::Status Dump(const CommonOptions& common, const DumpOptions& options) {
+  const absl::StatusOr<std::unique_ptr<OutputFile>> output = OutputFile::Open(options.output);
+  if (!output.ok()) return output.status();
+  const File& file = (*output)->file();
+  // In a pipeline the terminal belongs to the last command.
+  Progress progress(options.output != "-" || lseek(file.descriptor(), 0, SEEK_CUR) >= 0);
+  progress.Show("Opening the store");
+  absl::StatusOr<Snapshot> snapshot = Snapshot::Open(common.data_dir);
+  if (!snapshot.ok()) return snapshot.status();
+
+  DumpWriter writer(file, snapshot->now().wall_ms());
+  const PassOptions passes = {snapshot->now(), common.memory_bytes, progress, "Dumping", options.definitions_only};
+  absl::Status status = snapshot->Explain(
+      ReadInPasses(snapshot->store(), passes, [&](const Pass& pass) { return DumpPass(pass, options, writer); }));
+  if (status.ok()) status = writer.Finish();
+  if (status.ok()) status = (*output)->Commit();
+  if (status.ok()) progress.Finish(fmt::format("Dumped {}", ShowCounts(writer.counts())));
+  return status;
+}
+
+}  // namespace hotkv::admin

@@ -1,0 +1,181 @@
+#include "tools/admin/format/dump_reader.h"
+
+#include <fmt/core.h>
+
+#include <string>
+#include <utility>
+
+#include "limiter/text.h"
+#include "tools/admin/format/fields.h"
+
+namespace hotkv::admin {
+namespace {
+
+// The last day of the year 9000, which leaves room for the longest window below kMaxTimeMs. A time in microseconds lies
+// beyond it.
+constexpr int64_t kLatestDumpMs = 221'876'841'600'000;
+
+// What to do about a first line that is not JSON.
+std::string_view AdviceOn(std::string_view line) {
+  if (line.starts_with("\xFF\xFE") || line.starts_with("\xFE\xFF")) {
+    return "the file is in UTF-16; convert it with: iconv -f UTF-16 -t UTF-8";
+  }
+  if (line.starts_with("\x1F\x8B") || line.starts_with("\x28\xB5\x2F\xFD")) {
+    return "the file is compressed; pipe it through zcat or zstdcat into: hotkv-admin restore -";
+  }
+  if (line == "{" || line == "{\r") return "a record has to be on one line; pass the file through: jq -c .";
+  if (line.find("}\r{") != std::string_view::npos) return "lines end in CR alone; convert them with: tr '\\r' '\\n'";
+  return {};
+}
+
+Policy ReadPolicy(Fields& fields) {
+  Policy policy;
+  const std::optional<std::string_view> algo = fields.Text("algo");
+  if (const std::optional<Algorithm> algorithm = ParseAlgorithm(fields.Require("algo", algo))) {
+    policy.algorithm = *algorithm;
+  } else if (algo) {
+    fields.Fail("unknown 'algo' " + Quoted(*algo) + ": use sliding_window, token_bucket, leaky_bucket or fixed_window");
+  }
+  policy.limit = fields.Require("limit", fields.Whole("limit", 1));
+  const std::optional<int64_t> window_ms = fields.Whole("window_ms", 1, kMaxWindowMs);
+  if (const std::optional<std::string_view> calendar = fields.Text("calendar")) {
+    policy.calendar = ParseCalendarUnit(*calendar).value_or(CalendarUnit::kNone);
+    if (policy.calendar == CalendarUnit::kNone) {
+      fields.Fail("unknown 'calendar' " + Quoted(*calendar) + ": use day, week or month");
+    }
+    if (window_ms) fields.Fail("both 'window_ms' and 'calendar' are given");
+  } else {
+    policy.window_ms = fields.Require("window_ms", window_ms);
+  }
+  policy.time_zone = fields.Text("time_zone").value_or("");
+  policy.rate = fields.PositiveRate("rate_per_second");
+  if (policy.rate && !policy.is_bucket()) fields.Fail("'rate_per_second' is only for token_bucket and leaky_bucket");
+  policy.max_keys = fields.Whole("max_keys", 0).value_or(0);
+  policy.shadow = fields.Boolean("shadow").value_or(false);
+  if (const std::optional<std::string> fault = FindFault(policy); fault && fields.ok()) fields.Fail(*fault);
+  return policy;
+}
+
+LimiterLine ReadLimiterLine(Fields& fields) {
+  LimiterLine line = {.name = fields.Require("name", fields.Bytes("name", kMaxNameBytes)),
+                      .policy = ReadPolicy(fields)};
+  line.totals = {.allowed = fields.Whole("total_allowed", 0).value_or(0),
+                 .denied = fields.Whole("total_denied", 0).value_or(0),
+                 .charged = fields.Whole("total_charged", 0).value_or(0),
+                 .refunded = fields.Whole("total_refunded", 0).value_or(0)};
+  line.period = {.start_ms = fields.Whole("period_start_ms", 0, kMaxTimeMs).value_or(0),
+                 .end_ms = fields.Whole("period_end_ms", 0, kMaxTimeMs).value_or(0)};
+  return line;
+}
+
+OverrideLine ReadOverrideLine(Fields& fields) {
+  return {.limiter = fields.Require("limiter", fields.Bytes("limiter", kMaxNameBytes)),
+          .key = fields.Require("key", fields.Bytes("key", kMaxKeyBytes)),
+          .limit = fields.Require("limit", fields.Whole("limit", 0))};
+}
+
+KeyLine ReadKeyLine(Fields& fields, int64_t dump_ms) {
+  KeyLine line = {.limiter = fields.Require("limiter", fields.Bytes("limiter", kMaxNameBytes)),
+                  .key = fields.Require("key", fields.Bytes("key", kMaxKeyBytes)),
+                  .used_femtos = fields.Femtos("used")};
+  std::vector<Charge> charges;
+  const bool has_charges = fields.Objects("charges", [&](Fields& charge) {
+    charges.push_back({.time_ms = charge.Require("time_ms", charge.Whole("time_ms", 1, kMaxTimeMs)),
+                       .units = charge.Require("units", charge.Whole("units", 0))});
+    if (charges.back().time_ms > dump_ms) charge.Fail("'time_ms' is later than the header's");
+  });
+  if (has_charges) {
+    line.charges = std::move(charges);
+  } else {
+    fields.Require("used", line.used_femtos);
+  }
+  return line;
+}
+
+absl::StatusOr<Record> ReadRecord(JsonValue& object, int64_t dump_ms) {
+  Fields fields(object);
+  const std::string_view type = fields.Require("type", fields.Text("type"));
+  if (!fields.ok()) return fields.status();
+  Record record;
+  if (type == "key") {
+    record = ReadKeyLine(fields, dump_ms);
+  } else if (type == "override") {
+    record = ReadOverrideLine(fields);
+  } else if (type == "limiter") {
+    record = ReadLimiterLine(fields);
+  } else if (type == "end") {
+    record = EndLine{.records = fields.Require("records", fields.Whole("records", 0))};
+  } else {
+    fields.Fail(type == "header" ? "a second header"
+                                 : "unknown 'type' " + Quoted(type) + ": use limiter, override, key or end");
+  }
+  if (absl::Status status = fields.Finish(); !status.ok()) return status;
+  return record;
+}
+
+}  // namespace
+
+absl::Status DumpReader::ReadHeader() {
+  const absl::StatusOr<std::optional<std::string_view>> line = NextLine();
+  if (!line.ok()) return line.status();
+  if (!*line) return absl::DataLossError(file_.path().string() + " is empty");
+  if (const absl::Status parsed = parser_.Parse(**line); !parsed.ok()) {
+    const std::string_view advice = AdviceOn(**line);
+    return advice.empty() ? AtThisLine(parsed) : BadLine(line_number(), advice);
+  }
+  Fields fields(parser_.root());
+  if (fields.Text("type") != "header") {
+    return BadLine(line_number(), R"(a dump starts with a line that has "type":"header", and this is not one)");
+  }
+  // Before all else, since a newer format may have any fields.
+  if (const int64_t format = fields.Require("format", fields.Whole("format", 1)); format > kDumpFormat) {
+    return absl::UnimplementedError(
+        fmt::format("{} has dump format {}, and version {} reads only up to {}: restore it with the newer version",
+                    file_.path().string(), format, HOTKV_VERSION, kDumpFormat));
+  }
+  time_ms_ = fields.Require("time_ms", fields.Whole("time_ms", 1, kLatestDumpMs));
+  fields.Text("hotkvd_version");
+  return AtThisLine(fields.Finish());
+}
+
+absl::StatusOr<Record> DumpReader::Next() {
+  const absl::StatusOr<std::optional<std::string_view>> line = NextLine();
+  if (!line.ok()) return line.status();
+  if (!*line) return CutShort();
+  if (const absl::Status parsed = parser_.Parse(**line); !parsed.ok()) {
+    return lines_.unterminated() ? CutShort() : AtThisLine(parsed);
+  }
+  absl::StatusOr<Record> record = ReadRecord(parser_.root(), time_ms_);
+  if (!record.ok()) return AtThisLine(record.status());
+  if (std::holds_alternative<EndLine>(*record)) {
+    if (absl::Status status = ExpectNoMore(); !status.ok()) return status;
+  }
+  return record;
+}
+
+absl::Status DumpReader::BadLine(uint64_t number, std::string_view cause) const {
+  return absl::DataLossError(fmt::format("{}, line {}: {}", file_.path().string(), number, cause));
+}
+
+absl::StatusOr<std::optional<std::string_view>> DumpReader::NextLine() {
+  absl::StatusOr<std::optional<std::string_view>> line = lines_.Next();
+  if (absl::IsDataLoss(line.status())) return AtThisLine(line.status());
+  return line;
+}
+
+absl::Status DumpReader::AtThisLine(const absl::Status& fault) const {
+  return fault.ok() ? fault : BadLine(line_number(), std::string(fault.message()));
+}
+
+absl::Status DumpReader::CutShort() const {
+  return absl::DataLossError(
+      fmt::format("{} is cut short: it stops at line {}, without an end line", file_.path().string(), line_number()));
+}
+
+absl::Status DumpReader::ExpectNoMore() {
+  const absl::StatusOr<std::optional<std::string_view>> line = NextLine();
+  if (!line.ok() || !*line) return line.status();
+  return BadLine(line_number(), "there is more after the end line");
+}
+
+}  // namespace hotkv::admin

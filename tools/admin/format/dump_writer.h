@@ -1,0 +1,45 @@
+#pragma once
+
+#include <absl/status/status.h>
+
+#include <cstdint>
+#include <string>
+#include <string_view>
+
+#include "storage/file.h"
+#include "tools/admin/format/json.h"
+#include "tools/admin/format/records.h"
+
+namespace hotkv::admin {
+
+// A limiter's fields, which `info --json` shares.
+void WriteLimiterFields(JsonWriter& json, const LimiterLine& limiter);
+
+// Writes a dump's lines. After a failed write it writes no more, and status() says why.
+class DumpWriter {
+ public:
+  // The header goes out with the first block of lines. The file outlives the writer.
+  DumpWriter(const File& file, int64_t time_ms);
+
+  void AddLimiter(const LimiterLine& limiter);
+  void AddOverride(std::string_view limiter, std::string_view key, int64_t limit);
+  void AddKey(std::string_view limiter, std::string_view key, const Usage& usage);
+  // Writes the end line, and whatever is still buffered.
+  absl::Status Finish();
+
+  const absl::Status& status() const { return status_; }
+  const RecordCounts& counts() const { return counts_; }
+
+ private:
+  JsonWriter& Begin(std::string_view type);
+  void End();
+  void Flush();
+
+  const File& file_;
+  std::string buffer_;
+  JsonWriter json_{buffer_};
+  RecordCounts counts_;
+  absl::Status status_;
+};
+
+}  // namespace hotkv::admin

@@ -1,0 +1,52 @@
+// The lines of a dump, as docs/dump-format.md lays them out. Every time is Unix time.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <variant>
+#include <vector>
+
+#include "limiter/limiter.h"
+
+namespace hotkv::admin {
+
+inline constexpr int kDumpFormat = 1;
+// The decimal places of `used`: those of kFemtosPerUnit.
+inline constexpr int kUsedPlaces = 15;
+
+struct LimiterLine {
+  std::string name;
+  Policy policy;
+  // Neither is in a dump of definitions only. Only a fixed window has a period.
+  std::optional<Totals> totals{};
+  std::optional<Span> period{};
+};
+
+struct OverrideLine {
+  std::string limiter;
+  std::string key;
+  int64_t limit = 0;
+};
+
+// As it was written, which in an edited dump need not suit the limiter's algorithm. It has at least one of the two.
+struct KeyLine {
+  std::string limiter;
+  std::string key;
+  std::optional<Uint128> used_femtos{};
+  std::optional<std::vector<Charge>> charges{};
+};
+
+struct EndLine {
+  int64_t records = 0;
+};
+
+using Record = std::variant<LimiterLine, OverrideLine, KeyLine, EndLine>;
+
+struct RecordCounts {
+  uint64_t limiters = 0;
+  uint64_t overrides = 0;
+  uint64_t keys = 0;
+};
+
+}  // namespace hotkv::admin

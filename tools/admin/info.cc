@@ -1,0 +1,141 @@
+// hotkv-admin info
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <array>
+
+#include "limiter/text.h"
+#include "tools/admin/commands.h"
+#include "tools/admin/console.h"
+#include "tools/admin/format/dump_writer.h"
+#include "tools/admin/store/directory.h"
+#include "tools/admin/store/passes.h"
+#include "tools/admin/store/snapshot.h"
+
+namespace hotkv::admin {
+namespace {
+
+struct Survey {
+  struct FamilySize {
+    uint64_t rows = 0;
+    // Of the rows, wherever they are. The latest are only in the write-ahead log, and table files hold deleted ones.
+    uint64_t row_bytes = 0;
+    uint64_t table_bytes = 0;
+  };
+  struct LimiterSize {
+    LimiterLine line;
+    uint64_t keys = 0;
+    uint64_t overrides = 0;
+  };
+
+  uint64_t disk_bytes = 0;
+  uint64_t log_bytes = 0;
+  std::array<FamilySize, kFamilyCount> families{};
+  // In the order of their names.
+  std::vector<LimiterSize> limiters{};
+};
+
+absl::Status MeasureFamilies(RocksStore& store, Survey& survey) {
+  for (const RocksStore::TableFile& file : store.TableFiles()) {
+    survey.families.at(static_cast<size_t>(file.family)).table_bytes += file.bytes;
+  }
+  absl::Status status;
+  for (size_t i = 0; i < kFamilyCount && status.ok(); ++i) {
+    Survey::FamilySize& size = survey.families.at(i);
+    status = store.Scan(static_cast<Family>(i), {}, {}, [&size](std::string_view key, std::string_view value) {
+      ++size.rows;
+      size.row_bytes += key.size() + value.size();
+      return absl::OkStatus();
+    });
+  }
+  return status;
+}
+
+void MeasureLimiters(const Pass& pass, Survey& survey) {
+  const std::vector<Limiter*> limiters = LimitersByName(pass.registry);
+  for (size_t i = 0; i < limiters.size(); ++i) {
+    if (pass.is_first()) survey.limiters.push_back({.line = LineOf(*limiters[i], pass.turn)});
+    Survey::LimiterSize& size = survey.limiters[i];
+    size.overrides += limiters[i]->overrides().size();
+    VisitLiveKeys(*limiters[i], pass.turn, [&size](std::string_view, Usage&) { ++size.keys; });
+  }
+}
+
+std::string AsJson(const Snapshot& snapshot, const Survey& survey) {
+  std::string text;
+  JsonWriter json(text);
+  json.BeginObject().Integer("format", snapshot.format()).Boolean("running", snapshot.running());
+  json.Integer("saved_at_ms", snapshot.saved_at().wall_ms());
+  json.Integer("disk_bytes", survey.disk_bytes).Integer("write_ahead_log_bytes", survey.log_bytes);
+  json.BeginArray("column_families");
+  for (size_t i = 0; i < kFamilyCount; ++i) {
+    const Survey::FamilySize& size = survey.families.at(i);
+    json.BeginObject().Bytes("name", NameOf(static_cast<Family>(i))).Integer("rows", size.rows);
+    json.Integer("row_bytes", size.row_bytes).Integer("table_bytes", size.table_bytes).EndObject();
+  }
+  json.EndArray().BeginArray("limiters");
+  for (const Survey::LimiterSize& limiter : survey.limiters) {
+    WriteLimiterFields(json.BeginObject(), limiter.line);
+    json.Integer("keys", limiter.keys).Integer("overrides", limiter.overrides).EndObject();
+  }
+  json.EndArray().EndObject().EndLine();
+  return text;
+}
+
+std::vector<std::string> TableRow(const Survey::LimiterSize& limiter) {
+  const auto& [name, policy, totals, period] = limiter.line;
+  const bool plain =
+      !name.empty() && std::ranges::all_of(name, [](char c) { return c > ' ' && c <= '~' && c != '\''; });
+  const std::string zone = policy.time_zone.empty() ? "UTC" : policy.time_zone;
+  return {plain ? name : Quoted(name),
+          std::string(NameOf(policy.algorithm)) + (policy.shadow ? " (shadow)" : ""),
+          policy.calendar == CalendarUnit::kNone ? fmt::format("{} ms", policy.window_ms)
+                                                 : fmt::format("{} ({})", NameOf(policy.calendar), zone),
+          std::to_string(policy.limit),
+          std::to_string(limiter.keys),
+          std::to_string(limiter.overrides),
+          std::to_string(totals->allowed),
+          std::to_string(totals->denied)};
+}
+
+std::string AsText(const Snapshot& snapshot, const Survey& survey) {
+  std::vector<std::vector<std::string>> families = {{"COLUMN FAMILY", "ROWS", "SIZE", "TABLE FILES"}};
+  for (size_t i = 0; i < kFamilyCount; ++i) {
+    const Survey::FamilySize& size = survey.families.at(i);
+    families.push_back({std::string(NameOf(static_cast<Family>(i))), std::to_string(size.rows),
+                        ShowBytes(size.row_bytes), ShowBytes(size.table_bytes)});
+  }
+  std::vector<std::vector<std::string>> limiters = {
+      {"LIMITER", "ALGO", "WINDOW", "LIMIT", "KEYS", "OVERRIDES", "ALLOWED", "DENIED"}};
+  for (const Survey::LimiterSize& limiter : survey.limiters) limiters.push_back(TableRow(limiter));
+  return fmt::format(
+      "Store format  {}\nDaemon        {}\nLast written  {}\nOn disk       {} (write-ahead log {})\n\n{}\n{}",
+      snapshot.format(), snapshot.running() ? "running" : "stopped", ShowTime(snapshot.saved_at().wall_ms()),
+      ShowBytes(survey.disk_bytes), ShowBytes(survey.log_bytes), ShowTable(families, 1),
+      survey.limiters.empty() ? "No limiters\n" : ShowTable(limiters, 3));
+}
+
+}  // namespace
+
+absl::Status Info(const CommonOptions& common, bool as_json) {
+  Progress progress;
+  progress.Show("Opening the store");
+  absl::StatusOr<Snapshot> snapshot = Snapshot::Open(common.data_dir);
+  if (!snapshot.ok()) return snapshot.status();
+
+  const std::filesystem::path store_path = DataDir::StorePath(common.data_dir);
+  Survey survey = {.disk_bytes = BytesIn(store_path), .log_bytes = BytesIn(store_path, ".log")};
+  absl::Status status = MeasureFamilies(snapshot->store(), survey);
+  if (status.ok()) {
+    const PassOptions options = {snapshot->now(), common.memory_bytes, progress, "Counting keys"};
+    status = ReadInPasses(snapshot->store(), options, [&survey](const Pass& pass) {
+      MeasureLimiters(pass, survey);
+      return absl::OkStatus();
+    });
+  }
+  if (!status.ok()) return snapshot->Explain(status);
+  progress.Clear();
+  return Print(as_json ? AsJson(*snapshot, survey) : AsText(*snapshot, survey));
+}
+
+}  // namespace hotkv::admin

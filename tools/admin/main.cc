@@ -1,0 +1,140 @@
+// hotkv-admin's command line.
+#include <CLI/CLI.hpp>
+#include <csignal>
+#include <exception>
+#include <functional>
+#include <string>
+
+#include "limiter/text.h"
+#include "tools/admin/commands.h"
+#include "tools/admin/console.h"
+
+namespace hotkv::admin {
+namespace {
+
+enum ExitCode : uint8_t { kDone = 0, kFailed = 1, kBadUsage = 2, kDamaged = 3, kTaken = 4, kTooNew = 5 };
+
+constexpr const char* kOverview = R"(Examples:
+  hotkv-admin dump --data-dir /var/lib/hotkvd --output backup.jsonl
+  hotkv-admin restore backup.jsonl --data-dir /var/lib/hotkvd --force
+  hotkv-admin info --data-dir /var/lib/hotkvd
+
+Every command but restore works whether hotkvd is running or stopped.
+'hotkv-admin COMMAND --help' lists a command's options.
+
+Exit codes:
+  0  done
+  1  failed, for example: no such directory or limiter, no permission, disk full
+  2  the command line is wrong
+  3  the store or the dump is damaged
+  4  the directory is in use, or restore found a store there and had no --force
+  5  the store or the dump has a newer format)";
+
+constexpr const char* kDumpExamples = R"(Examples:
+  hotkv-admin dump --data-dir /var/lib/hotkvd --output backup.jsonl
+  hotkv-admin dump --data-dir /var/lib/hotkvd --limiter api | jq 'select(.used > 90)')";
+
+constexpr const char* kRestoreExamples = R"(Examples:
+  hotkv-admin restore backup.jsonl --data-dir /var/lib/hotkvd
+  zcat backup.jsonl.gz | hotkv-admin restore - --data-dir /var/lib/hotkvd --force)";
+
+ExitCode ExitCodeOf(const absl::Status& status) {
+  if (status.ok()) return kDone;
+  if (absl::IsDataLoss(status)) return kDamaged;
+  if (absl::IsUnavailable(status) || absl::IsAlreadyExists(status)) return kTaken;
+  return absl::IsUnimplemented(status) ? kTooNew : kFailed;
+}
+
+class CommandLine {
+ public:
+  CommandLine() {
+    app_.set_version_flag("--version", "hotkv-admin " HOTKV_VERSION);
+    app_.require_subcommand(1);
+
+    CLI::App* dump = Add("dump", "Write limiters and usage, at one point in time, as JSON Lines", kDumpExamples,
+                         [this] { return Dump(common_, dump_); });
+    dump->add_option("-o,--output", dump_.output, "Write to this file instead of standard output")
+        ->option_text("FILE")
+        ->check(not_empty_);
+    dump->add_option("--limiter", dump_.limiters, "Only this limiter; may be repeated")
+        ->option_text("NAME")
+        ->allow_extra_args(false);
+    dump->add_flag("--definitions-only", dump_.definitions_only, "Policies and overrides, without totals and usage");
+
+    CLI::App* restore = Add("restore", "Build a store from a dump, all or nothing", kRestoreExamples,
+                            [this] { return Restore(common_, restore_); });
+    restore->add_option("FILE", restore_.input, "The dump, or - for standard input")->required()->option_text(" ");
+    restore->add_flag("--force", restore_.force, "Set an existing store aside, and take its place");
+    restore->add_flag("--filtered", restore_.filtered, "Lines were removed or added on purpose: do not count them");
+
+    Add("compact", "Purge what has expired or was dropped, and give the space back",
+        "Example:\n  hotkv-admin compact --data-dir /var/lib/hotkvd", [this] { return Compact(common_); });
+    Add("verify", "Check every checksum and record, and change nothing",
+        "Example:\n  hotkv-admin verify --data-dir /var/lib/hotkvd", [this] { return Verify(common_); });
+    Add("info", "Show the store's format, sizes and limiters",
+        "Example:\n  hotkv-admin info --data-dir /var/lib/hotkvd --json | jq '.limiters[].keys'",
+        [this] { return Info(common_, as_json_); })
+        ->add_flag("--json", as_json_, "One JSON object, for scripts");
+    app_.footer(kOverview);
+  }
+
+  int Run(int argc, char** argv) {
+    try {
+      app_.parse(argc, argv);
+    } catch (const CLI::Success& help) {
+      return app_.exit(help);
+    } catch (const CLI::ParseError& error) {
+      Warn(Explain(error) + "\nTry 'hotkv-admin --help'.");
+      return kBadUsage;
+    }
+    const absl::Status status = command_();
+    if (!status.ok()) Warn(std::string(status.message()));
+    return ExitCodeOf(status);
+  }
+
+ private:
+  CLI::App* Add(const char* name, const char* summary, const char* examples, std::function<absl::Status()> run) {
+    CLI::App* command = app_.add_subcommand(name, summary)->footer(examples);
+    command->callback([this, run = std::move(run)] { command_ = run; });
+    command->add_option("-d,--data-dir", common_.data_dir, "hotkvd's data directory (required)")
+        ->option_text("DIR")
+        ->required()
+        ->check(not_empty_);
+    command->add_option("--memory", common_.memory_bytes, "For the keys held at one time (default 64MB)")
+        ->option_text("SIZE")
+        ->transform(CLI::AsSizeValue(/*kb_is_1000=*/false))
+        ->check(CLI::Range(size_t{64} << 10, size_t{1} << 40));
+    return command;
+  }
+
+  // CLI11 reports what is missing first, and a mistyped word is why it is missing.
+  std::string Explain(const CLI::ParseError& error) const {
+    const std::vector<std::string> unknown = app_.remaining(/*recurse=*/true);
+    if (!app_.get_subcommands().empty())
+      return unknown.empty() ? error.what() : "unexpected " + Quoted(unknown.front());
+    const std::string commands = "start with dump, restore, compact, verify or info";
+    return unknown.empty() ? commands : "unknown command " + Quoted(unknown.front()) + ": " + commands;
+  }
+
+  CLI::App app_{"Backs up, restores, compacts and checks the data directory of hotkvd.", "hotkv-admin"};
+  CLI::Validator not_empty_{[](const std::string& path) { return path.empty() ? "the path is empty" : ""; }, ""};
+  CommonOptions common_;
+  DumpOptions dump_;
+  RestoreOptions restore_;
+  bool as_json_ = false;
+  std::function<absl::Status()> command_;
+};
+
+}  // namespace
+}  // namespace hotkv::admin
+
+int main(int argc, char** argv) {
+  // A write past the limit on file sizes then fails like any other, and what was begun is removed.
+  std::signal(SIGXFSZ, SIG_IGN);
+  try {
+    return hotkv::admin::CommandLine().Run(argc, argv);
+  } catch (const std::exception& error) {
+    hotkv::admin::Warn(error.what());
+    return hotkv::admin::kFailed;
+  }
+}

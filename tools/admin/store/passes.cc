@@ -1,0 +1,113 @@
+#include "tools/admin/store/passes.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "storage/recovery.h"
+
+namespace hotkv::admin {
+namespace {
+
+constexpr Uint128 kAllHashes = Uint128{kLastHash} + 1;
+
+// Shows a store as it would be had no key ever been charged.
+class WithoutKeys final : public Store {
+ public:
+  WithoutKeys(Store& store, Manifest manifest) : store_(store) {
+    manifest.page_count = manifest.page_bytes = manifest.key_count = 0;
+    manifest.journal_begin = manifest.journal_end;
+    PutManifest(manifest_row_, manifest);
+  }
+
+  absl::Status Write(const Batch& /*batch*/) override { return absl::InternalError("the store is only for reading"); }
+  absl::Status Scan(Family family, std::string_view begin, std::string_view end, const RowVisitor& visit) override {
+    if (family == Family::kKeys || family == Family::kJournal) return absl::OkStatus();
+    if (family != Family::kDefault) return store_.Scan(family, begin, end, visit);
+    return visit(manifest_row_.writes().front().key, manifest_row_.writes().front().value);
+  }
+
+ private:
+  Store& store_;
+  Batch manifest_row_;
+};
+
+// What the whole store would take in memory, erring on the high side: any record of the journal may be a new key.
+absl::StatusOr<uint64_t> EstimateMemory(Store& store) {
+  const absl::StatusOr<Manifest> manifest = ReadManifest(store);
+  if (!manifest.ok()) return manifest.status();
+  uint64_t bytes = (64 * manifest->key_count) + (2 * manifest->page_bytes) +
+                   (10 * (manifest->journal_end - manifest->journal_begin));
+  const absl::Status status = store.Scan(Family::kLimiters, {}, {}, [&bytes](std::string_view key, std::string_view) {
+    bytes += 256 + (2 * key.size());
+    return absl::OkStatus();
+  });
+  if (!status.ok()) return status;
+  return bytes;
+}
+
+absl::Status ReadRanges(Store& store, const PassOptions& options, absl::FunctionRef<absl::Status(const Pass&)> visit) {
+  const absl::StatusOr<uint64_t> estimate = EstimateMemory(store);
+  if (!estimate.ok()) return estimate.status();
+  const Uint128 least_width = DivideRoundingUp<Uint128>(kAllHashes, (*estimate / options.memory_bytes) + 1);
+  Uint128 width = least_width;
+  for (Uint128 first = 0; first < kAllHashes;) {
+    options.progress.Show(options.step, static_cast<double>(first) / static_cast<double>(kAllHashes));
+    const Uint128 end = std::min(first + width, kAllHashes);
+    const RecoveryOptions range = {.first_hash = static_cast<uint64_t>(first),
+                                   .last_hash = static_cast<uint64_t>(end - 1)};
+    const absl::StatusOr<Recovered> loaded = Recover(store, range);
+    if (!loaded.ok()) return loaded.status();
+    // Each pass reads the whole store, so they should be few. Hashes are even: this range tells what the next will
+    // take.
+    width =
+        std::clamp(width * options.memory_bytes / (loaded->registry->memory().bytes() + 1), least_width, kAllHashes);
+
+    ChangeLog unsaved;
+    const Turn turn = {options.now, unsaved};
+    if (absl::Status status = visit({*loaded->registry, range.first_hash, range.last_hash, turn}); !status.ok()) {
+      return status;
+    }
+    first = end;
+  }
+  return absl::OkStatus();
+}
+
+}  // namespace
+
+absl::Status ReadInPasses(Store& store, const PassOptions& options,
+                          absl::FunctionRef<absl::Status(const Pass&)> visit) {
+  if (!options.without_keys) return ReadRanges(store, options, visit);
+  const absl::StatusOr<Manifest> manifest = ReadManifest(store);
+  if (!manifest.ok()) return manifest.status();
+  WithoutKeys definitions(store, *manifest);
+  return ReadRanges(definitions, options, visit);
+}
+
+void VisitLiveKeys(Limiter& limiter, const Turn& turn, absl::FunctionRef<void(std::string_view, Usage&)> visit) {
+  uint64_t hash = 0;
+  do {
+    limiter.keys().VisitShard(hash, [&](const Entry& entry) {
+      const Key key = limiter.Hash(entry.key.view());
+      if (std::optional<Usage> usage = limiter.UsageOf(key, turn)) visit(key.bytes, *usage);
+    });
+    hash = limiter.keys().ShardEnd(hash) + 1;
+  } while (hash != 0);
+}
+
+std::vector<Limiter*> LimitersByName(const Registry& registry) {
+  std::vector<Limiter*> limiters;
+  for (const auto& [id, limiter] : registry.limiters()) limiters.push_back(limiter.get());
+  std::ranges::sort(limiters, {}, &Limiter::name);
+  return limiters;
+}
+
+LimiterLine LineOf(Limiter& limiter, const Turn& turn) {
+  LimiterLine line = {.name = limiter.name(), .policy = limiter.policy(), .totals = limiter.tally().totals};
+  if (line.policy.algorithm == Algorithm::kFixedWindow) {
+    limiter.WindowMs(turn);  // Moves on from a period that has ended.
+    line.period = limiter.tally().period.span;
+  }
+  return line;
+}
+
+}  // namespace hotkv::admin

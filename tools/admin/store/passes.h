@@ -1,0 +1,50 @@
+// Reading a store in bounded memory: one range of hashes at a time.
+#pragma once
+
+#include <absl/functional/function_ref.h>
+#include <absl/status/status.h>
+
+#include <cstddef>
+#include <cstdint>
+#include <string_view>
+#include <vector>
+
+#include "limiter/registry.h"
+#include "storage/store.h"
+#include "tools/admin/console.h"
+#include "tools/admin/format/records.h"
+
+namespace hotkv::admin {
+
+// Every limiter, with those of its overrides and keys whose hashes lie in the range.
+struct Pass {
+  Registry& registry;
+  uint64_t first_hash;
+  uint64_t last_hash;
+  const Turn& turn;
+
+  bool is_first() const { return first_hash == 0; }
+  bool is_last() const { return last_hash == kLastHash; }
+};
+
+struct PassOptions {
+  Now now;
+  size_t memory_bytes;
+  Progress& progress;
+  // What the progress line calls the work.
+  std::string_view step;
+  // Leaves the pages and the journal unread, so damage there does no harm.
+  bool without_keys = false;
+};
+
+// The ranges rise, and leave no hash out. It stops at the first error, the store's or the visitor's.
+absl::Status ReadInPasses(Store& store, const PassOptions& options, absl::FunctionRef<absl::Status(const Pass&)> visit);
+
+// Visits the keys that have something in use.
+void VisitLiveKeys(Limiter& limiter, const Turn& turn, absl::FunctionRef<void(std::string_view, Usage&)> visit);
+
+std::vector<Limiter*> LimitersByName(const Registry& registry);
+
+LimiterLine LineOf(Limiter& limiter, const Turn& turn);
+
+}  // namespace hotkv::admin

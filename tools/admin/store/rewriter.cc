@@ -1,0 +1,47 @@
+#include "tools/admin/store/rewriter.h"
+
+#include <utility>
+
+namespace hotkv::admin {
+
+Rewriter::Rewriter(RocksStore& store, const Manifest& manifest)
+    : store_(store), manifest_(manifest), fold_(manifest, manifest.journal_end) {
+  Fold::DiscardUnfinished(manifest_, batch_);
+}
+
+absl::Status Rewriter::AddDefinition(DefinitionChange change) {
+  PutDefinitionChange(batch_, std::move(change));
+  return WriteIfFull();
+}
+
+absl::Status Rewriter::AddPass(const Pass& pass) {
+  for (const auto& [id, limiter] : pass.registry.limiters()) {
+    // A page begins where the one before it ended, so a limiter's next page covers this range too.
+    if (limiter->keys().size() == 0 && !pass.is_last()) continue;
+    if (absl::Status status = AddPages(*limiter, pass); !status.ok()) return status;
+  }
+  if (!pass.is_last()) return absl::OkStatus();
+  for (const auto& [id, limiter] : pass.registry.limiters()) PutTally(batch_, id, limiter->tally());
+  fold_.Finish(manifest_, batch_);
+  manifest_.next_id = pass.registry.next_id();
+  manifest_.clock = pass.turn.now;
+  PutManifest(batch_, manifest_);
+  return store_.Write(std::exchange(batch_, Batch()));
+}
+
+absl::Status Rewriter::Compact() { return store_.StartCompaction().get(); }
+
+absl::Status Rewriter::AddPages(const Limiter& limiter, const Pass& pass) {
+  for (uint64_t hash = pass.first_hash;;) {
+    const Fold::Page page = fold_.AddPage(limiter, hash, manifest_.journal_end, batch_, pass.last_hash);
+    if (absl::Status status = WriteIfFull(); !status.ok() || page.last_hash == pass.last_hash) return status;
+    hash = page.last_hash + 1;
+  }
+}
+
+absl::Status Rewriter::WriteIfFull() {
+  constexpr size_t kBatchBytes = size_t{4} << 20;
+  return batch_.bytes() < kBatchBytes ? absl::OkStatus() : store_.Write(std::exchange(batch_, Batch()));
+}
+
+}  // namespace hotkv::admin

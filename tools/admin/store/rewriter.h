@@ -1,0 +1,35 @@
+#pragma once
+
+#include <absl/status/status.h>
+
+#include "storage/fold.h"
+#include "storage/rocks/rocks_store.h"
+#include "tools/admin/store/passes.h"
+
+namespace hotkv::admin {
+
+// Writes a stopped store's next generation of pages, pass by pass. The store's state changes only with the last pass,
+// in one batch.
+class Rewriter {
+ public:
+  // The store was opened with kRewrite, and outlives this.
+  Rewriter(RocksStore& store, const Manifest& manifest);
+
+  // For a new store only: it takes effect whenever its batch goes out.
+  absl::Status AddDefinition(DefinitionChange change);
+  // The passes come in order, and all have the same time. The last one also brings the totals and the clock.
+  absl::Status AddPass(const Pass& pass);
+  // Gives back the space of what the new generation replaced.
+  absl::Status Compact();
+
+ private:
+  absl::Status AddPages(const Limiter& limiter, const Pass& pass);
+  absl::Status WriteIfFull();
+
+  RocksStore& store_;
+  Manifest manifest_;
+  Fold fold_;
+  Batch batch_;
+};
+
+}  // namespace hotkv::admin

@@ -1,0 +1,55 @@
+// hotkv-admin verify
+#include <fmt/core.h>
+
+#include "tools/admin/commands.h"
+#include "tools/admin/console.h"
+#include "tools/admin/store/passes.h"
+#include "tools/admin/store/snapshot.h"
+
+namespace hotkv::admin {
+namespace {
+
+// Goes on after a damaged file, so that one run names them all.
+absl::Status VerifyTableFiles(const RocksStore& store, Progress& progress) {
+  const std::vector<RocksStore::TableFile> files = store.TableFiles();
+  std::string damage;
+  uint64_t damaged = 0;
+  for (size_t i = 0; i < files.size(); ++i) {
+    progress.Show("Checking checksums", static_cast<double>(i) / static_cast<double>(files.size()));
+    absl::Status status = RocksStore::VerifyTableFile(files[i].path);
+    if (status.ok()) continue;
+    if (!absl::IsDataLoss(status)) return status;
+    ++damaged;
+    damage += fmt::format("\n  {}, of column family '{}': {}", files[i].path.filename().string(),
+                          NameOf(files[i].family), std::string(status.message()));
+  }
+  return damaged == 0 ? absl::OkStatus() : absl::DataLossError(ShowCount(damaged, "bad table file") + damage);
+}
+
+}  // namespace
+
+absl::Status Verify(const CommonOptions& common) {
+  Progress progress;
+  progress.Show("Opening the store");
+  absl::StatusOr<Snapshot> snapshot = Snapshot::Open(common.data_dir);
+  if (!snapshot.ok()) return snapshot.status();
+
+  RecordCounts counts;
+  const auto count = [&counts](const Pass& pass) {
+    counts.limiters = pass.registry.limiters().size();
+    for (const auto& [id, limiter] : pass.registry.limiters()) {
+      counts.overrides += limiter->overrides().size();
+      VisitLiveKeys(*limiter, pass.turn, [&counts](std::string_view, Usage&) { ++counts.keys; });
+    }
+    return absl::OkStatus();
+  };
+  absl::Status status = VerifyTableFiles(snapshot->store(), progress);
+  if (status.ok()) {
+    status = ReadInPasses(snapshot->store(), {snapshot->now(), common.memory_bytes, progress, "Decoding"}, count);
+  }
+  if (!status.ok()) return snapshot->Explain(status);
+  progress.Clear();
+  return Print(fmt::format("The store in {} is sound: {}\n", common.data_dir, ShowCounts(counts)));
+}
+
+}  // namespace hotkv::admin
