@@ -1,0 +1,114 @@
+#include "tests/model/command.h"
+
+#include <array>
+#include <sstream>
+
+#include "limiter/check_all.h"
+#include "limiter/text.h"
+#include "tests/model/values.h"
+
+namespace hotkv {
+namespace {
+
+Answer Flatten(const Decision& decision) {
+  return {decision.allowed ? 1 : 0, decision.remaining, decision.retry_after_ms, decision.limit, decision.current};
+}
+
+Answer Flatten(const LongDecision& decision) {
+  Answer answer = Flatten(static_cast<const Decision&>(decision));
+  answer.push_back(decision.next_ms);
+  answer.push_back(decision.reset_ms);
+  return answer;
+}
+
+template <typename Value>
+Answer Flatten(const OrShortage<Value>& reply) {
+  return reply.shortage == Shortage::kNone ? Flatten(reply.value) : kNoRoom;
+}
+
+Answer ExecuteCheckAll(const Command& command, Registry& registry, const Turn& turn) {
+  std::vector<CheckPart> parts;
+  for (const Command::Target& target : command.targets) {
+    Limiter* limiter = registry.Find(target.name);
+    parts.push_back({.limiter = limiter, .key = limiter->Hash(target.key), .cost = target.units});
+  }
+  const CheckAllResult result = CheckAll(parts, turn);
+  if (result.shortage != Shortage::kNone) return kNoRoom;
+  Answer answer = {result.allowed ? 1 : 0, result.retry_after_ms};
+  for (const CheckPart& part : parts) {
+    for (const int64_t number : Flatten(part.decision)) answer.push_back(number);
+  }
+  return answer;
+}
+
+// Where more keys are tracked than MAXKEYS allows, one that has run out may be charged again until it is swept. The
+// contract leaves that moment open, and this takes the earliest.
+void SweepCrowdedLimiters(const Command& command, Registry& registry, const Turn& turn) {
+  for (const Command::Target& target : command.targets) {
+    Limiter* limiter = registry.Find(target.name);
+    const auto max_keys = static_cast<size_t>(limiter->policy().max_keys);
+    if (max_keys > 0 && limiter->keys().size() > max_keys) limiter->SweepShard(0, turn);
+  }
+}
+
+}  // namespace
+
+Answer Execute(const Command& command, Registry& registry, ChangeLog& changes) {
+  const Turn turn = {command.now, changes};
+  const Command::Target& target = command.targets.front();
+  Limiter* limiter = registry.Find(target.name);
+  if (limiter == nullptr) {
+    registry.Create({.name = target.name, .policy = command.policy}, turn);
+    return {};
+  }
+  SweepCrowdedLimiters(command, registry, turn);
+  const Key key = limiter->Hash(target.key);
+  switch (command.verb) {
+    case Command::Verb::kDefine:
+      limiter->Define(command.policy, false, turn);
+      break;
+    case Command::Verb::kDrop:
+      registry.Drop(*limiter, turn);
+      break;
+    case Command::Verb::kOverride:
+      return limiter->SetOverride(key, command.own_limit, turn) == Shortage::kNone ? Answer() : kNoRoom;
+    case Command::Verb::kCheck:
+      return Flatten(limiter->Check(key, target.units, turn));
+    case Command::Verb::kPeek:
+      return Flatten(limiter->Peek(key, turn));
+    case Command::Verb::kReset:
+      limiter->Reset(key, turn);
+      break;
+    case Command::Verb::kAdjust:
+      return Flatten(limiter->Adjust(key, target.units, command.age_ms, turn));
+    case Command::Verb::kCheckAll:
+      return ExecuteCheckAll(command, registry, turn);
+    case Command::Verb::kStats: {
+      const Totals& totals = limiter->tally().totals;
+      return {limiter->WindowMs(turn), totals.allowed, totals.denied, totals.charged, totals.refunded};
+    }
+  }
+  return {};
+}
+
+std::string Describe(const Command& command) {
+  constexpr std::array kVerbs = {"DEFINE", "DROP", "OVERRIDE", "CHECK", "PEEK", "RESET", "ADJUST", "CHECKALL", "STATS"};
+  std::ostringstream out;
+  out << "steady " << command.now.steady_us << " wall " << command.now.wall_us << ' '
+      << kVerbs.at(static_cast<size_t>(command.verb));
+  for (const Command::Target& target : command.targets) {
+    out << ' ' << target.name << ' ' << Quoted(target.key) << ' ' << target.units;
+  }
+  if (command.verb == Command::Verb::kDefine) out << ' ' << command.policy;
+  if (command.own_limit) out << " limit " << *command.own_limit;
+  if (command.age_ms > 0) out << " age " << command.age_ms;
+  return out.str();
+}
+
+std::string Describe(const Answer& answer) {
+  std::string text = "[";
+  for (const int64_t number : answer) text += ' ' + std::to_string(number);
+  return text + " ]";
+}
+
+}  // namespace hotkv

@@ -1,0 +1,168 @@
+#include "tests/model/traffic.h"
+
+#include <iterator>
+#include <limits>
+#include <set>
+
+#include "tests/model/values.h"
+
+namespace hotkv {
+namespace {
+
+using Verb = Command::Verb;
+
+constexpr const char* kCrowd = "crowd";
+constexpr size_t kCrowdKeys = 7000;
+constexpr int64_t kHugeLimit = 1'000'000'000'000'000'000;
+
+// Buckets keep usage to 1e-15 of a unit, so leaving a rate such as a third may round by that much, and move a reply
+// that lies exactly on a boundary. The model does not round, so usage never leaves such a rate here.
+bool HasRecurringRate(const Policy& policy) {
+  return policy.is_bucket() && kHugeLimit % (policy.rate ? policy.limit : policy.window_ms) != 0;
+}
+
+const std::string& DrawName(const Model& model, Random& random) {
+  return std::next(model.limiters().begin(), random.Between(0, std::ssize(model.limiters()) - 1))->first;
+}
+
+}  // namespace
+
+Traffic::Traffic(Random& random, std::optional<Algorithm> algorithm)
+    : random_(random),
+      algorithm_(algorithm),
+      wall_steps_back_(random.OneIn(2)),
+      usual_pause_us_(random.Pick<int64_t>({700, 5'000, 40'000, 400'000})) {}
+
+std::vector<Command> Traffic::Draw(const Model& model, Now now) {
+  if (model.limiters().empty() || random_.OneIn(25)) {
+    return {DrawDefine(model, random_.Pick({"a", "b", "c", "d"}), now)};
+  }
+  const std::string& name = DrawName(model, random_);
+  const Policy& policy = model.limiters().at(name).policy();
+  Command command = {.verb = Verb::kCheck, .now = now, .targets = {{name, DrawKey(name), DrawCost(policy)}}};
+  const size_t choice = random_.Below(100);
+  if (choice < 12) return {DrawCheckAll(model, now)};
+  if (choice < 27) return {DrawAdjust(policy, command)};
+  if (choice < 28) return {DrawDefine(model, name, now)};
+  if (choice < 33) {
+    Command reset = command;
+    reset.verb = Verb::kReset;
+    command.verb = Verb::kOverride;
+    if (!random_.OneIn(3)) command.own_limit = random_.Pick<int64_t>({0, 1, 3, 7, 10, 64, 1000, kMaxInteger});
+    return HasRecurringRate(policy) ? std::vector{reset, command} : std::vector{command};
+  }
+  if (choice < 45) command.verb = random_.Pick({Verb::kReset, Verb::kPeek, Verb::kPeek, Verb::kStats});
+  if (choice == 45 && random_.OneIn(2)) command.verb = Verb::kDrop;
+  return {command};
+}
+
+std::vector<Command> Traffic::DrawCrowd(const Model& model, Now now) {
+  std::vector<Command> commands = {DrawDefine(model, kCrowd, now)};
+  for (size_t i = 0; i < kCrowdKeys; ++i) {
+    commands.push_back({.verb = Verb::kCheck, .now = now, .targets = {{kCrowd, std::to_string(i), 1}}});
+  }
+  return commands;
+}
+
+Now Traffic::Pass(Now now) {
+  now = Later(now, DrawPauseUs());
+  if (random_.OneIn(60)) now.wall_us += DrawWallStepUs();
+  return now;
+}
+
+int64_t Traffic::WallAfterStop(Now now) {
+  return now.wall_us + DrawPauseUs() + (random_.OneIn(5) ? DrawWallStepUs() : 0);
+}
+
+std::vector<Command> Traffic::Glances(const Model& model, Now now) const {
+  std::vector<Command> commands;
+  for (const auto& [name, limiter] : model.limiters()) {
+    if (wall_steps_back_ && limiter.policy().algorithm == Algorithm::kFixedWindow) {
+      commands.push_back({.verb = Verb::kStats, .now = now, .targets = {{name}}});
+    }
+  }
+  return commands;
+}
+
+Policy Traffic::DrawPolicy(Algorithm algorithm) {
+  Policy policy = {.algorithm = algorithm,
+                   .limit = random_.Pick<int64_t>({1, 2, 3, 5, 7, 8, 10, 20, 100, 1000, kHugeLimit}),
+                   .window_ms = random_.Pick<int64_t>({1, 7, 20, 250, 1000, 1300, 4000, kMinute, 1'000'000})};
+  if (policy.is_bucket() && policy.limit != kHugeLimit && random_.OneIn(2)) {
+    policy.rate = Rate::Parse(random_.Pick({"0.001", "0.1", "0.3", "1", "2.5", "17", "999.999"}));
+  }
+  if (algorithm == Algorithm::kFixedWindow && random_.OneIn(2)) {
+    policy.window_ms = 0;
+    policy.calendar = random_.Pick({CalendarUnit::kDay, CalendarUnit::kWeek, CalendarUnit::kMonth});
+    policy.time_zone = random_.Pick({"", "Asia/Kolkata", "Europe/Berlin"});
+  }
+  return policy;
+}
+
+int64_t Traffic::DrawPauseUs() {
+  if (random_.OneIn(300)) return random_.Between(0, 40 * kDay * 1000);
+  if (random_.OneIn(30)) return random_.Pick<int64_t>({7, 20, 250, 1000, 4000, kMinute}) * 1000;
+  // Whole milliseconds land exactly on the moments at which units come back.
+  const int64_t pause_us = random_.Between(0, 2 * usual_pause_us_);
+  return random_.OneIn(4) ? pause_us : pause_us / 1000 * 1000;
+}
+
+int64_t Traffic::DrawWallStepUs() {
+  const int64_t step_us = random_.Between(0, random_.Pick({kSecond, 2 * kHour, 40 * kDay}) * 1000);
+  return wall_steps_back_ && random_.OneIn(2) ? -step_us : step_us;
+}
+
+Algorithm Traffic::DrawAlgorithm() {
+  return algorithm_.value_or(random_.Pick({Algorithm::kSlidingWindow, Algorithm::kSlidingWindow, Algorithm::kTokenBucket,
+                                           Algorithm::kLeakyBucket, Algorithm::kFixedWindow}));
+}
+
+std::string Traffic::DrawKey(const std::string& name) {
+  if (name == kCrowd) return std::to_string(random_.Below(random_.OneIn(2) ? 12 : kCrowdKeys));
+  return random_.Pick<std::string>({"k", "k", "j", "", std::string("\0\xFF", 2), "a key too long to be held inline"});
+}
+
+int64_t Traffic::DrawCost(const Policy& policy) {
+  if (random_.OneIn(2)) return 1;
+  if (random_.OneIn(8)) return random_.Pick<int64_t>({0, policy.limit, policy.limit + 1});
+  return random_.Between(1, (policy.limit / 3) + 1);
+}
+
+Command Traffic::DrawDefine(const Model& model, const std::string& name, Now now) {
+  Policy policy;
+  if (const auto found = model.limiters().find(name); found == model.limiters().end()) {
+    policy = DrawPolicy(DrawAlgorithm());
+  } else {
+    const Policy& old = found->second.policy();
+    policy = HasRecurringRate(old) || random_.OneIn(5) ? old : DrawPolicy(old.algorithm);
+  }
+  policy.shadow = random_.OneIn(7);
+  // In a large table, a key that has run out may hold its place until the next sweep.
+  policy.max_keys = name != kCrowd && random_.OneIn(5) ? random_.Between(1, 4) : 0;
+  return {.verb = Verb::kDefine, .now = now, .targets = {{name}}, .policy = policy};
+}
+
+Command Traffic::DrawAdjust(const Policy& policy, Command command) {
+  command.verb = Verb::kAdjust;
+  int64_t& delta = command.targets.front().units;
+  delta *= random_.Pick<int64_t>({-1, -1, -2, 1, 3});
+  if (random_.OneIn(80)) delta = random_.Pick({kMaxInteger, std::numeric_limits<int64_t>::min()});
+  if (random_.OneIn(2)) {
+    command.age_ms = random_.Between(0, random_.Pick({usual_pause_us_ / 100, policy.window_ms, 2 * kDay}));
+  }
+  return command;
+}
+
+Command Traffic::DrawCheckAll(const Model& model, Now now) {
+  Command command = {.verb = Verb::kCheckAll, .now = now};
+  std::set<std::pair<std::string, std::string>> taken;
+  for (int64_t tries = random_.Between(1, 4); tries > 0; --tries) {
+    const std::string& name = DrawName(model, random_);
+    const std::string key = DrawKey(name);
+    if (!taken.emplace(name, key).second) continue;
+    command.targets.push_back({name, key, DrawCost(model.limiters().at(name).policy())});
+  }
+  return command;
+}
+
+}  // namespace hotkv
