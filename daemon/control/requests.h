@@ -11,4 +11,7 @@ inline constexpr const char* kCompactRequest = "COMPACT";
 // A reply proves that the connection's checkpoint has been whole until now.
 inline constexpr const char* kPingRequest = "PING";
 
+// Starts the error for a request that may succeed later.
+inline constexpr const char* kBusyError = "BUSY ";
+
 }  // namespace hotkv::control

@@ -1,5 +1,8 @@
 // hotkv-admin compact
+#include <absl/time/clock.h>
 #include <fmt/core.h>
+
+#include <algorithm>
 
 #include "daemon/control/requests.h"
 #include "storage/data_dir.h"
@@ -9,7 +12,6 @@
 #include "tools/admin/store/daemon_link.h"
 #include "tools/admin/store/directory.h"
 #include "tools/admin/store/rewriter.h"
-#include "tools/admin/store/snapshot.h"
 
 namespace hotkv::admin {
 namespace {
@@ -33,7 +35,9 @@ absl::Status CompactStopped(const std::filesystem::path& data_dir, size_t memory
   if (!manifest.ok()) return manifest.status();
 
   Rewriter rewriter(**store, *manifest);
-  const PassOptions options = {PresentAfter(manifest->clock), memory_bytes, progress, "Folding"};
+  // The time is stored. A clock that is behind today would, once it is right again, count its error as downtime.
+  const Now now = Resume(manifest->clock, std::max(manifest->clock.wall_us, absl::ToUnixMicros(absl::Now())));
+  const PassOptions options = {now, memory_bytes, progress, "Folding"};
   absl::Status status = ReadInPasses(**store, options, [&rewriter](const Pass& pass) {
     SweepAll(pass);
     return rewriter.AddPass(pass);

@@ -8,6 +8,7 @@
 #include <cerrno>
 #include <csignal>
 
+#include "daemon/control/requests.h"
 #include "storage/data_dir.h"
 
 namespace hotkv::admin {
@@ -36,9 +37,11 @@ absl::StatusOr<std::string> DaemonLink::Ask(const char* request) {
       static_cast<redisReply*>(redisCommandArgv(context_.get(), 1, &request, nullptr)), freeReplyObject);
   std::signal(SIGPIPE, on_broken_pipe);
   if (reply == nullptr) return absl::AbortedError("hotkvd stopped before the work was done: run the command again");
-  const std::string text(reply->str, reply->len);
+  std::string text(reply->str, reply->len);
   if (reply->type != REDIS_REPLY_ERROR) return text;
-  return absl::AbortedError("hotkvd: " + text.substr(text.find(' ') + 1));
+  const std::string cause = text.substr(text.find(' ') + 1);
+  if (text.starts_with(control::kBusyError)) return absl::UnavailableError("hotkvd is busy: " + cause);
+  return absl::AbortedError("hotkvd says: " + cause);
 }
 
 }  // namespace hotkv::admin

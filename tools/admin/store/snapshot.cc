@@ -11,8 +11,6 @@
 
 namespace hotkv::admin {
 
-Now PresentAfter(Now saved) { return Resume(saved, absl::ToUnixMicros(absl::Now())); }
-
 absl::StatusOr<Snapshot> Snapshot::Open(const std::filesystem::path& data_dir) {
   const absl::StatusOr<int> format = FindStore(data_dir);
   if (!format.ok()) return format.status();
@@ -45,8 +43,8 @@ absl::Status Snapshot::Load() {
   const absl::StatusOr<Manifest> manifest = ReadManifest(*store_);
   if (!manifest.ok()) return manifest.status();
   saved_at_ = manifest->clock;
-  const Now moment = running() ? saved_at_ : PresentAfter(saved_at_);
-  now_ = Resume(moment, DivideRoundingUp<int64_t>(moment.wall_us, 1000) * 1000);
+  const int64_t wall_us = running() ? saved_at_.wall_us : absl::ToUnixMicros(absl::Now());
+  now_ = Resume(saved_at_, DivideRoundingUp<int64_t>(wall_us, 1000) * 1000);
   // A checkpoint that has just lost its write-ahead log opens without complaint, as an older state.
   return daemon_ ? daemon_->Ask(control::kPingRequest).status() : absl::OkStatus();
 }

@@ -12,9 +12,6 @@
 
 namespace hotkv::admin {
 
-// The time for a store that was last written at `saved`, as a daemon that started now would have it.
-Now PresentAfter(Now saved);
-
 // A store at one moment, for reading: a stopped one under a shared lock, or a running daemon's checkpoint.
 class Snapshot {
  public:
@@ -25,7 +22,8 @@ class Snapshot {
   bool running() const { return daemon_.has_value(); }
   // The manifest's clock: when the store was last written.
   Now saved_at() const { return saved_at_; }
-  // The moment that it shows. Its wall time is a whole millisecond.
+  // The moment that it shows: the checkpoint's, or for a stopped store the present. Its wall time is a whole
+  // millisecond.
   Now now() const { return now_; }
 
   // Every failure to read the store goes through here, so that it names the store's files and not a checkpoint's, and
