@@ -1,0 +1,63 @@
+// What the operator asked for. etc/hotkv.toml explains each setting.
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "daemon/commands/command_info.h"
+#include "limiter/policy.h"
+
+namespace hotkv {
+
+// The values here are the defaults. settings.cc gives each its name and range.
+struct Settings {
+  std::vector<std::string> bind = {"127.0.0.1"};
+  int64_t port = 6379;
+  std::string unix_socket;
+  std::string unix_socket_access = "group";
+  int64_t max_clients = 10'000;
+  int64_t idle_timeout_seconds = 0;
+  bool protected_mode = true;
+
+  std::string data_dir = "./hotkv-data";
+  std::string durability = "write_behind";
+
+  int64_t max_limiters = 10'000;
+  // 0 stands for half of what the machine has.
+  int64_t max_memory = 0;
+
+  int64_t tls_port = 0;
+  std::string tls_cert_file;
+  std::string tls_key_file;
+  std::string tls_client_ca_file;
+
+  std::string log_level = "info";
+  std::string log_format = "text";
+  std::string log_file;
+  int64_t log_max_size = int64_t{16} << 20;
+  int64_t log_max_files = 5;
+};
+
+struct DeclaredLimiter {
+  std::string name;
+  Policy policy;
+  // "file:line", for errors that show only against the store.
+  std::string place{};
+};
+
+struct DeclaredUser {
+  std::string name;
+  std::string password;
+  Role role = Role::kRead;
+};
+
+struct Config {
+  // Empty if there is none.
+  std::string file;
+  Settings settings;
+  std::vector<DeclaredLimiter> limiters;
+  std::vector<DeclaredUser> users;
+};
+
+}  // namespace hotkv

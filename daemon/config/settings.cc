@@ -1,0 +1,160 @@
+#include "daemon/config/settings.h"
+
+#include <absl/strings/str_join.h>
+#include <absl/strings/str_split.h>
+#include <fmt/core.h>
+
+#include <CLI/Error.hpp>
+#include <CLI/Validators.hpp>
+#include <algorithm>
+#include <array>
+#include <utility>
+
+#include "limiter/numbers.h"
+#include "limiter/text.h"
+
+namespace hotkv {
+namespace {
+
+using enum Setting::Takes;
+using Boolean = Setting::Boolean;
+using Choice = Setting::Choice;
+using Integer = Setting::Integer;
+using List = Setting::List;
+using Path = Setting::Path;
+using Size = Setting::Size;
+
+constexpr int64_t kLastPort = 65535;
+
+constexpr auto kSettings = std::to_array<Setting>({
+    {"server", "bind", List{&Settings::bind}, kRestart, "--bind", "Addresses to listen on"},
+    {"server", "port", Integer{&Settings::port, 0, kLastPort}, kRestart, "--port", "TCP port; 0 for none"},
+    {"server", "unix_socket", Path{&Settings::unix_socket}, kRestart, "--unix-socket", "Also listen on this socket"},
+    {"server", "unix_socket_access", Choice{&Settings::unix_socket_access, "owner|group|all"}, kRestart},
+    {"server", "max_clients", Integer{&Settings::max_clients, 1, 1'000'000}, kReload},
+    {"server", "idle_timeout_seconds", Integer{&Settings::idle_timeout_seconds, 0, 1'000'000'000}, kReload},
+    {"server", "protected_mode", Boolean{&Settings::protected_mode}, kReload, "--protected-mode",
+     "With no users, serve only this host"},
+    {"storage", "data_dir", Path{&Settings::data_dir}, kRestart, "--data-dir", "Where the store is kept"},
+    {"storage", "durability", Choice{&Settings::durability, "write_behind|always"}, kReload, "--durability",
+     "With always, a reply waits until its charge is on the disk"},
+    {"ratelimit", "max_limiters", Integer{&Settings::max_limiters, 1, 1'000'000}, kReload},
+    {"ratelimit", "max_memory", Size{&Settings::max_memory, 0}, kReload, "--max-memory",
+     "Cap on limiter state, such as 512MiB; 0 for half of the machine's memory"},
+    {"tls", "port", Integer{&Settings::tls_port, 0, kLastPort}, kRestart},
+    {"tls", "cert_file", Path{&Settings::tls_cert_file}, kReload},
+    {"tls", "key_file", Path{&Settings::tls_key_file}, kReload},
+    {"tls", "client_ca_file", Path{&Settings::tls_client_ca_file}, kReload},
+    {"log", "level", Choice{&Settings::log_level, "debug|info|warn|error|off"}, kReload, "--log-level",
+     "The least that is logged"},
+    {"log", "format", Choice{&Settings::log_format, "text|json"}, kRestart},
+    {"log", "file", Path{&Settings::log_file}, kRestart},
+    {"log", "max_size", Size{&Settings::log_max_size, 1024}, kRestart},
+    {"log", "max_files", Integer{&Settings::log_max_files, 0, 1000}, kRestart},
+});
+
+// Each gives what the word must be, unless it has stored it.
+using Unmet = std::optional<std::string>;
+
+Unmet Assign(const Boolean& type, Settings& settings, const std::string& word) {
+  if (word != "true" && word != "false") return "true or false";
+  settings.*type.member = word == "true";
+  return std::nullopt;
+}
+
+Unmet Assign(const Integer& type, Settings& settings, const std::string& word) {
+  const std::optional<int64_t> value = ParseInteger(word);
+  if (!value || *value < type.least || *value > type.most) {
+    return fmt::format("an integer from {} to {}", type.least, type.most);
+  }
+  settings.*type.member = *value;
+  return std::nullopt;
+}
+
+Unmet Assign(const Size& type, Settings& settings, std::string word) {
+  // The validator puts the number of bytes in place of the word.
+  const bool valid = !word.starts_with('-') && CLI::AsSizeValue(/*kb_is_1000=*/true)(word).empty();
+  const int64_t bytes = valid ? ParseInteger(word).value_or(-1) : -1;
+  if (bytes < type.least) return fmt::format("a whole size such as 512MiB, and at least {} bytes", type.least);
+  settings.*type.member = bytes;
+  return std::nullopt;
+}
+
+Unmet Assign(const Choice& type, Settings& settings, const std::string& word) {
+  const std::vector<std::string> choices = absl::StrSplit(std::string(type.words), '|');
+  const auto found =
+      std::ranges::find_if(choices, [&](const auto& choice) { return EqualsIgnoringCase(choice, word); });
+  if (found == choices.end()) return "one of " + absl::StrJoin(choices, ", ");
+  settings.*type.member = *found;
+  return std::nullopt;
+}
+
+Unmet Assign(const Path& type, Settings& settings, const std::string& word) {
+  if (word.find('\0') != std::string::npos) return "a path";
+  settings.*type.member = word;
+  return std::nullopt;
+}
+
+Unmet Assign(const List& type, Settings& settings, const std::string& word) {
+  if (word.empty() || word.find_first_of(std::string(" ,\0", 3)) != std::string::npos)
+    return "one address in each item";
+  (settings.*type.member).push_back(word);
+  return std::nullopt;
+}
+
+std::string ShowValue(bool value) { return value ? "true" : "false"; }
+std::string ShowValue(int64_t value) { return std::to_string(value); }
+std::string ShowValue(const std::string& value) { return value; }
+std::string ShowValue(const std::vector<std::string>& values) { return absl::StrJoin(values, " "); }
+
+}  // namespace
+
+std::optional<std::string> Setting::Set(Settings& settings, const std::vector<std::string>& words) const {
+  if (const auto* list = std::get_if<List>(&type)) (settings.*list->member).clear();
+  for (const std::string& word : words) {
+    if (const Unmet unmet = std::visit([&](const auto& of) { return Assign(of, settings, word); }, type)) {
+      return "must be " + *unmet + ", not " + Quoted(word);
+    }
+  }
+  return std::nullopt;
+}
+
+std::string Setting::Show(const Settings& settings) const {
+  return std::visit([&](const auto& of) { return ShowValue(settings.*of.member); }, type);
+}
+
+std::span<const Setting> AllSettings() { return kSettings; }
+
+std::optional<Conflict> FindConflict(const Settings& settings) {
+  if (settings.data_dir.empty()) return Conflict{"storage.data_dir", "must not be empty"};
+  if (settings.port == 0 && settings.tls_port == 0 && settings.unix_socket.empty()) {
+    return Conflict{"server.port", "is 0, and there is no tls.port or server.unix_socket to listen on instead"};
+  }
+  if (settings.bind.empty()) return Conflict{"server.bind", "needs at least one address"};
+  if (settings.tls_port != 0 && settings.tls_port == settings.port) {
+    return Conflict{"tls.port", "is also server.port: set that to 0 to serve only TLS"};
+  }
+  if (settings.tls_port != 0 && settings.tls_cert_file.empty()) return Conflict{"tls.port", "needs tls.cert_file"};
+  if (settings.tls_cert_file.empty() != settings.tls_key_file.empty()) {
+    return settings.tls_key_file.empty() ? Conflict{"tls.cert_file", "needs tls.key_file"}
+                                         : Conflict{"tls.key_file", "needs tls.cert_file"};
+  }
+  // Whoever names a certificate expects encryption, and must not get plain text without a word.
+  if (settings.tls_port == 0 && !settings.tls_cert_file.empty()) return Conflict{"tls.cert_file", "needs tls.port"};
+  if (settings.tls_cert_file.empty() && !settings.tls_client_ca_file.empty()) {
+    return Conflict{"tls.client_ca_file", "needs tls.cert_file"};
+  }
+  return std::nullopt;
+}
+
+std::vector<std::string> KeepUntilRestart(const Settings& running, Settings& wanted) {
+  std::vector<std::string> names;
+  for (const Setting& setting : kSettings) {
+    if (setting.takes == kReload || setting.Show(running) == setting.Show(wanted)) continue;
+    names.push_back(setting.FullName());
+    std::visit([&](const auto& of) { wanted.*of.member = running.*of.member; }, setting.type);
+  }
+  return names;
+}
+
+}  // namespace hotkv

@@ -1,0 +1,98 @@
+#include "daemon/config/table_reader.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <filesystem>
+
+#include "limiter/text.h"
+
+namespace hotkv {
+
+void TableReader::AllowOnly(const std::vector<std::string_view>& keys) const {
+  for (const auto& [key, value] : table_) {
+    if (std::ranges::find(keys, key.str()) != keys.end()) continue;
+    throw ConfigError(fmt::format("{}: unknown setting {}; {} has {}", Place(key.str()), Quoted(key.str()),
+                                  name_.empty() ? "the top level" : "[" + name_ + "]", fmt::join(keys, ", ")));
+  }
+}
+
+void TableReader::Require(std::initializer_list<std::string_view> keys) const {
+  for (const std::string_view key : keys) {
+    if (!table_.contains(key)) Fail(key, "is missing");
+  }
+}
+
+template <typename Value>
+std::optional<Value> TableReader::Exactly(std::string_view key, const char* wanted) const {
+  std::optional<Value> value = table_[key].value_exact<Value>();
+  if (!value && table_.contains(key)) Fail(key, std::string("must be ") + wanted);
+  return value;
+}
+
+std::optional<std::string> TableReader::Text(std::string_view key) const {
+  return Exactly<std::string>(key, "a string in quotes");
+}
+
+std::optional<std::string> TableReader::Path(std::string_view key) const {
+  std::optional<std::string> path = Text(key);
+  if (!path || path->empty()) return path;
+  return std::filesystem::path(*table_.source().path).parent_path() / *path;
+}
+
+std::optional<int64_t> TableReader::Integer(std::string_view key) const {
+  return Exactly<int64_t>(key, "an integer, without quotes");
+}
+
+std::optional<bool> TableReader::Boolean(std::string_view key) const {
+  return Exactly<bool>(key, "true or false, without quotes");
+}
+
+std::optional<std::string> TableReader::Word(std::string_view key) const {
+  if (const auto integer = table_[key].value_exact<int64_t>()) return std::to_string(*integer);
+  // The shortest text that reads back as the same double is the decimal that was written, up to 15 digits.
+  if (const auto fraction = table_[key].value_exact<double>()) return fmt::format("{}", *fraction);
+  return Exactly<std::string>(key, "a number or a string");
+}
+
+std::optional<std::vector<std::string>> TableReader::List(std::string_view key) const {
+  constexpr const char* kWanted = "a string or a list of strings";
+  const toml::array* array = table_[key].as_array();
+  if (array == nullptr) {
+    const std::optional<std::string> lone = Exactly<std::string>(key, kWanted);
+    return lone ? std::optional(std::vector{*lone}) : std::nullopt;
+  }
+  std::vector<std::string> items;
+  for (const toml::node& item : *array) {
+    if (!item.is_string()) Fail(key, std::string("must be ") + kWanted);
+    items.push_back(item.as_string()->get());
+  }
+  return items;
+}
+
+std::optional<TableReader> TableReader::Table(std::string_view key) const {
+  if (!table_.contains(key)) return std::nullopt;
+  if (!table_[key].is_table()) Fail(key, fmt::format("must be a section, written [{}]", key));
+  return TableReader(*table_[key].as_table(), std::string(key));
+}
+
+std::vector<TableReader> TableReader::Tables(std::string_view key) const {
+  std::vector<TableReader> tables;
+  const toml::array* array = table_[key].as_array();
+  if (!table_.contains(key) || (array != nullptr && array->empty())) return tables;
+  if (!table_[key].is_array_of_tables()) Fail(key, fmt::format("must be written [[{}]], once for each", key));
+  for (const toml::node& item : *array) tables.emplace_back(*item.as_table(), std::string(key));
+  return tables;
+}
+
+std::string TableReader::Place(std::string_view key) const {
+  const auto found = table_.find(key);
+  const toml::source_region& region = found != table_.end() ? found->first.source() : table_.source();
+  return fmt::format("{}:{}", *region.path, region.begin.line);
+}
+
+void TableReader::Fail(std::string_view key, const std::string& message) const {
+  throw ConfigError(fmt::format("{}: {}{}{}: {}", Place(key), name_, name_.empty() ? "" : ".", key, message));
+}
+
+}  // namespace hotkv

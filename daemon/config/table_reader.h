@@ -1,0 +1,56 @@
+#pragma once
+
+#include <toml++/toml.h>
+
+#include <initializer_list>
+#include <optional>
+#include <stdexcept>
+#include <string>
+#include <string_view>
+#include <utility>
+#include <vector>
+
+namespace hotkv {
+
+// Ends the reading of a config file. It never leaves LoadConfig.
+class ConfigError : public std::runtime_error {
+ public:
+  using std::runtime_error::runtime_error;
+};
+
+// Takes typed values from one table of a config file. Whatever is amiss is thrown, with the file, line and setting.
+class TableReader {
+ public:
+  // `name` goes before the keys in errors; the file's top level has none.
+  TableReader(const toml::table& table, std::string name) : table_(table), name_(std::move(name)) {}
+
+  void AllowOnly(const std::vector<std::string_view>& keys) const;
+  void Require(std::initializer_list<std::string_view> keys) const;
+
+  // Each is empty if the key is absent.
+  std::optional<std::string> Text(std::string_view key) const;
+  // A relative path starts at the file's directory.
+  std::optional<std::string> Path(std::string_view key) const;
+  std::optional<int64_t> Integer(std::string_view key) const;
+  std::optional<bool> Boolean(std::string_view key) const;
+  // A number or a string, as a command would have it.
+  std::optional<std::string> Word(std::string_view key) const;
+  // A lone string is a list of one.
+  std::optional<std::vector<std::string>> List(std::string_view key) const;
+  std::optional<TableReader> Table(std::string_view key) const;
+  // Those written [[key]].
+  std::vector<TableReader> Tables(std::string_view key) const;
+
+  // "file:line" of a key, or of the table if it has no such key.
+  std::string Place(std::string_view key) const;
+  [[noreturn]] void Fail(std::string_view key, const std::string& message) const;
+
+ private:
+  template <typename Value>
+  std::optional<Value> Exactly(std::string_view key, const char* wanted) const;
+
+  const toml::table& table_;
+  std::string name_;
+};
+
+}  // namespace hotkv
