@@ -57,6 +57,7 @@ class Hub {
   // Call before the loop sleeps. True if work is left, and it must not.
   bool RunDeferred();
 
+  bool has_deferred() const { return !deferred_.empty(); }
   size_t connection_count() const { return connections_.size(); }
   size_t buffered_bytes() const { return buffered_bytes_; }
   const Counters& counters() const { return counters_; }

@@ -1,0 +1,222 @@
+#include "daemon/server/daemon.h"
+
+#include <fmt/format.h>
+#include <systemd/sd-daemon.h>
+
+#include <algorithm>
+#include <csignal>
+#include <utility>
+
+#include "daemon/config/config_file.h"
+#include "daemon/server/resources.h"
+#include "daemon/service/declared_limiters.h"
+#include "storage/rocks/rocks_store.h"
+
+namespace hotkv {
+namespace {
+
+// A stop gives up when no batch has been saved for this long.
+constexpr int64_t kStopPatienceUs = 10'000'000;
+
+StorageThread::Opener OpenerOf(const DataDir& data_dir) {
+  return [path = data_dir.store_path()]() -> absl::StatusOr<std::unique_ptr<Store>> {
+    if (const absl::StatusOr<int> format = CheckStoreFormat(path); !format.ok()) return format.status();
+    return RocksStore::Open(path, RocksStore::Mode::kReadWrite);
+  };
+}
+
+absl::Status ExplainLoadFailure(const absl::Status& failure, const std::string& data_dir) {
+  const std::string cause(failure.message());
+  if (absl::IsUnimplemented(failure)) return failure;
+  if (!absl::IsDataLoss(failure))
+    return {failure.code(), fmt::format("cannot open the store in {}: {}", data_dir, cause)};
+  return absl::DataLossError(fmt::format(
+      "the store in {0} is damaged: {1}. See what is wrong with `hotkv-admin verify --data-dir {0}`; then restore a "
+      "dump with `hotkv-admin restore --force`, or move the directory away to start empty",
+      data_dir, cause));
+}
+
+mode_t SocketPermissions(const std::string& access) {
+  if (access == "owner") return 0600;
+  return access == "group" ? 0660 : 0666;
+}
+
+std::string Counted(size_t count, std::string_view noun) {
+  return fmt::format("{} {}{}", count, noun, count == 1 ? "" : "s");
+}
+
+}  // namespace
+
+Daemon::Daemon(CommandLine line, DataDir data_dir)
+    : line_(std::move(line)),
+      data_dir_(std::move(data_dir)),
+      persistence_(clock_, OpenerOf(*data_dir_), [this] { loop_.Wake(); }),
+      sessions_(service_,
+                [this] {
+                  const Hub::Counters& of = hub_.counters();
+                  return NetworkUsage{of.bytes_in, of.bytes_out, of.dropped, of.evicted, hub_.buffered_bytes()};
+                }),
+      hub_(loop_,
+           [this](const std::string& message) { network_log_.Log(Severity::kWarning, message, clock_.BootTimeUs()); }) {
+  for (const int signal : {SIGTERM, SIGINT}) loop_.OnSignal(signal, [this] { service_.stopping = true; });
+  loop_.OnSignal(SIGHUP, [this] { reload_wanted_ = true; });
+}
+
+absl::Status Daemon::Run(Config config, std::optional<TlsContext> tls) {
+  tls_ = std::move(tls);
+  Adopt(std::move(config));
+  if (absl::Status status = Listen(); !status.ok()) return status;
+  loop_.Run([this] { return BeforeSleep(); });
+  hub_.StopListening();
+  // After a failure the storage thread may be stuck in a write, so the caller ends the process without waiting for it.
+  if (!outcome_.value().ok()) return *outcome_;
+  // A client that sees its connection close may start the next daemon at once.
+  persistence_.Close();
+  data_dir_.reset();
+  hub_.CloseAll();
+  Log(Severity::kInfo, "stopped, with everything saved");
+  return absl::OkStatus();
+}
+
+absl::Status Daemon::Listen() {
+  const Settings& settings = service_.config.settings;
+  const ProtocolFactory resp = [this](Link& link) { return sessions_.Open(link); };
+  struct Port {
+    int64_t number;
+    const TlsContext* tls;
+    ProtocolFactory factory;
+    std::string_view label;
+  };
+  const std::vector<Port> ports = {{settings.port, nullptr, resp, ""},
+                                   {settings.tls_port, tls_ ? &*tls_ : nullptr, resp, " (TLS)"}};
+  for (const Port& port : ports) {
+    if (port.number == 0) continue;
+    for (const std::string& host : settings.bind) {
+      const auto address = hub_.ListenTcp(host, static_cast<int>(port.number), port.tls, port.factory);
+      if (!address.ok()) return address.status();
+      addresses_.push_back(*address + std::string(port.label));
+    }
+  }
+  if (settings.unix_socket.empty()) return absl::OkStatus();
+  addresses_.push_back(settings.unix_socket);
+  return hub_.ListenUnix(settings.unix_socket, SocketPermissions(settings.unix_socket_access), resp);
+}
+
+uint64_t Daemon::BeforeSleep() {
+  if (const std::optional<absl::Status> loading = outcome_ ? std::nullopt : persistence_.TakeLoadResult()) {
+    if (absl::Status status = BeginServing(*loading); !status.ok()) End(std::move(status));
+  }
+  if (outcome_) return 0;
+  if (!persistence_.loaded()) {
+    if (service_.stopping) End(absl::OkStatus());
+    constexpr uint64_t kLoadingMs = 250;
+    return hub_.RunDeferred() ? 0 : kLoadingMs;
+  }
+
+  if (!service_.stopping && std::exchange(reload_wanted_, false)) Reload();
+  // Saved batches release replies, whose clients may then have more to save.
+  persistence_.Pump(clock_.Read());
+  hub_.RunDeferred();
+  const Now now = clock_.Read();
+  if (service_.stopping) ContinueStopping(now);
+  const uint64_t sleep_ms = persistence_.Upkeep(now);
+  if (service_.stopping) ContinueStopping(now);
+  return hub_.has_deferred() ? 0 : sleep_ms;
+}
+
+absl::Status Daemon::BeginServing(const absl::Status& loading) {
+  const Config& config = service_.config;
+  if (!loading.ok()) return ExplainLoadFailure(loading, config.settings.data_dir);
+  Registry& registry = persistence_.registry();
+  if (absl::Status status = CheckDeclaredLimiters(config, registry); !status.ok()) return status;
+  const std::string loaded =
+      Counted(registry.limiters().size(), "limiter") + " and " + Counted(registry.CountKeys(), "key");
+  ApplyToLimiters();
+  Log(Severity::kInfo,
+      fmt::format("hotkvd " HOTKV_VERSION " is ready on {}; loaded {} from {} in {} ms", fmt::join(addresses_, ", "),
+                  loaded, config.settings.data_dir, (clock_.BootTimeUs() - service_.started_us) / 1000));
+  if (registry.memory().full()) {
+    Log(Severity::kWarning,
+        "the store is larger than max_memory: all of it is kept, and new keys get OOM until it shrinks");
+  }
+  sd_notify(0, "READY=1");
+  return absl::OkStatus();
+}
+
+void Daemon::ContinueStopping(Now now) {
+  if (!last_ticket_) {
+    sd_notify(0, "STOPPING=1");
+    hub_.StopListening();
+    last_ticket_ = persistence_.SaveSoon();
+    stopping_since_us_ = now.steady_us;
+  }
+  if (persistence_.saved_ticket() >= *last_ticket_) {
+    hub_.RunDeferred();  // Sends the replies that were held.
+    End(absl::OkStatus());
+  } else if (now.steady_us - std::max(stopping_since_us_, persistence_.last_save().steady_us) > kStopPatienceUs) {
+    End(absl::UnavailableError(fmt::format("stopped without saving the changes of the last {} s: {}",
+                                           persistence_.write_behind().OldestUnsavedAgeUs(now) / 1'000'000,
+                                           persistence_.trouble())));
+  }
+}
+
+void Daemon::End(absl::Status outcome) {
+  outcome_ = std::move(outcome);
+  service_.stopping = true;
+  loop_.Stop();
+}
+
+void Daemon::Reload() {
+  sd_notify(0, "RELOADING=1");
+  const absl::Status status = TryToReload();
+  Stats& stats = service_.stats;
+  stats.last_reload_failed = !status.ok();
+  ++(status.ok() ? stats.reloads : stats.failed_reloads);
+  const Config& config = service_.config;
+  const std::string report =
+      status.ok() ? fmt::format("reloaded {}: {} and {}", config.file, Counted(config.limiters.size(), "limiter"),
+                                Counted(config.users.size(), "user"))
+                  : "reload failed, and the running config stays: " + std::string(status.message());
+  Log(status.ok() ? Severity::kInfo : Severity::kError, report);
+  sd_notify(0, ("READY=1\nSTATUS=" + report.substr(0, report.find('\n'))).c_str());
+}
+
+absl::Status Daemon::TryToReload() {
+  if (line_.config_file.empty()) return absl::FailedPreconditionError("hotkvd was started without --config");
+  absl::StatusOr<Config> config = LoadConfig(line_);
+  if (!config.ok()) return config.status();
+  Settings& settings = config->settings;
+  const std::vector<std::string> waiting = KeepUntilRestart(service_.config.settings, settings);
+  absl::StatusOr<std::optional<TlsContext>> tls = LoadCertificates(settings);
+  if (!tls.ok()) return tls.status();
+  if (absl::Status status = CheckDeclaredLimiters(*config, persistence_.registry()); !status.ok()) return status;
+  if (absl::Status status = FitToMachine(settings); !status.ok()) return status;
+
+  // Listeners point into tls_, and stay until a restart even if the file no longer has them.
+  if (tls_ && *tls) *tls_ = **tls;
+  Adopt(*std::move(config));
+  ApplyToLimiters();
+  sessions_.ReviewAccess();
+  if (!waiting.empty()) Log(Severity::kWarning, fmt::format("only a restart will change {}", fmt::join(waiting, ", ")));
+  return absl::OkStatus();
+}
+
+void Daemon::Adopt(Config config) {
+  service_.users = Users(config.users);
+  for (DeclaredUser& user : config.users) user.password.clear();
+  service_.always_sync = config.settings.durability == "always";
+  hub_.set_limits({.max_connections = static_cast<size_t>(config.settings.max_clients) + kSpareConnections});
+  SetLogLevel(config.settings);
+  service_.config = std::move(config);
+}
+
+void Daemon::ApplyToLimiters() {
+  const Config& config = service_.config;
+  Registry& registry = persistence_.registry();
+  registry.set_max_limiters(static_cast<size_t>(config.settings.max_limiters));
+  registry.memory().set_cap(static_cast<size_t>(config.settings.max_memory));
+  ApplyDeclaredLimiters(config, registry, persistence_.TurnAt(clock_.Read()));
+  persistence_.SaveSoon();
+}
+
+}  // namespace hotkv

@@ -1,0 +1,61 @@
+#pragma once
+
+#include <absl/status/status.h>
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "daemon/config/command_line.h"
+#include "daemon/net/hub.h"
+#include "daemon/net/loop.h"
+#include "daemon/service/service.h"
+#include "daemon/session/session_group.h"
+#include "storage/data_dir.h"
+
+namespace hotkv {
+
+// Puts the parts together, and takes them through loading, serving, reloading and stopping.
+class Daemon {
+ public:
+  Daemon(CommandLine line, DataDir data_dir);
+
+  // Returns when the daemon has stopped. An error says why it could not start, or could not save.
+  absl::Status Run(Config config, std::optional<TlsContext> tls);
+
+ private:
+  absl::Status Listen();
+  // Returns the most milliseconds to sleep.
+  uint64_t BeforeSleep();
+  absl::Status BeginServing(const absl::Status& loading);
+  void ContinueStopping(Now now);
+  void End(absl::Status outcome);
+
+  void Reload();
+  absl::Status TryToReload();
+  // The config has been checked and fitted to the machine.
+  void Adopt(Config config);
+  void ApplyToLimiters();
+
+  CommandLine line_;
+  std::optional<DataDir> data_dir_;
+  Loop loop_;
+  Clock clock_;
+  Persistence persistence_;
+  Service service_ = {.clock = clock_, .persistence = persistence_};
+  SessionGroup sessions_;
+  std::optional<TlsContext> tls_;
+  ThrottledLog network_log_;
+  // After all that its connections use.
+  Hub hub_;
+
+  std::vector<std::string> addresses_;
+  bool reload_wanted_ = false;
+  // Once stopping: the ticket that covers everything, and since when it has been awaited.
+  std::optional<Ticket> last_ticket_;
+  int64_t stopping_since_us_ = 0;
+  std::optional<absl::Status> outcome_;
+};
+
+}  // namespace hotkv

@@ -1,0 +1,68 @@
+#include <fmt/core.h>
+
+#include <csignal>
+#include <cstdio>
+#include <cstdlib>
+#include <exception>
+#include <utility>
+
+#include "daemon/config/config_file.h"
+#include "daemon/server/daemon.h"
+#include "daemon/server/resources.h"
+
+namespace hotkv {
+namespace {
+
+// The last word goes to standard error, whatever the log's level or place.
+[[noreturn]] void Fail(ExitCode code, const absl::Status& status, bool log_is_elsewhere = false) {
+  const std::string message(status.message());
+  if (log_is_elsewhere) Log(Severity::kError, message);
+  fmt::print(stderr, "hotkvd: {}\n", message);
+  StopLog();
+  std::_Exit(code);
+}
+
+void Serve(CommandLine line, Config config, std::optional<TlsContext> tls) {
+  const auto require = [has_log_file = !config.settings.log_file.empty()](const absl::Status& status) {
+    if (!status.ok()) Fail(absl::IsInvalidArgument(status) ? kExitUsage : kExitFailure, status, has_log_file);
+  };
+  require(StartLog(config.settings));
+  require(FitToMachine(config.settings));
+  absl::StatusOr<DataDir> data_dir = DataDir::CreateAndLock(config.settings.data_dir);
+  require(data_dir.status());
+  require(data_dir->CreateStoreIfMissing(ReadSystemClocks().wall_us));
+  Daemon daemon(std::move(line), *std::move(data_dir));
+  require(daemon.Run(std::move(config), std::move(tls)));
+  StopLog();
+}
+
+int Main(int argc, char** argv) {
+  // A client that has gone, or a file at its size limit, is an error to handle. A reload before the start has no work.
+  for (const int signal : {SIGPIPE, SIGXFSZ, SIGHUP}) std::signal(signal, SIG_IGN);
+  std::variant<CommandLine, ExitCode> parsed = ReadCommandLine(argc, argv);
+  if (const auto* code = std::get_if<ExitCode>(&parsed)) return *code;
+  auto& line = std::get<CommandLine>(parsed);
+  absl::StatusOr<Config> config = LoadConfig(line);
+  if (!config.ok()) Fail(kExitUsage, config.status());
+  absl::StatusOr<std::optional<TlsContext>> tls = LoadCertificates(config->settings);
+  if (!tls.ok()) Fail(kExitUsage, tls.status());
+
+  if (line.check_config) {
+    fmt::print("{} is valid (limiters: {}, users: {})\n", config->file, config->limiters.size(), config->users.size());
+  } else {
+    Serve(std::move(line), *std::move(config), *std::move(tls));
+  }
+  return kExitOk;
+}
+
+}  // namespace
+}  // namespace hotkv
+
+int main(int argc, char** argv) {
+  try {
+    return hotkv::Main(argc, argv);
+  } catch (const std::exception& error) {
+    std::fprintf(stderr, "hotkvd: %s\n", error.what());
+    return hotkv::kExitFailure;
+  }
+}

@@ -1,0 +1,23 @@
+// Fits a config to the machine.
+#pragma once
+
+#include <absl/status/statusor.h>
+
+#include <cstddef>
+#include <optional>
+
+#include "daemon/config/config.h"
+#include "daemon/net/tls.h"
+
+namespace hotkv {
+
+// Connections beyond max_clients: those that are being told so, and hotkv-admin's.
+inline constexpr size_t kSpareConnections = 32;
+
+// Works out a max_memory of 0, and lowers max_clients until RocksDB can never run out of descriptors.
+absl::Status FitToMachine(Settings& settings);
+
+// Empty if the settings name no certificate.
+absl::StatusOr<std::optional<TlsContext>> LoadCertificates(const Settings& settings);
+
+}  // namespace hotkv

@@ -1,0 +1,17 @@
+#pragma once
+
+#include <absl/status/status.h>
+
+#include "daemon/config/config.h"
+#include "limiter/registry.h"
+
+namespace hotkv {
+
+// Whether the config's limiters can take the place of those in the registry.
+absl::Status CheckDeclaredLimiters(const Config& config, Registry& registry);
+
+// The check has passed, and the registry has the config's max_limiters. Usage is kept. A limiter that the config no
+// longer declares becomes an ordinary one.
+void ApplyDeclaredLimiters(const Config& config, Registry& registry, const Turn& turn);
+
+}  // namespace hotkv

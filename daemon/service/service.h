@@ -1,0 +1,40 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <string>
+
+#include "daemon/config/config.h"
+#include "daemon/service/clock.h"
+#include "daemon/service/persistence.h"
+#include "daemon/service/stats.h"
+#include "daemon/service/users.h"
+
+namespace hotkv {
+
+// How long a reply waits for the disk. With the second between two looks at it, an error comes within five.
+inline constexpr int64_t kSavePatienceUs = 3'500'000;
+
+// What the daemon offers to each way in. It belongs to the loop's thread.
+struct Service {
+  Clock& clock;
+  Persistence& persistence;
+  // As it is in force: max_clients and max_memory are what the machine allows, and passwords are only in `users`.
+  Config config{};
+  Users users{};
+  // From config, for the path of each command.
+  bool always_sync = false;
+  Stats stats{};
+  int64_t started_us = clock.BootTimeUs();
+  // Set by whoever wants the daemon to end. From then on nothing may change a limiter.
+  bool stopping = false;
+
+  // Protected mode.
+  bool Serves(bool same_host) const { return same_host || !users.empty() || !config.settings.protected_mode; }
+};
+
+inline constexpr std::string_view kProtectedModeRefusal =
+    "hotkvd is in protected mode: with no users, it serves only its own host. Add a [[user]] to the config file, or "
+    "set protected_mode = false under [server] (--protected-mode false) if everyone who can reach it may do anything.";
+
+}  // namespace hotkv

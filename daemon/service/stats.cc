@@ -1,0 +1,22 @@
+#include "daemon/service/stats.h"
+
+namespace hotkv {
+
+void LatencyHistogram::Add(int64_t total_us, uint64_t commands) {
+  size_t bucket = 0;
+  while (bucket < kBoundsUs.size() && total_us > kBoundsUs[bucket] * static_cast<int64_t>(commands)) ++bucket;
+  counts_[bucket] += commands;
+  sum_us_ += total_us;
+}
+
+void Stats::CountError(std::string_view text, uint64_t count) {
+  errors[std::string(text.substr(0, text.find(' ')))] += count;
+}
+
+uint64_t Stats::CountCalls() const {
+  uint64_t calls = 0;
+  for (const auto& [name, command] : commands) calls += command.calls;
+  return calls;
+}
+
+}  // namespace hotkv

@@ -1,0 +1,52 @@
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <functional>
+#include <map>
+#include <string>
+#include <string_view>
+
+namespace hotkv {
+
+// How long commands took to run, without the network and without the wait for the disk.
+class LatencyHistogram {
+ public:
+  static constexpr std::array<int64_t, 8> kBoundsUs = {1, 5, 25, 100, 500, 2'500, 10'000, 50'000};
+
+  // Commands that arrive together are timed together, and each counts as their mean.
+  void Add(int64_t total_us, uint64_t commands);
+
+  // One for each bound, with what lies above the bound before it; then one for the rest.
+  const std::array<uint64_t, kBoundsUs.size() + 1>& counts() const { return counts_; }
+  int64_t sum_us() const { return sum_us_; }
+
+ private:
+  std::array<uint64_t, kBoundsUs.size() + 1> counts_{};
+  int64_t sum_us_ = 0;
+};
+
+// Counts since the daemon started.
+struct Stats {
+  struct OfCommand {
+    uint64_t calls = 0;
+    // Refused before it ran, and ran but replied with an error.
+    uint64_t rejected = 0;
+    uint64_t failed = 0;
+  };
+
+  // By the error's first word. The daemon chooses that word, so there are few.
+  void CountError(std::string_view text, uint64_t count = 1);
+  uint64_t CountCalls() const;
+
+  std::map<std::string, OfCommand, std::less<>> commands;
+  std::map<std::string, uint64_t, std::less<>> errors;
+  LatencyHistogram latency;
+  uint64_t connections_received = 0;
+  uint64_t connections_rejected = 0;
+  uint64_t reloads = 0;
+  uint64_t failed_reloads = 0;
+  bool last_reload_failed = false;
+};
+
+}  // namespace hotkv

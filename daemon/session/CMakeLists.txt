@@ -1,0 +1,12 @@
+add_library(hotkv_session STATIC
+  client_commands.cc
+  command_docs.cc
+  command_table.cc
+  connection_commands.cc
+  info.cc
+  outbox.cc
+  server_commands.cc
+  session.cc
+  session_group.cc
+  transaction.cc)
+target_link_libraries(hotkv_session PUBLIC hotkv_resp hotkv_service PRIVATE absl::strings)

@@ -1,0 +1,68 @@
+#pragma once
+
+#include <functional>
+#include <map>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "daemon/commands/limiter_commands.h"
+#include "daemon/service/stats.h"
+
+namespace hotkv {
+
+class Session;
+
+// A command that concerns the connection or the daemon, and no limiter.
+struct ServerCommand {
+  CommandInfo info;
+  // Null if it does nothing without a subcommand.
+  void (*run)(Session& session, Arguments arguments) = nullptr;
+};
+
+// Each lists its subcommands after the command that they belong to.
+std::span<const ServerCommand> ClientCommands();
+std::span<const ServerCommand> CommandCommands();
+std::span<const ServerCommand> ConnectionCommands();
+std::span<const ServerCommand> ServerCommands();
+std::span<const ServerCommand> TransactionCommands();
+
+struct Command {
+  CommandInfo info;
+  // At most one is set.
+  const LimiterCommand* of_limiter = nullptr;
+  const ServerCommand* of_server = nullptr;
+  Stats::OfCommand* stats = nullptr;
+  std::vector<const Command*> subcommands{};
+
+  bool is_subcommand() const { return info.name.find('|') != std::string_view::npos; }
+  bool takes_key() const { return of_limiter != nullptr && of_limiter->takes_key; }
+};
+
+// Every command, by name in any letter case.
+class CommandTable {
+ public:
+  using ByName = std::map<std::string, Command, std::less<>>;
+
+  explicit CommandTable(Stats& stats);
+  CommandTable(const CommandTable&) = delete;
+  CommandTable& operator=(const CommandTable&) = delete;
+
+  // Null for an unknown command. For an unknown subcommand it is the command itself.
+  const Command* Resolve(Arguments arguments) {
+    return last_ != nullptr && arguments[0] == last_spelling_ ? last_ : Search(arguments);
+  }
+  const Command* Find(std::string_view name) const;
+  const ByName& all() const { return commands_; }
+
+ private:
+  const Command* Search(Arguments arguments);
+
+  ByName commands_;
+  // Most requests name the same command as the one before, in the same letters.
+  const Command* last_ = nullptr;
+  std::string last_spelling_;
+};
+
+}  // namespace hotkv

@@ -1,0 +1,12 @@
+#pragma once
+
+#include <string>
+
+#include "daemon/session/session_group.h"
+
+namespace hotkv {
+
+// The text of INFO, for these sections: their names, "default", "all" or "everything". None means "default".
+std::string InfoText(SessionGroup& group, Arguments sections);
+
+}  // namespace hotkv

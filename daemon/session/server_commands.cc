@@ -1,0 +1,97 @@
+// The commands that concern the daemon as a whole.
+#include <fnmatch.h>
+
+#include <algorithm>
+#include <array>
+#include <map>
+
+#include "daemon/commands/checks.h"
+#include "daemon/config/settings.h"
+#include "daemon/session/info.h"
+#include "daemon/session/session.h"
+#include "limiter/text.h"
+
+namespace hotkv {
+namespace {
+
+void RunServerInfo(Session& session, Arguments arguments) {
+  session.reply().Text(InfoText(session.group(), arguments.subspan(1)));
+}
+
+void RunTime(Session& session, Arguments /*arguments*/) {
+  session.reply().Array(2);
+  session.reply().Bulk(std::to_string(session.now().wall_us / 1'000'000));
+  session.reply().Bulk(std::to_string(session.now().wall_us % 1'000'000));
+}
+
+// Its row has the reply held until everything is synced.
+void RunSave(Session& session, Arguments /*arguments*/) { session.reply().Ok(); }
+
+// As in Redis, there is no reply: the connection closes when the daemon is done.
+void RunShutdown(Session& session, Arguments arguments) {
+  for (const std::string_view word : arguments.subspan(1)) {
+    constexpr std::array kIgnored = {"SAVE", "NOSAVE", "NOW", "FORCE"};
+    if (std::ranges::none_of(kIgnored, [&](const char* known) { return EqualsIgnoringCase(word, known); })) {
+      return session.reply().Error(kSyntaxError);
+    }
+  }
+  Log(Severity::kInfo, "client " + session.link().peer().address + " sent SHUTDOWN");
+  session.service().stopping = true;
+}
+
+void RunConfigGet(Session& session, Arguments arguments) {
+  const Settings& settings = session.service().config.settings;
+  // What Redis's tools ask for, under Redis's names.
+  std::map<std::string, std::string> values = {{"save", ""},
+                                               {"appendonly", "no"},
+                                               {"databases", "1"},
+                                               {"port", std::to_string(settings.port)},
+                                               {"maxclients", std::to_string(settings.max_clients)},
+                                               {"maxmemory", std::to_string(settings.max_memory)},
+                                               {"maxmemory-policy", "noeviction"},
+                                               {"timeout", std::to_string(settings.idle_timeout_seconds)}};
+  for (const Setting& setting : AllSettings()) values[setting.FullName()] = setting.Show(settings);
+  std::erase_if(values, [&](const auto& value) {
+    return std::ranges::none_of(arguments.subspan(2), [&](std::string_view pattern) {
+      constexpr size_t kMaxPatternBytes = 128;
+      return pattern.size() <= kMaxPatternBytes &&
+             fnmatch(std::string(pattern).c_str(), value.first.c_str(), FNM_CASEFOLD) == 0;
+    });
+  });
+  session.reply().Map(values.size());
+  for (const auto& [name, value] : values) session.reply().Field(name, value);
+}
+
+void RunClusterSlots(Session& session, Arguments /*arguments*/) { session.reply().Array(0); }
+
+constexpr std::array kSectionDocs = {Optional(Repeated({"section"}))};
+constexpr std::array kPatternDocs = {Repeated({"pattern"})};
+constexpr CommandFlags kWhileLoading = {.loading = true};
+
+constexpr CommandInfo ServerRow(std::string_view name, int arity, CommandFlags flags, Role role,
+                                std::string_view summary, std::span<const ArgumentDoc> arguments = {}) {
+  return {name, arity, flags, role, {}, "server", summary, arguments};
+}
+
+constexpr auto kServerCommands = std::to_array<ServerCommand>({
+    {ServerRow("info", -1, kWhileLoading, Role::kRead, "Describes the daemon and its store.", kSectionDocs),
+     RunServerInfo},
+    {ServerRow("time", 1, {.fast = true, .loading = true}, Role::kRead,
+               "Returns Unix time, in seconds and microseconds."),
+     RunTime},
+    {ServerRow("save", 1, {.synced = true}, Role::kAdmin, "Replies once every change so far is on the disk."), RunSave},
+    {ServerRow("shutdown", -1, {.loading = true, .no_multi = true}, Role::kAdmin,
+               "Saves everything and ends the daemon."),
+     RunShutdown},
+    {ServerRow("config", -2, kWhileLoading, Role::kRead, "Reads settings.")},
+    {ServerRow("config|get", -3, kWhileLoading, Role::kRead, "Returns the settings whose names match.", kPatternDocs),
+     RunConfigGet},
+    {ServerRow("cluster", -2, kWhileLoading, Role::kRead, "Tells cluster clients that this is a single node.")},
+    {ServerRow("cluster|slots", 2, kWhileLoading, Role::kRead, "Returns an empty array."), RunClusterSlots},
+});
+
+}  // namespace
+
+std::span<const ServerCommand> ServerCommands() { return kServerCommands; }
+
+}  // namespace hotkv

@@ -1,0 +1,274 @@
+#include "daemon/session/session.h"
+
+#include <fmt/core.h>
+
+#include <array>
+#include <utility>
+
+#include "limiter/text.h"
+
+namespace hotkv {
+namespace {
+
+// Requests are parsed this many at a time, so that their keys' cache misses overlap.
+constexpr size_t kBatchRequests = 64;
+// With this much to send, the other clients get their turn.
+constexpr size_t kRoundReplyBytes = size_t{256} << 10;
+constexpr size_t kMaxHeldBytes = size_t{1} << 20;
+
+constexpr RequestLimits kUserLimits;
+constexpr RequestLimits kStrangerLimits = {.max_arguments = 10, .max_bytes = 16 << 10, .max_inline_bytes = 16 << 10};
+constexpr int64_t kLoginPatienceUs = 60'000'000;
+
+constexpr std::string_view kAppliedButNotSaved =
+    "-MISCONF the command was applied, but is not yet saved: the store cannot be written. It will be saved when the "
+    "store recovers, and lost if the daemon ends before then\r\n";
+
+std::string ExplainBadShape(const Command& command, Arguments arguments) {
+  if (command.subcommands.empty() || arguments.size() == 1) return WrongArgumentCount(command.info.name);
+  std::string known;
+  for (const Command* sub : command.subcommands) known += sub->info.name.substr(command.info.name.size());
+  return fmt::format("ERR unknown subcommand {}: use {}", Quoted(arguments[1]), known.substr(1));
+}
+
+}  // namespace
+
+Session::Session(SessionGroup& group, Link& link, uint64_t id)
+    : group_(group),
+      service_(group.service()),
+      link_(link),
+      reply_(outbox_.buffer(), service_.stats),
+      facts_{.id = id} {
+  facts_.connected_us = facts_.active_us = logged_out_us_ = service_.clock.BootTimeUs();
+  Reset();
+}
+
+Session::~Session() {
+  if (watching_) service_.persistence.Unwatch(*this);
+  group_.sessions_.erase(facts_.id);
+}
+
+size_t Session::Consume(std::string_view input) {
+  now_ = service_.clock.Read();
+  facts_.active_us = service_.clock.BootTimeUs(now_);
+  requests_run_ = 0;
+  const size_t round_end = outbox_.size() + kRoundReplyBytes;
+  std::string_view rest = input;
+  while (RunBatch(rest) && outbox_.size() < round_end && state() == State::kListening) {
+  }
+  if (requests_run_ > 0) service_.stats.latency.Add(service_.clock.BootTimeUs() - facts_.active_us, requests_run_);
+  if (service_.persistence.loaded()) service_.persistence.Pump(now_);
+  return input.size() - rest.size();
+}
+
+bool Session::RunBatch(std::string_view& input) {
+  RequestParser& parser = group_.parser_;
+  parser.Clear();
+  // A stranger's next request may be AUTH, which changes the limits on the one after it.
+  const size_t most = logged_in() ? kBatchRequests : 1;
+  const RequestLimits& limits = logged_in() ? kUserLimits : kStrangerLimits;
+  std::array<Request, kBatchRequests> requests;
+  size_t count = 0;
+  std::string_view rest = input;
+  auto result = RequestParser::Result::kRequest;
+  for (size_t first = 0; count < most && (result = parser.Next(rest, limits)) == RequestParser::Result::kRequest;) {
+    const Arguments arguments = parser.arguments().subspan(first);
+    if (arguments.empty()) continue;
+    requests[count++] = {first, arguments.size(), rest.size(), group_.commands().Resolve(arguments)};
+    first += arguments.size();
+  }
+
+  if (count > 1 && service_.persistence.loaded()) Prefetch({requests.data(), count});
+  const size_t batch_end = outbox_.size() + kRoundReplyBytes;
+  for (const Request& request : std::span(requests.data(), count)) {
+    Dispatch(request.command, parser.arguments().subspan(request.first_argument, request.argument_count));
+    if (finished_ || service_.stopping || outbox_.size() >= batch_end) {
+      input.remove_prefix(input.size() - request.rest_bytes);
+      return false;
+    }
+  }
+  input = rest;
+  if (result == RequestParser::Result::kError) {
+    Log(Severity::kDebug, "client " + link_.peer().address + " broke the protocol: " + parser.error());
+    reply_.Error("ERR Protocol error: " + parser.error());
+    Finish();
+  }
+  return result == RequestParser::Result::kRequest && !input.empty();
+}
+
+void Session::Prefetch(std::span<const Request> requests) {
+  struct Target {
+    const Limiter* limiter;
+    uint64_t hash;
+  };
+  std::array<Target, kBatchRequests> targets;
+  size_t count = 0;
+  Registry& registry = service_.persistence.registry();
+  for (const Request& request : requests) {
+    if (request.command == nullptr || !request.command->takes_key() || request.argument_count < 3) continue;
+    const Arguments arguments = group_.parser_.arguments().subspan(request.first_argument);
+    if (const Limiter* limiter = registry.Find(arguments[1])) {
+      targets[count] = {limiter, limiter->Hash(arguments[2]).hash};
+      limiter->Prefetch(targets[count++].hash, 0);
+    }
+  }
+  for (int stage = 1; stage < KeyTable::kPrefetchStages; ++stage) {
+    for (const Target& target : std::span(targets.data(), count)) target.limiter->Prefetch(target.hash, stage);
+  }
+}
+
+void Session::Dispatch(const Command* command, Arguments arguments) {
+  ++requests_run_;
+  if (command == nullptr) return RejectUnknown(arguments);
+  facts_.last_command = command->info.name;
+  if (!command->info.Takes(arguments.size()) || (!command->subcommands.empty() && arguments.size() > 1)) {
+    return Reject(command, ExplainBadShape(*command, arguments));
+  }
+  if (!MayRun(*command)) return Reject(command, ExplainRefusal(*command));
+  if (transaction_ && !command->info.flags.unqueued) {
+    if (command->info.flags.no_multi) return Reject(command, "ERR Command not allowed inside a transaction");
+    if (transaction_->Add(*command, arguments)) return reply_.Status("QUEUED");
+    return Reject(command, fmt::format("ERR transaction too large (max {} commands and {} bytes)",
+                                       Transaction::kMaxCommands, Transaction::kMaxBytes));
+  }
+
+  const size_t begin = outbox_.size();
+  Run(*command, arguments);
+  if (std::exchange(must_hold_, false)) {
+    outbox_.Hold(begin, service_.persistence.SaveSoon(), now_.steady_us + kSavePatienceUs);
+  }
+}
+
+void Session::Run(const Command& command, Arguments arguments) {
+  const uint64_t errors_before = reply_.errors();
+  ++command.stats->calls;
+  if (command.of_limiter != nullptr) {
+    Persistence& persistence = service_.persistence;
+    command.of_limiter->run(
+        {arguments, persistence.registry(), persistence.TurnAt(now_), reply_, service_.config.file});
+  } else {
+    command.of_server->run(*this, arguments);
+  }
+  if (reply_.errors() != errors_before) {
+    ++command.stats->failed;
+  } else if (MustSync(command)) {
+    must_hold_ = true;
+  }
+}
+
+void Session::RejectUnknown(Arguments arguments) {
+  // A web page can make a browser send a request here, with commands in its body.
+  if (EqualsIgnoringCase(arguments[0], "POST") || EqualsIgnoringCase(arguments[0], "Host:")) {
+    group_.WarnOfClient(link_.peer(), "sent HTTP to the RESP port, and was disconnected");
+    return Finish();
+  }
+  Reject(nullptr, "ERR unknown command " + Quoted(arguments[0]));
+}
+
+void Session::Reject(const Command* command, std::string_view error) {
+  if (command != nullptr) ++command->stats->rejected;
+  if (transaction_) transaction_->Spoil();
+  reply_.Error(error);
+}
+
+Session::Refusal Session::FindRefusal(const Command& command) const {
+  const CommandInfo& info = command.info;
+  if (!role_) return info.flags.no_auth ? Refusal::kNone : Refusal::kNotLoggedIn;
+  if (*role_ < info.role) return Refusal::kRole;
+  if (!service_.persistence.loaded()) return info.flags.loading ? Refusal::kNone : Refusal::kLoading;
+  return MustSync(command) && !service_.persistence.trouble().empty() ? Refusal::kCannotSave : Refusal::kNone;
+}
+
+std::string Session::ExplainRefusal(const Command& command) const {
+  switch (FindRefusal(command)) {
+    case Refusal::kNotLoggedIn:
+      return "NOAUTH Authentication required.";
+    case Refusal::kRole:
+      return fmt::format("NOPERM User {} has no permissions to run the '{}' command", facts_.user, command.info.name);
+    case Refusal::kLoading:
+      return "LOADING hotkvd is loading its store";
+    default:
+      return "MISCONF the command was not applied, because the store cannot be written: " +
+             service_.persistence.trouble();
+  }
+}
+
+std::string_view Session::Sendable() {
+  if (outbox_.holding()) outbox_.Release(service_.persistence.saved_ticket());
+  if (outbox_.holding() && !std::exchange(watching_, true)) service_.persistence.Watch(*this);
+  return outbox_.Sendable();
+}
+
+void Session::OnBatchSaved() {
+  watching_ = false;
+  link_.Wake();
+}
+
+Protocol::State Session::state() const {
+  if (finished_) return State::kFinished;
+  return service_.stopping || (outbox_.holding() && outbox_.size() >= kMaxHeldBytes) ? State::kPaused
+                                                                                     : State::kListening;
+}
+
+size_t Session::buffered_bytes() const {
+  return outbox_.memory_bytes() + (transaction_ ? transaction_->memory_bytes() : 0);
+}
+
+void Session::Tick(int64_t idle_ms) {
+  if (outbox_.holding()) {
+    outbox_.Release(service_.persistence.saved_ticket());
+    if (const size_t count = outbox_.Expire(service_.clock.Read().steady_us, kAppliedButNotSaved); count > 0) {
+      service_.stats.CountError(kAppliedButNotSaved.substr(1), count);
+    }
+    return link_.Wake();
+  }
+  const int64_t timeout_ms = service_.config.settings.idle_timeout_seconds * 1000;
+  // Without the second rule, strangers could keep every place taken.
+  if ((timeout_ms > 0 && idle_ms > timeout_ms) ||
+      (!logged_in() && service_.clock.BootTimeUs() - logged_out_us_ > kLoginPatienceUs)) {
+    link_.Abort();
+  }
+}
+
+bool Session::LogIn(std::string_view user, std::string_view password) {
+  if (service_.users.empty()) return user == kDefaultUser;
+  const std::optional<Role> role = service_.users.Authenticate(user, password);
+  if (role) {
+    role_ = role;
+    facts_.user = user;
+  } else {
+    // The name is left out: it is often a password in the wrong place.
+    group_.WarnOfClient(link_.peer(), "gave a wrong user or password");
+  }
+  return role.has_value();
+}
+
+void Session::Reset() {
+  transaction_.reset();
+  reply_.set_protocol(2);
+  facts_.name.clear();
+  facts_.user.clear();
+  ReviewAccess();
+}
+
+void Session::ReviewAccess() {
+  const Users& users = service_.users;
+  const bool was_logged_in = logged_in();
+  role_ = users.empty() ? Role::kAdmin : users.RoleOf(facts_.user);
+  if (was_logged_in && !logged_in()) logged_out_us_ = service_.clock.BootTimeUs();
+  const bool user_removed = !facts_.user.empty() && !users.RoleOf(facts_.user);
+  if (user_removed || !service_.Serves(link_.peer().same_host)) Finish();
+}
+
+void Session::Finish() {
+  finished_ = true;
+  link_.Wake();
+}
+
+void Session::CountingWriter::Error(std::string_view text) {
+  ++errors_;
+  stats_.CountError(text);
+  ReplyWriter::Error(text);
+}
+
+}  // namespace hotkv

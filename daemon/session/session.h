@@ -1,0 +1,125 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+
+#include "daemon/net/protocol.h"
+#include "daemon/resp/reply_writer.h"
+#include "daemon/session/outbox.h"
+#include "daemon/session/session_group.h"
+#include "daemon/session/transaction.h"
+
+namespace hotkv {
+
+// What CLIENT LIST tells of a client.
+struct ClientFacts {
+  uint64_t id = 0;
+  std::string name{};
+  std::string library{};
+  std::string library_version{};
+  // Empty unless a password was given.
+  std::string user{};
+  // In Clock::BootTimeUs.
+  int64_t connected_us = 0;
+  int64_t active_us = 0;
+  std::string_view last_command = "NULL";
+};
+
+// Turns one RESP client's bytes into replies. It knows no sockets.
+class Session final : public Protocol, private SaveWatcher {
+ public:
+  Session(SessionGroup& group, Link& link, uint64_t id);
+  ~Session() override;
+
+  size_t Consume(std::string_view input) override;
+  std::string_view Sendable() override;
+  void Sent(size_t bytes) override { outbox_.Sent(bytes); }
+  State state() const override;
+  bool owes_output() const override { return outbox_.holding() || service_.stopping; }
+  size_t buffered_bytes() const override;
+  void Tick(int64_t idle_ms) override;
+
+  // For commands
+
+  bool MayRun(const Command& command) const { return FindRefusal(command) == Refusal::kNone; }
+  std::string ExplainRefusal(const Command& command) const;
+  // The command may run, and has a fitting number of arguments.
+  void Run(const Command& command, Arguments arguments);
+
+  // False, with nothing changed, if the password is wrong.
+  bool LogIn(std::string_view user, std::string_view password);
+  // As the connection was when it opened.
+  void Reset();
+  void ReviewAccess();
+  // Closes once the replies so far have been sent.
+  void Finish();
+
+  ReplyWriter& reply() { return reply_; }
+  size_t reply_bytes() const { return outbox_.size(); }
+  bool waits_for_disk() const { return outbox_.holding(); }
+  bool logged_in() const { return role_.has_value(); }
+  std::optional<Transaction>& transaction() { return transaction_; }
+  ClientFacts& facts() { return facts_; }
+  Link& link() { return link_; }
+  SessionGroup& group() { return group_; }
+  Service& service() { return service_; }
+  Now now() const { return now_; }
+
+ private:
+  enum class Refusal : uint8_t { kNone, kNotLoggedIn, kRole, kLoading, kCannotSave };
+
+  struct Request {
+    size_t first_argument;
+    size_t argument_count;
+    // The input that is left after it.
+    size_t rest_bytes;
+    const Command* command;
+  };
+
+  class CountingWriter final : public ReplyWriter {
+   public:
+    CountingWriter(ByteBuffer& out, Stats& stats) : ReplyWriter(out), stats_(stats) {}
+
+    void Error(std::string_view text) override;
+    uint64_t errors() const { return errors_; }
+
+   private:
+    Stats& stats_;
+    uint64_t errors_ = 0;
+  };
+
+  // False if the input holds no more whole requests.
+  bool RunBatch(std::string_view& input);
+  void Prefetch(std::span<const Request> requests);
+  void Dispatch(const Command* command, Arguments arguments);
+  void RejectUnknown(Arguments arguments);
+  void Reject(const Command* command, std::string_view error);
+  Refusal FindRefusal(const Command& command) const;
+  bool MustSync(const Command& command) const {
+    return command.info.flags.synced || (command.info.flags.write && service_.always_sync);
+  }
+  void OnBatchSaved() override;
+
+  SessionGroup& group_;
+  Service& service_;
+  Link& link_;
+  Outbox outbox_;
+  CountingWriter reply_;
+  Now now_;
+  // Empty while a password is needed.
+  std::optional<Role> role_;
+  int64_t logged_out_us_ = 0;
+  bool finished_ = false;
+  bool watching_ = false;
+  // The request that is running has made a change that its reply has to wait for.
+  bool must_hold_ = false;
+  uint64_t requests_run_ = 0;
+  std::optional<Transaction> transaction_;
+  ClientFacts facts_;
+};
+
+}  // namespace hotkv

@@ -1,0 +1,53 @@
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <memory>
+
+#include "daemon/net/protocol.h"
+#include "daemon/resp/request_parser.h"
+#include "daemon/service/log.h"
+#include "daemon/service/service.h"
+#include "daemon/session/command_table.h"
+
+namespace hotkv {
+
+// What the sockets add to INFO.
+struct NetworkUsage {
+  uint64_t bytes_in = 0;
+  uint64_t bytes_out = 0;
+  uint64_t dropped = 0;
+  uint64_t evicted = 0;
+  size_t buffered_bytes = 0;
+};
+
+// The RESP clients of a daemon, and what they share. It outlives them.
+class SessionGroup {
+ public:
+  SessionGroup(Service& service, std::function<NetworkUsage()> network_usage)
+      : service_(service), commands_(service.stats), network_usage_(std::move(network_usage)) {}
+
+  std::unique_ptr<Protocol> Open(Link& link);
+  // After the service's users or its protected mode have changed.
+  void ReviewAccess();
+
+  Service& service() { return service_; }
+  CommandTable& commands() { return commands_; }
+  // By id. Those that were refused at the door are not among them.
+  const std::map<uint64_t, Session*>& sessions() const { return sessions_; }
+  NetworkUsage network_usage() const { return network_usage_(); }
+  void WarnOfClient(const Peer& peer, const std::string& message);
+
+ private:
+  friend class Session;
+
+  Service& service_;
+  CommandTable commands_;
+  std::function<NetworkUsage()> network_usage_;
+  // One is enough: a session is done with its requests when Consume returns.
+  RequestParser parser_;
+  std::map<uint64_t, Session*> sessions_;
+  ThrottledLog client_log_;
+};
+
+}  // namespace hotkv

@@ -1,0 +1,83 @@
+#include "daemon/session/transaction.h"
+
+#include <algorithm>
+#include <array>
+#include <utility>
+
+#include "daemon/session/session.h"
+
+namespace hotkv {
+namespace {
+
+void RunMulti(Session& session, Arguments /*arguments*/) {
+  if (session.transaction()) return session.reply().Error("ERR MULTI calls can not be nested");
+  session.transaction().emplace();
+  session.reply().Ok();
+}
+
+void RunExec(Session& session, Arguments /*arguments*/) {
+  if (!session.transaction()) return session.reply().Error("ERR EXEC without MULTI");
+  std::exchange(session.transaction(), std::nullopt).value().Run(session);
+}
+
+void RunDiscard(Session& session, Arguments /*arguments*/) {
+  if (!session.transaction()) return session.reply().Error("ERR DISCARD without MULTI");
+  session.transaction().reset();
+  session.reply().Ok();
+}
+
+constexpr CommandInfo TransactionRow(std::string_view name, bool fast, std::string_view summary) {
+  return {name, 1, {.fast = fast, .loading = true, .unqueued = true}, Role::kRead, {}, "transactions", summary};
+}
+
+constexpr auto kTransactionCommands = std::to_array<ServerCommand>({
+    {TransactionRow("multi", true, "Starts to queue commands for EXEC."), RunMulti},
+    {TransactionRow("exec", false, "Runs the queued commands at one moment, with no other client in between."),
+     RunExec},
+    {TransactionRow("discard", true, "Forgets the queued commands."), RunDiscard},
+});
+
+}  // namespace
+
+std::span<const ServerCommand> TransactionCommands() { return kTransactionCommands; }
+
+bool Transaction::Add(const Command& command, Arguments arguments) {
+  if (spoiled_) return true;
+  commands_.push_back(&command);
+  arguments_.AppendVarint(arguments.size());
+  for (const std::string_view argument : arguments) arguments_.AppendSized(argument);
+  return commands_.size() <= kMaxCommands && arguments_.size() <= kMaxBytes;
+}
+
+void Transaction::Spoil() {
+  *this = Transaction();
+  spoiled_ = true;
+}
+
+void Transaction::Run(Session& session) const {
+  ReplyWriter& reply = session.reply();
+  if (spoiled_) return reply.Error("EXECABORT Transaction discarded because of previous errors.");
+  // A reload or a failing disk may have come since the commands were queued.
+  for (const Command* command : commands_) {
+    if (session.MayRun(*command)) continue;
+    return reply.Error("EXECABORT Transaction discarded because of: " + session.ExplainRefusal(*command));
+  }
+
+  // A write's reply is about as small as its request, but a few bytes of RATELIMIT.LIST can ask for megabytes.
+  constexpr size_t kMaxReplyBytes = size_t{16} << 20;
+  const size_t reply_limit = session.reply_bytes() + kMaxReplyBytes;
+  reply.Array(commands_.size());
+  ByteReader queued(arguments_.view());
+  std::vector<std::string_view> arguments;
+  for (const Command* command : commands_) {
+    arguments.resize(queued.Varint());
+    for (std::string_view& argument : arguments) argument = queued.Sized();
+    if (command->info.flags.write || session.reply_bytes() < reply_limit) {
+      session.Run(*command, arguments);
+    } else {
+      reply.Error("ERR not run: the transaction's reply has passed 16 MiB");
+    }
+  }
+}
+
+}  // namespace hotkv

@@ -1,0 +1,35 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <vector>
+
+#include "daemon/session/command_table.h"
+#include "limiter/bytes.h"
+
+namespace hotkv {
+
+// The commands between MULTI and EXEC.
+class Transaction {
+ public:
+  static constexpr size_t kMaxCommands = 65'536;
+  static constexpr size_t kMaxBytes = size_t{8} << 20;
+
+  // False if it is full.
+  [[nodiscard]] bool Add(const Command& command, Arguments arguments);
+  // A command was refused, so EXEC will run none.
+  void Spoil();
+  // Replies for EXEC.
+  void Run(Session& session) const;
+
+  size_t size() const { return commands_.size(); }
+  size_t memory_bytes() const { return (commands_.capacity() * sizeof(void*)) + arguments_.capacity(); }
+
+ private:
+  std::vector<const Command*> commands_;
+  // For each command, the number of its arguments, and then each with its size.
+  ByteBuffer arguments_;
+  bool spoiled_ = false;
+};
+
+}  // namespace hotkv
