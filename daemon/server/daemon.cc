@@ -72,6 +72,7 @@ absl::Status Daemon::Run(Config config, std::optional<TlsContext> tls) {
   if (!outcome_.value().ok()) return *outcome_;
   // A client that sees its connection close may start the next daemon at once.
   persistence_.Close();
+  control_.reset();
   data_dir_.reset();
   hub_.CloseAll();
   Log(Severity::kInfo, "stopped, with everything saved");
@@ -119,7 +120,8 @@ uint64_t Daemon::BeforeSleep() {
   hub_.RunDeferred();
   const Now now = clock_.Read();
   if (service_.stopping) ContinueStopping(now);
-  const uint64_t sleep_ms = persistence_.Upkeep(now);
+  const uint64_t control_sleep_ms = control_->Upkeep();
+  const uint64_t sleep_ms = std::min(persistence_.Upkeep(now), control_sleep_ms);
   if (service_.stopping) ContinueStopping(now);
   return hub_.has_deferred() ? 0 : sleep_ms;
 }
@@ -132,6 +134,7 @@ absl::Status Daemon::BeginServing(const absl::Status& loading) {
   const std::string loaded =
       Counted(registry.limiters().size(), "limiter") + " and " + Counted(registry.CountKeys(), "key");
   ApplyToLimiters();
+  control_.emplace(loop_, persistence_, data_dir_->path());
   Log(Severity::kInfo,
       fmt::format("hotkvd " HOTKV_VERSION " is ready on {}; loaded {} from {} in {} ms", fmt::join(addresses_, ", "),
                   loaded, config.settings.data_dir, (clock_.BootTimeUs() - service_.started_us) / 1000));

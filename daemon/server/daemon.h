@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "daemon/config/command_line.h"
+#include "daemon/control/control.h"
 #include "daemon/net/hub.h"
 #include "daemon/net/loop.h"
 #include "daemon/service/service.h"
@@ -49,6 +50,8 @@ class Daemon {
   ThrottledLog network_log_;
   // After all that its connections use.
   Hub hub_;
+  // From when the store is loaded until the lock is given up.
+  std::optional<control::Control> control_;
 
   std::vector<std::string> addresses_;
   bool reload_wanted_ = false;
