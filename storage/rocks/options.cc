@@ -23,6 +23,14 @@ class NoAutomaticRecovery final : public rocksdb::EventListener {
   }
 };
 
+// RocksDB's own LOG file aborts the process at the line after one that a full disk refused. Nothing is lost without it:
+// every error also comes back as a status.
+class NoInfoLog final : public rocksdb::Logger {
+ public:
+  using Logger::Logv;
+  void Logv(const char* /*format*/, va_list /*arguments*/) override {}
+};
+
 rocksdb::ColumnFamilyOptions FamilyOptions(Family family) {
   const bool bulk = family == Family::kJournal || family == Family::kKeys;
   rocksdb::ColumnFamilyOptions options;
@@ -58,8 +66,7 @@ rocksdb::DBOptions DatabaseOptions() {
   options.table_cache_numshardbits = 0;
   options.max_manifest_file_size = 4 * kMiB;
   options.info_log_level = rocksdb::WARN_LEVEL;
-  options.max_log_file_size = kMiB;
-  options.keep_log_file_num = 2;
+  options.info_log = std::make_shared<NoInfoLog>();
   options.stats_dump_period_sec = 0;
   options.stats_persist_period_sec = 0;
   return options;

@@ -91,7 +91,7 @@ absl::Status RocksStore::CompactFamily(Family family) {
   };
   for (; !closing_; std::this_thread::sleep_for(std::chrono::milliseconds(5))) {
     if (count_of(Family::kDefault, rocksdb::DB::Properties::kBackgroundErrors) > 0) {
-      return absl::InternalError("RocksDB could not write a table file: is the disk full? See LOG in the store");
+      return absl::InternalError("a table file could not be rewritten: the disk is full, or the store is damaged");
     }
     if (count_of(family, rocksdb::DB::Properties::kNumImmutableMemTable) > 0) continue;
     std::vector<std::string> names;
