@@ -8,6 +8,7 @@ add_library(hotkv_storage STATIC
   rocks/options.cc
   rocks/rocks_store.cc
   rocks/upkeep.cc
+  rocks/witness.cc
   storage_thread.cc
   write_behind.cc)
 target_link_libraries(hotkv_storage

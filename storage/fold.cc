@@ -18,10 +18,9 @@ Fold::Page Fold::AddPage(const Limiter& limiter, uint64_t first_hash, uint64_t p
 }
 
 void Fold::Finish(Manifest& manifest, Batch& batch) const {
-  batch.DeleteRange(Family::kKeys, RowKey(manifest.generation), RowKey(generation_));
-  if (manifest.journal_begin < journal_begin_) {
-    batch.DeleteRange(Family::kJournal, RowKey(manifest.journal_begin), RowKey(journal_begin_));
-  }
+  // Both from the first possible row, to take along whatever earlier deletions left in their place.
+  batch.DeleteRange(Family::kKeys, RowKey(0), RowKey(generation_));
+  if (manifest.journal_begin < journal_begin_) batch.DeleteRange(Family::kJournal, RowKey(0), RowKey(journal_begin_));
   batch.AskToReclaim();
   manifest.generation = generation_;
   manifest.page_count = page_count_;

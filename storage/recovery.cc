@@ -34,6 +34,7 @@ class Loader {
     }
     if (status.ok()) status = CheckCount("totals", tallies_, registry_.limiters().size());
     if (status.ok()) status = CheckCount("pages of keys", pages_, manifest_.page_count);
+    if (status.ok()) status = CheckCount("bytes of pages", page_bytes_, manifest_.page_bytes);
     if (status.ok()) status = Scan(Family::kJournal, RowKey(position_), RowKey(manifest_.journal_end), &Loader::Replay);
     if (status.ok()) {
       status = CheckCount("journal bytes", position_ - manifest_.journal_begin,
@@ -111,6 +112,7 @@ class Loader {
     const uint64_t position = in.Varint();
     if (!last_hash || !rest.empty() || !in.ok()) return Damaged(Family::kKeys, row, "is not a page");
     ++pages_;
+    page_bytes_ += value.size();
     Limiter* limiter = registry_.FindById(id);
     if (limiter == nullptr) return absl::OkStatus();
 
@@ -173,6 +175,7 @@ class Loader {
   uint64_t position_;
   uint64_t tallies_ = 0;
   uint64_t pages_ = 0;
+  uint64_t page_bytes_ = 0;
   std::unordered_map<LimiterId, std::vector<Stamp>> stamps_;
   uint64_t latest_stamp_ = 0;
   std::array<Pending, 32> group_;

@@ -30,6 +30,7 @@ class Batch {
     std::string value;
   };
 
+  // The value is not empty.
   void Put(Family family, std::string key, std::string value) {
     Add({Write::Kind::kPut, family, std::move(key), std::move(value)});
   }

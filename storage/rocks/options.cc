@@ -1,6 +1,8 @@
 #include "storage/rocks/options.h"
 
+#include <rocksdb/convenience.h>
 #include <rocksdb/listener.h>
+#include <rocksdb/merge_operator.h>
 #include <rocksdb/table.h>
 
 #include <memory>
@@ -41,6 +43,10 @@ rocksdb::ColumnFamilyOptions FamilyOptions(Family family) {
   options.num_levels = 2;
   options.level0_file_num_compaction_trigger = 1;
   options.compression = rocksdb::kNoCompression;
+  if (family == Family::kDefault) {
+    // For the count of batches. It is built in, and without it the first write would fail.
+    rocksdb::MergeOperator::CreateFromString({}, "uint64add", &options.merge_operator).PermitUncheckedError();
+  }
   // Rows are only ever scanned, once.
   rocksdb::BlockBasedTableOptions table;
   table.no_block_cache = true;

@@ -7,13 +7,20 @@
 #include <algorithm>
 #include <climits>
 #include <cstdio>
+#include <cstring>
 #include <vector>
 
+#include "storage/rocks/manifest_guard.h"
 #include "storage/rocks/options.h"
 #include "storage/rocks/status.h"
 
 namespace hotkv {
 namespace {
+
+// In the default family, and hidden from Scan. Each batch adds one to it instead of setting it, so that the sum also
+// falls short when the lost batches are not the last.
+constexpr std::string_view kBatchCountKey = "batches";
+constexpr std::string_view kOneBatch("\1\0\0\0\0\0\0\0", sizeof(uint64_t));
 
 // RocksDB says which write-ahead log is damaged only in a warning, and a read-only store has no file for warnings.
 class DamagedLogListener final : public rocksdb::Logger {
@@ -35,17 +42,49 @@ class DamagedLogListener final : public rocksdb::Logger {
   std::string file_;
 };
 
+// If a compaction finds that range deletions leave no row, it still writes an empty table, and Debian's RocksDB aborts
+// the process if that write fails. So each range deletion leaves a stub: a row with no value, which Scan hides.
+//
+// A stub within the range adds no overlap between tables, and the next fold's range takes it away. No later range would
+// cover a dropped limiter's, so those share one key.
+rocksdb::Slice StubKey(const Batch::Write& range) {
+  return range.family == Family::kLimiters ? rocksdb::Slice() : rocksdb::Slice(range.key);
+}
+
+rocksdb::Status AddToRocks(const Batch::Write& write, rocksdb::ColumnFamilyHandle* family, rocksdb::WriteBatch& rows) {
+  if (write.kind == Batch::Write::Kind::kPut) return rows.Put(family, write.key, write.value);
+  if (write.kind == Batch::Write::Kind::kDelete) return rows.Delete(family, write.key);
+  const rocksdb::Status status = rows.DeleteRange(family, write.key, write.value);
+  return status.ok() ? rows.Put(family, StubKey(write), {}) : status;
+}
+
 }  // namespace
 
 RocksStore::RocksStore() = default;
 
 absl::StatusOr<std::unique_ptr<RocksStore>> RocksStore::Open(const std::filesystem::path& path, Mode mode,
                                                              rocksdb::Env* env) {
+  if (mode == Mode::kReadWrite || mode == Mode::kRewrite) {
+    // Opening to write deletes each file that a damaged MANIFEST no longer names, so look first.
+    if (const auto look = OpenOnce(path, Mode::kReadOnly, env); !look.ok()) return look.status();
+  }
+  absl::StatusOr<std::unique_ptr<RocksStore>> store = OpenOnce(path, mode, env);
+  if (!store.ok() || mode == Mode::kReadOnly) return store;
+  absl::StatusOr<Witness> witness = Witness::Open(path);
+  if (!witness.ok()) return witness.status();
+  (*store)->witness_ = *std::move(witness);
+  return store;
+}
+
+absl::StatusOr<std::unique_ptr<RocksStore>> RocksStore::OpenOnce(const std::filesystem::path& path, Mode mode,
+                                                                 rocksdb::Env* env) {
   rocksdb::DBOptions options = DatabaseOptions();
   options.create_if_missing = options.create_missing_column_families = options.error_if_exists = mode == Mode::kCreate;
   if (env != nullptr) options.env = env;
   const auto damaged_log = std::make_shared<DamagedLogListener>();
   if (mode == Mode::kReadOnly) options.info_log = damaged_log;
+  const auto guard = std::make_shared<ManifestGuard>();
+  if (mode != Mode::kReadOnly) options.listeners.push_back(guard);
   std::vector<rocksdb::ColumnFamilyDescriptor> families = FamilyDescriptors();
   for (auto& family : families) family.options.disable_auto_compactions = mode == Mode::kRewrite;
 
@@ -60,8 +99,21 @@ absl::StatusOr<std::unique_ptr<RocksStore>> RocksStore::Open(const std::filesyst
   if (!status.ok()) return FromRocks(status);
   std::unique_ptr<RocksStore> store(new RocksStore());
   store->db_.reset(db);
+  guard->Watch(db);
   std::ranges::copy(handles, store->handles_.begin());
+  absl::Status counted = store->ReadBatchCount();
+  if (counted.ok()) counted = Witness::Check(path, store->batches_);
+  if (!counted.ok()) return counted;
   return store;
+}
+
+absl::Status RocksStore::ReadBatchCount() {
+  std::string value;
+  const rocksdb::Status status = db_->Get({}, handle(Family::kDefault), kBatchCountKey, &value);
+  if (!status.ok()) return status.IsNotFound() ? absl::OkStatus() : FromRocks(status);
+  if (value.size() != sizeof batches_) return absl::DataLossError("the count of batches is damaged");
+  std::memcpy(&batches_, value.data(), sizeof batches_);
+  return absl::OkStatus();
 }
 
 RocksStore::~RocksStore() {
@@ -76,18 +128,17 @@ RocksStore::~RocksStore() {
 }
 
 absl::Status RocksStore::Write(const Batch& batch) {
+  if (!failure_.ok()) return failure_;
   rocksdb::WriteBatch rows(batch.bytes());
+  rocksdb::Status status = rows.Merge(handle(Family::kDefault), kBatchCountKey, kOneBatch);
   for (const Batch::Write& write : batch.writes()) {
-    using Kind = Batch::Write::Kind;
-    rocksdb::Status status;
-    if (write.kind == Kind::kPut) status = rows.Put(handle(write.family), write.key, write.value);
-    if (write.kind == Kind::kDelete) status = rows.Delete(handle(write.family), write.key);
-    if (write.kind == Kind::kDeleteRange) status = rows.DeleteRange(handle(write.family), write.key, write.value);
-    if (!status.ok()) return FromRocks(status);
+    if (status.ok()) status = AddToRocks(write, handle(write.family), rows);
   }
   rocksdb::WriteOptions synced;
   synced.sync = true;
-  if (const rocksdb::Status status = db_->Write(synced, &rows); !status.ok()) return FromRocks(status);
+  failure_ = FromRocks(status.ok() ? db_->Write(synced, &rows) : status);
+  if (!failure_.ok()) return failure_;
+  witness_->Record(++batches_);
   // Deleted rows live on in memtables, log files and tables until every family has been flushed.
   return batch.reclaim() ? FlushAll(/*wait=*/false) : absl::OkStatus();
 }
@@ -98,7 +149,8 @@ absl::Status RocksStore::FlushAll(bool wait) {
   rocksdb::FlushOptions options;
   options.wait = wait;
   options.allow_write_stall = true;
-  return FromRocks(db_->Flush(options, {handles_.begin(), handles_.end()}));
+  if (failure_.ok()) failure_ = FromRocks(db_->Flush(options, {handles_.begin(), handles_.end()}));
+  return failure_;
 }
 
 absl::Status RocksStore::Scan(Family family, std::string_view begin, std::string_view end, const RowVisitor& visit) {
@@ -109,8 +161,9 @@ absl::Status RocksStore::Scan(Family family, std::string_view begin, std::string
   if (!end.empty()) options.iterate_upper_bound = &upper_bound;
   const std::unique_ptr<rocksdb::Iterator> row(db_->NewIterator(options, handle(family)));
   for (row->Seek(begin); row->Valid(); row->Next()) {
-    if (absl::Status status = visit(row->key().ToStringView(), row->value().ToStringView()); !status.ok())
-      return status;
+    const std::string_view key = row->key().ToStringView();
+    if (row->value().empty() || (family == Family::kDefault && key == kBatchCountKey)) continue;
+    if (absl::Status status = visit(key, row->value().ToStringView()); !status.ok()) return status;
   }
   return FromRocks(row->status());
 }

@@ -7,10 +7,12 @@
 #include <filesystem>
 #include <future>
 #include <memory>
+#include <optional>
 #include <thread>
 #include <vector>
 
 #include "storage/rocks/checkpoint.h"
+#include "storage/rocks/witness.h"
 #include "storage/store.h"
 
 namespace rocksdb {
@@ -36,7 +38,7 @@ class RocksStore final : public Store {
   // The most files that it holds open, sockets aside.
   static constexpr int kMaxOpenFiles = 96;
 
-  // Damage is a DataLoss status. `env` is for tests that bring their own file system.
+  // Damage is a DataLoss status, and is not repaired. `env` is for tests that bring their own file system.
   static absl::StatusOr<std::unique_ptr<RocksStore>> Open(const std::filesystem::path& path, Mode mode,
                                                           rocksdb::Env* env = nullptr);
   RocksStore(const RocksStore&) = delete;
@@ -45,7 +47,7 @@ class RocksStore final : public Store {
 
   absl::Status Write(const Batch& batch) override;
   absl::Status Scan(Family family, std::string_view begin, std::string_view end, const RowVisitor& visit) override;
-  // Moves the write-ahead log into table files. A log that has lost its end looks like a crash; a table is damaged.
+  // Moves the write-ahead log into table files.
   absl::Status Settle() override;
 
   std::vector<TableFile> TableFiles() const;
@@ -64,6 +66,9 @@ class RocksStore final : public Store {
  private:
   RocksStore();
 
+  static absl::StatusOr<std::unique_ptr<RocksStore>> OpenOnce(const std::filesystem::path& path, Mode mode,
+                                                              rocksdb::Env* env);
+  absl::Status ReadBatchCount();
   absl::Status FlushAll(bool wait);
   absl::Status CompactFamily(Family family);
 
@@ -71,6 +76,12 @@ class RocksStore final : public Store {
 
   std::unique_ptr<rocksdb::DB> db_;
   std::array<rocksdb::ColumnFamilyHandle*, kFamilyCount> handles_{};
+  // How many were ever written.
+  uint64_t batches_ = 0;
+  // Empty if the store is read-only.
+  std::optional<Witness> witness_;
+  // The first failed write or flush. Debian's RocksDB aborts the process if it is made to write after one.
+  absl::Status failure_;
   std::atomic<bool> closing_ = false;
   std::thread compactor_;
 };

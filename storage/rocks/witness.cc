@@ -1,0 +1,47 @@
+#include "storage/rocks/witness.h"
+
+#include <fcntl.h>
+#include <fmt/core.h>
+#include <unistd.h>
+
+#include <array>
+#include <cstring>
+#include <string>
+#include <tuple>
+
+namespace hotkv {
+namespace {
+
+constexpr std::string_view kWitnessFile = "WRITES";
+
+// The count and its complement, so that damage does not pass for a count.
+using WitnessWords = std::array<uint64_t, 2>;
+
+}  // namespace
+
+absl::StatusOr<Witness> Witness::Open(const std::filesystem::path& store_path) {
+  absl::StatusOr<File> file = File::Open(store_path / kWitnessFile, O_WRONLY | O_CREAT);
+  if (!file.ok()) return file.status();
+  return Witness(*std::move(file));
+}
+
+absl::Status Witness::Check(const std::filesystem::path& store_path, uint64_t batches) {
+  const std::filesystem::path path = store_path / kWitnessFile;
+  const absl::StatusOr<std::string> bytes = ReadSmallFile(path);
+  if (!bytes.ok()) return absl::IsNotFound(bytes.status()) ? absl::OkStatus() : bytes.status();
+  WitnessWords words{};
+  if (bytes->size() >= sizeof words) std::memcpy(words.data(), bytes->data(), sizeof words);
+  if (words[0] != ~words[1] || words[0] <= batches) return absl::OkStatus();
+  return absl::DataLossError(
+      fmt::format("only {} of the {} batches that were saved are left: a write-ahead log (*.log) or the MANIFEST is "
+                  "missing or has lost its end (to go on without the rest, delete {})",
+                  batches, words[0], path.string()));
+}
+
+void Witness::Record(uint64_t batches) const {
+  const WitnessWords words = {batches, ~batches};
+  // The batch is saved whatever happens here, and the count before it is still true.
+  std::ignore = pwrite(file_.descriptor(), words.data(), sizeof words, 0);
+}
+
+}  // namespace hotkv
