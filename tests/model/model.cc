@@ -111,7 +111,8 @@ std::string Model::Difference(Registry& registry, const Turn& turn) const {
     for (const auto& [key, own] : limiter->overrides()) overrides[key] = own.limit;
     if (overrides != expected.overrides()) return name + " has other overrides";
     const Answer stats = Execute({.now = turn.now, .targets = {{name}}}, registry, turn.changes);
-    if (stats != expected.Stats()) return name + " has stats " + Describe(stats) + ", not " + Describe(expected.Stats());
+    if (stats != expected.Stats())
+      return name + " has stats " + Describe(stats) + ", not " + Describe(expected.Stats());
     if (std::string difference = KeyDifference(expected, *limiter, turn); !difference.empty()) {
       return difference.insert(0, name + ": ");
     }

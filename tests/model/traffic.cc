@@ -113,8 +113,8 @@ int64_t Traffic::DrawWallStepUs() {
 }
 
 Algorithm Traffic::DrawAlgorithm() {
-  return algorithm_.value_or(random_.Pick({Algorithm::kSlidingWindow, Algorithm::kSlidingWindow, Algorithm::kTokenBucket,
-                                           Algorithm::kLeakyBucket, Algorithm::kFixedWindow}));
+  return algorithm_.value_or(random_.Pick({Algorithm::kSlidingWindow, Algorithm::kSlidingWindow,
+                                           Algorithm::kTokenBucket, Algorithm::kLeakyBucket, Algorithm::kFixedWindow}));
 }
 
 std::string Traffic::DrawKey(const std::string& name) {

@@ -1,0 +1,113 @@
+#include "tests/simulation/simulation.h"
+
+#include <gtest/gtest.h>
+
+#include <exception>
+#include <memory>
+
+#include "storage/rocks/rocks_store.h"
+#include "tests/model/memory_store.h"
+#include "tests/simulation/faulty_disk.h"
+#include "tests/support/files.h"
+
+namespace hotkv {
+namespace {
+
+// A failed write takes effect half of the time. A seed repeats a run on this disk exactly.
+class MemoryDisk final : public Disk {
+ public:
+  explicit MemoryDisk(uint64_t seed) { Initialize(store_, seed); }
+
+  Store& CutPower(Random& /*random*/) override {
+    Mend();
+    return store_;
+  }
+  bool TryToWrite(const Batch& batch, Random& random) override {
+    if (!broken_ || random.OneIn(2)) ThrowIfFailed(store_.Write(batch));
+    return !broken_;
+  }
+  void Break(Random& /*random*/) override { broken_ = true; }
+  void Mend() override { broken_ = false; }
+
+ private:
+  MemoryStore store_;
+  bool broken_ = false;
+};
+
+// RocksDB's own threads decide what a fault meets, so two runs of a seed may differ.
+class RocksDisk final : public Disk {
+ public:
+  explicit RocksDisk(uint64_t seed) {
+    ThrowIfFailed(Open(RocksStore::Mode::kCreate));
+    Initialize(*store_, seed);
+  }
+
+  Store& CutPower(Random& random) override {
+    files_.FailAfter(0, FaultyDisk::Fault::kDead);
+    store_.reset();
+    files_.LoseUnsyncedBytes(random);
+    if (random.OneIn(3)) {  // And once more, in the middle of RocksDB's recovery.
+      files_.FailAfter(random.Between(0, 40), FaultyDisk::Fault::kDead);
+      Open().IgnoreError();
+      return CutPower(random);
+    }
+    Mend();
+    ThrowIfFailed(Open());
+    return *store_;
+  }
+  bool TryToWrite(const Batch& batch, Random& /*random*/) override {
+    absl::Status status = store_ ? absl::OkStatus() : Open();
+    if (status.ok()) status = store_->Write(batch);
+    if (absl::IsDataLoss(status)) ThrowIfFailed(status);
+    if (!status.ok()) store_.reset();
+    return status.ok();
+  }
+  void Break(Random& random) override {
+    files_.FailAfter(random.Between(0, random.Pick({2, 30})),
+                     random.Pick({FaultyDisk::Fault::kFull, FaultyDisk::Fault::kDead, FaultyDisk::Fault::kHiccup}));
+  }
+  void Mend() override { files_.Mend(); }
+
+ private:
+  absl::Status Open(RocksStore::Mode mode = RocksStore::Mode::kReadWrite) {
+    auto store = RocksStore::Open(directory_.path(), mode, files_.env());
+    if (store.ok()) store_ = *std::move(store);
+    return store.status();
+  }
+
+  test::TempDir directory_;
+  FaultyDisk files_;
+  std::unique_ptr<RocksStore> store_;
+};
+
+template <typename AnyDisk>
+void Simulate(size_t runs, const Simulation::Plan& plan, std::initializer_list<const char*> must_come_up) {
+  Sightings sightings;
+  for (const uint64_t seed : Seeds(runs)) {
+    try {
+      AnyDisk disk(seed);
+      Simulation(seed, disk, sightings).Run(plan);
+    } catch (const std::exception& error) {
+      FAIL() << error.what() << "\n" << HowToRepeat(seed);
+    }
+  }
+  for (const char* situation : must_come_up) EXPECT_GT(sightings[situation], 0) << situation;
+  for (const auto& [situation, count] : sightings) testing::Test::RecordProperty(situation, count);
+}
+
+TEST(Simulation, ACrashLeavesTheStateOfOneTicket) {
+  Simulate<MemoryDisk>(200, {.steps = 3000},
+                       {"fold", "crash in a fold", "overflow", "overflow while catching up", "caught up",
+                        "crash while behind", "failed write present", "failed write absent"});
+}
+
+TEST(Simulation, SoItDoesWhenALimiterSpansManyPages) {
+  Simulate<MemoryDisk>(10, {.steps = 1500, .crowd = true}, {"fold", "crash in a fold"});
+}
+
+TEST(Simulation, SoItDoesOnRocksDbWithAFailingDiskThatLosesUnsyncedBytes) {
+  Simulate<RocksDisk>(5, {.steps = 1500}, {"fold", "crash"});
+}
+
+}  // namespace
+}  // namespace hotkv

@@ -1,0 +1,230 @@
+// The store on real files: round trips, and what a start makes of files that are lost or damaged.
+#include "storage/rocks/rocks_store.h"
+
+#include <gtest/gtest.h>
+
+#include <chrono>
+#include <filesystem>
+#include <map>
+#include <memory>
+#include <optional>
+#include <string>
+#include <thread>
+#include <vector>
+
+#include "storage/data_dir.h"
+#include "tests/simulation/faulty_disk.h"
+#include "tests/storage/sample.h"
+#include "tests/support/files.h"
+
+namespace hotkv {
+namespace {
+
+namespace fs = std::filesystem;
+
+std::unique_ptr<RocksStore> OpenOrThrow(const fs::path& path, RocksStore::Mode mode = RocksStore::Mode::kReadWrite) {
+  auto store = RocksStore::Open(path, mode);
+  ThrowIfFailed(store.status());
+  return *std::move(store);
+}
+
+using Files = std::map<std::string, std::string>;
+
+// Without RocksDB's text logs, which are for people.
+Files ReadFiles(const fs::path& directory) {
+  Files files;
+  for (const fs::directory_entry& entry : fs::directory_iterator(directory)) {
+    const fs::path& path = entry.path();
+    if (!path.filename().string().starts_with("LOG")) files[path.filename()] = test::ReadFile(path);
+  }
+  return files;
+}
+
+std::string KeysIn(Store& store, Family family, std::string_view begin = {}, std::string_view end = {}) {
+  std::string keys;
+  ThrowIfFailed(store.Scan(family, begin, end, [&keys](std::string_view key, std::string_view /*value*/) {
+    keys += key;
+    return absl::OkStatus();
+  }));
+  return keys;
+}
+
+TEST(RocksStore, AppliesABatchInOrderAndScansARange) {
+  const test::TempDir directory;
+  Batch batch;
+  for (const char* key : {"e", "d", "c", "b", "a"}) batch.Put(Family::kKeys, key, "value");
+  batch.DeleteRange(Family::kKeys, "b", "d");
+  batch.Put(Family::kKeys, "c", "again");
+  batch.Delete(Family::kKeys, "e");
+  batch.Put(Family::kDefault, "z", "value");
+  ThrowIfFailed(OpenOrThrow(directory.path(), RocksStore::Mode::kCreate)->Write(batch));
+
+  const auto store = OpenOrThrow(directory.path());
+  EXPECT_EQ(KeysIn(*store, Family::kKeys), "acd");
+  ThrowIfFailed(store->Write(batch));
+  EXPECT_EQ(KeysIn(*store, Family::kKeys), "acd");
+  EXPECT_EQ(KeysIn(*store, Family::kKeys, "b", "d"), "c");
+  EXPECT_EQ(KeysIn(*store, Family::kKeys, "c", "c"), "");
+  EXPECT_EQ(KeysIn(*store, Family::kDefault), "z");
+}
+
+TEST(RocksStore, GivesBackEveryKindOfRowFromItsLogAndFromItsTables) {
+  const test::TempDir directory;
+  const Sample sample(*OpenOrThrow(directory.path(), RocksStore::Mode::kCreate), 3500);
+  const Files killed = ReadFiles(directory.path());
+  EXPECT_EQ(sample.Difference(*OpenOrThrow(directory.path(), RocksStore::Mode::kReadOnly)), "");
+  EXPECT_TRUE(ReadFiles(directory.path()) == killed);
+  ThrowIfFailed(OpenOrThrow(directory.path())->Settle());
+  EXPECT_EQ(sample.Difference(*OpenOrThrow(directory.path())), "");
+}
+
+TEST(RocksStore, GivesTheSpaceOfIdleKeysBack) {
+  const test::TempDir directory;
+  const Sample sample(*OpenOrThrow(directory.path(), RocksStore::Mode::kCreate), 3500);
+  const auto store = OpenOrThrow(directory.path());
+  const auto table_bytes = [&store] {
+    uint64_t bytes = 0;
+    for (const RocksStore::TableFile& file : store->TableFiles()) bytes += file.bytes;
+    return bytes;
+  };
+  EXPECT_GT(table_bytes(), 300'000);
+  Node node(*store, kTestStart.wall_us + (40 * kDay * 1000));
+  node.set_now(Later(node.now(), kMinute * 1000));
+  node.Save(*store);
+  EXPECT_EQ(ReadManifest(*store)->key_count, 0);
+  // RocksDB compacts on its own threads, and has no call that waits for that. CTest's timeout ends a failure.
+  while (table_bytes() > 20'000) std::this_thread::sleep_for(std::chrono::milliseconds(2));
+}
+
+TEST(StoreFormat, ANewerOrUnreadableOneIsRefusedAndLeftUntouched) {
+  const test::TempDir directory;
+  const DataDir data_dir = DataDir::Lock(directory.path()).value();
+  ThrowIfFailed(data_dir.CreateStoreIfMissing(kTestStart.wall_us));
+  EXPECT_EQ(test::ReadFile(data_dir.store_path() / "FORMAT"), "hotkvd store format 1\n");
+  EXPECT_EQ(CheckStoreFormat(data_dir.store_path()).value(), 1);
+  for (const auto& [text, code] : {std::pair{"hotkvd store format 2\n", absl::StatusCode::kUnimplemented},
+                                   {"hotkvd store format\n", absl::StatusCode::kDataLoss},
+                                   {"", absl::StatusCode::kDataLoss}}) {
+    test::WriteFile(data_dir.store_path() / "FORMAT", text);
+    const Files before = ReadFiles(data_dir.store_path());
+    ThrowIfFailed(data_dir.CreateStoreIfMissing(kTestStart.wall_us));
+    EXPECT_EQ(CheckStoreFormat(data_dir.store_path()).status().code(), code) << text;
+    EXPECT_TRUE(ReadFiles(data_dir.store_path()) == before);
+  }
+}
+
+enum class Ending : uint8_t { kStopped, kKilled };
+
+// The files of a store whose last batches are in its tables if it was stopped, and in its log if it was killed.
+class DamagedFiles : public testing::TestWithParam<Ending> {
+ protected:
+  DamagedFiles() {
+    const test::TempDir directory;
+    {
+      const auto store = OpenOrThrow(directory.path(), RocksStore::Mode::kCreate);
+      sample_.emplace(*store, 20);
+      ThrowIfFailed(store->Settle());
+      Node node(*store, kTestStart.wall_us);
+      for (int batch = 0; batch < 3; ++batch) sample_->Charge(node, *store);
+      if (GetParam() == Ending::kStopped) ThrowIfFailed(store->Settle());
+    }
+    whole_ = ReadFiles(directory.path());
+  }
+
+  std::vector<std::string> FilesNamed(std::string_view part) const {
+    std::vector<std::string> names;
+    for (const auto& [name, bytes] : whole_) {
+      if (name.find(part) != std::string::npos) names.push_back(name);
+    }
+    EXPECT_FALSE(names.empty()) << part;
+    return names;
+  }
+
+  // Starts on a copy in which one file has these bytes, or is gone. That has to end in DataLoss, and again at a second
+  // try, or else with every key in place.
+  bool IsRefused(const std::string& name, const std::optional<std::string>& bytes) {
+    const test::TempDir directory;
+    Files files = whole_;
+    files.erase(name);
+    if (bytes) files[name] = *bytes;
+    for (const auto& [each, its_bytes] : files) test::WriteFile(directory / each, its_bytes);
+
+    const FaultyDisk disk;  // Only because it skips the syncs.
+    const auto start = [&]() -> absl::Status {
+      const auto store = RocksStore::Open(directory.path(), RocksStore::Mode::kReadWrite, disk.env());
+      if (!store.ok()) return store.status();
+      if (absl::Status status = Recover(**store).status(); !status.ok()) return status;
+      EXPECT_EQ(sample_->Difference(**store), "");
+      return absl::OkStatus();
+    };
+    const absl::Status status = start();
+    if (status.ok()) return false;
+    EXPECT_TRUE(absl::IsDataLoss(status)) << status;
+    EXPECT_TRUE(absl::IsDataLoss(start()));
+    // Damage within a table shows only when its rows are read, after RocksDB has moved its log into new tables.
+    const Files after = ReadFiles(directory.path());
+    EXPECT_TRUE(bytes && name.ends_with(".sst") ? after.at(name) == *bytes : after == files) << "the store was changed";
+    return true;
+  }
+
+  // Cuts the file, and flips a bit in it, at evenly spread places. Returns how many of those were refused.
+  int CountRefusals(const std::string& name, size_t places) {
+    const std::string& bytes = whole_.at(name);
+    int refusals = 0;
+    for (size_t place = 0; place < places && !bytes.empty(); ++place) {
+      const size_t at = (bytes.size() - 1) * place / (places - 1);
+      SCOPED_TRACE(name + " at " + std::to_string(at) + " of " + std::to_string(bytes.size()));
+      std::string flipped = bytes;
+      flipped[at] ^= 0x10;
+      refusals += (IsRefused(name, bytes.substr(0, at)) ? 1 : 0) + (IsRefused(name, flipped) ? 1 : 0);
+    }
+    return refusals;
+  }
+
+  std::optional<Sample> sample_;
+  Files whole_;
+};
+
+INSTANTIATE_TEST_SUITE_P(Each, DamagedFiles, testing::Values(Ending::kStopped, Ending::kKilled),
+                         [](const auto& test) { return test.param == Ending::kStopped ? "Stopped" : "Killed"; });
+
+TEST_P(DamagedFiles, ALostOrDamagedLogIsRefusedUnlessItHeldNothing) {
+  const std::string live = FilesNamed(".log").back();
+  const bool killed = GetParam() == Ending::kKilled;
+  EXPECT_EQ(IsRefused(live, std::nullopt), killed);
+  EXPECT_EQ(CountRefusals(live, 40), killed ? 80 : 0);
+  EXPECT_EQ(IsRefused(live, std::string(whole_.at(live).size(), '\0')), killed);
+}
+
+TEST_P(DamagedFiles, ALostOrDamagedTableIsRefused) {
+  int refusals = 0;
+  for (const std::string& name : FilesNamed(".sst")) {
+    // A table that a compaction has just replaced may still lie in the directory.
+    if (!IsRefused(name, std::nullopt)) continue;
+    const int of_six = CountRefusals(name, 3);
+    EXPECT_GE(of_six, 3) << name;
+    refusals += of_six;
+  }
+  EXPECT_GE(refusals, 20);
+}
+
+TEST_P(DamagedFiles, ALostOrDamagedCurrentIsRefused) {
+  EXPECT_TRUE(IsRefused("CURRENT", std::nullopt));
+  EXPECT_EQ(CountRefusals("CURRENT", 8), 16);
+}
+
+TEST_P(DamagedFiles, ALostOrDamagedManifestIsRefusedUnlessNothingDependedOnItsEnd) {
+  const std::string name = FilesNamed("MANIFEST").back();
+  EXPECT_TRUE(IsRefused(name, std::nullopt));
+  EXPECT_GE(CountRefusals(name, 50), 60);
+}
+
+TEST_P(DamagedFiles, TheOtherFilesAreNotNeeded) {
+  for (const char* part : {"WRITES", "IDENTITY", "OPTIONS", "LOCK"}) {
+    for (const std::string& name : FilesNamed(part)) EXPECT_FALSE(IsRefused(name, std::nullopt)) << name;
+  }
+  EXPECT_EQ(CountRefusals("WRITES", 4), 0);
+}
+
+}  // namespace
+}  // namespace hotkv

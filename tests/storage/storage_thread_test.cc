@@ -1,0 +1,142 @@
+#include <gtest/gtest.h>
+
+#include <atomic>
+#include <future>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "tests/model/memory_store.h"
+#include "tests/model/node.h"
+#include "tests/storage/watched_thread.h"
+
+namespace hotkv {
+namespace {
+
+// What lies behind every opening of one store. The log is for after the thread has ended.
+struct Script {
+  Script() { Initialize(rows); }
+
+  MemoryStore rows;
+  std::atomic<int> failing_opens = 0;
+  std::atomic<int> failing_writes = 0;
+  std::string log;
+};
+
+class ScriptedStore final : public Store {
+ public:
+  explicit ScriptedStore(Script& script) : script_(script) { script_.log += "open "; }
+  ScriptedStore(const ScriptedStore&) = delete;
+  ScriptedStore& operator=(const ScriptedStore&) = delete;
+  ~ScriptedStore() override { script_.log += "close "; }
+
+  absl::Status Write(const Batch& batch) override {
+    const bool fails = script_.failing_writes-- > 0;
+    script_.log += batch.writes().front().key + (fails ? "! " : " ");
+    return fails ? absl::InternalError("no space") : script_.rows.Write(batch);
+  }
+  absl::Status Scan(Family family, std::string_view begin, std::string_view end, const RowVisitor& visit) override {
+    return script_.rows.Scan(family, begin, end, visit);
+  }
+  absl::Status Settle() override {
+    script_.log += "settle ";
+    return absl::OkStatus();
+  }
+
+ private:
+  Script& script_;
+};
+
+StorageThread::Opener OpenerOf(Script& script) {
+  return [&script]() -> absl::StatusOr<std::unique_ptr<Store>> {
+    if (script.failing_opens-- <= 0) return std::make_unique<ScriptedStore>(script);
+    script.log += "open! ";
+    return absl::InternalError("cannot open");
+  };
+}
+
+Batch BatchNamed(const std::string& name) {
+  Batch batch;
+  batch.Put(Family::kJournal, name, "value");
+  return batch;
+}
+
+// Returns how many attempts failed.
+uint64_t SaveThrough(WatchedThread& thread, const std::string& name) {
+  thread->Submit(BatchNamed(name));
+  for (uint64_t failures = 0;;) {
+    const StorageThread::News news = thread.Await();
+    EXPECT_EQ(news.failure.ok(), news.failures == 0);
+    failures += news.failures;
+    if (news.saved) return failures;
+  }
+}
+
+TEST(StorageThread, ReopensAfterAFailedWriteAndTriesTheSameBatchAgain) {
+  Script script;
+  {
+    WatchedThread thread(OpenerOf(script));
+    ASSERT_TRUE(thread.Await().loaded.value().ok());
+    EXPECT_EQ(SaveThrough(thread, "a"), 0);
+    script.failing_writes = 2;
+    script.failing_opens = 1;
+    EXPECT_EQ(SaveThrough(thread, "b"), 3);
+    EXPECT_EQ(SaveThrough(thread, "c"), 0);
+  }
+  EXPECT_EQ(script.log, "open a b! close open! open b! close open b c settle close ");
+}
+
+TEST(StorageThread, GivesUpRetryingWhenItIsDestroyed) {
+  Script script;
+  {
+    WatchedThread thread(OpenerOf(script));
+    ASSERT_TRUE(thread.Await().loaded.value().ok());
+    script.failing_writes = 1'000'000;
+    thread->Submit(BatchNamed("a"));
+    EXPECT_EQ(thread.Await().failure.message(), "no space");
+  }
+  EXPECT_TRUE(script.log.ends_with("a! close ")) << script.log;
+}
+
+TEST(StorageThread, WritesABatchThatWasSubmittedJustBeforeItsEnd) {
+  Script script;
+  {
+    WatchedThread thread(OpenerOf(script));
+    ASSERT_TRUE(thread.Await().loaded.value().ok());
+    thread->Submit(BatchNamed("a"));
+  }
+  EXPECT_EQ(script.log, "open a settle close ");
+}
+
+TEST(StorageThread, ReportsAStoreThatCannotBeLoadedAndWritesNothingToIt) {
+  Script unopenable;
+  unopenable.failing_opens = 1;
+  EXPECT_EQ(WatchedThread(OpenerOf(unopenable)).Await().loaded.value().status().message(), "cannot open");
+  EXPECT_EQ(unopenable.log, "open! ");
+
+  Script damaged;
+  damaged.rows.rows(Family::kDefault).clear();
+  EXPECT_TRUE(absl::IsDataLoss(WatchedThread(OpenerOf(damaged)).Await().loaded.value().status()));
+  EXPECT_EQ(damaged.log, "open close ");
+}
+
+TEST(StorageThread, RunsATaskOnlyWhileTheStoreIsOpen) {
+  Script script;
+  {
+    std::promise<void> done;
+    WatchedThread thread(OpenerOf(script));
+    ASSERT_TRUE(thread.Await().loaded.value().ok());
+    script.failing_writes = 1;
+    thread->Submit(BatchNamed("a"));
+    ASSERT_EQ(thread.Await().failures, 1);
+    thread->Post([&](Store& /*store*/) {
+      script.log += "task ";
+      done.set_value();
+    });
+    done.get_future().wait();
+  }
+  EXPECT_EQ(script.log, "open a! close open a task settle close ");
+}
+
+}  // namespace
+}  // namespace hotkv

@@ -1,0 +1,38 @@
+#pragma once
+
+#include <condition_variable>
+#include <mutex>
+#include <utility>
+
+#include "storage/storage_thread.h"
+
+namespace hotkv {
+
+// A StorageThread whose news a test can wait for.
+class WatchedThread {
+ public:
+  explicit WatchedThread(StorageThread::Opener open) : thread_(std::move(open), [this] { Notify(); }) {}
+
+  StorageThread* operator->() { return &thread_; }
+
+  StorageThread::News Await() {
+    std::unique_lock lock(mutex_);
+    while (true) {
+      StorageThread::News news = thread_.TakeNews();
+      if (news.loaded || news.failures > 0 || news.saved) return news;
+      notified_.wait(lock);
+    }
+  }
+
+ private:
+  void Notify() {
+    const std::lock_guard lock(mutex_);
+    notified_.notify_one();
+  }
+
+  std::mutex mutex_;
+  std::condition_variable notified_;
+  StorageThread thread_;
+};
+
+}  // namespace hotkv

@@ -1,0 +1,194 @@
+#include <gtest/gtest.h>
+
+#include <algorithm>
+#include <optional>
+#include <string>
+
+#include "tests/model/memory_store.h"
+#include "tests/model/node.h"
+#include "tests/model/values.h"
+
+namespace hotkv {
+namespace {
+
+class WritingBehind : public testing::Test {
+ protected:
+  using Verb = Command::Verb;
+
+  WritingBehind() {
+    Initialize(store_);
+    Start();
+  }
+
+  void Start(const WriteBehindOptions& options = {}) {
+    node_.emplace(store_, node_ ? node_->now().wall_us : kTestStart.wall_us, options);
+  }
+  void Wait(int64_t ms) { node_->set_now(Later(node_->now(), ms * 1000)); }
+  void Charge(const std::string& name, int keys) {
+    for (int i = 0; i < keys; ++i) node_->Run(Verb::kCheck, name, std::to_string(i));
+  }
+  std::optional<Batch> NextBatch(bool hurry = false) { return writer().NextBatch(node_->now(), hurry); }
+  void Deliver(const std::optional<Batch>& batch) {
+    ThrowIfFailed(store_.Write(batch.value()));
+    writer().OnSaved();
+  }
+  size_t BytesIn(Family family) {
+    size_t bytes = 0;
+    for (const auto& [key, value] : store_.rows(family)) bytes += value.size();
+    return bytes;
+  }
+  WriteBehind& writer() { return node_->writer(); }
+
+  MemoryStore store_;
+  std::optional<Node> node_;
+};
+
+TEST_F(WritingBehind, ChangesLeaveEvery25MsAndTheClockEverySecond) {
+  node_->Define("api", Sliding(5, kDay));
+  node_->Save(store_);
+  Wait(10);
+  Charge("api", 1);
+  const Ticket ticket = writer().open_ticket();
+  Wait(14);
+  EXPECT_FALSE(NextBatch());
+  Wait(1);
+  const std::optional<Batch> batch = NextBatch();
+  EXPECT_FALSE(NextBatch(/*hurry=*/true));
+  EXPECT_LT(writer().saved_ticket(), ticket);
+  EXPECT_EQ(writer().OldestUnsavedAgeUs(node_->now()), 15'000);
+  Deliver(batch);
+  EXPECT_EQ(writer().saved_ticket(), ticket);
+  EXPECT_EQ(writer().OldestUnsavedAgeUs(node_->now()), 0);
+  EXPECT_EQ(writer().backlog_bytes(), 0);
+
+  Wait(999);
+  EXPECT_FALSE(NextBatch());
+  Wait(1);
+  Deliver(NextBatch());
+  EXPECT_EQ(ReadManifest(store_)->clock, node_->now());
+}
+
+TEST_F(WritingBehind, ReadsWriteNothingAndADenialOnlyItsTotal) {
+  node_->Define("api", Bucket(1, kDay));
+  Charge("api", 1);
+  node_->Save(store_);
+  node_->Run(Verb::kPeek, "api", "0");
+  node_->Run(Verb::kCheck, "api", "other", 0);
+  EXPECT_TRUE(writer().changes().empty());
+  const size_t journal_bytes = BytesIn(Family::kJournal);
+  Charge("api", 1);
+  node_->Save(store_);
+  EXPECT_EQ(BytesIn(Family::kJournal), journal_bytes);
+  Start();
+  EXPECT_EQ(node_->registry().Find("api")->tally().totals, (Totals{.allowed = 1, .denied = 1}));
+}
+
+TEST_F(WritingBehind, TheJournalStaysBoundedUnderEndlessTraffic) {
+  constexpr size_t kFoldBytes = 20'000;
+  Start({.fold_journal_bytes = kFoldBytes});
+  node_->Define("api", Bucket(1000, kDay));
+  size_t most_bytes = 0;
+  for (int round = 0; round < 300; ++round) {
+    Charge("api", 100);
+    node_->Save(store_);
+    EXPECT_EQ(writer().journal_bytes(), BytesIn(Family::kJournal));
+    most_bytes = std::max(most_bytes, BytesIn(Family::kJournal));
+  }
+  EXPECT_LT(most_bytes, kFoldBytes + 2000);
+  EXPECT_GT(writer().saved_generation(), 10);
+  EXPECT_EQ(store_.rows(Family::kKeys).size(), 1);
+  Start();
+  EXPECT_EQ(node_->Used("api", "99"), 300);
+}
+
+TEST_F(WritingBehind, IdleKeysLeaveTheStoreAndThenFoldingStops) {
+  node_->Define("api", Sliding(5, kMinute));
+  Charge("api", 5000);
+  const auto idle_for = [this](int seconds) {
+    for (int second = 0; second < seconds; ++second, Wait(kSecond)) node_->Save(store_);
+  };
+  idle_for(59);
+  EXPECT_EQ(BytesIn(Family::kJournal), 0);
+  EXPECT_EQ(ReadManifest(store_)->key_count, 5000);
+  EXPECT_EQ(writer().saved_generation(), 1);
+  idle_for(300);
+  EXPECT_EQ(ReadManifest(store_)->key_count, 0);
+  EXPECT_LT(BytesIn(Family::kKeys), 10);
+  EXPECT_EQ(writer().saved_generation(), 2);
+}
+
+TEST_F(WritingBehind, ADroppedNameStartsEmptyAfterACrashAndItsRowsGo) {
+  node_->Define("api", Sliding(5, kDay));
+  node_->Run({.verb = Verb::kOverride, .now = node_->now(), .targets = {{"api", "0"}}, .own_limit = 9});
+  Charge("api", 100);
+  writer().RequestFold();
+  node_->Save(store_);
+  Charge("api", 100);
+  node_->Run(Verb::kDrop, "api");
+  node_->Save(store_);
+  Start();
+  node_->Define("api", Sliding(5, kDay));
+  node_->Save(store_);
+  Start();
+  EXPECT_EQ(node_->Run(Verb::kPeek, "api", "0"), (Answer{1, 5, 0, 5, 0}));
+  EXPECT_EQ(node_->Run(Verb::kStats, "api"), (Answer{kDay, 0, 0, 0, 0}));
+
+  Wait(kMinute);
+  node_->Save(store_);
+  EXPECT_LT(BytesIn(Family::kKeys) + BytesIn(Family::kJournal), 10);
+  EXPECT_EQ(store_.rows(Family::kLimiters).size(), 1);
+}
+
+TEST_F(WritingBehind, AStalledStoreBoundsTheBacklogAndThenGetsEverything) {
+  constexpr size_t kBacklog = 10'000;
+  Start({.segment_bytes = 500, .max_backlog_bytes = kBacklog});
+  node_->Define("api", Sliding(100, kDay));
+  const std::optional<Batch> stalled = NextBatch(/*hurry=*/true);
+  for (int round = 0; round < 50; ++round, Wait(100)) {
+    Charge("api", 1000);
+    ASSERT_LT(writer().backlog_bytes(), kBacklog + 2000);
+  }
+  EXPECT_TRUE(writer().behind());
+  EXPECT_EQ(writer().overflows(), 1);
+  EXPECT_EQ(writer().OldestUnsavedAgeUs(node_->now()), 5'000'000);
+
+  Deliver(stalled);
+  node_->Save(store_);
+  EXPECT_FALSE(writer().behind());
+  Start();
+  EXPECT_EQ(node_->Used("api", "999"), 50);
+  EXPECT_EQ(node_->registry().Find("api")->tally().totals.allowed, 50'000);
+}
+
+TEST_F(WritingBehind, AFoldThatACrashCutShortLeavesNoPageBehind) {
+  Start({.fold_batch_bytes = 1});
+  for (const char* name : {"a", "b", "c"}) node_->Define(name, Sliding(5, kDay));
+  writer().RequestFold();
+  writer().StepFold(node_->now());
+  Deliver(NextBatch());
+  ASSERT_EQ(store_.rows(Family::kKeys).size(), 1);
+  Start();
+  node_->Save(store_);
+  EXPECT_TRUE(store_.rows(Family::kKeys).empty());
+}
+
+// Shards split while the fold is among them.
+TEST_F(WritingBehind, KeysThatChangeDuringAFoldAreCountedOnce) {
+  Start({.fold_slice_bytes = 1});
+  node_->Define("api", Sliding(100, kDay));
+  Charge("api", 4000);
+  writer().RequestFold();
+  int rounds = 1;
+  for (; writer().StepFold(node_->now()); ++rounds) {
+    Wait(1);
+    Charge("api", 13'000);
+  }
+  ASSERT_GT(rounds, 4);
+  node_->Save(store_);
+  Start();
+  for (int i = 0; i < 13'000; ++i)
+    ASSERT_EQ(node_->Used("api", std::to_string(i)), i < 4000 ? rounds : rounds - 1) << i;
+}
+
+}  // namespace
+}  // namespace hotkv
