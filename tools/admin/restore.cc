@@ -81,9 +81,12 @@ absl::StatusOr<std::string> ReplaceStore(const fs::path& data_dir) {
   std::string name = stem;
   for (int number = 2; fs::exists(data_dir / name); ++number) name = fmt::format("{}-{}", stem, number);
   // The old store must never be in the scratch directory, which anyone may remove after a crash.
-  absl::Status status = Rename(data_dir / DataDir::kScratchName, data_dir / name);
-  if (status.ok()) status = SyncDirectory(data_dir);
+  const fs::path scratch = data_dir / DataDir::kScratchName;
+  if (absl::Status status = Rename(scratch, data_dir / name); !status.ok()) return status;
+  absl::Status status = SyncDirectory(data_dir);
   if (status.ok()) status = Exchange(DataDir::StorePath(data_dir / name), DataDir::StorePath(data_dir));
+  // While the old store is in its place, what bears the name is the new one.
+  if (!status.ok() && fs::exists(DataDir::StorePath(data_dir))) Rename(data_dir / name, scratch).IgnoreError();
   if (status.ok()) status = SyncDirectory(data_dir / name);
   if (!status.ok()) return status;
   return name;

@@ -1,0 +1,74 @@
+// What earlier versions wrote, and what the manual shows, has to open.
+#include <gmock/gmock.h>
+
+#include <filesystem>
+
+#include "tests/admin/admin.h"
+#include "tests/support/test_daemon.h"
+
+namespace hotkv::test {
+namespace {
+
+const std::string kFormat1 = HOTKV_SOURCE_DIR "/tests/admin/golden/format-1";
+
+void CopyGoldenStore(const std::string& data_dir) {
+  std::filesystem::create_directory(data_dir);
+  std::filesystem::copy(kFormat1 + "/store", data_dir + "/store");
+}
+
+// What golden/make sent. A bucket loses a unit in 10 years or more, so those are checked to within a few.
+void ExpectGoldenState(TestDaemon& daemon) {
+  daemon.Start();
+  Client client = daemon.Connect();
+  EXPECT_EQ(client.Say("RATELIMIT.LIST"), "[fixed leaky\xFF monthly tokens window]");
+  EXPECT_EQ(client.Say("RATELIMIT.STATS window"),
+            "[name window algo sliding_window limit 100 window_ms 3155760000000 unique_keys 2 total_allowed 20 "
+            "total_denied 99]");
+  EXPECT_EQ(client.Say("RATELIMIT.PEEK window alice"), "[1 88 0 100 12]");
+  EXPECT_EQ(client.Call({"RATELIMIT.PEEK", "window", std::string("\0\xC3(", 3)}).Show(), "[1 93 0 100 7]");
+  EXPECT_EQ(client.Say("RATELIMIT.PEEK window reset"), "[1 100 0 100 0]");
+  EXPECT_EQ(client.Say("RATELIMIT.PEEK window blocked"), "[0 0 3155760000000 0 0]");
+  EXPECT_EQ(client.Say("RATELIMIT.PEEK fixed alice"), "[1 34 0 100 66]");
+  EXPECT_EQ(client.Say("RATELIMIT.OVERRIDES tokens"), "[partner 200]");
+  const auto used = [&client](const std::string& name, const std::string& key) {
+    return static_cast<double>(client.Call({"RATELIMIT.PEEK", name, key}).items.at(4).Integer());
+  };
+  EXPECT_NEAR(used("tokens", "alice"), 24, 1);
+  EXPECT_NEAR(used("tokens", "partner"), 149, 1);
+  EXPECT_NEAR(used("leaky\xFF", "alice"), 8, 1);
+
+  const std::string policies = R"(map(select(.type == "limiter") | del(.period_start_ms, .period_end_ms)))";
+  EXPECT_EQ(Jq(policies, DumpOf(daemon.data_dir()), {"-s"}), Jq(policies, ReadFile(kFormat1 + "/dump.jsonl"), {"-s"}));
+}
+
+TEST(Golden, TheDaemonOpensAStoreOfFormat1) {
+  TestDaemon daemon;
+  CopyGoldenStore(daemon.data_dir());
+  EXPECT_THAT(Admin("verify", daemon.data_dir()).out,
+              testing::HasSubstr("is sound: 5 limiters, 2 overrides and 6 keys"));
+  ExpectGoldenState(daemon);
+}
+
+TEST(Golden, AStoreOfFormat1CanBeCompacted) {
+  TestDaemon daemon;
+  CopyGoldenStore(daemon.data_dir());
+  EXPECT_EQ(Admin("compact", daemon.data_dir()).exit_code, 0);
+  ExpectGoldenState(daemon);
+}
+
+TEST(Golden, ADumpOfFormat1Restores) {
+  TestDaemon daemon;
+  Restore(daemon.data_dir(), ReadFile(kFormat1 + "/dump.jsonl"));
+  ExpectGoldenState(daemon);
+}
+
+TEST(Golden, TheManualsDumpRestores) {
+  const std::string page = ReadFile(HOTKV_SOURCE_DIR "/docs/dump-format.md");
+  const size_t start = page.find(R"({"type":"header")");
+  const TempDir data;
+  EXPECT_EQ(TryRestore(data.path(), page.substr(start, page.find("```", start) - start)).out,
+            "Restored 2 limiters, 1 override and 2 keys, as of 2026-03-01 12:00:00 UTC\n");
+}
+
+}  // namespace
+}  // namespace hotkv::test
