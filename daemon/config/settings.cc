@@ -71,10 +71,15 @@ Unmet Assign(const Integer& type, Settings& settings, const std::string& word) {
   return std::nullopt;
 }
 
-Unmet Assign(const Size& type, Settings& settings, std::string word) {
-  // The validator puts the number of bytes in place of the word.
-  const bool valid = !word.starts_with('-') && CLI::AsSizeValue(/*kb_is_1000=*/true)(word).empty();
-  const int64_t bytes = valid ? ParseInteger(word).value_or(-1) : -1;
+std::optional<int64_t> ParseSize(std::string word) try {
+  CLI::AsSizeValue(/*kb_is_1000=*/true)(word);  // Puts the number of bytes in place of the word.
+  return ParseInteger(word);
+} catch (const CLI::ValidationError&) {
+  return std::nullopt;
+}
+
+Unmet Assign(const Size& type, Settings& settings, const std::string& word) {
+  const int64_t bytes = ParseSize(word).value_or(-1);
   if (bytes < type.least) return fmt::format("a whole size such as 512MiB, and at least {} bytes", type.least);
   settings.*type.member = bytes;
   return std::nullopt;
