@@ -1,0 +1,1 @@
+hotkv_test(config_test SOURCES config_test.cc LIBRARIES hotkv_config hotkv_test_support)

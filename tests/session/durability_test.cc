@@ -1,0 +1,149 @@
+// What clients hear while the disk loads, works, fails and stalls.
+#include <gmock/gmock.h>
+
+#include "tests/session/rig.h"
+#include "tests/support/process.h"
+
+namespace hotkv::test {
+namespace {
+
+constexpr const char* kApplied = "-MISCONF the command was applied, but is not yet saved";
+constexpr const char* kNotApplied = "-MISCONF the command was not applied";
+
+std::vector<std::string> ShowAll(std::string_view bytes) {
+  std::vector<std::string> shown;
+  while (const std::optional<RespValue> reply = TakeReply(bytes)) shown.push_back(reply->Show());
+  return shown;
+}
+
+class Durability : public testing::Test {
+ protected:
+  Durability() { client->Say("RATELIMIT.CREATE l 9 86400000"); }
+
+  void Crash() {
+    client.reset();
+    rig.Kill();
+    rig.Start();
+    client.emplace(rig);
+  }
+  // The reply's patience runs out.
+  std::vector<std::string> GiveUp() {
+    rig.Turn();
+    rig.Advance(kSavePatienceUs);
+    rig.Turn();
+    client->session().Tick(0);
+    return ShowAll(client->Send(""));
+  }
+
+  Rig rig;
+  std::optional<RigClient> client{rig};
+};
+
+TEST_F(Durability, ADefinitionIsAcknowledgedOnlyOnceItIsSaved) {
+  for (const std::string command :
+       {"RATELIMIT.CREATE a 1 1", "RATELIMIT.DEFINE a 2 1", "RATELIMIT.OVERRIDE a k 3", "RATELIMIT.DROP a", "SAVE"}) {
+    rig.set_disk(Rig::Disk::kStalls);
+    EXPECT_EQ(client->Send("PING\n" + command + "\nECHO after\n"), "+PONG\r\n") << command;
+    rig.Turn();
+    EXPECT_EQ(client->Send(""), "");
+    EXPECT_EQ(RigClient(rig).Say("RATELIMIT.PEEK l k"), "[1 9 0 9 0]");
+    rig.set_disk(Rig::Disk::kWorks);
+    rig.Save();
+    EXPECT_EQ(client->Send(""), "+OK\r\n$5\r\nafter\r\n");
+  }
+}
+
+TEST_F(Durability, AlwaysAcknowledgesNoChargeThatACrashCanLose) {
+  rig.service().always_sync = true;
+  EXPECT_EQ(client->Say("RATELIMIT.CHECK l k"), "[1 8 0 9 0]");
+  rig.set_disk(Rig::Disk::kStalls);
+  EXPECT_EQ(client->Send("RATELIMIT.CHECK l k\n"), "");
+  Crash();
+  EXPECT_EQ(client->Say("RATELIMIT.PEEK l k"), "[1 8 0 9 1]");
+}
+
+TEST_F(Durability, ClientsOfOneRoundShareASync) {
+  rig.service().always_sync = true;
+  RigClient other(rig);
+  const Ticket before = rig.service().persistence.saved_ticket();
+  EXPECT_EQ(client->Send("RATELIMIT.CHECK l a\nRATELIMIT.CHECK l b\n") + other.Send("RATELIMIT.CHECK l c\n"), "");
+  rig.Save();
+  EXPECT_EQ(rig.service().persistence.saved_ticket(), before + 1);
+  EXPECT_EQ(ShowAll(client->Send("") + other.Send("")).size(), 3);
+}
+
+TEST_F(Durability, ABadDiskLeavesChecksWorkingAndSaysWhatWasApplied) {
+  for (const Rig::Disk disk : {Rig::Disk::kFails, Rig::Disk::kStalls}) {
+    client->Say("RATELIMIT.RESET l k");
+    rig.set_disk(disk);
+    EXPECT_EQ(client->Send("RATELIMIT.DEFINE held 1 1\nRATELIMIT.DEFINE held 2 1\nPING\nRATELIMIT.DROP absent\n"), "");
+    EXPECT_THAT(GiveUp(), testing::ElementsAre(testing::StartsWith(kApplied), testing::StartsWith(kApplied), "+PONG",
+                                               "-ERR limiter not found"));
+    EXPECT_THAT(client->Say("RATELIMIT.CREATE refused 1 1"), testing::StartsWith(kNotApplied));
+    EXPECT_EQ(client->Say("RATELIMIT.CHECK l k"), "[1 8 0 9 0]");
+    EXPECT_THAT(client->Say("INFO persistence"), testing::HasSubstr("store_status:err"));
+
+    rig.set_disk(Rig::Disk::kWorks);
+    rig.Save();
+    EXPECT_THAT(client->Say("INFO persistence"), testing::HasSubstr("store_status:ok"));
+    Crash();
+    EXPECT_EQ(client->Say("RATELIMIT.LIST"), "[held l]");
+    EXPECT_EQ(client->Say("RATELIMIT.PEEK l k"), "[1 8 0 9 1]");
+  }
+}
+
+TEST_F(Durability, AlwaysRefusesChargesWhileTheDiskIsBad) {
+  rig.service().always_sync = true;
+  rig.set_disk(Rig::Disk::kStalls);
+  client->Send("RATELIMIT.CHECK l k\n");
+  EXPECT_THAT(GiveUp(), testing::ElementsAre(testing::StartsWith(kApplied)));
+  EXPECT_THAT(client->Say("RATELIMIT.CHECK l k"), testing::StartsWith(kNotApplied));
+  EXPECT_EQ(client->Say("RATELIMIT.PEEK l k"), "[1 8 0 9 1]");
+}
+
+TEST_F(Durability, OnlyTheRepliesWhoseTimeIsUpAreReplaced) {
+  rig.set_disk(Rig::Disk::kStalls);
+  client->Send("SAVE\nPING\n");
+  rig.Turn();
+  rig.Advance(1'000'000);
+  client->Send("SAVE\nECHO last\n");
+  rig.Advance(kSavePatienceUs - 1'000'000);
+  client->session().Tick(0);
+  EXPECT_THAT(ShowAll(client->Send("")), testing::ElementsAre(testing::StartsWith(kApplied), "+PONG"));
+  rig.set_disk(Rig::Disk::kWorks);
+  rig.Save();
+  EXPECT_THAT(ShowAll(client->Send("")), testing::ElementsAre("+OK", "last"));
+}
+
+TEST_F(Durability, HeldRepliesAreBounded) {
+  rig.set_disk(Rig::Disk::kStalls);
+  std::string input = "SAVE\n";
+  for (int i = 0; i < 500; ++i) input += "COMMAND DOCS\n";
+  client->Send(input);
+  EXPECT_EQ(client->session().state(), Protocol::State::kPaused);
+  EXPECT_GT(client->input_bytes(), input.size() / 2);
+}
+
+TEST_F(Durability, ClientsHearLoadingUntilTheStoreIsRead) {
+  client.reset();
+  rig.Kill();
+  rig.set_disk(Rig::Disk::kStalls);
+  rig.Start();
+  client.emplace(rig);
+  EXPECT_THAT(ShowAll(client->Send("PING\nRATELIMIT.CHECK l k\nRATELIMIT.LIST\nSAVE\n")),
+              testing::AllOf(testing::SizeIs(4), testing::Each("-LOADING hotkvd is loading its store")));
+  EXPECT_THAT(client->Say("INFO everything"), testing::HasSubstr("loading:1"));
+  EXPECT_THAT(client->Say("HELLO 3"), testing::StartsWith("{server"));
+  rig.set_disk(Rig::Disk::kWorks);
+  rig.AwaitLoading();
+  EXPECT_EQ(client->Say("RATELIMIT.LIST"), "[l]");
+}
+
+TEST_F(Durability, NothingRunsAfterShutdown) {
+  EXPECT_EQ(client->Send("SHUTDOWN\nRATELIMIT.CHECK l k\n"), "");
+  EXPECT_TRUE(rig.service().stopping);
+  EXPECT_EQ(rig.service().persistence.registry().CountKeys(), 0);
+}
+
+}  // namespace
+}  // namespace hotkv::test

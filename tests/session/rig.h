@@ -1,0 +1,84 @@
+// The daemon without sockets: sessions, a clock that moves when told to, and a disk in memory that can misbehave.
+#pragma once
+
+#include <atomic>
+#include <memory>
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "daemon/session/session_group.h"
+#include "tests/model/memory_store.h"
+#include "tests/support/resp_value.h"
+
+namespace hotkv::test {
+
+class Rig {
+ public:
+  enum class Disk : uint8_t { kWorks, kFails, kStalls };
+
+  explicit Rig(int64_t wall_us = 1'900'000'000'000'000);
+  ~Rig();
+
+  // With a disk that does not work, it returns while the store is still loading.
+  void Start();
+  void AwaitLoading();
+  // Neither saves. No client may be left.
+  void Kill();
+  void Save();
+  // One turn of the loop, or as many as it takes.
+  void Turn();
+
+  void Advance(int64_t us) { system_ = {system_.steady_us + us, system_.wall_us + us}; }
+  void StepWall(int64_t us) { system_.wall_us += us; }
+  void set_disk(Disk disk) { disk_ = disk; }
+
+  Service& service() { return running_->service; }
+  SessionGroup& sessions() { return running_->sessions; }
+
+ private:
+  class Handle;
+  struct Running {
+    explicit Running(Rig& rig);
+
+    Clock clock;
+    Persistence persistence;
+    Service service = {.clock = clock, .persistence = persistence};
+    SessionGroup sessions;
+  };
+
+  Now system_;
+  MemoryStore rows_;
+  std::atomic<Disk> disk_ = Disk::kWorks;
+  std::optional<Running> running_;
+};
+
+// Stands in for a connection.
+class RigClient final : private Link {
+ public:
+  explicit RigClient(Rig& rig, bool same_host = true);
+
+  // Offers the bytes, and returns what may be sent at once.
+  std::string Send(std::string_view bytes);
+  // Waits for the disk if the reply does.
+  RespValue Call(const std::vector<std::string>& words);
+  std::string Say(std::string_view line) { return Call(SplitWords(line)).Show(); }
+
+  bool closed() const { return aborted_ || session_->state() == Protocol::State::kFinished; }
+  size_t input_bytes() const override { return input_.size(); }
+  Protocol& session() { return *session_; }
+
+ private:
+  void Wake() override {}
+  void Abort() override { aborted_ = true; }
+  const Peer& peer() const override { return peer_; }
+  size_t output_bytes() const override { return 0; }
+
+  Rig& rig_;
+  Peer peer_;
+  std::string input_;
+  bool aborted_ = false;
+  std::unique_ptr<Protocol> session_;
+};
+
+}  // namespace hotkv::test
