@@ -20,9 +20,14 @@ const std::string kWindow = R"({"type":"limiter","name":"w","algo":"sliding_wind
 const std::string kBucket = R"({"type":"limiter","name":"b","algo":"token_bucket","limit":9,"window_ms":60000})";
 
 // As dump writes them.
-const Words kEveryKind = {
+const std::string kBusyLimiter =
     R"({"type":"limiter","name":"api","algo":"sliding_window","limit":100,"window_ms":60000,"max_keys":5000,)"
-    R"("shadow":false,"total_allowed":11,"total_denied":12,"total_charged":13,"total_refunded":14})",
+    R"("shadow":false,"total_allowed":11,"total_denied":12,"total_charged":13,"total_refunded":14})";
+const std::string kAwkwardKey =
+    R"({"type":"key","limiter":"api","key":"müller \"\\\u0000\n\u001b","used":3,)"
+    R"("charges":[{"time_ms":7258118340001,"units":1},{"time_ms":7258118400000,"units":2}]})";
+const Words kEveryKind = {
+    kBusyLimiter,
     R"({"type":"limiter","name":"tokens","algo":"token_bucket","limit":9223372036854775807,"window_ms":1000,)"
     R"("rate_per_second":0.000000001,"shadow":true,)" +
         kNoTotals,
@@ -31,8 +36,7 @@ const Words kEveryKind = {
     R"({"type":"limiter","name":"quota","algo":"fixed_window","limit":50,"calendar":"month",)"
     R"("time_zone":"Europe/Berlin","shadow":false,)" +
         kNoTotals,
-    R"({"type":"key","limiter":"api","key":"müller \"\\\u0000\n\u001b","used":3,)"
-    R"("charges":[{"time_ms":7258118340001,"units":1},{"time_ms":7258118400000,"units":2}]})",
+    kAwkwardKey,
     R"({"type":"key","limiter":"api","key":"","used":1,"charges":[{"time_ms":7258118399000,"units":1}]})",
     R"({"type":"key","limiter":"tokens","key":"most","used":9223372036854775806.999999999999999})",
     R"({"type":"key","limiter":"tokens","key":"least","used":0.000000000000001})",
@@ -128,12 +132,13 @@ TEST_F(RestoreTest, TakesReorderedFieldsAndAChangedLimit) {
 }
 
 TEST_F(RestoreTest, CarriesUsageOverToAnotherAlgorithm) {
+  const std::string jumbled =
+      R"({"type":"key","limiter":"w","key":"jumbled","charges":[{"time_ms":7258118400000,"units":1},)"
+      R"({"time_ms":7258118399998,"units":0},{"time_ms":7258118399999,"units":2},{"time_ms":7258118400000,"units":4}]})";
   const std::string dump = RoundTrip(MakeDump(
       {kWindow, kBucket, R"({"type":"key","limiter":"w","key":"was bucket","used":2.25})",
        R"({"type":"key","limiter":"b","key":"was window","used":3,"charges":[{"time_ms":7258118399000,"units":3}]})",
-       R"({"type":"key","limiter":"b","key":"idle","used":0})",
-       R"({"type":"key","limiter":"w","key":"jumbled","charges":[{"time_ms":7258118400000,"units":1},)"
-       R"({"time_ms":7258118399998,"units":0},{"time_ms":7258118399999,"units":2},{"time_ms":7258118400000,"units":4}]})"}));
+       R"({"type":"key","limiter":"b","key":"idle","used":0})", jumbled}));
   EXPECT_THAT(
       RecordsOf(dump),
       ElementsAre(R"({"type":"key","limiter":"b","key":"was window","used":3})",

@@ -18,14 +18,20 @@ const Words kReadersAndCompact = {"dump", "verify", "info", "compact"};
 
 class StoppedStoreTest : public testing::Test {
  protected:
-  StoppedStoreTest() {
+  StoppedStoreTest() { fs::copy(Sample().path(), data, fs::copy_options::recursive); }
+
+  // Made once, since a restore syncs dozens of times.
+  static const TempDir& Sample() {
+    static const TempDir sample;
+    if (!fs::is_empty(sample.path())) return sample;
     Words records = ManyKeys(2000);
     records.insert(records.end(),
                    {R"({"type":"limiter","name":"a\u001b[2J b","algo":"fixed_window","limit":5,"calendar":"week",)"
                     R"("time_zone":"Asia/Tokyo","shadow":true,"total_allowed":8,"total_denied":3})",
                     R"({"type":"key","limiter":"a\u001b[2J b","key":"k","used":4})",
                     R"({"type":"limiter","name":"x,y","algo":"leaky_bucket","limit":5,"window_ms":1000})"});
-    Restore(data, MakeDump(records));
+    Restore(sample.path(), MakeDump(records));
+    return sample;
   }
 
   void WriteRows(const Batch& batch) {

@@ -2,7 +2,6 @@
 
 #include <fcntl.h>
 #include <fmt/core.h>
-#include <hiredis/hiredis.h>
 #include <unistd.h>
 
 #include <cerrno>

@@ -1,12 +1,11 @@
 #pragma once
 
 #include <absl/status/statusor.h>
+#include <hiredis/hiredis.h>
 
 #include <filesystem>
 #include <memory>
 #include <string>
-
-struct redisContext;
 
 namespace hotkv::admin {
 

@@ -37,7 +37,7 @@ absl::StatusOr<uint64_t> EstimateMemory(Store& store) {
   if (!manifest.ok()) return manifest.status();
   uint64_t bytes = (64 * manifest->key_count) + (2 * manifest->page_bytes) +
                    (10 * (manifest->journal_end - manifest->journal_begin));
-  const absl::Status status = store.Scan(Family::kLimiters, {}, {}, [&bytes](std::string_view key, std::string_view) {
+  absl::Status status = store.Scan(Family::kLimiters, {}, {}, [&bytes](std::string_view key, std::string_view) {
     bytes += 256 + (2 * key.size());
     return absl::OkStatus();
   });
