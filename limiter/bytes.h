@@ -125,7 +125,7 @@ class ByteReader {
       Fail();
       return {};
     }
-    const std::string_view bytes(rest_.data(), size);
+    const std::string_view bytes = rest_.substr(0, size);
     rest_.remove_prefix(size);
     return bytes;
   }

@@ -185,7 +185,7 @@ class Loader {
 
 absl::StatusOr<Manifest> ReadManifest(Store& store) {
   std::optional<Manifest> manifest;
-  const absl::Status status = store.Scan(Family::kDefault, {}, {}, [&](std::string_view key, std::string_view value) {
+  absl::Status status = store.Scan(Family::kDefault, {}, {}, [&](std::string_view key, std::string_view value) {
     manifest = DecodeManifest(key, value);
     return manifest ? absl::OkStatus() : Damaged(Family::kDefault, key, "is not the manifest");
   });

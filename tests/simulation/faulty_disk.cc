@@ -93,7 +93,7 @@ class FaultyDisk::FileSystem final : public rocksdb::FileSystemWrapper {
         : FSWritableFileOwnerWrapper(std::move(file)), path_(std::move(path)), files_(files) {}
 
     IOStatus Append(const rocksdb::Slice& data, const IOOptions& options, IODebugContext* debug) override {
-      const IOStatus admitted = files_.Admit(/*takes_space=*/true);
+      IOStatus admitted = files_.Admit(/*takes_space=*/true);
       if (!admitted.ok() && !admitted.IsNoSpace()) return admitted;
       const size_t size = admitted.ok() ? data.size() : data.size() / 2;
       const IOStatus status = target()->Append({data.data(), size}, options, debug);

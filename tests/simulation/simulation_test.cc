@@ -71,8 +71,9 @@ class RocksDisk final : public Disk {
  private:
   absl::Status Open(RocksStore::Mode mode = RocksStore::Mode::kReadWrite) {
     auto store = RocksStore::Open(directory_.path(), mode, files_.env());
-    if (store.ok()) store_ = *std::move(store);
-    return store.status();
+    if (!store.ok()) return store.status();
+    store_ = *std::move(store);
+    return absl::OkStatus();
   }
 
   test::TempDir directory_;

@@ -30,12 +30,10 @@ std::unique_ptr<RocksStore> OpenOrThrow(const fs::path& path, RocksStore::Mode m
 
 using Files = std::map<std::string, std::string>;
 
-// Without RocksDB's text logs, which are for people.
 Files ReadFiles(const fs::path& directory) {
   Files files;
   for (const fs::directory_entry& entry : fs::directory_iterator(directory)) {
-    const fs::path& path = entry.path();
-    if (!path.filename().string().starts_with("LOG")) files[path.filename()] = test::ReadFile(path);
+    files[entry.path().filename()] = test::ReadFile(entry.path());
   }
   return files;
 }
@@ -94,6 +92,33 @@ TEST(RocksStore, GivesTheSpaceOfIdleKeysBack) {
   EXPECT_EQ(ReadManifest(*store)->key_count, 0);
   // RocksDB compacts on its own threads, and has no call that waits for that. CTest's timeout ends a failure.
   while (table_bytes() > 20'000) std::this_thread::sleep_for(std::chrono::milliseconds(2));
+}
+
+// RocksDB aborts the process when a full disk keeps that file from growing.
+TEST(RocksStore, KeepsNoTextLog) {
+  const test::TempDir directory;
+  OpenOrThrow(directory.path(), RocksStore::Mode::kCreate);
+  EXPECT_FALSE(fs::exists(directory / "LOG"));
+}
+
+TEST(RocksStore, GoesOnWithoutItsLastBatchOnceTheCountIsDeleted) {
+  const test::TempDir directory;
+  {
+    const auto store = OpenOrThrow(directory.path(), RocksStore::Mode::kCreate);
+    for (const char* key : {"a", "b"}) {
+      Batch batch;
+      batch.Put(Family::kKeys, key, "value");
+      ThrowIfFailed(store->Write(batch));
+    }
+  }
+  for (const auto& [name, bytes] : ReadFiles(directory.path())) {
+    if (name.ends_with(".log")) fs::resize_file(directory / name, bytes.size() - 1);
+  }
+  const absl::Status status = RocksStore::Open(directory.path(), RocksStore::Mode::kReadWrite).status();
+  EXPECT_NE(status.message().find("only 1 of the 2 batches"), absl::string_view::npos) << status;
+  EXPECT_NE(status.message().find("delete " + directory / "WRITES"), absl::string_view::npos) << status;
+  fs::remove(directory / "WRITES");
+  EXPECT_EQ(KeysIn(*OpenOrThrow(directory.path()), Family::kKeys), "a");
 }
 
 TEST(StoreFormat, ANewerOrUnreadableOneIsRefusedAndLeftUntouched) {
