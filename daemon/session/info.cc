@@ -102,7 +102,7 @@ class InfoWriter {
     Add("store_error", persistence_.trouble());
     Add("store_write_failures", persistence_.write_failures());
     Add("store_last_save_time", persistence_.last_save().wall_us / 1'000'000);
-    Add("store_oldest_unsaved_ms", writer.OldestUnsavedAgeUs(now_) / 1000);
+    Add("store_oldest_unsaved_ms", DivideRoundingUp<int64_t>(writer.OldestUnsavedAgeUs(now_), 1000));
     Add("store_backlog_bytes", writer.backlog_bytes());
     Add("store_backlog_overflows", writer.overflows());
     Add("store_journal_bytes", writer.journal_bytes());

@@ -1,0 +1,19 @@
+#pragma once
+
+#include <stdexcept>
+#include <string>
+
+#include "tests/support/process.h"
+
+namespace hotkv::test {
+
+// Writes `base`.crt and `base`.key, for 127.0.0.1. The certificate signs itself, so it is also its own authority.
+inline void MakeCertificate(const std::string& base) {
+  const Finished made =
+      RunProgram({"openssl", "req", "-x509", "-newkey", "ec", "-pkeyopt", "ec_paramgen_curve:P-256", "-nodes", "-days",
+                  "2", "-subj", "/CN=" + base.substr(base.rfind('/') + 1), "-addext", "subjectAltName=IP:127.0.0.1",
+                  "-keyout", base + ".key", "-out", base + ".crt"});
+  if (made.exit_code != 0) throw std::runtime_error("openssl: " + made.err);
+}
+
+}  // namespace hotkv::test
