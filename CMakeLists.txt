@@ -14,6 +14,8 @@ set(CMAKE_CXX_STANDARD_REQUIRED ON)
 set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
 
+include(GNUInstallDirs)
+
 find_package(absl REQUIRED)
 find_package(CLI11 REQUIRED)
 find_package(nlohmann_json REQUIRED)
@@ -57,6 +59,7 @@ add_subdirectory(limiter)
 add_subdirectory(storage)
 add_subdirectory(daemon)
 add_subdirectory(tools)
+add_subdirectory(etc)
 
 if(HOTKV_TESTS)
   enable_testing()

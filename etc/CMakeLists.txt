@@ -1,0 +1,39 @@
+# What `cmake --install` puts in place, and the Debian package that `cpack` makes of it.
+install(TARGETS hotkvd hotkv-admin)
+install(FILES man/hotkvd.8 DESTINATION ${CMAKE_INSTALL_MANDIR}/man8)
+install(FILES man/hotkv-admin.1 DESTINATION ${CMAKE_INSTALL_MANDIR}/man1)
+install(FILES systemd/hotkvd.sysusers DESTINATION lib/sysusers.d RENAME hotkvd.conf)
+# Laid out as in the source, so that the manual's links work.
+install(FILES ${PROJECT_SOURCE_DIR}/README.md TYPE DOC)
+install(DIRECTORY ${PROJECT_SOURCE_DIR}/docs ${PROJECT_SOURCE_DIR}/etc TYPE DOC
+  REGEX "/etc/(CMakeLists.txt|debian|man|systemd)$" EXCLUDE)
+
+# The prefix may be given as late as the install. A config file that is already there is the operator's, and stays.
+install(CODE "
+  set(CMAKE_INSTALL_FULL_BINDIR \${CMAKE_INSTALL_PREFIX}/${CMAKE_INSTALL_BINDIR})
+  if(CMAKE_INSTALL_PREFIX MATCHES \"^/usr(/local)?/?$\")
+    set(HOTKV_CONFIG_DIR /etc/hotkv)
+  else()
+    set(HOTKV_CONFIG_DIR \${CMAKE_INSTALL_PREFIX}/etc/hotkv)
+  endif()
+  configure_file(\"${CMAKE_CURRENT_SOURCE_DIR}/systemd/hotkvd.service.in\" \"${CMAKE_CURRENT_BINARY_DIR}/hotkvd.service\" @ONLY)
+  if(NOT EXISTS \$ENV{DESTDIR}\${HOTKV_CONFIG_DIR}/hotkv.toml)
+    file(INSTALL \"${CMAKE_CURRENT_SOURCE_DIR}/hotkv.toml\" DESTINATION \${HOTKV_CONFIG_DIR})
+  endif()")
+install(FILES ${CMAKE_CURRENT_BINARY_DIR}/hotkvd.service DESTINATION lib/systemd/system)
+
+set(CPACK_GENERATOR DEB)
+set(CPACK_SOURCE_GENERATOR TGZ)
+set(CPACK_PACKAGE_CONTACT "The hotkvd project")
+set(CPACK_PACKAGE_DESCRIPTION "hotkvd answers the RATELIMIT commands for any Redis client, and keeps limiters,
+totals and each key's usage across restarts. hotkv-admin dumps, restores,
+compacts and verifies its store.")
+set(CPACK_STRIP_FILES ON)
+set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
+set(CPACK_DEBIAN_PACKAGE_SECTION net)
+set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
+set(CPACK_DEBIAN_PACKAGE_DEPENDS "tzdata, systemd | systemd-standalone-sysusers | systemd-sysusers")
+set(CPACK_DEBIAN_PACKAGE_RECOMMENDS redis-tools)
+set(CPACK_DEBIAN_PACKAGE_CONTROL_STRICT_PERMISSION ON)
+file(GLOB CPACK_DEBIAN_PACKAGE_CONTROL_EXTRA debian/*)
+include(CPack)
