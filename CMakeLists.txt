@@ -45,6 +45,12 @@ if(HOTKV_SANITIZE)
   target_link_options(hotkv_options INTERFACE -fsanitize=${HOTKV_SANITIZE})
 endif()
 
+# For code that is also linked into the Valkey module. Hidden symbols keep its calls as direct as in a program.
+function(hotkv_make_loadable target)
+  set_target_properties(${target} PROPERTIES
+    POSITION_INDEPENDENT_CODE ON CXX_VISIBILITY_PRESET hidden VISIBILITY_INLINES_HIDDEN ON)
+endfunction()
+
 # Adds each folder below the current one that has a CMakeLists.txt.
 function(hotkv_add_subdirectories)
   file(GLOB lists CONFIGURE_DEPENDS */CMakeLists.txt)

@@ -23,6 +23,8 @@ class Catalog {
   virtual void Drop(Limiter& limiter, const Turn& turn) = 0;
   // In byte order.
   virtual std::vector<std::string> Names() = 0;
+  // For a host whose limiters each have a clock and a log of their own. A call's turn is then its first limiter's.
+  virtual const Turn* OwnTurn(const Limiter& /*limiter*/) { return nullptr; }
 };
 
 }  // namespace hotkv

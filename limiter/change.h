@@ -66,7 +66,16 @@ class ChangeLog {
     return std::exchange(tallies_, {});
   }
 
-  bool empty() const { return segment_.empty() && definitions_.empty() && tallies_.empty(); }
+  // Keeps the room that it has.
+  void Clear() {
+    ClearSegment();
+    definitions_.clear();
+    tallies_.clear();
+    ++round_;
+  }
+
+  bool has_records() const { return !segment_.empty() || !definitions_.empty(); }
+  bool empty() const { return !has_records() && tallies_.empty(); }
 
  private:
   static char* PutHead(char* at, RecordKind kind, uint64_t value) {

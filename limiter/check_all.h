@@ -15,6 +15,8 @@ struct CheckPart {
   int64_t cost = 0;
   // Set by CheckAll.
   LongDecision decision{};
+  // If not null, it stands in for the call's turn.
+  const Turn* own_turn = nullptr;
 };
 
 struct CheckAllResult {

@@ -86,14 +86,18 @@ std::optional<Definition> DecodeDefinition(std::string_view bytes) {
   return IfFinished(in, std::move(definition));
 }
 
-std::string Encode(const Tally& tally) {
-  ByteBuffer out;
+void AppendTally(ByteBuffer& out, const Tally& tally) {
   for (const int64_t total : {tally.totals.allowed, tally.totals.denied, tally.totals.charged, tally.totals.refunded}) {
     AppendCount(out, total);
   }
   out.AppendVarint(tally.period.number);
   out.AppendSigned(tally.period.span.start_ms);
   out.AppendSigned(tally.period.span.end_ms);
+}
+
+std::string Encode(const Tally& tally) {
+  ByteBuffer out;
+  AppendTally(out, tally);
   return std::string(out.view());
 }
 

@@ -16,6 +16,8 @@ namespace hotkv {
 std::string Encode(const Definition& definition);
 std::string Encode(const Tally& tally);
 std::string Encode(const OverrideRecord& record);
+// Encode, without allocating.
+void AppendTally(ByteBuffer& out, const Tally& tally);
 
 // The policy is as it was stored, and has yet to pass FindFault: its time zone may be missing on this host.
 std::optional<Definition> DecodeDefinition(std::string_view bytes);

@@ -102,7 +102,10 @@ class Limiter {
   [[nodiscard]] bool LoadPage(std::string_view page, uint64_t first_hash = 0, uint64_t last_hash = kLastHash);
   [[nodiscard]] bool Apply(const Key& key, KeyChange& change);
   void LoadTally(const Tally& tally) { tally_ = tally; }
+  // The policy has passed FindFault, and has this limiter's algorithm. Overrides that it changed are loaded after it.
+  void LoadDefinition(Definition definition);
   void LoadOverride(const Key& key, const OverrideRecord& record);
+  void UnloadOverride(const Key& key) { overrides_.Remove(key); }
   // Empty if nothing is in use.
   std::optional<Usage> UsageOf(const Key& key, const Turn& turn);
   // A fixed window's femtos are whole units; charges are as KeyState::FromCharges needs them.

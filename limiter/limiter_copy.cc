@@ -41,6 +41,14 @@ bool Limiter::Apply(const Key& key, KeyChange& change) {
   return true;
 }
 
+void Limiter::LoadDefinition(Definition definition) {
+  memory_.Replace(name().size(), definition.name.size());
+  if (definition.policy != policy()) keys_.ExpectEarlierDeaths();
+  definition_ = std::move(definition);
+  if (policy().is_bucket()) drain_ = Drain(policy(), policy().limit, definition_.anchor);
+  reading_ = drain_.At(0);
+}
+
 void Limiter::LoadOverride(const Key& key, const OverrideRecord& record) {
   overrides_.Set(key, {record.limit, policy().is_bucket() ? Drain(policy(), record.limit, record.anchor) : Drain()});
 }

@@ -3,14 +3,12 @@
 namespace hotkv {
 namespace {
 
-// Work is counted, not timed, in entries looked at.
-constexpr size_t kSliceWork = 8000;
-constexpr size_t kWorkPerShard = 8;
-
 constexpr int64_t kShortestRestUs = 1'000'000;
 constexpr int64_t kRestNsPerKey = 400;
 
 }  // namespace
+
+int64_t Sweeper::RestUs(size_t keys) { return kShortestRestUs + (static_cast<int64_t>(keys) * kRestNsPerKey / 1000); }
 
 bool Sweeper::Step(Registry& registry, const Turn& turn) {
   size_t work = 0;
@@ -24,8 +22,7 @@ bool Sweeper::Step(Registry& registry, const Turn& turn) {
       work += kWorkPerShard + swept.looked_at;
     } else {
       walk_.reset();
-      const auto keys = static_cast<int64_t>(registry.CountKeys());
-      next_round_us_ = turn.now.steady_us + kShortestRestUs + (keys * kRestNsPerKey / 1000);
+      next_round_us_ = turn.now.steady_us + RestUs(registry.CountKeys());
     }
   }
   return work >= kSliceWork;

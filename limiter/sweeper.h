@@ -12,6 +12,12 @@ namespace hotkv {
 // keys), and passes over the shards in which nothing can have run out.
 class Sweeper {
  public:
+  // Work is counted, not timed, in entries looked at.
+  static constexpr size_t kSliceWork = 8000;
+  static constexpr size_t kWorkPerShard = 8;
+  // The pause after a round that left this many keys.
+  static int64_t RestUs(size_t keys);
+
   // Does under a millisecond of whatever is due. True if more is waiting.
   bool Step(Registry& registry, const Turn& turn);
 

@@ -1,14 +1,33 @@
 #include "limiter/text.h"
 
-#include <absl/strings/escaping.h>
+#include <absl/strings/ascii.h>
 #include <absl/strings/match.h>
 
 namespace hotkv {
 
+// Not absl::CHexEscape: the Valkey module has its own operator new, and cannot free a string made by a shared library.
 std::string Quoted(std::string_view bytes) {
   constexpr size_t kShownBytes = 128;
-  const std::string_view shown = bytes.substr(0, kShownBytes);
-  return "'" + absl::CHexEscape({shown.data(), shown.size()}) + (bytes.size() > kShownBytes ? "...'" : "'");
+  constexpr std::string_view kSpecial = "\n\r\t\"'\\";
+  constexpr std::string_view kLetters = "nrt\"'\\";
+  constexpr std::string_view kDigits = "0123456789abcdef";
+  std::string text = "'";
+  bool in_hex = false;
+  for (const char c : bytes.substr(0, kShownBytes)) {
+    const auto byte = static_cast<unsigned char>(c);
+    const size_t special = kSpecial.find(c);
+    // A digit straight after \xNN would read as part of it.
+    in_hex =
+        special == std::string_view::npos && (!absl::ascii_isprint(byte) || (in_hex && absl::ascii_isxdigit(byte)));
+    if (in_hex) {
+      text += {'\\', 'x', kDigits[byte / 16], kDigits[byte % 16]};
+    } else if (special != std::string_view::npos) {
+      text += {'\\', kLetters[special]};
+    } else {
+      text += c;
+    }
+  }
+  return text + (bytes.size() > kShownBytes ? "...'" : "'");
 }
 
 bool EqualsIgnoringCase(std::string_view a, std::string_view b) {

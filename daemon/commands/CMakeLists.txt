@@ -6,3 +6,4 @@ add_library(hotkv_commands STATIC
   report_commands.cc
   usage_commands.cc)
 target_link_libraries(hotkv_commands PUBLIC hotkv_limiter)
+hotkv_make_loadable(hotkv_commands)

@@ -37,6 +37,7 @@ bool ReadParts(const Call& call, std::span<CheckPart> parts) {
     parts[i].limiter = FindLimiter(call, name(i));
     if (parts[i].limiter == nullptr) return false;
     parts[i].key = parts[i].limiter->Hash(key(i));
+    parts[i].own_turn = call.catalog.OwnTurn(*parts[i].limiter);
   }
   return true;
 }

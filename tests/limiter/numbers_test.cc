@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "limiter/rate.h"
+#include "limiter/text.h"
 
 namespace hotkv {
 namespace {
@@ -55,6 +56,12 @@ TEST(Rate, RefusesWhatIsNotAFiniteNumberAboveZero) {
                            "e5", "1e", "1e+",   "1e1.5",         "1.2.3", " 1",     "1 ",  "1,5", "0x10",     "++1"}) {
     EXPECT_FALSE(Rate::Parse(text).has_value()) << text;
   }
+}
+
+TEST(Quoted, EscapesWhatCouldMislead) {
+  EXPECT_EQ(Quoted("it's\r\n\\"), R"('it\'s\r\n\\')");
+  EXPECT_EQ(Quoted(std::string("\xff\000ax1", 5)), R"('\xff\x00\x61x1')");
+  EXPECT_EQ(Quoted(std::string(129, 'k')), "'" + std::string(128, 'k') + "...'");
 }
 
 }  // namespace
