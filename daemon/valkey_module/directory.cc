@@ -1,0 +1,90 @@
+#include "daemon/valkey_module/directory.h"
+
+#include <algorithm>
+
+namespace hotkv::module {
+namespace {
+
+uintptr_t AddressOf(const Value& value) { return reinterpret_cast<uintptr_t>(&value); }
+
+}  // namespace
+
+void Directory::Add(Value& value, int database) {
+  const std::lock_guard lock(mutex_);
+  listings_[AddressOf(value)] = {.value = &value, .database = database};
+}
+
+void Directory::Remove(const Value& value) {
+  const std::lock_guard lock(mutex_);
+  listings_.erase(AddressOf(value));
+}
+
+void Directory::RemoveDatabase(int database) {
+  const std::lock_guard lock(mutex_);
+  std::erase_if(listings_, [database](const auto& entry) {
+    return database == kEveryDatabase || entry.second.database == database;
+  });
+}
+
+void Directory::SwapDatabases(int first, int second) {
+  const std::lock_guard lock(mutex_);
+  for (auto& [address, listing] : listings_) {
+    if (listing.database == first || listing.database == second) listing.database = first + second - listing.database;
+  }
+}
+
+size_t Directory::size() const {
+  const std::lock_guard lock(mutex_);
+  return listings_.size();
+}
+
+std::vector<std::string> Directory::Names(int database) const {
+  const std::lock_guard lock(mutex_);
+  std::vector<std::string> names;
+  for (const auto& [address, listing] : listings_) {
+    if (listing.database == database) names.push_back(listing.value->limiter().name());
+  }
+  std::ranges::sort(names);
+  // With repl-diskless-load swapdb, a replica holds its old data and its new for a while.
+  names.erase(std::unique(names.begin(), names.end()), names.end());
+  return names;
+}
+
+bool Directory::Visit(uintptr_t& cursor, const std::function<bool(Value&)>& visit) {
+  const std::lock_guard lock(mutex_);
+  for (auto at = listings_.lower_bound(cursor); at != listings_.end(); ++at) {
+    cursor = at->first;
+    if (!visit(*at->second.value)) return false;
+  }
+  return true;
+}
+
+void Directory::MarkTimeAsOwed(const Value& value) {
+  const std::lock_guard lock(mutex_);
+  owed_.push_back(AddressOf(value));
+}
+
+void Directory::MarkAllTimesAsOwed() {
+  const std::lock_guard lock(mutex_);
+  owed_.clear();
+  for (const auto& [address, listing] : listings_) owed_.push_back(address);
+}
+
+std::vector<Directory::Place> Directory::TakeOwedTimes(size_t most) {
+  const std::lock_guard lock(mutex_);
+  std::vector<Place> places;
+  for (; !owed_.empty() && places.size() < most; owed_.pop_back()) {
+    if (const auto found = listings_.find(owed_.back()); found != listings_.end()) {
+      places.push_back({.database = found->second.database, .name = found->second.value->limiter().name()});
+    }
+  }
+  return places;
+}
+
+Directory& TheDirectory() {
+  // Never destroyed: the engine's threads may still be freeing values while it exits.
+  static auto* const directory = new Directory();
+  return *directory;
+}
+
+}  // namespace hotkv::module

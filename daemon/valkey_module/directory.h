@@ -1,0 +1,60 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <functional>
+#include <map>
+#include <mutex>
+#include <string>
+#include <vector>
+
+#include "daemon/valkey_module/value.h"
+
+namespace hotkv::module {
+
+// The limiters among the engine's keys, so that LIST, the cap and the sweep need not scan all the others. Commands find
+// limiters in the key space, never here. Remove may come from any thread, and the rest from the main one.
+class Directory {
+ public:
+  static constexpr int kEveryDatabase = -1;
+
+  struct Place {
+    int database = 0;
+    std::string name;
+  };
+
+  // Adds the value, or moves it. Its limiter has the key's name.
+  void Add(Value& value, int database);
+  void Remove(const Value& value);
+  void RemoveDatabase(int database);
+  void SwapDatabases(int first, int second);
+
+  size_t size() const;
+  // In byte order.
+  std::vector<std::string> Names(int database) const;
+
+  // Calls `visit` with each value from `cursor` on until it says false, and leaves the cursor at that value. True if
+  // it came to the end. No value is freed meanwhile, so `visit` must not call the engine.
+  bool Visit(uintptr_t& cursor, const std::function<bool(Value&)>& visit);
+
+  // A replica cannot tell how old a limiter that it loaded is, so the primary sends it the time afterwards.
+  void MarkTimeAsOwed(const Value& value);
+  void MarkAllTimesAsOwed();
+  std::vector<Place> TakeOwedTimes(size_t most);
+
+ private:
+  struct Listing {
+    Value* value = nullptr;
+    int database = 0;
+  };
+
+  mutable std::mutex mutex_;
+  // By address.
+  std::map<uintptr_t, Listing> listings_;
+  // Some may be gone.
+  std::vector<uintptr_t> owed_;
+};
+
+Directory& TheDirectory();
+
+}  // namespace hotkv::module

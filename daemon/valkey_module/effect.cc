@@ -1,0 +1,211 @@
+#include "daemon/valkey_module/effect.h"
+
+#include <algorithm>
+#include <utility>
+#include <vector>
+
+#include "limiter/codec.h"
+
+namespace hotkv::module {
+namespace {
+
+enum class Part : uint8_t { kDefinition = 1, kTally, kOverride, kNoOverride, kSegment, kPage };
+
+constexpr size_t kOverrideBytesPerEffect = 65536;
+
+void BeginEffect(const Stamp& stamp, ByteBuffer& out) {
+  out.Clear();
+  out.AppendVarint(kEffectFormat);
+  out.AppendVarint(static_cast<uint64_t>(stamp.now.steady_us));
+  out.AppendVarint(static_cast<uint64_t>(stamp.now.wall_us));
+  out.AppendSigned(stamp.wall_lead_us);
+}
+
+void AppendPart(ByteBuffer& out, Part part, std::string_view bytes) {
+  out.AppendVarint(static_cast<uint64_t>(part));
+  out.AppendSized(bytes);
+}
+
+// The name is the key's, which RENAME may have made longer than a definition can hold.
+void AppendDefinitionPart(ByteBuffer& out, Definition definition) {
+  definition.name.clear();
+  AppendPart(out, Part::kDefinition, Encode(definition));
+}
+
+void AppendTallyPart(ByteBuffer& out, const Tally& tally) {
+  static_assert(7 * kMaxVarintBytes < 0x80, "a tally's size fits one byte, which is filled in afterwards");
+  AppendPart(out, Part::kTally, {});
+  const size_t start = out.size();
+  AppendTally(out, tally);
+  const size_t size = out.size() - start;
+  *(out.Reserve(0) - size - 1) = static_cast<char>(size);
+}
+
+void AppendOverridePart(ByteBuffer& out, std::string_view key, std::string_view record) {
+  AppendPart(out, Part::kOverride, key);
+  out.AppendSized(record);
+}
+
+// An odometer starts at 0 and has a top speed. One that is further on could overflow.
+bool IsReachable(const Anchor& anchor) {
+  return anchor.time_us <= kLatestUs && anchor.femtos <= Rate::kMaxNanos * static_cast<uint64_t>(anchor.time_us);
+}
+
+EffectFault Damaged(std::string_view what) { return {"the data is damaged: bad " + std::string(what)}; }
+
+class EffectReader {
+ public:
+  using Fault = std::optional<EffectFault>;
+
+  EffectReader(std::string_view effect, const EffectTarget& target, Stamp& stamp)
+      : in_(effect), target_(target), stamp_(stamp) {}
+
+  Fault Run() {
+    const uint64_t format = in_.Varint();
+    if (format > kEffectFormat) return EffectFault{NewerFormatMessage(format)};
+    stamp_.now = {.steady_us = in_.AtMost(kLatestUs), .wall_us = in_.AtMost(kLatestUs)};
+    stamp_.wall_lead_us = in_.Signed();
+    if (format == 0 || in_.empty() || stamp_.wall_lead_us < -kLatestUs || stamp_.wall_lead_us > kLatestUs) {
+      return Damaged("header");
+    }
+    while (!in_.empty()) {
+      const auto part = static_cast<Part>(in_.AtMost(static_cast<int64_t>(Part::kPage)));
+      const std::string_view bytes = in_.Sized();
+      if (!in_.ok()) return Damaged("part");
+      if (Fault fault = part == Part::kDefinition ? Define(bytes) : Change(part, bytes)) return fault;
+    }
+    return std::nullopt;
+  }
+
+ private:
+  Limiter& limiter() const { return *target_.limiter; }
+
+  Fault Define(std::string_view bytes) {
+    std::optional<Definition> definition = DecodeDefinition(bytes);
+    if (!definition || definition->declared || !IsReachable(definition->anchor)) return Damaged("definition");
+    if (const auto fault = FindFault(definition->policy)) return EffectFault{"it cannot run: " + *fault};
+    definition->name = target_.name;
+    if (!target_.limiter) {
+      target_.limiter = std::make_unique<Limiter>(kOnlyId, *std::move(definition), target_.seed, target_.total);
+    } else if (definition->policy.algorithm == limiter().policy().algorithm) {
+      limiter().LoadDefinition(*std::move(definition));
+    } else {
+      return Damaged("algorithm");
+    }
+    return std::nullopt;
+  }
+
+  Fault Change(Part part, std::string_view bytes) {
+    if (!target_.limiter) return EffectFault{"it has no definition", /*limiter_is_missing=*/true};
+    const auto require = [](bool holds, std::string_view what) { return holds ? Fault() : Damaged(what); };
+    switch (part) {
+      case Part::kTally:
+        return require(LoadTally(bytes), "totals");
+      case Part::kOverride:
+        return require(LoadOverride(bytes, in_.Sized()), "override");
+      case Part::kNoOverride:
+        limiter().UnloadOverride(limiter().Hash(bytes));
+        return std::nullopt;
+      case Part::kSegment:
+        return require(Replay(bytes), "change of a key");
+      case Part::kPage:
+        return require(limiter().LoadPage(bytes), "page of keys");
+      default:
+        return Damaged("part");
+    }
+  }
+
+  bool LoadTally(std::string_view bytes) {
+    const std::optional<Tally> tally = DecodeTally(bytes);
+    // A period lasts a millisecond or more.
+    if (!tally || tally->period.number > kLatestUs / 1000) return false;
+    limiter().LoadTally(*tally);
+    return true;
+  }
+
+  bool LoadOverride(std::string_view key, std::string_view bytes) {
+    const std::optional<OverrideRecord> record = DecodeOverride(bytes);
+    if (!record || !IsReachable(record->anchor) || key.size() > kMaxKeyBytes) return false;
+    limiter().LoadOverride(limiter().Hash(key), *record);
+    return true;
+  }
+
+  bool Replay(std::string_view segment) {
+    SegmentReader reader(segment);
+    for (KeyChange change; reader.Next(change);) {
+      const Key key = limiter().Hash(change.key);
+      if (!limiter().Apply(key, change) && !ApplyAfterExpiry(key, change)) return false;
+    }
+    return reader.ok();
+  }
+
+  // While a step was on its way, charges that it counts as live may have run out here, and been forgotten.
+  bool ApplyAfterExpiry(const Key& key, KeyChange& change) {
+    if (!change.step) return false;
+    ChangeLog unused;
+    const std::optional<Usage> usage = limiter().UsageOf(key, {stamp_.now, unused});
+    change.step->kept = std::min(change.step->kept, usage ? usage->charges.size() : 0);
+    if (change.step->kept == 0) change.step->merge = false;
+    return limiter().Apply(key, change);
+  }
+
+  ByteReader in_;
+  const EffectTarget& target_;
+  Stamp& stamp_;
+};
+
+}  // namespace
+
+void WriteEffect(const Limiter& limiter, const Stamp& stamp, ChangeLog& changes, ByteBuffer& out) {
+  using enum DefinitionChange::Kind;
+  BeginEffect(stamp, out);
+  const std::vector<DefinitionChange> definitions = changes.TakeDefinitions();
+  // The definition is logged last, but overrides are read by its policy.
+  if (!definitions.empty() && definitions.back().kind == kDefine) AppendDefinitionPart(out, limiter.definition());
+  // Always, since a read may have moved a fixed window's period, here or on the replica.
+  AppendTallyPart(out, limiter.tally());
+  for (const DefinitionChange& change : definitions) {
+    if (change.kind == kSetOverride) AppendOverridePart(out, change.key, change.value);
+    if (change.kind == kRemoveOverride) AppendPart(out, Part::kNoOverride, change.key);
+  }
+  if (!changes.segment().empty()) AppendPart(out, Part::kSegment, changes.segment());
+  changes.ClearSegment();
+}
+
+void WriteWholeLimiter(const Limiter& limiter, const Stamp& stamp, const std::function<void(std::string_view)>& take) {
+  ByteBuffer out;
+  BeginEffect(stamp, out);
+  AppendDefinitionPart(out, limiter.definition());
+  AppendTallyPart(out, limiter.tally());
+  for (const auto& [key, own] : limiter.overrides()) {
+    if (out.size() >= kOverrideBytesPerEffect) {
+      take(out.view());
+      BeginEffect(stamp, out);
+    }
+    AppendOverridePart(out, key, Encode(OverrideRecord{.limit = own.limit, .anchor = own.drain.anchor()}));
+  }
+  take(out.view());
+
+  ByteBuffer page;
+  uint64_t hash = 0;
+  do {
+    page.Clear();
+    if (limiter.EncodePage(hash, page) > 0) {
+      BeginEffect(stamp, out);
+      AppendPart(out, Part::kPage, page.view());
+      take(out.view());
+    }
+    hash = limiter.keys().ShardEnd(hash) + 1;
+  } while (hash != 0);
+}
+
+std::optional<EffectFault> ApplyEffect(std::string_view effect, const EffectTarget& target, Stamp& stamp) {
+  return EffectReader(effect, target, stamp).Run();
+}
+
+std::string NewerFormatMessage(uint64_t format) {
+  return "it has format " + std::to_string(format) + ", and this module reads up to format " +
+         std::to_string(kEffectFormat) + ": upgrade hotkv-module.so";
+}
+
+}  // namespace hotkv::module

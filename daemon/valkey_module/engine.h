@@ -1,0 +1,202 @@
+// The part of the module interface that we call. Valkey and Redis 7 or later share it, and hand out its functions by
+// name at load time. The numbers and the order of fields here are theirs.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <exception>
+#include <string_view>
+
+namespace hotkv::engine {
+
+struct Command;
+struct Context;
+struct KeyHandle;
+// Tells a type's callback which key it is called for.
+struct KeySite;
+// An RDB or AOF that is being read or written.
+struct Stream;
+struct String;
+struct Type;
+
+inline constexpr int kOk = 0;
+inline constexpr int kFailed = 1;
+
+inline constexpr int kOpenToRead = 1 << 0;
+inline constexpr int kOpenToWrite = 1 << 1;
+inline constexpr int kKeyIsAbsent = 0;
+
+// Of context_flags.
+inline constexpr int kIsReplica = 1 << 3;
+inline constexpr int kEvictsKeys = 1 << 9;
+inline constexpr int kOutOfMemory = 1 << 10;
+inline constexpr int kSentByPrimary = 1 << 12;
+inline constexpr int kIsLoading = (1 << 13) | (1 << 23);
+
+inline constexpr uint64_t kAofClientId = UINT64_MAX;
+
+using CommandHandler = int (*)(Context*, String** words, int count);
+
+struct TypeCallbacks {
+  uint64_t layout_version = 4;
+  void* (*load)(Stream*, int version) = nullptr;
+  void (*save)(Stream*, void* value) = nullptr;
+  void (*rewrite)(Stream*, String* name, void* value) = nullptr;
+  size_t (*memory_usage)(const void* value) = nullptr;
+  void* digest = nullptr;
+  void (*free)(void* value) = nullptr;
+  void* aux_load = nullptr;
+  void* aux_save = nullptr;
+  int aux_triggers = 0;
+  size_t (*free_effort)(String* name, const void* value) = nullptr;
+  void* unlink = nullptr;
+  void* copy = nullptr;
+  void* defragment = nullptr;
+  void* memory_usage_at = nullptr;
+  void* free_effort_at = nullptr;
+  void (*unlink_at)(KeySite*, const void* value) = nullptr;
+  void* (*copy_at)(KeySite*, const void* value) = nullptr;
+};
+
+// Lists of these two end with one that is all zeroes.
+struct ArgumentSpec {
+  const char* name = nullptr;
+  int type = 0;
+  int key_spec_index = 0;
+  const char* token = nullptr;
+  const char* summary = nullptr;
+  const char* since = nullptr;
+  int flags = 0;
+  const char* deprecated_since = nullptr;
+  const ArgumentSpec* parts = nullptr;
+  // Engines from 7.2 on read this, whatever size they were told.
+  const char* display_text = nullptr;
+};
+struct KeySpec {
+  const char* notes = nullptr;
+  uint64_t flags = 0;
+  int search_type = 0;
+  // A union, whose largest member is a pointer and an int.
+  struct alignas(void*) {
+    int index = 0;
+    char unused[(2 * sizeof(void*)) - sizeof(int)]{};
+  } search;
+  int find_type = 0;
+  int last = 0;
+  int step = 0;
+  int limit = 0;
+};
+struct SpecSizes {
+  int layout_version = 1;
+  size_t history_entry = 2 * sizeof(const char*);
+  size_t key_spec = sizeof(KeySpec);
+  size_t argument_spec = sizeof(ArgumentSpec);
+};
+struct CommandSpec {
+  const SpecSizes* sizes = nullptr;
+  const char* summary = nullptr;
+  const char* complexity = nullptr;
+  const char* since = nullptr;
+  const void* history = nullptr;
+  const char* tips = nullptr;
+  int arity = 0;
+  const KeySpec* keys = nullptr;
+  const ArgumentSpec* arguments = nullptr;
+};
+
+struct Event {
+  uint64_t id = 0;
+  uint64_t data_version = 1;
+};
+using EventHandler = void (*)(Context*, Event, uint64_t step, void* data);
+
+struct Api {
+  void (*set_identity)(Context*, const char* name, int version, int api_version);
+  int (*is_name_taken)(const char* name);
+  void (*set_options)(Context*, int options);
+  void (*log)(Context*, const char* level, const char* format, ...);
+  void* (*try_allocate)(size_t bytes);
+  void (*free)(void* block);
+
+  int (*create_command)(Context*, const char* name, CommandHandler, const char* flags, int first, int last, int step);
+  Command* (*find_command)(Context*, const char* name);
+  int (*describe_command)(Command*, const CommandSpec*);
+  Type* (*create_type)(Context*, const char* name, int version, const TypeCallbacks*);
+  int (*add_number_setting)(Context*, const char* name, long long initial, unsigned flags, long long least,
+                            long long most, long long (*get)(const char*, void*),
+                            int (*set)(const char*, long long, void*, String**), void* apply, void* data);
+  int (*load_settings)(Context*);
+  int (*watch_event)(Context*, Event, EventHandler);
+  int (*watch_keys)(Context*, int kinds, int (*handler)(Context*, int kind, const char* event, String* name));
+  uint64_t (*start_timer)(Context*, long long ms, void (*handler)(Context*, void*), void* data);
+
+  int (*context_flags)(Context*);
+  unsigned long long (*client_id)(Context*);
+  int (*selected_database)(Context*);
+  int (*select_database)(Context*, int database);
+  int (*writes_are_paused)();
+
+  const char* (*string_bytes)(const String*, size_t* size);
+  String* (*create_string)(Context*, const char* bytes, size_t size);
+  void (*free_string)(Context*, String*);
+
+  KeyHandle* (*open_key)(Context*, String* name, int mode);
+  void (*close_key)(KeyHandle*);
+  int (*kind_of_key)(KeyHandle*);
+  Type* (*type_of_key)(KeyHandle*);
+  void* (*value_of_key)(KeyHandle*);
+  int (*set_value)(KeyHandle*, Type*, void* value);
+  int (*unlink_key)(KeyHandle*);
+  int (*signal_change)(Context*, String* name);
+  const String* (*target_name_of_site)(KeySite*);
+  int (*target_database_of_site)(KeySite*);
+
+  int (*reply_status)(Context*, const char* text);
+  int (*reply_error)(Context*, const char* text);
+  int (*reply_integer)(Context*, long long value);
+  int (*reply_bulk)(Context*, const char* bytes, size_t size);
+  int (*reply_null)(Context*);
+  int (*reply_array)(Context*, long count);
+  int (*reply_map)(Context*, long count);
+
+  // In a format, s is a String*, and b a pointer and a size.
+  int (*replicate)(Context*, const char* command, const char* format, ...);
+  int (*replicate_as_received)(Context*);
+  void (*emit_command)(Stream*, const char* command, const char* format, ...);
+  void (*save_bytes)(Stream*, const char* bytes, size_t size);
+  // Null at an error. The result goes to `free`.
+  char* (*load_bytes)(Stream*, size_t* size);
+  const String* (*name_of_stream)(Stream*);
+  int (*database_of_stream)(Stream*);
+
+  // These are null in engines that lack them.
+  int (*set_acl_categories)(Command*, const char* categories);
+  int (*must_obey_client)(Context*);
+};
+
+inline Api api{};
+
+// Fills `api`, and allocates nothing. False, with a line in the log, if the engine is too old.
+bool Bind(Context* context);
+
+inline std::string_view View(const String* string) {
+  size_t size = 0;
+  const char* bytes = api.string_bytes(string, &size);
+  return {bytes, size};
+}
+
+inline void Warn(const char* text) { api.log(nullptr, "warning", "hotkv: %s", text); }
+
+// Runs the body of a callback. The engine is C, so an exception ends here, in the log, and the result is false.
+template <typename Body>
+bool Guarded(Body body) noexcept {
+  try {
+    body();
+    return true;
+  } catch (const std::exception& error) {
+    Warn(error.what());
+    return false;
+  }
+}
+
+}  // namespace hotkv::engine

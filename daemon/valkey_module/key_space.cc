@@ -1,0 +1,163 @@
+#include "daemon/valkey_module/key_space.h"
+
+#include <algorithm>
+#include <array>
+#include <memory>
+#include <optional>
+#include <stdexcept>
+#include <utility>
+#include <vector>
+
+#include "daemon/valkey_module/directory.h"
+#include "daemon/valkey_module/engine_reply.h"
+#include "daemon/valkey_module/value_type.h"
+#include "limiter/check_all.h"
+
+namespace hotkv::module {
+namespace {
+
+using engine::api;
+
+long long max_limiters = 10'000;
+
+// A name that the running command has looked up.
+struct Visit {
+  engine::String* name = nullptr;
+  std::string_view name_bytes;
+  Lookup found;
+  // Of a name that has no limiter, the clock that a new one starts with.
+  LimiterClock new_clock;
+  Tally tally_before;
+  ChangeLog changes;
+  Turn turn{{}, changes};
+};
+
+// Kept from one command to the next, so that a check allocates nothing.
+struct Scratch {
+  std::array<Visit, kMaxCheckParts> visits;
+  std::array<std::string_view, 2 + (3 * kMaxCheckParts)> arguments;
+};
+
+// The catalog of one command.
+class KeySpace final : public Catalog {
+ public:
+  KeySpace(const CommandInfo& info, engine::Context* context, EngineReply& reply, Scratch& scratch)
+      : info_(info), context_(context), reply_(reply), scratch_(scratch) {}
+
+  void Run(const LimiterCommand& command, std::span<engine::String*> words) {
+    std::vector<std::string_view> long_arguments(words.size() > scratch_.arguments.size() ? words.size() : 0);
+    const std::span<std::string_view> arguments =
+        long_arguments.empty() ? std::span(scratch_.arguments).first(words.size()) : std::span(long_arguments);
+    std::ranges::transform(words, arguments.begin(), engine::View);
+    words_ = words;
+    arguments_ = arguments;
+    // LIST has no name, and no use for a turn.
+    if (info_.keys.first > 0) Open(static_cast<size_t>(info_.keys.first));
+    command.run({.arguments = arguments, .catalog = *this, .turn = scratch_.visits.front().turn, .reply = reply_});
+  }
+
+  // Comes last, even after an exception, so that replicas hold whatever part of the command took effect.
+  void Publish() {
+    for (Visit& visit : visits()) {
+      const Value* value = visit.found.value;
+      // All that a read can change is a fixed window's period, which the next effect carries.
+      if (info_.flags.write && value != nullptr &&
+          (visit.changes.has_records() || value->limiter().tally() != visit.tally_before)) {
+        Replicate(context_, visit.name, *value, {visit.turn.now}, visit.changes);
+        api.signal_change(context_, visit.name);
+      }
+    }
+  }
+
+  Limiter* Find(std::string_view name) override {
+    const Lookup& found = VisitOf(name).found;
+    if (found.wrong_type) reply_.OverrideError(kWrongType);
+    return found.value != nullptr ? &found.value->limiter() : nullptr;
+  }
+
+  Limiter* Create(Definition definition, const Turn& turn) override {
+    Visit& visit = VisitOf(definition.name);
+    if (visit.found.wrong_type || std::cmp_greater_equal(TheDirectory().size(), max_limiters)) return nullptr;
+    auto value = std::make_unique<Value>();
+    value->clock() = visit.new_clock;
+    value->Create(std::move(definition), turn);
+    visit.found.value = &Store(context_, visit.name, std::move(value));
+    return &visit.found.value->limiter();
+  }
+
+  void Drop(Limiter& limiter, const Turn& /*turn*/) override {
+    Visit& visit = VisitOf(limiter.name());
+    visit.found = {};
+    Unlink(context_, visit.name);
+    api.replicate(context_, "UNLINK", "s", visit.name);
+    api.signal_change(context_, visit.name);
+  }
+
+  std::vector<std::string> Names() override { return TheDirectory().Names(api.selected_database(context_)); }
+
+  const Turn* OwnTurn(const Limiter& limiter) override { return &VisitOf(limiter.name()).turn; }
+
+ private:
+  std::span<Visit> visits() const { return std::span(scratch_.visits).first(visit_count_); }
+
+  Visit& VisitOf(std::string_view name) {
+    for (Visit& visit : visits()) {
+      if (visit.name_bytes == name) return visit;
+    }
+    const auto argument = std::ranges::find(arguments_, name);
+    if (argument == arguments_.end()) throw std::logic_error("a command asked for a limiter that it does not name");
+    return Open(static_cast<size_t>(argument - arguments_.begin()));
+  }
+
+  Visit& Open(size_t argument) {
+    Visit& visit = scratch_.visits.at(visit_count_);
+    visit.changes.Clear();
+    visit.name = words_[argument];
+    visit.name_bytes = arguments_[argument];
+    visit.found = LookUp(context_, visit.name, info_.flags.write ? engine::kOpenToWrite : engine::kOpenToRead);
+    ++visit_count_;
+    LimiterClock* clock = &visit.new_clock;
+    if (Value* value = visit.found.value) {
+      value->SetOutOfMemory((flags_ & engine::kOutOfMemory) != 0);
+      visit.tally_before = value->limiter().tally();
+      clock = &value->clock();
+    } else {
+      clock->Start(machine_);
+    }
+    visit.turn.now = clock->Read(machine_, (flags_ & engine::kIsReplica) != 0).now;
+    return visit;
+  }
+
+  const CommandInfo& info_;
+  engine::Context* context_;
+  EngineReply& reply_;
+  Scratch& scratch_;
+  int flags_ = api.context_flags(context_);
+  Now machine_ = ReadMachineClocks();
+  std::span<engine::String*> words_;
+  Arguments arguments_;
+  size_t visit_count_ = 0;
+};
+
+}  // namespace
+
+bool RegisterSettings(engine::Context* context) {
+  const auto get = [](const char* /*name*/, void* /*data*/) { return max_limiters; };
+  const auto set = [](const char* /*name*/, long long value, void* /*data*/, engine::String** /*error*/) {
+    max_limiters = value;
+    return engine::kOk;
+  };
+  return api.add_number_setting(context, "max-limiters", max_limiters, 0, 1, 1'000'000, get, set, nullptr, nullptr) ==
+             engine::kOk &&
+         api.load_settings(context) == engine::kOk;
+}
+
+void RunCommand(const LimiterCommand& command, engine::Context* context, std::span<engine::String*> words) noexcept {
+  static Scratch scratch;
+  EngineReply reply(context);
+  KeySpace keys(command.info, context, reply, scratch);
+  if (!engine::Guarded([&] { keys.Run(command, words); })) reply.Abandon();
+  engine::Guarded([&] { keys.Publish(); });
+}
+
+}  // namespace hotkv::module

@@ -1,0 +1,43 @@
+#include "daemon/valkey_module/value.h"
+
+#include <random>
+#include <utility>
+
+#include "daemon/valkey_module/directory.h"
+
+namespace hotkv::module {
+namespace {
+
+// Keys come from strangers. No stored format depends on the seed, so each copy of a limiter draws its own.
+uint64_t DrawSeed() {
+  std::random_device entropy;
+  return std::uniform_int_distribution<uint64_t>()(entropy);
+}
+
+}  // namespace
+
+Value::~Value() { TheDirectory().Remove(*this); }
+
+void Value::Create(Definition definition, const Turn& turn) {
+  limiter_ = Limiter::Create(kOnlyId, std::move(definition), DrawSeed(), &gate_, turn);
+}
+
+std::optional<EffectFault> Value::Apply(std::string_view name, std::string_view effect, Source source) {
+  Stamp stamp;
+  const EffectTarget target = {.name = name, .limiter = limiter_, .seed = limiter_ ? 0 : DrawSeed(), .total = &gate_};
+  if (std::optional<EffectFault> fault = ApplyEffect(effect, target, stamp)) return fault;
+  if (source == Source::kPrimary) {
+    clock_.Follow(stamp, ReadMachineClocks());
+  } else {
+    clock_.Resume(stamp, ReadMachineClocks());
+  }
+  return std::nullopt;
+}
+
+void Value::Rename(std::string_view name) {
+  Definition definition = limiter_->definition();
+  definition.name = name;
+  limiter_->LoadDefinition(std::move(definition));
+}
+
+}  // namespace hotkv::module

@@ -1,0 +1,43 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <string_view>
+
+#include "daemon/valkey_module/effect.h"
+#include "daemon/valkey_module/limiter_clock.h"
+#include "limiter/limiter.h"
+
+namespace hotkv::module {
+
+// What the engine holds under a limiter's name. Only the main thread uses one, but any thread may destroy it.
+class Value {
+ public:
+  // It has no limiter until Create or Apply has made one.
+  Value() = default;
+  Value(const Value&) = delete;
+  Value& operator=(const Value&) = delete;
+  ~Value();
+
+  void Create(Definition definition, const Turn& turn);
+
+  // Where an effect comes from, which decides what its stamp says about the time now.
+  enum class Source : uint8_t { kStorage, kPrimary };
+  [[nodiscard]] std::optional<EffectFault> Apply(std::string_view name, std::string_view effect, Source source);
+
+  void Rename(std::string_view name);
+  // While the engine is out of memory, the limiter adds no key and no override.
+  void SetOutOfMemory(bool full) { gate_.set_cap(full ? 0 : SIZE_MAX); }
+
+  Limiter& limiter() const { return *limiter_; }
+  LimiterClock& clock() { return clock_; }
+
+ private:
+  // Not shared between limiters, since they are freed on several threads.
+  MemoryMeter gate_;
+  std::unique_ptr<Limiter> limiter_;
+  LimiterClock clock_;
+};
+
+}  // namespace hotkv::module

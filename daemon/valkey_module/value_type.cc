@@ -1,0 +1,201 @@
+#include "daemon/valkey_module/value_type.h"
+
+#include <cstdlib>
+#include <stdexcept>
+#include <string>
+#include <utility>
+
+#include "daemon/valkey_module/directory.h"
+#include "limiter/text.h"
+
+namespace hotkv::module {
+namespace {
+
+using engine::api;
+
+engine::Type* value_type = nullptr;
+bool loading_from_disk = false;
+
+// Callbacks that do not change a limiter get it as const, but reading its clock is not.
+Value& ValueAt(const void* value) { return *static_cast<Value*>(const_cast<void*>(value)); }
+
+bool IsReplica() { return (api.context_flags(nullptr) & engine::kIsReplica) != 0; }
+
+void WriteValue(Value& value, const std::function<void(std::string_view)>& take) {
+  WriteWholeLimiter(value.limiter(), value.clock().Read(ReadMachineClocks(), IsReplica()), take);
+}
+
+[[noreturn]] void RefuseToLoad(std::string_view name, const std::string& cause) {
+  throw std::runtime_error("cannot load limiter " + Quoted(name) + ": " + cause);
+}
+
+std::unique_ptr<Value> ReadValue(engine::Stream* stream, int format) {
+  const std::string_view name = engine::View(api.name_of_stream(stream));
+  if (format > kEffectFormat) RefuseToLoad(name, NewerFormatMessage(static_cast<uint64_t>(format)));
+  const auto source = IsReplica() && !loading_from_disk ? Value::Source::kPrimary : Value::Source::kStorage;
+  auto value = std::make_unique<Value>();
+  for (bool first = true;; first = false) {
+    size_t size = 0;
+    const std::unique_ptr<char, void (*)(void*)> effect(api.load_bytes(stream, &size), api.free);
+    if (!effect) RefuseToLoad(name, "the data is cut short");
+    if (size == 0 && !first) return value;
+    if (const auto fault = value->Apply(name, {effect.get(), size}, source)) RefuseToLoad(name, fault->message);
+  }
+}
+
+void* LoadValue(engine::Stream* stream, int format) {
+  Value* loaded = nullptr;
+  engine::Guarded([&] {
+    std::unique_ptr<Value> value = ReadValue(stream, format);
+    TheDirectory().Add(*value, api.database_of_stream(stream));
+    if (!loading_from_disk && !IsReplica()) TheDirectory().MarkTimeAsOwed(*value);
+    loaded = value.release();
+  });
+  return loaded;
+}
+
+// A save has no way to fail. One that lacks the end mark at least cannot be taken for whole.
+void SaveValue(engine::Stream* stream, void* value) {
+  engine::Guarded([&] {
+    WriteValue(ValueAt(value),
+               [stream](std::string_view effect) { api.save_bytes(stream, effect.data(), effect.size()); });
+    api.save_bytes(stream, "", 0);
+  });
+}
+
+void RewriteValue(engine::Stream* stream, engine::String* name, void* value) {
+  const bool written = engine::Guarded([&] {
+    WriteValue(ValueAt(value), [&](std::string_view effect) {
+      api.emit_command(stream, kEffectCommand, "sb", name, effect.data(), effect.size());
+    });
+  });
+  // This is the engine's forked child, and its failure keeps the old AOF in use.
+  if (!written) std::_Exit(EXIT_FAILURE);
+}
+
+void* CopyValue(engine::KeySite* site, const void* original) {
+  Value* copied = nullptr;
+  engine::Guarded([&] {
+    const std::string_view name = engine::View(api.target_name_of_site(site));
+    auto copy = std::make_unique<Value>();
+    WriteValue(ValueAt(original), [&](std::string_view effect) {
+      if (const auto fault = copy->Apply(name, effect, Value::Source::kStorage)) RefuseToLoad(name, fault->message);
+    });
+    copy->clock() = ValueAt(original).clock();
+    TheDirectory().Add(*copy, api.target_database_of_site(site));
+    copied = copy.release();
+  });
+  return copied;
+}
+
+size_t MeasureValue(const void* value) { return sizeof(Value) + ValueAt(value).limiter().memory_bytes(); }
+
+// The engine frees in the background when this is above 64.
+size_t CountFreeEffort(engine::String* /*name*/, const void* value) {
+  const Limiter& limiter = ValueAt(value).limiter();
+  return 1 + limiter.keys().size() + limiter.overrides().size();
+}
+
+void FreeValue(void* value) { delete static_cast<Value*>(value); }
+
+// RENAME and MOVE come here too, and then to OnKeyEvent.
+void UnlinkValue(engine::KeySite* /*site*/, const void* value) { TheDirectory().Remove(ValueAt(value)); }
+
+int OnKeyEvent(engine::Context* context, int /*kind*/, const char* event, engine::String* name) {
+  if (const std::string_view what = event; what != "rename_to" && what != "move_to") return engine::kOk;
+  engine::Guarded([&] {
+    if (Value* value = LookUp(context, name, engine::kOpenToWrite).value) {
+      value->Rename(engine::View(name));
+      TheDirectory().Add(*value, api.selected_database(context));
+    }
+  });
+  return engine::kOk;
+}
+
+// A flush frees values without unlinking them, and maybe much later.
+void OnFlush(engine::Context* /*context*/, engine::Event /*event*/, uint64_t step, void* data) {
+  constexpr uint64_t kStarting = 0;
+  struct Flush {
+    uint64_t layout_version;
+    int32_t synchronous;
+    int32_t database;
+  };
+  if (step == kStarting) TheDirectory().RemoveDatabase(static_cast<const Flush*>(data)->database);
+}
+
+void OnSwap(engine::Context* /*context*/, engine::Event /*event*/, uint64_t /*step*/, void* data) {
+  struct Swap {
+    uint64_t layout_version;
+    int32_t first;
+    int32_t second;
+  };
+  const auto* swap = static_cast<const Swap*>(data);
+  TheDirectory().SwapDatabases(swap->first, swap->second);
+}
+
+void OnLoading(engine::Context* /*context*/, engine::Event /*event*/, uint64_t step, void* /*data*/) {
+  constexpr uint64_t kRdbStarting = 0;
+  constexpr uint64_t kAofStarting = 1;
+  loading_from_disk = step == kRdbStarting || step == kAofStarting;
+}
+
+}  // namespace
+
+bool RegisterValueType(engine::Context* context) {
+  constexpr engine::Event kFlushEvent = {2};
+  constexpr engine::Event kLoadingEvent = {3};
+  constexpr engine::Event kSwapEvent = {11};
+  constexpr int kGenericKeyEvents = 1 << 2;
+  const engine::TypeCallbacks callbacks = {.load = LoadValue,
+                                           .save = SaveValue,
+                                           .rewrite = RewriteValue,
+                                           .memory_usage = MeasureValue,
+                                           .free = FreeValue,
+                                           .free_effort = CountFreeEffort,
+                                           .unlink_at = UnlinkValue,
+                                           .copy_at = CopyValue};
+  value_type = api.create_type(context, kTypeName, kEffectFormat, &callbacks);
+  return value_type != nullptr && api.watch_keys(context, kGenericKeyEvents, OnKeyEvent) == engine::kOk &&
+         api.watch_event(context, kFlushEvent, OnFlush) == engine::kOk &&
+         api.watch_event(context, kLoadingEvent, OnLoading) == engine::kOk &&
+         api.watch_event(context, kSwapEvent, OnSwap) == engine::kOk;
+}
+
+Lookup LookUp(engine::Context* context, engine::String* name, int open_mode) {
+  engine::KeyHandle* key = api.open_key(context, name, open_mode);
+  if (key == nullptr) return {};
+  Lookup found;
+  if (api.type_of_key(key) == value_type) {
+    found.value = static_cast<Value*>(api.value_of_key(key));
+  } else {
+    found.wrong_type = api.kind_of_key(key) != engine::kKeyIsAbsent;
+  }
+  api.close_key(key);
+  return found;
+}
+
+Value& Store(engine::Context* context, engine::String* name, std::unique_ptr<Value> value) {
+  TheDirectory().Add(*value, api.selected_database(context));
+  Value* stored = value.release();
+  engine::KeyHandle* key = api.open_key(context, name, engine::kOpenToWrite);
+  api.set_value(key, value_type, stored);
+  api.close_key(key);
+  return *stored;
+}
+
+void Unlink(engine::Context* context, engine::String* name) {
+  engine::KeyHandle* key = api.open_key(context, name, engine::kOpenToWrite);
+  api.unlink_key(key);
+  api.close_key(key);
+}
+
+void Replicate(engine::Context* context, engine::String* name, const Value& value, const Stamp& stamp,
+               ChangeLog& changes) {
+  constexpr size_t kKeptBytes = 65536;
+  static ByteBuffer effect;
+  WriteEffect(value.limiter(), stamp, changes, effect);
+  api.replicate(context, kEffectCommand, "sb", name, effect.view().data(), effect.size());
+  if (effect.capacity() > kKeptBytes) effect = ByteBuffer();
+}
+
+}  // namespace hotkv::module
