@@ -65,6 +65,8 @@ class WriteBehind {
   int64_t OldestUnsavedAgeUs(Now now) const;
   size_t backlog_bytes() const;
   uint64_t journal_bytes() const { return manifest_.journal_end - manifest_.journal_begin; }
+  // Since the store was made.
+  uint64_t journalled_bytes() const { return manifest_.journal_end; }
   uint64_t overflows() const { return overflows_; }
 
  private:

@@ -106,6 +106,7 @@ class InfoWriter {
     Add("store_backlog_bytes", writer.backlog_bytes());
     Add("store_backlog_overflows", writer.overflows());
     Add("store_journal_bytes", writer.journal_bytes());
+    Add("store_journalled_bytes", writer.journalled_bytes());
     Add("store_fold_in_progress", writer.folding() ? 1 : 0);
     Add("store_folds", writer.saved_generation());
   }

@@ -1,0 +1,116 @@
+"""What short races miss: long runs, ten million keys, one huge key, and many limiters."""
+
+import signal
+import time
+from concurrent.futures import ThreadPoolExecutor
+
+from servers import DAY, Result, Server, hotkvd
+
+ALGOS = ("token_bucket", "sliding_window")
+MILLION = 1_000_000
+MIB = 1 << 20
+
+
+def fill(server: Server, keys: int) -> Result:
+    return server.load(clients=1, depth=50, keys=keys, once=True, seconds=300)
+
+
+def longest_wait_ms(server: Server, *command: object, keys_left: int = 0) -> float:
+    """The longest that a PING waits, from before the command until its keys have gone."""
+    def ping() -> float:
+        return server.load("PING", clients=1, seconds=3).longest_ms
+
+    with ThreadPoolExecutor() as pool:
+        pinging = pool.submit(ping)
+        time.sleep(0.3)
+        server.call(*command)
+        longest = pinging.result()
+    while server.info("tracked_keys") > keys_left:
+        longest = max(longest, ping())
+    return longest
+
+
+def endurance() -> None:
+    for algo in ALGOS:
+        with hotkvd(algo) as server, ThreadPoolExecutor() as pool:
+            short = server.load(depth=64)
+            loading = pool.submit(lambda: server.load(depth=64, seconds=300))
+            samples = []
+            while not loading.done():
+                samples.append((server.info("store_journal_bytes") / MIB, server.info("store_backlog_bytes") / MIB,
+                                server.disk_bytes() / MIB, server.resident_bytes() / MIB,
+                                server.info("store_oldest_unsaved_ms")))
+                time.sleep(1)
+            rate = loading.result().per_second
+            journal, backlog, disk, resident, unsaved = (max(column) for column in zip(*samples))
+            print(f"{algo}, 5 minutes: {rate:,.0f}/s, {rate / short.per_second:.0%} of its first 2 s, with "
+                  f"{server.info('store_folds')} folds and {server.info('store_backlog_overflows')} overflows. Peaks: "
+                  f"journal {journal:.0f} MiB, backlog {backlog:.0f} MiB, disk {disk:.0f} MiB, resident "
+                  f"{resident:.0f} MiB, oldest unsaved change {unsaved:.0f} ms")
+
+
+def growth() -> None:
+    for algo in ALGOS:
+        with hotkvd(algo, window_ms=DAY) as server:
+            small = fill(server, MILLION)
+        with hotkvd(algo, window_ms=DAY) as server:
+            large = fill(server, 10 * MILLION)
+            print(f"{algo}, growing to 10M keys: {large.per_second / small.per_second:.0%} of the rate to 1M, "
+                  f"longest wait {large.longest_ms:.1f} ms")
+            time.sleep(15)
+            before = server.cpu_seconds()
+            time.sleep(20)
+            print(f"  idle: {(server.cpu_seconds() - before) / 20:.2%} of a core")
+            wait = longest_wait_ms(server, "RATELIMIT.DEFINE", "api", 50, DAY, "ALGO", algo, keys_left=10 * MILLION)
+            print(f"  DEFINE: longest wait {wait:.1f} ms")
+        for what, command in (("DROP", "RATELIMIT.DROP api"), ("expiry", f"RATELIMIT.DEFINE api 100 1 ALGO {algo}")):
+            with hotkvd(algo, window_ms=DAY) as server:
+                fill(server, 10 * MILLION)
+                wait = longest_wait_ms(server, *command.split())
+                time.sleep(15)
+                print(f"  {what} of all: longest wait {wait:.1f} ms; {server.resident_bytes() / MIB:.0f} MiB resident "
+                      "15 s later")
+
+
+def startup() -> None:
+    for algo in ALGOS:
+        for keys in (MILLION, 10 * MILLION):
+            with hotkvd(algo, window_ms=DAY) as server, ThreadPoolExecutor() as pool:
+                fill(server, keys)
+                server.stop(signal.SIGTERM)
+                clean = server.start()
+                # The worst moment is late in a fold: the journal is at its longest, and the new pages do not count yet.
+                loading = pool.submit(lambda: server.load(depth=64, keys=keys, seconds=300))
+                folds, longest = server.info("store_folds"), 0
+                while server.info("store_folds") == folds:
+                    longest = max(longest, server.info("store_journal_bytes"))
+                while server.info("store_journal_bytes") < 0.97 * longest and server.info("store_folds") < folds + 5:
+                    pass
+                journal = server.info("store_journal_bytes")
+                server.stop()
+                loading.exception()
+                print(f"{algo}, {keys:,} keys: starts in {clean:.1f} s, and in {server.start():.1f} s after a kill "
+                      f"with {journal / MIB:.0f} MiB of journal")
+
+
+def one_key() -> None:
+    with hotkvd("sliding_window", limit=1_000_000_000, window_ms=DAY) as server:
+        for _ in range(3):
+            before = server.info("store_journalled_bytes")
+            run = server.load(depth=64, keys=1, seconds=15)
+            journalled = server.info("store_journalled_bytes") - before
+            print(f"one key, 15 s more: {run.cpu_ns:.0f} ns of CPU and {journalled / run.requests:.1f} journal bytes "
+                  f"per check; the limiter holds {server.info('used_memory_dataset'):,} bytes")
+
+
+def limiters() -> None:
+    with hotkvd("token_bucket") as server:
+        server.call("RATELIMIT.DROP", "api")
+        before = server.resident_bytes()
+        server.call("--pipe", lines="".join(f"RATELIMIT.CREATE api{n:04} 100 {DAY} ALGO token_bucket\n"
+                                            for n in range(10_000)))
+        print(f"an empty limiter: {(server.resident_bytes() - before) / 10_000:.0f} resident bytes")
+        for title, name in (("one limiter", "api0000"), ("10,000 limiters", "api%")):
+            server.load("RATELIMIT.CHECK", name, "user:@", depth=64)
+            run = server.load("RATELIMIT.CHECK", name, "user:@", depth=64, seconds=5)
+            print(f"1M keys in {title}: {run.per_second:,.0f}/s, {run.cpu_ns:.0f} ns of CPU per check")
