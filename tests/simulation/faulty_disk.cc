@@ -11,6 +11,10 @@
 #include <string>
 #include <utility>
 
+// RocksDB 7.8.3 leaks an empty memtable, about 5 kB, when the disk fails just as it switches to a new log.
+// NOLINTNEXTLINE(readability-identifier-naming): LeakSanitizer looks for this name.
+extern "C" const char* __lsan_default_suppressions() { return "leak:rocksdb::DBImpl::SwitchMemtable\n"; }
+
 namespace hotkv {
 
 using rocksdb::IODebugContext;
