@@ -32,11 +32,20 @@ struct Settings {
   std::string tls_key_file;
   std::string tls_client_ca_file;
 
+  int64_t http_port = 0;
+  int64_t http_tls_port = 0;
+  // Empty stands for `bind`.
+  std::vector<std::string> http_bind;
+  int64_t http_max_clients = 4096;
+  std::vector<std::string> trusted_proxies = {"127.0.0.0/8", "::1"};
+
   std::string log_level = "info";
   std::string log_format = "text";
   std::string log_file;
   int64_t log_max_size = int64_t{16} << 20;
   int64_t log_max_files = 5;
+
+  bool serves_http() const { return http_port != 0 || http_tls_port != 0; }
 };
 
 struct DeclaredLimiter {
@@ -52,12 +61,23 @@ struct DeclaredUser {
   Role role = Role::kRead;
 };
 
+struct DeclaredGate {
+  std::string name;
+  std::vector<std::string> limiters;
+  // The header whose value is the key; empty for the visitor's address.
+  std::string key_header{};
+  int64_t cost = 1;
+  int deny_status = 429;
+  bool allow_on_error = true;
+};
+
 struct Config {
   // Empty if there is none.
   std::string file;
   Settings settings;
   std::vector<DeclaredLimiter> limiters;
   std::vector<DeclaredUser> users;
+  std::vector<DeclaredGate> gates;
 };
 
 }  // namespace hotkv

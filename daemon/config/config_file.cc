@@ -8,6 +8,7 @@
 #include <sstream>
 
 #include "daemon/config/declarations.h"
+#include "daemon/config/gate_table.h"
 #include "daemon/config/table_reader.h"
 #include "limiter/text.h"
 #include "storage/file.h"
@@ -82,10 +83,11 @@ void ReadConfigFile(Config& config, Places& places) {
     sections.push_back(setting.section);
     if (const auto table = top.Table(setting.section)) ReadSection(*table, setting.section, config.settings, places);
   }
-  sections.insert(sections.end(), {"limiter", "user"});
+  sections.insert(sections.end(), {"limiter", "user", "gate"});
   top.AllowOnly(sections);
   config.limiters = ReadNamedTables(top, "limiter", ReadLimiterTable);
   config.users = ReadNamedTables(top, "user", ReadUserTable);
+  config.gates = ReadNamedTables(top, "gate", ReadGateTable);
 }
 
 }  // namespace

@@ -10,6 +10,7 @@
 #include <array>
 #include <utility>
 
+#include "daemon/config/ip_address.h"
 #include "limiter/numbers.h"
 #include "limiter/text.h"
 
@@ -45,6 +46,12 @@ constexpr auto kSettings = std::to_array<Setting>({
     {"tls", "cert_file", Path{&Settings::tls_cert_file}, kReload},
     {"tls", "key_file", Path{&Settings::tls_key_file}, kReload},
     {"tls", "client_ca_file", Path{&Settings::tls_client_ca_file}, kReload},
+    {"http", "port", Integer{&Settings::http_port, 0, kLastPort}, kRestart, "--http-port",
+     "Port for gates, metrics and the status page; 0 for none"},
+    {"http", "tls_port", Integer{&Settings::http_tls_port, 0, kLastPort}, kRestart},
+    {"http", "bind", List{&Settings::http_bind}, kRestart},
+    {"http", "max_clients", Integer{&Settings::http_max_clients, 1, 1'000'000}, kReload},
+    {"http", "trusted_proxies", List{&Settings::trusted_proxies, /*networks=*/true}, kReload},
     {"log", "level", Choice{&Settings::log_level, "debug|info|warn|error|off"}, kReload, "--log-level",
      "The least that is logged"},
     {"log", "format", Choice{&Settings::log_format, "text|json"}, kRestart},
@@ -101,6 +108,7 @@ Unmet Assign(const Path& type, Settings& settings, const std::string& word) {
 }
 
 Unmet Assign(const List& type, Settings& settings, const std::string& word) {
+  if (type.networks && !IpNetwork::Parse(word)) return "an IP address or a network such as 10.0.0.0/8 in each item";
   if (word.empty() || word.find_first_of(std::string(" ,\0", 3)) != std::string::npos)
     return "one address in each item";
   (settings.*type.member).push_back(word);
@@ -111,6 +119,38 @@ std::string ShowValue(bool value) { return value ? "true" : "false"; }
 std::string ShowValue(int64_t value) { return std::to_string(value); }
 std::string ShowValue(const std::string& value) { return value; }
 std::string ShowValue(const std::vector<std::string>& values) { return absl::StrJoin(values, " "); }
+
+std::optional<Conflict> FindSharedPort(const Settings& settings) {
+  const std::array<std::pair<std::string, int64_t>, 4> ports = {{{"server.port", settings.port},
+                                                                 {"tls.port", settings.tls_port},
+                                                                 {"http.port", settings.http_port},
+                                                                 {"http.tls_port", settings.http_tls_port}}};
+  for (size_t later = 2; later < ports.size(); ++later) {
+    for (size_t earlier = 0; earlier < later; ++earlier) {
+      if (ports[later].second == 0 || ports[later].second != ports[earlier].second) continue;
+      return Conflict{ports[later].first, "is also " + ports[earlier].first};
+    }
+  }
+  return std::nullopt;
+}
+
+std::optional<Conflict> FindCertificateConflict(const Settings& settings) {
+  const bool has_certificate = !settings.tls_cert_file.empty();
+  if (settings.tls_port != 0 && !has_certificate) return Conflict{"tls.port", "needs tls.cert_file"};
+  if (settings.http_tls_port != 0 && !has_certificate) return Conflict{"http.tls_port", "needs tls.cert_file"};
+  if (has_certificate == settings.tls_key_file.empty()) {
+    return has_certificate ? Conflict{"tls.cert_file", "needs tls.key_file"}
+                           : Conflict{"tls.key_file", "needs tls.cert_file"};
+  }
+  // Whoever names a certificate expects encryption, and must not get plain text without a word.
+  if (has_certificate && settings.tls_port == 0 && settings.http_tls_port == 0) {
+    return Conflict{"tls.cert_file", "needs tls.port or http.tls_port"};
+  }
+  if (!has_certificate && !settings.tls_client_ca_file.empty()) {
+    return Conflict{"tls.client_ca_file", "needs tls.cert_file"};
+  }
+  return std::nullopt;
+}
 
 }  // namespace
 
@@ -132,24 +172,15 @@ std::span<const Setting> AllSettings() { return kSettings; }
 
 std::optional<Conflict> FindConflict(const Settings& settings) {
   if (settings.data_dir.empty()) return Conflict{"storage.data_dir", "must not be empty"};
-  if (settings.port == 0 && settings.tls_port == 0 && settings.unix_socket.empty()) {
+  if (settings.port == 0 && settings.tls_port == 0 && settings.unix_socket.empty() && !settings.serves_http()) {
     return Conflict{"server.port", "is 0, and there is no tls.port or server.unix_socket to listen on instead"};
   }
   if (settings.bind.empty()) return Conflict{"server.bind", "needs at least one address"};
   if (settings.tls_port != 0 && settings.tls_port == settings.port) {
     return Conflict{"tls.port", "is also server.port: set that to 0 to serve only TLS"};
   }
-  if (settings.tls_port != 0 && settings.tls_cert_file.empty()) return Conflict{"tls.port", "needs tls.cert_file"};
-  if (settings.tls_cert_file.empty() != settings.tls_key_file.empty()) {
-    return settings.tls_key_file.empty() ? Conflict{"tls.cert_file", "needs tls.key_file"}
-                                         : Conflict{"tls.key_file", "needs tls.cert_file"};
-  }
-  // Whoever names a certificate expects encryption, and must not get plain text without a word.
-  if (settings.tls_port == 0 && !settings.tls_cert_file.empty()) return Conflict{"tls.cert_file", "needs tls.port"};
-  if (settings.tls_cert_file.empty() && !settings.tls_client_ca_file.empty()) {
-    return Conflict{"tls.client_ca_file", "needs tls.cert_file"};
-  }
-  return std::nullopt;
+  if (std::optional<Conflict> conflict = FindSharedPort(settings)) return conflict;
+  return FindCertificateConflict(settings);
 }
 
 std::vector<std::string> KeepUntilRestart(const Settings& running, Settings& wanted) {

@@ -38,6 +38,8 @@ struct Setting {
   };
   struct List {
     std::vector<std::string> Settings::* member;
+    // The items are IP networks, not hosts.
+    bool networks = false;
   };
   enum class Takes : uint8_t { kReload, kRestart };
 

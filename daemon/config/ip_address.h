@@ -1,0 +1,31 @@
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <optional>
+#include <string_view>
+
+namespace hotkv {
+
+// IPv4 is held in its mapped form, ::ffff:a.b.c.d, so that both ways to write an address are one address.
+struct IpAddress {
+  std::array<uint8_t, 16> bytes{};
+
+  // Takes the address alone: no port, brackets or zone.
+  static std::optional<IpAddress> Parse(std::string_view text);
+
+  bool is_v4() const;
+};
+
+struct IpNetwork {
+  IpAddress base;
+  // Of the mapped form, so 10.0.0.0/8 has 104.
+  int prefix_bits = 128;
+
+  // `10.0.0.0/8`, `fd00::/8`, or one address.
+  static std::optional<IpNetwork> Parse(std::string_view text);
+
+  bool Contains(const IpAddress& address) const;
+};
+
+}  // namespace hotkv
