@@ -1,0 +1,58 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <optional>
+#include <string_view>
+
+#include "daemon/http/request_reader.h"
+#include "daemon/http/response_queue.h"
+#include "daemon/http/site.h"
+#include "daemon/net/protocol.h"
+
+namespace hotkv::http {
+
+// From a request's first byte to its last, and from connecting to the first request.
+inline constexpr int64_t kRequestPatienceMs = 10'000;
+// For a client that takes none of what it is sent.
+inline constexpr int64_t kSendPatienceMs = 30'000;
+// Longer than proxies keep a connection idle, so that they close first and never send on one that is closing.
+inline constexpr int64_t kKeepAliveMs = 180'000;
+
+// Turns one HTTP client's bytes into responses. It knows no sockets.
+class Conversation final : public Protocol, private SaveWatcher {
+ public:
+  Conversation(Site& site, Link& link);
+  ~Conversation() override;
+
+  size_t Consume(std::string_view input) override;
+  std::string_view Sendable() override;
+  void Sent(size_t bytes) override { queue_.Sent(bytes); }
+  State state() const override;
+  bool owes_output() const override { return queue_.holding(); }
+  size_t buffered_bytes() const override { return queue_.memory_bytes() + reader_.request().memory_bytes(); }
+  void Tick(int64_t idle_ms) override;
+
+ private:
+  void Answer(Now now);
+  // Says why, and closes.
+  void Dismiss(int status, std::string_view error);
+  void TurnAway(int status, std::string_view error);
+  void OnBatchSaved() override;
+
+  Site& site_;
+  Service& service_;
+  Link& link_;
+  IpAddress peer_address_;
+  // As it was counted when it came.
+  bool trusted_;
+  bool has_place_ = false;
+  bool finished_ = false;
+  bool watching_ = false;
+  // Since when a request has been awaited, in Clock::BootTimeUs. Empty between two requests.
+  std::optional<int64_t> awaited_since_us_;
+  RequestReader reader_;
+  ResponseQueue queue_;
+};
+
+}  // namespace hotkv::http

@@ -1,0 +1,18 @@
+#include "daemon/http/exchange.h"
+
+#include "daemon/http/handlers.h"
+
+namespace hotkv::http {
+
+void Exchange::Refuse(int status, std::string_view error, std::optional<Request::Field> header) {
+  site.stats().CountError(error);
+  response.Start(status);
+  if (header) response.Header(header->name, header->value);
+  if (request.path().starts_with("/v1/")) {
+    response.EndWith(kJson, ErrorJson(error));
+  } else {
+    response.EndWith(kPlainText, std::string(error) + "\n");
+  }
+}
+
+}  // namespace hotkv::http

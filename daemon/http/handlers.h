@@ -1,0 +1,21 @@
+// Each answers a request that routes.cc has let in.
+#pragma once
+
+#include <string>
+#include <string_view>
+
+#include "daemon/http/exchange.h"
+
+namespace hotkv::http {
+
+// `path` is what follows /gate/.
+void ServeGate(Exchange& exchange, std::string_view path);
+void ServeCheck(Exchange& exchange);
+void ServeMetrics(Exchange& exchange);
+void ServeStatus(Exchange& exchange);
+void ServeKey(Exchange& exchange);
+
+// {"error": its first word, "message": the rest}
+std::string ErrorJson(std::string_view error);
+
+}  // namespace hotkv::http

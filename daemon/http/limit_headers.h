@@ -1,0 +1,17 @@
+// What a gate's response tells a visitor of its limits. The gate's parts hold the decisions of one CheckAll.
+#pragma once
+
+#include <cstdint>
+
+#include "daemon/http/response.h"
+#include "daemon/http/site.h"
+
+namespace hotkv::http {
+
+// RateLimit, RateLimit-Policy and X-RateLimit-*. Shadow limiters are left out, so there may be none.
+void WriteLimitHeaders(Response& response, const Gate& gate, const Turn& turn);
+
+// The longest wait of the parts that refuse, in seconds, rounded up.
+int64_t RetryAfterSeconds(const Gate& gate, const Turn& turn);
+
+}  // namespace hotkv::http

@@ -1,0 +1,184 @@
+// /metrics, in Prometheus' text format. docs/monitoring.md lists them.
+#include <absl/strings/str_replace.h>
+#include <fmt/compile.h>
+#include <fmt/format.h>
+
+#include <array>
+#include <vector>
+
+#include "daemon/http/escapes.h"
+#include "daemon/http/handlers.h"
+#include "daemon/service/machine.h"
+
+namespace hotkv::http {
+namespace {
+
+class Exposition {
+ public:
+  // Starts a family, whose samples follow. A name that ends in _total is a counter's.
+  void Family(std::string_view name, std::string_view help, std::string_view type = {}) {
+    name_ = name;
+    if (type.empty()) type = name.ends_with("_total") ? "counter" : "gauge";
+    fmt::format_to(fmt::appender(text_), "# HELP {0} {1}\n# TYPE {0} {2}\n", name, help, type);
+  }
+  template <typename Number>
+  void Sample(std::string_view labels, Number value, std::string_view suffix = {}) {
+    fmt::format_to(fmt::appender(text_), FMT_COMPILE("{}{}{{{}}} {}\n"), name_, suffix, labels, value);
+  }
+  template <typename Number>
+  void Single(std::string_view name, Number value, std::string_view help) {
+    Family(name, help);
+    fmt::format_to(fmt::appender(text_), "{} {}\n", name, value);
+  }
+
+  std::string_view text() const { return {text_.data(), text_.size()}; }
+
+ private:
+  fmt::memory_buffer text_;
+  std::string_view name_;
+};
+
+std::string Label(std::string_view name, std::string_view value) {
+  return std::string(name) + "=\"" + absl::StrReplaceAll(Readable(value), {{"\\", "\\\\"}, {"\"", "\\\""}}) + '"';
+}
+
+double InSeconds(int64_t us) { return static_cast<double>(us) / 1e6; }
+
+void ExposeProcess(Exposition& out, const Exchange& exchange) {
+  const Service& service = exchange.site.service();
+  out.Family("hotkv_build_info", "Always 1, with the version as a label.");
+  out.Sample(Label("version", HOTKV_VERSION), 1);
+  out.Single("hotkv_uptime_seconds", InSeconds(service.clock.BootTimeUs(exchange.now) - service.started_us),
+             "Time since the daemon started.");
+  out.Single("hotkv_ready", int{exchange.site.WhyNotChargeable().empty()}, "1 while checks can be answered.");
+  out.Single("process_resident_memory_bytes", ResidentBytes(), "Resident memory of the whole process.");
+  out.Single("hotkv_config_reloads_total", service.stats.reloads, "Reloads that were taken.");
+  out.Single("hotkv_config_reload_failures_total", service.stats.failed_reloads, "Reloads that were refused.");
+  out.Single("hotkv_config_last_reload_successful", int{!service.stats.last_reload_failed},
+             "0 while the config file is one that was refused.");
+}
+
+void ExposeStore(Exposition& out, const Persistence& persistence, Now now) {
+  const WriteBehind& writer = persistence.write_behind();
+  out.Single("hotkv_store_healthy", int{persistence.trouble().empty()}, "0 while the store cannot be written.");
+  out.Single("hotkv_store_oldest_unsaved_seconds", InSeconds(writer.OldestUnsavedAgeUs(now)),
+             "Age of the oldest change that a crash would lose.");
+  out.Single("hotkv_store_write_failures_total", persistence.write_failures(), "Failed attempts to write the store.");
+  out.Single("hotkv_store_backlog_bytes", writer.backlog_bytes(), "Changes that wait for the disk.");
+  out.Single("hotkv_store_backlog_overflows_total", writer.overflows(), "Times that the backlog reached its cap.");
+  out.Single("hotkv_store_journal_bytes", writer.journal_bytes(), "Journal that a start would replay.");
+}
+
+void ExposeLimiters(Exposition& out, Registry& registry, const Settings& settings) {
+  out.Single("hotkv_memory_bytes", registry.memory().bytes(), "Limiter state in memory.");
+  out.Single("hotkv_memory_max_bytes", settings.max_memory, "The max_memory at which new keys are refused.");
+  out.Single("hotkv_limiters", registry.limiters().size(), "Limiters that exist.");
+  out.Single("hotkv_limiters_max", settings.max_limiters, "The max_limiters at which new limiters are refused.");
+
+  std::vector<std::pair<const Limiter*, std::string>> labelled;
+  labelled.reserve(registry.limiters().size());
+  for (const auto& [id, limiter] : registry.limiters()) {
+    labelled.emplace_back(limiter.get(), Label("limiter", limiter->name()));
+  }
+  using Value = std::optional<int64_t>;
+  const auto family = [&](std::string_view name, std::string_view help, Value (*value_of)(const Limiter&)) {
+    out.Family(name, help);
+    for (const auto& [limiter, label] : labelled) {
+      if (const Value value = value_of(*limiter)) out.Sample(label, *value);
+    }
+  };
+  family("hotkv_limiter_allowed_units_total", "Sum of the costs that fitted.",
+         [](const Limiter& of) { return Value(of.tally().totals.allowed); });
+  family("hotkv_limiter_denied_units_total", "Sum of the costs that an enforcing limiter denied.",
+         [](const Limiter& of) { return of.policy().shadow ? Value() : of.tally().totals.denied; });
+  family("hotkv_limiter_shadow_denied_units_total", "Sum of the costs that a shadow limiter would have denied.",
+         [](const Limiter& of) { return of.policy().shadow ? of.tally().totals.denied : Value(); });
+  family("hotkv_limiter_keys", "Keys with units in use.", [](const Limiter& of) { return Value(of.keys().size()); });
+  family("hotkv_limiter_keys_max", "The cap on keys, where there is one.",
+         [](const Limiter& of) { return of.policy().max_keys > 0 ? of.policy().max_keys : Value(); });
+}
+
+void ExposeGates(Exposition& out, const Site::Gates& gates) {
+  out.Family("hotkv_gate_requests_total", "Requests to a gate. An error is one that was left to on_error.");
+  for (const auto& [name, gate] : gates) {
+    const std::string start = Label("gate", name) + ",";
+    out.Sample(start + Label("outcome", "allowed"), gate.outcomes.allowed);
+    out.Sample(start + Label("outcome", "denied"), gate.outcomes.denied);
+    out.Sample(start + Label("outcome", "error"), gate.outcomes.errors);
+  }
+}
+
+struct WayIn {
+  std::string label;
+  const Stats& stats;
+  ClientLoad load;
+  int64_t max_clients;
+};
+
+void ExposeErrors(Exposition& out, const WayIn& way) {
+  // A counter that first appears at 1 shows no increase, so those that alerts watch start at 0.
+  auto errors = way.stats.errors;
+  for (const char* kind : {"ERR", "MISCONF", "OOM", "WRONGPASS"}) errors.try_emplace(kind);
+  for (const auto& [kind, count] : errors) out.Sample(way.label + "," + Label("kind", kind), count);
+}
+
+void ExposeLatency(Exposition& out, const WayIn& way) {
+  const auto& bounds = LatencyHistogram::kBoundsUs;
+  uint64_t count = 0;
+  for (size_t i = 0; i <= bounds.size(); ++i) {
+    count += way.stats.latency.counts().at(i);
+    const std::string bound = i < bounds.size() ? fmt::format("{}", InSeconds(bounds.at(i))) : "+Inf";
+    out.Sample(way.label + "," + Label("le", bound), count, "_bucket");
+  }
+  out.Sample(way.label, InSeconds(way.stats.latency.sum_us()), "_sum");
+  out.Sample(way.label, count, "_count");
+}
+
+void ExposeClients(Exposition& out, Site& site) {
+  const Service& service = site.service();
+  const ClientLoads loads = site.loads();
+  const std::array<WayIn, 2> ways = {
+      {{Label("protocol", "resp"), service.stats, loads.resp, service.config.settings.max_clients},
+       {Label("protocol", "http"), site.stats(), loads.http, service.config.settings.http_max_clients}}};
+  const auto family = [&](std::string_view name, std::string_view help, auto value_of) {
+    out.Family(name, help);
+    for (const WayIn& way : ways) out.Sample(way.label, value_of(way));
+  };
+  family("hotkv_clients", "Open connections.", [](const WayIn& of) { return of.load.connected; });
+  family("hotkv_clients_max", "The max_clients in force.", [](const WayIn& of) { return of.max_clients; });
+  family("hotkv_client_buffer_bytes", "Memory held for requests and replies.",
+         [](const WayIn& of) { return of.load.buffered_bytes; });
+  family("hotkv_connections_total", "Connections that arrived.",
+         [](const WayIn& of) { return of.stats.connections_received + of.load.dropped; });
+  family("hotkv_connections_rejected_total", "Connections refused by max_clients or protected mode.",
+         [](const WayIn& of) { return of.stats.connections_rejected + of.load.dropped; });
+  family("hotkv_connections_evicted_total", "Connections closed for holding too much memory.",
+         [](const WayIn& of) { return of.load.evicted; });
+
+  out.Family("hotkv_errors_total", "Errors, by their first word.");
+  for (const WayIn& way : ways) ExposeErrors(out, way);
+  out.Family("hotkv_command_duration_seconds", "Time to run a command or request, without network and disk.",
+             "histogram");
+  for (const WayIn& way : ways) ExposeLatency(out, way);
+  out.Family("hotkv_commands_total", "RESP commands that were run.");
+  for (const auto& [name, command] : service.stats.commands) {
+    if (command.calls > 0) out.Sample(Label("command", name), command.calls);
+  }
+}
+
+}  // namespace
+
+void ServeMetrics(Exchange& exchange) {
+  const Service& service = exchange.site.service();
+  Exposition out;
+  ExposeProcess(out, exchange);
+  ExposeClients(out, exchange.site);
+  ExposeGates(out, exchange.site.gates());
+  if (service.persistence.loaded()) {
+    ExposeStore(out, service.persistence, exchange.now);
+    ExposeLimiters(out, exchange.registry(), service.config.settings);
+  }
+  exchange.Reply("text/plain; version=0.0.4; charset=utf-8", out.text());
+}
+
+}  // namespace hotkv::http

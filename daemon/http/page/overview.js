@@ -1,0 +1,63 @@
+// The top of the page: whether all is well, and the daemon's main figures.
+import { bar, element, find, show } from "./dom.js";
+import { bytes, counted, roughly, whole } from "./words.js";
+
+/** @typedef {import("./api.js").Status} Status */
+
+/** @param {Status} status */
+function findProblems(status) {
+  const problems = [];
+  if (status.store.trouble) {
+    const effect = status.store.durability === "always" ? "Checks get errors" : "Checks go on from memory";
+    problems.push(`The store cannot be written: ${status.store.trouble}. ${effect} until it can.`);
+  }
+  if (status.memory_bytes >= status.max_memory_bytes) problems.push("max_memory is reached, so new keys get OOM.");
+  if (status.reload_failed) problems.push("The last reload failed, so the config before it is running. See the log.");
+  for (const gate of status.gates.filter(({ missing }) => missing.length > 0)) {
+    const effect = gate.allow_on_error ? "allows" : "denies";
+    problems.push(`Gate ${gate.name} ${effect} every request, since there is no limiter ${gate.missing.join(" or ")}.`);
+  }
+  return problems;
+}
+
+/** @type {(label: string, problems: string[]) => void} */
+function showHealth(label, problems) {
+  const health = find("health", HTMLElement);
+  health.className = problems.length > 0 ? "pill bad" : "pill good";
+  show(health, label);
+  show(find("problems", HTMLElement), ...problems.map((problem) => element("p", "problem", problem)));
+}
+
+/** @type {(title: string, figure: import("./dom.js").Child, ...details: import("./dom.js").Child[]) => Node} */
+const tile = (title, figure, ...details) =>
+  element("div", "", element("dt", "", title), element("dd", "figure", figure), element("dd", "quiet", ...details));
+
+/** @param {Status["store"]} store */
+function storeTile(store) {
+  const state = store.trouble ? element("span", "bad", "Failing") : element("span", "good", "Saving");
+  const lag = store.oldest_unsaved_ms > 0 ? `${roughly(store.oldest_unsaved_ms)} behind` : "all saved";
+  const failures = store.write_failures > 0 ? ` · ${counted(store.write_failures, "failed write")}` : "";
+  return tile("Store", state, `${store.durability} · ${lag}${failures}`);
+}
+
+/** @param {Status} status */
+export function showOverview(status) {
+  const problems = findProblems(status);
+  document.body.classList.remove("stale");
+  showHealth(problems.length > 0 ? "Needs attention" : "Healthy", problems);
+  show(find("about", HTMLElement), `${status.version} · up ${roughly(status.uptime_ms)}`);
+  const { memory_bytes: used, max_memory_bytes: cap, resp_clients: resp, http_clients: http } = status;
+  show(
+    find("tiles", HTMLElement),
+    storeTile(status.store),
+    tile("Memory", bytes(used), `of ${bytes(cap)} for limiter state`, bar(used / cap)),
+    tile("Keys in use", whole(status.keys), `in ${counted(status.limiter_count, "limiter")}`),
+    tile("Clients", whole(resp + http), `${whole(resp)} RESP · ${whole(http)} HTTP`),
+  );
+}
+
+/** @param {string} cause */
+export function showOutage(cause) {
+  document.body.classList.add("stale");
+  showHealth("No data", [`The figures are not live: ${cause}. Trying again every second.`]);
+}

@@ -1,0 +1,64 @@
+// Figures as people read them.
+
+const WHOLE = new Intl.NumberFormat("en");
+const SHORT = new Intl.NumberFormat("en", { notation: "compact", maximumSignificantDigits: 3 });
+
+/** @type {[string, number][]} */
+const TIME_UNITS = [["d", 86_400_000], ["h", 3_600_000], ["min", 60_000], ["s", 1000], ["ms", 1]];
+
+/** @param {number} value */
+export const whole = (value) => WHOLE.format(value);
+
+/** @param {number} value */
+export const short = (value) => SHORT.format(value);
+
+/** @type {(count: number, noun: string) => string} */
+export const counted = (count, noun) => `${whole(count)} ${noun}${count === 1 ? "" : "s"}`;
+
+/** @param {number} count */
+export function bytes(count) {
+  const units = ["B", "KiB", "MiB", "GiB", "TiB"];
+  const power = Math.min(units.length - 1, Math.floor(Math.log2(Math.max(1, count)) / 10));
+  return `${Number((count / 1024 ** power).toFixed(1))} ${units[power]}`;
+}
+
+/**
+ * Exact, as in "1 min 30 s".
+ * @param {number} ms
+ */
+export function duration(ms) {
+  const parts = [];
+  for (const [unit, size] of TIME_UNITS) {
+    if (ms >= size) parts.push(`${whole(Math.floor(ms / size))} ${unit}`);
+    ms %= size;
+  }
+  return parts.join(" ") || "0 ms";
+}
+
+/**
+ * Rounded up to two units at most, and to whole seconds from one second on.
+ * @param {number} ms
+ */
+export function roughly(ms) {
+  const step = ms >= 86_400_000 ? 3_600_000 : ms >= 3_600_000 ? 60_000 : ms >= 1000 ? 1000 : 1;
+  return duration(Math.ceil(ms / step) * step);
+}
+
+/**
+ * In the browser's time zone, with the date unless it is today.
+ * @param {number} nowMs
+ * @param {number} waitMs
+ */
+export function moment(nowMs, waitMs) {
+  const then = new Date(nowMs + waitMs);
+  if (Number.isNaN(then.getTime())) return "the far future";
+  return then.toDateString() === new Date(nowMs).toDateString() ? then.toLocaleTimeString() : then.toLocaleString();
+}
+
+/** @param {import("./api.js").Limiter} limiter */
+export function policy(limiter) {
+  const algorithm = limiter.algo.replace("_", " ");
+  if (limiter.rate) return `${whole(limiter.limit)} at once, then ${limiter.rate} a second · ${algorithm}`;
+  const span = limiter.period ? `${limiter.period} (${limiter.tz})` : duration(limiter.window_ms);
+  return `${whole(limiter.limit)} per ${span} · ${algorithm}`;
+}

@@ -1,0 +1,16 @@
+#pragma once
+
+#include <span>
+#include <string_view>
+
+namespace hotkv::http {
+
+struct PageFile {
+  std::string_view name;
+  std::string_view content;
+};
+
+// The files of page/, which embed_page.cmake builds into the program.
+std::span<const PageFile> PageFiles();
+
+}  // namespace hotkv::http

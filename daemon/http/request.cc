@@ -1,0 +1,73 @@
+#include "daemon/http/request.h"
+
+#include <algorithm>
+
+#include "daemon/http/escapes.h"
+#include "limiter/text.h"
+
+namespace hotkv::http {
+
+std::string_view Request::path() const {
+  const std::string_view path = target().substr(0, target().find('?'));
+  // A server has to take the absolute form too: http://host/path.
+  const size_t scheme_end = path.starts_with('/') ? std::string_view::npos : path.find("://");
+  if (scheme_end == std::string_view::npos) return path;
+  const size_t begin = path.find('/', scheme_end + 3);
+  return begin == std::string_view::npos ? "/" : path.substr(begin);
+}
+
+std::optional<std::string> Request::Parameter(std::string_view name) const {
+  std::string_view rest = target().substr(std::min(target().find('?'), target_size_));
+  while (!rest.empty()) {
+    rest.remove_prefix(1);
+    const std::string_view pair = rest.substr(0, rest.find('&'));
+    if (pair.starts_with(name) && pair.substr(name.size()).starts_with('=')) {
+      return QueryDecoded(pair.substr(name.size() + 1));
+    }
+    rest.remove_prefix(pair.size());
+  }
+  return std::nullopt;
+}
+
+Request::Field Request::field(size_t index) const {
+  const Place& place = fields_[index];
+  const char* name = text_.view().data() + place.begin;
+  return {{name, place.name_size}, {name + place.name_size, place.value_size}};
+}
+
+bool Request::Has(std::string_view name) const {
+  for (size_t i = 0; i < fields_.size(); ++i) {
+    if (EqualsIgnoringCase(field(i).name, name)) return true;
+  }
+  return false;
+}
+
+std::string_view Request::Only(std::string_view name) const {
+  std::optional<std::string_view> found;
+  for (size_t i = 0; i < fields_.size(); ++i) {
+    if (fields_[i].name_size != name.size() || !EqualsIgnoringCase(field(i).name, name)) continue;
+    if (found) return {};
+    found = field(i).value;
+  }
+  return found.value_or("");
+}
+
+void Request::Begin(std::string_view method, std::string_view target) {
+  text_.Clear();
+  fields_.clear();
+  text_.Append(method);
+  text_.Append(target);
+  method_size_ = method.size();
+  target_size_ = target.size();
+  head_size_ = text_.size();
+}
+
+void Request::AddField(std::string_view name, std::string_view value) {
+  fields_.push_back(
+      {static_cast<uint32_t>(text_.size()), static_cast<uint32_t>(name.size()), static_cast<uint32_t>(value.size())});
+  text_.Append(name);
+  text_.Append(value);
+  head_size_ = text_.size();
+}
+
+}  // namespace hotkv::http

@@ -1,0 +1,98 @@
+#include "daemon/http/routes.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <array>
+
+#include "daemon/http/access.h"
+#include "daemon/http/handlers.h"
+#include "daemon/http/page_files.h"
+#include "limiter/text.h"
+
+namespace hotkv::http {
+namespace {
+
+// The cause names paths, and anyone may ask, so it is left to the log and the status page.
+void ServeHealth(Exchange& exchange) {
+  if (exchange.site.service().persistence.trouble().empty()) return exchange.Reply(kPlainText, "ok\n");
+  exchange.response.Start(503);
+  exchange.response.EndWith(kPlainText, "MISCONF the store cannot be written; the log says why\n");
+}
+
+void ServeReadiness(Exchange& exchange) {
+  const std::string_view why_not = exchange.site.WhyNotChargeable();
+  exchange.response.Start(why_not.empty() ? 200 : 503);
+  exchange.response.EndWith(kPlainText, std::string(why_not.empty() ? "ok" : why_not) + "\n");
+}
+
+const PageFile* FindPageFile(std::string_view path) {
+  if (!path.starts_with('/')) return nullptr;
+  const std::string_view name = path == "/" ? "index.html" : path.substr(1);
+  const auto found = std::ranges::find(PageFiles(), name, &PageFile::name);
+  return found != PageFiles().end() ? &*found : nullptr;
+}
+
+std::string_view ContentTypeOf(std::string_view name) {
+  if (name.ends_with(".js")) return "text/javascript; charset=utf-8";
+  if (name.ends_with(".css")) return "text/css; charset=utf-8";
+  return name.ends_with(".svg") ? "image/svg+xml" : "text/html; charset=utf-8";
+}
+
+void ServePageFile(Exchange& exchange) {
+  const PageFile& file = *FindPageFile(exchange.request.path());
+  exchange.response.Start(200);
+  exchange.response.Header("Content-Security-Policy",
+                           "default-src 'self'; base-uri 'none'; form-action 'none'; frame-ancestors 'none'; "
+                           "require-trusted-types-for 'script'");
+  exchange.response.EndWith(ContentTypeOf(file.name), file.content);
+}
+
+struct Endpoint {
+  std::string_view path;
+  // GET includes HEAD.
+  std::string_view method;
+  // Empty if it is open to all.
+  std::optional<Role> role;
+  void (*serve)(Exchange&);
+  bool (*guard)(Exchange&) = nullptr;
+};
+
+constexpr auto kEndpoints = std::to_array<Endpoint>({
+    {"/v1/check", "POST", Role::kApp, ServeCheck, RequireNoBrowser},
+    {"/v1/status", "GET", Role::kRead, ServeStatus, RequireLocalName},
+    {"/v1/key", "GET", Role::kRead, ServeKey, RequireLocalName},
+    {"/metrics", "GET", Role::kRead, ServeMetrics},
+    {"/healthz", "GET", std::nullopt, ServeHealth},
+    {"/readyz", "GET", std::nullopt, ServeReadiness},
+});
+constexpr Endpoint kPageEndpoint = {"", "GET", Role::kRead, ServePageFile};
+
+const Endpoint* FindEndpoint(std::string_view path) {
+  const auto* found = std::ranges::find(kEndpoints, path, &Endpoint::path);
+  if (found != kEndpoints.end()) return found;
+  return FindPageFile(path) != nullptr ? &kPageEndpoint : nullptr;
+}
+
+}  // namespace
+
+void Route(Exchange& exchange) {
+  constexpr std::string_view kGatePrefix = "/gate/";
+  const std::string_view path = exchange.request.path();
+  if (path.starts_with(kGatePrefix)) return ServeGate(exchange, path.substr(kGatePrefix.size()));
+
+  const Endpoint* endpoint = FindEndpoint(path);
+  if (endpoint == nullptr) {
+    return exchange.Refuse(
+        404, "ERR unknown path " + Quoted(path) + ": use /, /gate/NAME, /v1/check, /metrics, /healthz or /readyz");
+  }
+  const std::string_view method = exchange.request.method();
+  if ((method == "HEAD" ? "GET" : method) != endpoint->method) {
+    return exchange.Refuse(405, fmt::format("ERR {} takes {}, not {}", path, endpoint->method, Quoted(method)),
+                           {{"Allow", endpoint->method == "GET" ? "GET, HEAD" : endpoint->method}});
+  }
+  if (endpoint->guard != nullptr && !endpoint->guard(exchange)) return;
+  if (!endpoint->role || RequireRole(exchange, *endpoint->role)) endpoint->serve(exchange);
+}
+
+}  // namespace hotkv::http

@@ -1,0 +1,61 @@
+#include "daemon/http/site.h"
+
+#include <fmt/core.h>
+
+#include <utility>
+
+#include "daemon/http/conversation.h"
+#include "daemon/http/escapes.h"
+
+namespace hotkv::http {
+
+void Site::Configure() {
+  proxies_ = TrustedProxies(service_.config.settings.trusted_proxies);
+  const Gates before = std::exchange(gates_, {});
+  for (const DeclaredGate& rule : service_.config.gates) {
+    Gate& gate = gates_[rule.name] = {rule};
+    for (const std::string& name : rule.limiters) gate.labels.push_back('"' + PercentEncoded(name) + '"');
+    gate.parts.resize(rule.limiters.size());
+    if (const auto old = before.find(rule.name); old != before.end()) gate.outcomes = old->second.outcomes;
+  }
+  if (!gates_.empty() && !service_.config.settings.serves_http()) {
+    Log(Severity::kWarning, "the config has a [[gate]], which no proxy can reach without http.port (--http-port)");
+  }
+}
+
+std::unique_ptr<Protocol> Site::Open(Link& link) {
+  ++stats_.connections_received;
+  return std::make_unique<Conversation>(*this, link);
+}
+
+bool Site::HasPlaceFor(bool trusted) const {
+  const auto places = static_cast<size_t>(service_.config.settings.http_max_clients);
+  // Anyone may keep a connection alive on /healthz, and that must not shut the proxies out of their gates.
+  const size_t kept_for_proxies = gates_.empty() ? 0 : places / 4;
+  return clients_ < places && (trusted || untrusted_clients_ < places - kept_for_proxies);
+}
+
+std::string_view Site::WhyNotReadable() const {
+  if (service_.stopping) return "STOPPING hotkvd is shutting down";
+  return service_.persistence.loaded() ? "" : "LOADING hotkvd is loading its store";
+}
+
+std::string_view Site::WhyNotChargeable() const {
+  if (const std::string_view why = WhyNotReadable(); !why.empty()) return why;
+  if (!service_.always_sync || service_.persistence.trouble().empty()) return {};
+  return "MISCONF nothing was charged, because the store cannot be written and durability is always";
+}
+
+void Site::WarnOfClient(const Peer& peer, std::string_view message) {
+  client_log_.Log(Severity::kWarning, fmt::format("HTTP client {} {}", peer.address, message),
+                  service_.clock.BootTimeUs());
+}
+
+void Site::WarnOfGate(const Gate& gate, std::string_view error) {
+  gate_log_.Log(Severity::kWarning,
+                fmt::format("gate '{}' {} a request, as on_error says: {}", gate.rule.name,
+                            gate.rule.allow_on_error ? "allowed" : "denied", error),
+                service_.clock.BootTimeUs());
+}
+
+}  // namespace hotkv::http

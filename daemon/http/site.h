@@ -1,0 +1,92 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <functional>
+#include <map>
+#include <memory>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "daemon/http/response.h"
+#include "daemon/http/visitor.h"
+#include "daemon/net/protocol.h"
+#include "daemon/service/log.h"
+#include "daemon/service/service.h"
+#include "limiter/check_all.h"
+
+namespace hotkv::http {
+
+struct Gate {
+  struct Outcomes {
+    uint64_t allowed = 0;
+    uint64_t denied = 0;
+    // Left to on_error.
+    uint64_t errors = 0;
+  };
+
+  DeclaredGate rule;
+  // One of each for every limiter: its name as the headers quote it, and room for its part of a check.
+  std::vector<std::string> labels{};
+  std::vector<CheckPart> parts{};
+  Outcomes outcomes{};
+};
+
+// What the metrics tell of the clients of one protocol.
+struct ClientLoad {
+  size_t connected = 0;
+  size_t buffered_bytes = 0;
+  // Closed by the sockets' own limits: at the door, and for holding too much.
+  uint64_t dropped = 0;
+  uint64_t evicted = 0;
+};
+struct ClientLoads {
+  ClientLoad resp;
+  ClientLoad http;
+};
+
+// The HTTP clients of a daemon, and what they share. It outlives them, and belongs to the loop's thread.
+class Site {
+ public:
+  using Gates = std::map<std::string, Gate, std::less<>>;
+
+  Site(Service& service, std::function<ClientLoads()> loads) : service_(service), loads_(std::move(loads)) {}
+
+  // Takes the gates and trusted proxies of the service's config. A gate that stays keeps its counts.
+  void Configure();
+  std::unique_ptr<Protocol> Open(Link& link);
+
+  // Why limiters cannot be read now, and why they cannot be charged, as an error; empty if they can.
+  std::string_view WhyNotReadable() const;
+  std::string_view WhyNotChargeable() const;
+
+  Service& service() { return service_; }
+  Gates& gates() { return gates_; }
+  const TrustedProxies& proxies() const { return proxies_; }
+  // Apart from the service's, which are RESP's.
+  Stats& stats() { return stats_; }
+  ClientLoads loads() const { return loads_(); }
+  size_t client_count() const { return clients_; }
+  std::string_view DateAt(Now now) { return date_.At(now.wall_us); }
+  void WarnOfClient(const Peer& peer, std::string_view message);
+  void WarnOfGate(const Gate& gate, std::string_view error);
+
+ private:
+  friend class Conversation;
+
+  bool HasPlaceFor(bool trusted) const;
+
+  Service& service_;
+  std::function<ClientLoads()> loads_;
+  Gates gates_;
+  TrustedProxies proxies_;
+  Stats stats_;
+  DateLine date_;
+  size_t clients_ = 0;
+  size_t untrusted_clients_ = 0;
+  ThrottledLog client_log_;
+  ThrottledLog gate_log_;
+};
+
+}  // namespace hotkv::http
