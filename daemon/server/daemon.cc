@@ -45,6 +45,10 @@ std::string Counted(size_t count, std::string_view noun) {
   return fmt::format("{} {}{}", count, noun, count == 1 ? "" : "s");
 }
 
+std::function<void(const std::string&)> WarnThrough(ThrottledLog& log, const Clock& clock) {
+  return [&log, &clock](const std::string& message) { log.Log(Severity::kWarning, message, clock.BootTimeUs()); };
+}
+
 }  // namespace
 
 Daemon::Daemon(CommandLine line, DataDir data_dir)
@@ -56,8 +60,9 @@ Daemon::Daemon(CommandLine line, DataDir data_dir)
                   const Hub::Counters& of = hub_.counters();
                   return NetworkUsage{of.bytes_in, of.bytes_out, of.dropped, of.evicted, hub_.buffered_bytes()};
                 }),
-      hub_(loop_,
-           [this](const std::string& message) { network_log_.Log(Severity::kWarning, message, clock_.BootTimeUs()); }) {
+      site_(service_, [this] { return MeasureClients(); }),
+      hub_(loop_, WarnThrough(network_log_, clock_)),
+      http_hub_(loop_, WarnThrough(network_log_, clock_)) {
   for (const int signal : {SIGTERM, SIGINT}) loop_.OnSignal(signal, [this] { service_.stopping = true; });
   loop_.OnSignal(SIGHUP, [this] { reload_wanted_ = true; });
 }
@@ -67,7 +72,7 @@ absl::Status Daemon::Run(Config config, std::optional<TlsContext> tls) {
   Adopt(std::move(config));
   if (absl::Status status = Listen(); !status.ok()) return status;
   loop_.Run([this] { return BeforeSleep(); });
-  hub_.StopListening();
+  StopListening();
   // After a failure the storage thread may be stuck in a write, so the caller ends the process without waiting for it.
   if (!outcome_.value().ok()) return *outcome_;
   // A client that sees its connection close may start the next daemon at once.
@@ -75,6 +80,7 @@ absl::Status Daemon::Run(Config config, std::optional<TlsContext> tls) {
   control_.reset();
   data_dir_.reset();
   hub_.CloseAll();
+  http_hub_.CloseAll();
   Log(Severity::kInfo, "stopped, with everything saved");
   return absl::OkStatus();
 }
@@ -82,18 +88,25 @@ absl::Status Daemon::Run(Config config, std::optional<TlsContext> tls) {
 absl::Status Daemon::Listen() {
   const Settings& settings = service_.config.settings;
   const ProtocolFactory resp = [this](Link& link) { return sessions_.Open(link); };
+  const ProtocolFactory http = [this](Link& link) { return site_.Open(link); };
+  const TlsContext* tls = tls_ ? &*tls_ : nullptr;
+  const std::vector<std::string>& http_bind = settings.http_bind.empty() ? settings.bind : settings.http_bind;
   struct Port {
+    Hub& hub;
+    const std::vector<std::string>& hosts;
     int64_t number;
     const TlsContext* tls;
     ProtocolFactory factory;
     std::string_view label;
   };
-  const std::vector<Port> ports = {{settings.port, nullptr, resp, ""},
-                                   {settings.tls_port, tls_ ? &*tls_ : nullptr, resp, " (TLS)"}};
+  const std::vector<Port> ports = {{hub_, settings.bind, settings.port, nullptr, resp, ""},
+                                   {hub_, settings.bind, settings.tls_port, tls, resp, " (TLS)"},
+                                   {http_hub_, http_bind, settings.http_port, nullptr, http, " (HTTP)"},
+                                   {http_hub_, http_bind, settings.http_tls_port, tls, http, " (HTTPS)"}};
   for (const Port& port : ports) {
     if (port.number == 0) continue;
-    for (const std::string& host : settings.bind) {
-      const auto address = hub_.ListenTcp(host, static_cast<int>(port.number), port.tls, port.factory);
+    for (const std::string& host : port.hosts) {
+      const auto address = port.hub.ListenTcp(host, static_cast<int>(port.number), port.tls, port.factory);
       if (!address.ok()) return address.status();
       addresses_.push_back(*address + std::string(port.label));
     }
@@ -111,19 +124,37 @@ uint64_t Daemon::BeforeSleep() {
   if (!persistence_.loaded()) {
     if (service_.stopping) End(absl::OkStatus());
     constexpr uint64_t kLoadingMs = 250;
-    return hub_.RunDeferred() ? 0 : kLoadingMs;
+    return RunDeferred() ? 0 : kLoadingMs;
   }
 
   if (!service_.stopping && std::exchange(reload_wanted_, false)) Reload();
   // Saved batches release replies, whose clients may then have more to save.
   persistence_.Pump(clock_.Read());
-  hub_.RunDeferred();
+  RunDeferred();
   const Now now = clock_.Read();
   if (service_.stopping) ContinueStopping(now);
   const uint64_t control_sleep_ms = control_->Upkeep();
   const uint64_t sleep_ms = std::min(persistence_.Upkeep(now), control_sleep_ms);
   if (service_.stopping) ContinueStopping(now);
-  return hub_.has_deferred() ? 0 : sleep_ms;
+  return hub_.has_deferred() || http_hub_.has_deferred() ? 0 : sleep_ms;
+}
+
+bool Daemon::RunDeferred() {
+  hub_.RunDeferred();
+  http_hub_.RunDeferred();
+  return hub_.has_deferred() || http_hub_.has_deferred();
+}
+
+void Daemon::StopListening() {
+  hub_.StopListening();
+  http_hub_.StopListening();
+}
+
+http::ClientLoads Daemon::MeasureClients() const {
+  const auto load_on = [](const Hub& hub, size_t connected) {
+    return http::ClientLoad{connected, hub.buffered_bytes(), hub.counters().dropped, hub.counters().evicted};
+  };
+  return {load_on(hub_, sessions_.sessions().size()), load_on(http_hub_, site_.client_count())};
 }
 
 absl::Status Daemon::BeginServing(const absl::Status& loading) {
@@ -149,12 +180,12 @@ absl::Status Daemon::BeginServing(const absl::Status& loading) {
 void Daemon::ContinueStopping(Now now) {
   if (!last_ticket_) {
     sd_notify(0, "STOPPING=1");
-    hub_.StopListening();
+    StopListening();
     last_ticket_ = persistence_.SaveSoon();
     stopping_since_us_ = now.steady_us;
   }
   if (persistence_.saved_ticket() >= *last_ticket_) {
-    hub_.RunDeferred();  // Sends the replies that were held.
+    RunDeferred();  // Sends the replies that were held.
     End(absl::OkStatus());
   } else if (now.steady_us - std::max(stopping_since_us_, persistence_.last_save().steady_us) > kStopPatienceUs) {
     End(absl::UnavailableError(fmt::format("stopped without saving the changes of the last {} s: {}",
@@ -209,8 +240,10 @@ void Daemon::Adopt(Config config) {
   for (DeclaredUser& user : config.users) user.password.clear();
   service_.always_sync = config.settings.durability == "always";
   hub_.set_limits({.max_connections = static_cast<size_t>(config.settings.max_clients) + kSpareConnections});
+  http_hub_.set_limits({.max_connections = static_cast<size_t>(config.settings.http_max_clients) + kSpareConnections});
   SetLogLevel(config.settings);
   service_.config = std::move(config);
+  site_.Configure();
 }
 
 void Daemon::ApplyToLimiters() {

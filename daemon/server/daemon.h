@@ -9,6 +9,7 @@
 
 #include "daemon/config/command_line.h"
 #include "daemon/control/control.h"
+#include "daemon/http/site.h"
 #include "daemon/net/hub.h"
 #include "daemon/net/loop.h"
 #include "daemon/service/service.h"
@@ -29,6 +30,10 @@ class Daemon {
   absl::Status Listen();
   // Returns the most milliseconds to sleep.
   uint64_t BeforeSleep();
+  // For both hubs. True if work is left.
+  bool RunDeferred();
+  void StopListening();
+  http::ClientLoads MeasureClients() const;
   absl::Status BeginServing(const absl::Status& loading);
   void ContinueStopping(Now now);
   void End(absl::Status outcome);
@@ -46,10 +51,13 @@ class Daemon {
   Persistence persistence_;
   Service service_ = {.clock = clock_, .persistence = persistence_};
   SessionGroup sessions_;
+  http::Site site_;
   std::optional<TlsContext> tls_;
   ThrottledLog network_log_;
   // After all that its connections use.
   Hub hub_;
+  // Apart, so that the clients of one protocol cannot take the other's places or memory.
+  Hub http_hub_;
   // From when the store is loaded until the lock is given up.
   std::optional<control::Control> control_;
 

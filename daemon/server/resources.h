@@ -14,7 +14,8 @@ namespace hotkv {
 // Connections beyond max_clients: those that are being told so, and hotkv-admin's.
 inline constexpr size_t kSpareConnections = 32;
 
-// Works out a max_memory of 0, and lowers max_clients until RocksDB can never run out of descriptors.
+// Works out a max_memory of 0, and lowers each max_clients in proportion until RocksDB can never run out of
+// descriptors.
 absl::Status FitToMachine(Settings& settings);
 
 // Empty if the settings name no certificate.
