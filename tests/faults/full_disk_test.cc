@@ -1,0 +1,94 @@
+// The real daemon on a file system that really fills up.
+#include <gmock/gmock.h>
+
+#include <filesystem>
+
+#include "tests/support/test_daemon.h"
+
+namespace hotkv::test {
+namespace {
+
+using testing::HasSubstr;
+using testing::StartsWith;
+
+class FullDisk : public testing::Test {
+ protected:
+  // A process holds a small tmpfs in a namespace of its own, which needs no root, and others reach it through /proc.
+  void SetUp() override {
+    WaitUntil("it is mounted", [&] { return holder.HasEnded() || !holder.out().empty(); });
+    if (holder.HasEnded()) GTEST_SKIP() << "cannot mount a file system here: " << holder.err();
+    Start();
+    ASSERT_EQ(user->Say("RATELIMIT.CREATE api 1000000 86400000"), "+OK");
+  }
+  void Start(const std::string& durability = "write_behind") {
+    daemon.Start({"--data-dir", volume + "/data", "--durability", durability});
+    user = daemon.Connect();
+  }
+  void Fill() const {
+    ASSERT_THAT(RunProgram({"env", "LC_ALL=C", "cp", "/dev/zero", volume + "/filler"}).err, HasSubstr("No space left"));
+  }
+  // More than is left in the log's last page.
+  void ChargeLongKeys() {
+    for (const char letter : {'a', 'b', 'c'}) user->Say("RATELIMIT.CHECK api " + std::string(4000, letter));
+  }
+  void AwaitStatus(const std::string& status) {
+    WaitUntil("the store's status is " + status, [&] { return user->Info("store_status") == status; });
+  }
+
+  TempDir mount_point;
+  Process holder{{"unshare", "--map-root-user", "--mount", "sh", "-c",
+                  "mount -t tmpfs -o size=16m small \"$0\" && echo mounted && exec sleep 600", mount_point.path()}};
+  std::string volume = "/proc/" + std::to_string(holder.pid()) + "/root" + mount_point.path();
+  TestDaemon daemon;
+  std::optional<Client> user;
+};
+
+TEST_F(FullDisk, ChecksGoOnAndEverythingIsSavedOnceThereIsRoom) {
+  Fill();
+  EXPECT_THAT(user->Say("RATELIMIT.OVERRIDE api " + std::string(4096, 'o') + " 5"),
+              StartsWith("-MISCONF the command was applied"));
+  EXPECT_THAT(user->Say("RATELIMIT.CREATE refused 1 1"), StartsWith("-MISCONF the command was not applied"));
+  EXPECT_THAT(user->Info("store_error"), HasSubstr("No space left"));
+
+  // Twice the backlog's bound.
+  constexpr int kChecks = 32'000;
+  const std::string check = EncodeRequest({"RATELIMIT.CHECK", "api", std::string(4096, 'k')});
+  for (int i = 0; i < kChecks; ++i) user->Send(check);
+  for (int i = 0; i < kChecks; ++i) ASSERT_EQ(user->Read().items.at(4).Integer(), i);
+  EXPECT_EQ(user->Info("store_backlog_overflows"), "1");
+  EXPECT_LT(std::stoll(user->Info("store_backlog_bytes")), 66 << 20);
+  const std::string log = daemon.log();
+  EXPECT_THAT(log, HasSubstr("error: the store cannot be written"));
+  EXPECT_LT(std::ranges::count(log, '\n'), 5) << log;
+
+  ASSERT_EQ(RunProgram({"nsenter", "--target", std::to_string(holder.pid()), "--user", "--mount",
+                        "--preserve-credentials", "mount", "-o", "remount,size=512m", mount_point.path()})
+                .err,
+            "");
+  AwaitStatus("ok");
+  daemon.Stop(SIGKILL);
+  Start();
+  EXPECT_EQ(user->Say("RATELIMIT.LIST"), "[api]");
+  EXPECT_EQ(user->Call({"RATELIMIT.PEEK", "api", std::string(4096, 'k')}).items.at(4).Integer(), kChecks);
+  const RespValue info = user->Call({"RATELIMIT.INFO", "api"});
+  EXPECT_EQ(info.Field("total_allowed").Integer(), kChecks);
+  EXPECT_EQ(info.Field("overrides").Integer(), 1);
+}
+
+TEST_F(FullDisk, AlwaysRefusesChecksAndAnExitThatCannotSaveFails) {
+  daemon.Stop();
+  Start("always");
+  EXPECT_EQ(user->Say("RATELIMIT.CHECK api k"), "[1 999999 0 1000000 0]");
+  Fill();
+  ChargeLongKeys();
+  EXPECT_THAT(user->Say("RATELIMIT.CHECK api k"), StartsWith("-MISCONF the command was not applied"));
+  EXPECT_EQ(daemon.Stop(), 1);
+  EXPECT_THAT(daemon.log(), testing::ContainsRegex("hotkvd: stopped without saving .*No space left"));
+
+  std::filesystem::remove(volume + "/filler");
+  Start();
+  EXPECT_EQ(user->Say("RATELIMIT.PEEK api k"), "[1 999999 0 1000000 1]");
+}
+
+}  // namespace
+}  // namespace hotkv::test
