@@ -1,0 +1,71 @@
+groups:
+  - name: hotkvd
+    rules:
+      - alert: HotkvDown
+        expr: up{job="hotkvd"} == 0
+        for: 1m
+        labels: {severity: critical}
+        annotations:
+          summary: "hotkvd on {{ $labels.instance }} cannot be scraped."
+
+      - alert: HotkvNotReady
+        expr: hotkv_ready == 0
+        for: 2m
+        labels: {severity: critical}
+        annotations:
+          summary: "hotkvd on {{ $labels.instance }} answers no checks. Its /readyz says why."
+
+      - alert: HotkvStoreFailing
+        expr: hotkv_store_healthy == 0
+        for: 1m
+        labels: {severity: critical}
+        annotations:
+          summary: "hotkvd on {{ $labels.instance }} cannot write its store, so a restart would lose usage. See its log."
+
+      - alert: HotkvStoreSlow
+        expr: hotkv_store_oldest_unsaved_seconds > 1 and hotkv_store_healthy == 1
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "The disk of {{ $labels.instance }} is {{ $value | humanizeDuration }} behind."
+
+      - alert: HotkvRefusingNewKeys
+        expr: increase(hotkv_errors_total{kind="OOM"}[5m]) > 0
+        labels: {severity: critical}
+        annotations:
+          summary: "hotkvd on {{ $labels.instance }} refuses new keys: max_memory or a limiter's max_keys is reached."
+
+      - alert: HotkvMemoryNearCap
+        expr: hotkv_memory_bytes / hotkv_memory_max_bytes > 0.85
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "hotkvd on {{ $labels.instance }} uses {{ $value | humanizePercentage }} of max_memory."
+
+      - alert: HotkvLimiterNearKeyCap
+        expr: hotkv_limiter_keys / hotkv_limiter_keys_max > 0.85
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "Limiter {{ $labels.limiter }} tracks {{ $value | humanizePercentage }} of its max_keys."
+
+      - alert: HotkvClientsNearCap
+        expr: hotkv_clients / hotkv_clients_max > 0.85
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $value | humanizePercentage }} of the {{ $labels.protocol }} places on {{ $labels.instance }} are taken."
+
+      - alert: HotkvGateNotDeciding
+        expr: rate(hotkv_gate_requests_total{outcome="error"}[2m]) > 0
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "Gate {{ $labels.gate }} on {{ $labels.instance }} leaves requests to on_error. The log says why."
+
+      - alert: HotkvReloadFailed
+        expr: hotkv_config_last_reload_successful == 0
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "hotkvd on {{ $labels.instance }} refused its config file, and may not start with it. See its log."
