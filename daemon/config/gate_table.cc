@@ -10,7 +10,7 @@
 namespace hotkv {
 namespace {
 
-// Each adds to the response's headers, of which nginx takes 4 KiB by default.
+// Keeps the response's headers within 32 KiB, whatever the names: a proxy has one buffer for them.
 constexpr size_t kMaxGateLimiters = 16;
 
 bool IsWordWith(std::string_view marks, std::string_view text) {
