@@ -1,0 +1,7 @@
+hotkv_test(http_test
+  SOURCES api_test.cc caller.cc daemon_test.cc gate_test.cc protocol_test.cc
+  LIBRARIES hotkv_http hotkv_test_rig absl::strings
+  NEEDS hotkvd)
+
+add_test(NAME status_page_test COMMAND node --test ${CMAKE_CURRENT_SOURCE_DIR}/page_test.js)
+set_tests_properties(status_page_test PROPERTIES ENVIRONMENT HOTKVD=$<TARGET_FILE:hotkvd> TIMEOUT 600)

@@ -1,0 +1,111 @@
+#include "tests/http/caller.h"
+
+#include <absl/strings/ascii.h>
+#include <absl/strings/escaping.h>
+
+#include <stdexcept>
+
+#include "daemon/config/config_file.h"
+#include "daemon/service/declared_limiters.h"
+
+namespace hotkv::test {
+namespace {
+
+std::string TakeThrough(std::string_view& bytes, std::string_view end) {
+  const size_t at = bytes.find(end);
+  if (at == std::string_view::npos) throw std::runtime_error("not a whole response: " + std::string(bytes));
+  std::string taken(bytes.substr(0, at));
+  bytes.remove_prefix(at + end.size());
+  return taken;
+}
+
+}  // namespace
+
+std::string HttpReply::operator[](const std::string& name) const {
+  const auto found = headers.find(absl::AsciiStrToLower(name));
+  return found != headers.end() ? found->second : "absent";
+}
+
+std::vector<HttpReply> ParseReplies(std::string_view bytes) {
+  std::vector<HttpReply> replies;
+  while (!bytes.empty()) {
+    if (TakeThrough(bytes, " ") != "HTTP/1.1") throw std::runtime_error("no status line: " + std::string(bytes));
+    HttpReply& reply = replies.emplace_back(HttpReply{std::stoi(TakeThrough(bytes, "\r\n"))});
+    while (!bytes.starts_with("\r\n")) {
+      std::string& value = reply.headers[absl::AsciiStrToLower(TakeThrough(bytes, ": "))];
+      if (!value.empty()) value += ", ";
+      value += TakeThrough(bytes, "\r\n");
+    }
+    const size_t length = std::stoul(reply["Content-Length"]);
+    if (bytes.size() < 2 + length) throw std::runtime_error("the body is cut short");
+    reply.body = bytes.substr(2, length);
+    bytes.remove_prefix(2 + length);
+  }
+  return replies;
+}
+
+HttpReply ParseReply(std::string_view bytes) {
+  const std::vector<HttpReply> replies = ParseReplies(bytes);
+  if (replies.size() != 1) throw std::runtime_error("not one response: " + std::string(bytes));
+  return replies.front();
+}
+
+std::string GetRequest(std::string_view target, std::string_view headers) {
+  return "GET " + std::string(target) + " HTTP/1.1\r\n" + std::string(headers) + "\r\n";
+}
+
+std::string CheckRequest(std::string_view body, std::string_view headers) {
+  return "POST /v1/check HTTP/1.1\r\nContent-Length: " + std::to_string(body.size()) + "\r\n" + std::string(headers) +
+         "\r\n" + std::string(body);
+}
+
+std::string BasicHeader(const std::string& user_and_password) {
+  return "Authorization: Basic " + absl::Base64Escape(user_and_password) + "\r\n";
+}
+
+absl::Status HttpRig::TryToConfigure(const std::string& toml) {
+  absl::StatusOr<Config> config = LoadConfig({.config_file = WriteFile(dir_ / "c.toml", toml)});
+  if (!config.ok()) return config.status();
+  service().users = Users(config->users);
+  service().always_sync = config->settings.durability == "always";
+  service().config = *std::move(config);
+  site_->Configure();
+  Persistence& persistence = service().persistence;
+  if (persistence.loaded()) {
+    ApplyDeclaredLimiters(service().config, persistence.registry(), persistence.TurnAt(service().clock.Read()));
+  }
+  return absl::OkStatus();
+}
+
+void HttpRig::Configure(const std::string& toml) {
+  if (const absl::Status status = TryToConfigure(toml); !status.ok()) throw std::runtime_error(status.ToString());
+}
+
+void HttpRig::RestartOnStalledDisk() {
+  Kill();
+  set_disk(Disk::kStalls);
+  Start();
+  site_.emplace(service(), [] { return http::ClientLoads(); });
+}
+
+HttpReply HttpRig::Ask(std::string_view request, const std::string& ip) { return Caller(*this, ip).Ask(request); }
+
+Caller::Caller(HttpRig& rig, const std::string& ip)
+    : peer_{.ip = ip, .address = ip + ":1", .same_host = ip.starts_with("127.") || ip == "::1"},
+      protocol_(rig.site().Open(*this)) {}
+
+std::string Caller::Send(std::string_view bytes) {
+  input_ += bytes;
+  std::string output;
+  for (size_t taken = 1; taken > 0;) {
+    const bool listening = !input_.empty() && protocol_->state() == Protocol::State::kListening;
+    taken = listening ? protocol_->Consume(input_) : 0;
+    input_.erase(0, taken);
+    const std::string_view sendable = protocol_->Sendable();
+    output += sendable;
+    protocol_->Sent(sendable.size());
+  }
+  return output;
+}
+
+}  // namespace hotkv::test
