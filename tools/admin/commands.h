@@ -24,12 +24,15 @@ struct DumpOptions {
 
 struct RestoreOptions {
   std::string input;
+  // Of a server with the module, to take the place of the data directory.
+  std::string url;
   bool force = false;
   bool filtered = false;
 };
 
 absl::Status Dump(const CommonOptions& common, const DumpOptions& options);
 absl::Status Restore(const CommonOptions& common, const RestoreOptions& options);
+absl::Status RestoreToServer(const RestoreOptions& options);
 absl::Status Compact(const CommonOptions& common);
 absl::Status Verify(const CommonOptions& common);
 absl::Status Info(const CommonOptions& common, bool as_json);

@@ -8,6 +8,7 @@
 #include "limiter/text.h"
 #include "tools/admin/commands.h"
 #include "tools/admin/console.h"
+#include "tools/admin/remote/server_url.h"
 
 namespace hotkv::admin {
 namespace {
@@ -36,7 +37,8 @@ constexpr const char* kDumpExamples = R"(Examples:
 
 constexpr const char* kRestoreExamples = R"(Examples:
   hotkv-admin restore backup.jsonl --data-dir /var/lib/hotkvd
-  zcat backup.jsonl.gz | hotkv-admin restore - --data-dir /var/lib/hotkvd --force)";
+  zcat backup.jsonl.gz | hotkv-admin restore - --data-dir /var/lib/hotkvd --force
+  hotkv-admin restore backup.jsonl --url redis://127.0.0.1:6379)";
 
 ExitCode ExitCodeOf(const absl::Status& status) {
   if (status.ok()) return kDone;
@@ -61,11 +63,14 @@ class CommandLine {
         ->allow_extra_args(false);
     dump->add_flag("--definitions-only", dump_.definitions_only, "Policies and overrides, without totals and usage");
 
-    CLI::App* restore = Add("restore", "Build a store from a dump, all or nothing", kRestoreExamples,
-                            [this] { return Restore(common_, restore_); });
+    CLI::App* restore = Add("restore", "Build a store from a dump, all or nothing", kRestoreExamples, [this] {
+      return restore_.url.empty() ? Restore(common_, restore_) : RestoreToServer(restore_);
+    });
     restore->add_option("FILE", restore_.input, "The dump, or - for standard input")->required()->option_text(" ");
-    restore->add_flag("--force", restore_.force, "Set an existing store aside, and take its place");
+    restore->add_flag("--force", restore_.force,
+                      "Set an existing store aside; with --url, replace limiters that exist");
     restore->add_flag("--filtered", restore_.filtered, "Lines were removed or added on purpose: do not count them");
+    AddUrl(*restore);
 
     Add("compact", "Purge what has expired or was dropped, and give the space back",
         "Example:\n  hotkv-admin compact --data-dir /var/lib/hotkvd", [this] { return Compact(common_); });
@@ -105,6 +110,20 @@ class CommandLine {
         ->transform(CLI::AsSizeValue(/*kb_is_1000=*/false))
         ->check(CLI::Range(size_t{64} << 10, size_t{1} << 40));
     return command;
+  }
+
+  // Either --data-dir or --url says where a dump goes.
+  void AddUrl(CLI::App& restore) {
+    CLI::Option* data_dir = restore.get_option("--data-dir")->required(false);
+    data_dir->description("hotkvd's data directory (required, unless there is a --url)");
+    restore.add_option("--url", restore_.url, "A Valkey or Redis server or cluster that has hotkv-module.so")
+        ->option_text("URL")
+        ->excludes(data_dir)
+        ->excludes("--memory")
+        ->check([](const std::string& url) { return std::string(ParseServerUrl(url).status().message()); });
+    restore.parse_complete_callback([this] {
+      if (restore_.url.empty() && common_.data_dir.empty()) throw CLI::RequiredError("--data-dir or --url");
+    });
   }
 
   // CLI11 reports what is missing first, and a mistyped word is why it is missing.

@@ -126,6 +126,19 @@ class Feeder {
 
 }  // namespace
 
+void AddBareLimiter(const LimiterLine& limiter, Registry& registry, const Turn& turn) {
+  Limiter& added = *registry.Create({.name = limiter.name, .policy = limiter.policy}, turn);
+  added.LoadTally({.totals = limiter.totals.value_or(Totals()),
+                   .period = {.number = added.tally().period.number, .span = limiter.period.value_or(Span())}});
+}
+
+absl::Status RepeatedKey(const DumpReader& reader, uint64_t line_number, bool is_override, std::string_view limiter,
+                         std::string_view key) {
+  return reader.BadLine(line_number,
+                        fmt::format("{} {} of limiter {} is already given on a line above",
+                                    is_override ? "the override for key" : "key", Quoted(key), Quoted(limiter)));
+}
+
 absl::StatusOr<RecordCounts> FeedDump(DumpReader& reader, DumpSink& sink, const FeedOptions& options) {
   constexpr uint64_t kRecordsPerReport = 32768;
   Feeder feeder(reader, sink, options.filtered);

@@ -8,6 +8,7 @@
 #include <functional>
 #include <string_view>
 
+#include "limiter/registry.h"
 #include "tools/admin/format/dump_reader.h"
 
 namespace hotkv::admin {
@@ -35,6 +36,11 @@ class DumpSink {
   // Something is in use. Charges are in Unix time.
   virtual absl::Status AddUsage(const KeyPlace& place, const Usage& usage) = 0;
 };
+
+// For sinks: creates the limiter with its totals and period, and names a key that comes twice.
+void AddBareLimiter(const LimiterLine& limiter, Registry& registry, const Turn& turn);
+absl::Status RepeatedKey(const DumpReader& reader, uint64_t line_number, bool is_override, std::string_view limiter,
+                         std::string_view key);
 
 struct FeedOptions {
   // The end line's count is not compared.

@@ -1,10 +1,7 @@
 #include "tools/admin/store/store_builder.h"
 
-#include <fmt/core.h>
-
 #include <utility>
 
-#include "limiter/text.h"
 #include "storage/data_dir.h"
 
 namespace hotkv::admin {
@@ -17,9 +14,7 @@ StoreBuilder::StoreBuilder(const DumpReader& reader, const std::filesystem::path
       spill_(scratch) {}
 
 absl::Status StoreBuilder::AddLimiter(const LimiterLine& limiter) {
-  Limiter& added = *bare_.Create({.name = limiter.name, .policy = limiter.policy}, turn_);
-  added.LoadTally({.totals = limiter.totals.value_or(Totals()),
-                   .period = {.number = added.tally().period.number, .span = limiter.period.value_or(Span())}});
+  AddBareLimiter(limiter, bare_, turn_);
   return absl::OkStatus();
 }
 
@@ -103,9 +98,7 @@ absl::Status StoreBuilder::LoadRecord(ByteReader& in, Registry& registry) {
     limiter.LoadUsage(key, usage_, turn_);
   }
   if (limiter.overrides().size() + limiter.keys().size() > before) return absl::OkStatus();
-  return reader_.BadLine(line_number, fmt::format("{} {} of limiter {} is already given on a line above",
-                                                  kind == Kind::kOverride ? "the override for key" : "key",
-                                                  Quoted(key.bytes), Quoted(limiter.name())));
+  return RepeatedKey(reader_, line_number, kind == Kind::kOverride, limiter.name(), key.bytes);
 }
 
 absl::Status StoreBuilder::SaveDefinitions(Rewriter& rewriter) {
