@@ -1,0 +1,166 @@
+"""Three primaries with replicas. Forming a cluster takes seconds, so one goes through every step in turn."""
+
+import json
+import os
+import signal
+import subprocess
+import unittest
+
+from cluster import Cluster, Load
+from servers import BUILD, DAY, ROOT, Case, manual_example, wait_until
+
+LIMIT = 10**9
+
+
+class OneCluster(Case):
+    def test_every_step(self):
+        self.cluster = Cluster(self.folder())
+        self.addCleanup(self.cluster.stop)
+        self.cluster.start()
+        for step in (self.spread_a_hot_limiter, self.route_with_ioredis, self.checkall_needs_one_tag,
+                     self.restore_a_dump, self.move_a_slot, self.restart_from_rdb_and_aof, self.kill_a_primary):
+            step()
+
+    def create(self, name):
+        self.cluster.owner(name)("RATELIMIT.CREATE", name, LIMIT, DAY)
+
+    def spread_a_hot_limiter(self):
+        recipe = {"cluster": self.cluster.client()}
+        exec(manual_example("python"), recipe)
+        users = [f"user:{number}" for number in range(60)]
+        for remaining in (99, 98):
+            self.assertEqual([recipe["check"](user)[1] for user in users], [remaining] * 60)
+        self.assertNotIn([], [node("RATELIMIT.LIST") for node in self.cluster.primaries()])
+        # Keys that run out would make the later steps' snapshots differ.
+        for node in self.cluster.primaries():
+            node("FLUSHALL")
+
+    def route_with_ioredis(self):
+        names = ["a", "b", "c"]
+        for name in names:
+            self.create(name)
+        for node in self.cluster.nodes:
+            node("CONFIG RESETSTAT")
+        script = f"""
+            import Redis from 'ioredis';
+            const cluster = new Redis.Cluster([{{host: '127.0.0.1', port: {self.cluster.nodes[0].port}}}],
+                                              {{slotsRefreshTimeout: 120000}});
+            {manual_example("js")}
+            for (const name of {names * 10}) console.log((await check(name, 'ann'))[4]);
+            cluster.disconnect();"""
+        printed = subprocess.check_output(["node", "--input-type=module", "-e", script], cwd=ROOT / "tests", text=True)
+        self.assertEqual(printed.split(), [str(used) for used in range(10) for _ in names])
+        self.assertEqual([node.info("errorstat_MOVED") for node in self.cluster.nodes], [None] * 6)
+
+    def checkall_needs_one_tag(self):
+        for name in ("{acme}:user", "{acme}:total"):
+            self.create(name)
+        owner = self.cluster.owner("acme")
+        self.assertEqual(owner("RATELIMIT.CHECKALL 2 {acme}:user ann 1 {acme}:total all 1")[:2], [1, 0])
+        with self.refused("CROSSSLOT"):
+            owner("RATELIMIT.CHECKALL 2 {acme}:user ann 1 a all 1")
+
+    def restore_a_dump(self):
+        names = [f"restored-{number}" for number in range(12)]
+        seconds = int(self.cluster.nodes[0]("TIME")[0])
+        lines = [{"type": "header", "format": 1, "time_ms": 1000 * seconds}]
+        for name in names:
+            lines += [{"type": "limiter", "name": name, "algo": "sliding_window", "limit": 9, "window_ms": DAY},
+                      {"type": "key", "limiter": name, "key": "ann", "used": 4}]
+        lines.append({"type": "end", "records": 2 * len(names)})
+        url = f"redis://127.0.0.1:{self.cluster.nodes[-1].port}"
+        subprocess.run([BUILD / "bin/hotkv-admin", "restore", "-", "--url", url], check=True, text=True,
+                       input="".join(json.dumps(line) + "\n" for line in lines), stdout=subprocess.DEVNULL)
+        self.assertEqual([self.cluster.owner(name).used(name, "ann") for name in names], [4] * 12)
+        self.assertEqual(len({self.cluster.owner(name) for name in names}), 3)
+
+    def move_a_slot(self):
+        self.create("moving")
+        self.cluster.owner("moving").fill("moving", 5000)
+        ways = [self.move_key_by_key]
+        if int((self.cluster.nodes[0].info("valkey_version") or "0").split(".")[0]) >= 9:
+            ways.append(self.move_atomically)
+        with Load(self.cluster.client, "moving") as load:
+            for move in ways:
+                load.await_more()
+                source = self.cluster.owner("moving")
+                target = next(node for node in self.cluster.primaries() if node is not source)
+                move(source("CLUSTER KEYSLOT moving"), source, target)
+                wait_until("the slot has moved", lambda: self.cluster.owner("moving") is target)
+                load.await_more()
+                wait_until("the source has let go", lambda: b"moving" not in source("RATELIMIT.LIST"))
+        stats = target.fields("RATELIMIT.STATS moving")
+        self.assertEqual([target.used("moving", "ann"), stats["total_allowed"], stats["unique_keys"]],
+                         [load.acknowledged, 5000 + load.acknowledged, 5001])
+        replica = self.replica_of(target)
+        wait_until("the new replica has it all", lambda: b"moving" in replica("RATELIMIT.LIST")
+                   and replica.info("master_repl_offset") == target.info("master_repl_offset"))
+        wait_until("every node knows", lambda: len({str(self.slot_map(node)) for node in self.cluster.nodes}) == 1)
+        replica("READONLY")
+        self.assertEqual(replica.used("moving", "ann"), load.acknowledged)
+
+    def slot_map(self, node):
+        return sorted((row[0], row[1], row[2][1]) for row in node("CLUSTER SLOTS"))
+
+    def replica_of(self, primary):
+        return next(node for node in self.cluster.nodes if node.info("master_port") == str(primary.port))
+
+    def move_key_by_key(self, slot, source, target):
+        target("CLUSTER SETSLOT", slot, "IMPORTING", source("CLUSTER MYID"))
+        source("CLUSTER SETSLOT", slot, "MIGRATING", target("CLUSTER MYID"))
+        source("MIGRATE 127.0.0.1", target.port, "moving", 0, 120_000)
+        for node in (target, source):
+            node("CLUSTER SETSLOT", slot, "NODE", target("CLUSTER MYID"))
+
+    def move_atomically(self, slot, source, target):
+        source("CLUSTER MIGRATESLOTS SLOTSRANGE", slot, slot, "NODE", target("CLUSTER MYID"))
+
+    def restart_from_rdb_and_aof(self):
+        def snapshots():
+            return [node.snapshot() for node in self.cluster.primaries()]
+
+        before = snapshots()
+        self.cluster.stop()
+        self.cluster.start()
+        self.assertEqual(snapshots(), before)
+
+        for node in self.cluster.nodes:
+            node("CONFIG SET appendonly yes")
+        for node in self.cluster.nodes:
+            wait_until("the AOF is on", lambda: node.info("aof_rewrite_in_progress") == "0"
+                       and node.info("aof_rewrite_scheduled") == "0")
+            node("CONFIG SET save", "")
+        with Load(self.cluster.client, "a") as load:
+            load.await_more()
+        before = snapshots()
+        self.cluster.stop()
+        self.cluster.start("--appendonly", "yes")
+        self.assertEqual(snapshots(), before)
+
+    def kill_a_primary(self):
+        self.create("failing")
+        victim = self.cluster.owner("failing")
+        heir = self.replica_of(victim)
+        for node in self.cluster.nodes:
+            node("CONFIG SET cluster-node-timeout 1500")
+        with Load(lambda: self.cluster.client(through=heir), "failing") as load:
+            load.await_more()
+            heir("READONLY")
+            wait_until("the replica has charges", lambda: b"failing" in heir("RATELIMIT.LIST")
+                       and heir.used("failing", "ann") >= 200)
+            replicated = heir.used("failing", "ann")
+            os.kill(int(victim.info("process_id")), signal.SIGKILL)
+            wait_until("the replica takes over", lambda: heir.info("role") == "master")
+            after_takeover = load.acknowledged + 1
+            load.await_more()
+        used = heir.used("failing", "ann")
+        self.assertEqual(heir.fields("RATELIMIT.STATS failing")["total_allowed"], used)
+        self.assertGreaterEqual(used, replicated + load.acknowledged - after_takeover)
+        # A check that got no answer may have been charged all the same.
+        self.assertLessEqual(used, load.acknowledged + load.failures)
+        print(f"Checks resumed after {load.longest_gap_s:.1f} s. "
+              f"{max(0, load.acknowledged - used)} of {load.acknowledged} charges were forgotten.")
+
+
+if __name__ == "__main__":
+    unittest.main()

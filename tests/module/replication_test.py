@@ -1,0 +1,116 @@
+"""A primary and its replica, whose wall clocks may be far apart."""
+
+import unittest
+
+from servers import DAY, Case, wait_until
+
+YEAR_S = 365 * 86400
+
+
+class Replication(Case):
+    def setUp(self):
+        self.primary = self.server("--repl-timeout", "600").start()
+
+    def follow(self, primary, *flags, clock_shift_s=0):
+        replica = self.server(*flags, clock_shift_s=clock_shift_s).start()
+        replica.call("REPLICAOF 127.0.0.1", primary.port)
+        self.catch_up(replica, primary)
+        return replica
+
+    def catch_up(self, replica, primary=None):
+        primary = primary or self.primary
+        mark = primary.call("INCR mark")
+        wait_until("the replica is up", lambda: replica.call.info("master_link_status") == "up")
+        wait_until("it has caught up", lambda: replica.call("GET mark") == b"%d" % mark)
+        self.assertNotIn("CRITICAL", replica.log())
+
+    def await_sweep(self, replica):
+        """Two, so that one of them began after everything so far."""
+        for _ in range(2):
+            self.primary.call("RATELIMIT.DEFINE brief 1 1")
+            self.primary.call("RATELIMIT.CHECK brief k")
+            self.catch_up(replica)
+            wait_until("it has swept", lambda: replica.call.fields("RATELIMIT.STATS brief")["unique_keys"] == 0)
+        self.primary.call("RATELIMIT.DROP brief")
+        self.catch_up(replica)
+
+    def test_replicas_read_and_take_over_whatever_their_clocks_say(self):
+        early = [self.follow(self.primary, clock_shift_s=shift) for shift in (20 * YEAR_S, -20 * YEAR_S)]
+        self.primary.call.make_every_change()
+        late = [self.follow(self.primary, "--repl-diskless-load", load, clock_shift_s=20 * YEAR_S)
+                for load in ("disabled", "swapdb")]
+        expected = self.primary.call.snapshot()
+        for replica in early + late:
+            self.catch_up(replica)
+            self.assertEqual(replica.call.snapshot(), expected)
+            self.assertIsNone(replica.call.info("cmdstat_ratelimit.check"))
+            with self.refused("read only replica"):
+                replica.call("RATELIMIT.CHECK token_bucket ann")
+            replica.call("REPLICAOF NO ONE")
+            self.assertEqual(replica.call.snapshot(), expected)
+            self.assertEqual(replica.call("RATELIMIT.CHECK token_bucket ann"), [1, 13, 0, 20, 6])
+
+    def test_a_replica_keeps_the_primarys_period_also_across_a_restart(self):
+        # The primary's period ends in 2069, which the replica's clock has passed.
+        replica = self.follow(self.primary, "--replicaof", "127.0.0.1", str(self.primary.port),
+                              clock_shift_s=100 * YEAR_S)
+        self.primary.call("RATELIMIT.DEFINE quota 5", 36500 * DAY, "ALGO", "fixed_window")
+        self.primary.call("RATELIMIT.CHECK quota ann COST 4")
+        self.await_sweep(replica)
+        self.assertEqual(replica.call.used("quota", "ann"), 4)
+        replica.call("SAVE")
+        self.primary.kill()
+        self.assertEqual(replica.restart().call.used("quota", "ann"), 4)
+
+    def test_checkall_charges_each_limiter_by_its_own_clock(self):
+        # After a restart with the clock set back, the old limiter's time is a year ahead of a new one's.
+        self.primary.call("RATELIMIT.CREATE old 5", DAY)
+        self.primary.call("SAVE")
+        self.primary.clock_shift_s = -YEAR_S
+        call = self.primary.restart().call
+        call("RATELIMIT.CREATE new 5", DAY)
+        call("RATELIMIT.CHECKALL 2 old ann 1 new ann 1")
+        call("RATELIMIT.CHECKALL 2 new bo 1 old bo 1")
+        for name in ("old", "new"):
+            for key in ("ann", "bo"):
+                self.assertAlmostEqual(call.fields("RATELIMIT.INFO", name, key)["reset_ms"], DAY, delta=DAY / 24)
+
+    def test_a_replica_learns_the_age_of_a_restored_limiter(self):
+        past = self.server(clock_shift_s=-10 * 86400).start().call
+        past("RATELIMIT.CREATE api 100", 100 * DAY, "ALGO", "token_bucket")
+        past("RATELIMIT.CHECK api ann COST 100")
+        replica = self.follow(self.primary, clock_shift_s=YEAR_S)
+        self.primary.call("RESTORE api 0", past("DUMP api"))
+        self.catch_up(replica)
+        self.assertEqual(self.primary.call.used("api", "ann"), 90)
+        wait_until("the replica has the time", lambda: replica.call.used("api", "ann") == 90)
+
+    def test_a_change_applies_after_the_charges_before_it_ran_out_on_the_replica(self):
+        replica = self.follow(self.primary)
+        call = self.primary.call
+        call("RATELIMIT.CREATE api 9 1500")
+        call("RATELIMIT.CHECK api ann")
+        self.catch_up(replica)
+        # The pause holds back what the primary sends, while the replica's clock runs on.
+        replica.call("CLIENT PAUSE 600000 WRITE")
+        call.pipeline([("RATELIMIT.DEFINE", "api", 9, DAY), ("RATELIMIT.CHECK", "api", "ann", "COST", 5)])
+        wait_until("the replica has forgotten", lambda: replica.call.fields("RATELIMIT.STATS api")["unique_keys"] == 0)
+        replica.call("CLIENT UNPAUSE")
+        self.catch_up(replica)
+        self.assertEqual(replica.call.used("api", "ann"), 5)
+
+    def test_a_planned_failover_and_a_replicas_own_aof(self):
+        replica = self.follow(self.primary, "--appendonly", "yes")
+        wait_until("its AOF is on", lambda: replica.call.info("aof_rewrite_in_progress") == "0")
+        self.primary.call.make_every_change()
+        self.primary.call("FAILOVER")
+        wait_until("they have traded", lambda: self.primary.call.info("master_link_status") == "up")
+        replica.call("RATELIMIT.CHECK sliding_window ann")
+        self.catch_up(self.primary, replica)
+        expected = self.primary.call.snapshot()
+        self.assertEqual(expected[b"sliding_window"]["ann"], (1, 13, 20, 7))
+        self.assertEqual(replica.restart().call.snapshot(), expected)
+
+
+if __name__ == "__main__":
+    unittest.main()
