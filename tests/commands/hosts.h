@@ -2,6 +2,7 @@
 #pragma once
 
 #include <memory>
+#include <stdexcept>
 #include <string>
 #include <vector>
 
@@ -32,8 +33,36 @@ class DaemonHost final : public Host {
   TestDaemon daemon_;
 };
 
-inline std::vector<std::string> HostNames() { return {"daemon"}; }
+class ModuleHost final : public Host {
+ public:
+  ModuleHost() { Start(); }
 
-inline std::unique_ptr<Host> StartHost(const std::string& /*name*/) { return std::make_unique<DaemonHost>(); }
+  Client Connect() override { return Client(dir_ / "socket"); }
+  void Restart() override {
+    server_->Signal(SIGTERM);
+    server_->Wait();
+    Start();
+  }
+
+ private:
+  void Start() {
+    server_ = std::make_unique<Process>(Words{HOTKV_MODULE_SERVER, "--port", "0", "--unixsocket", dir_ / "socket",
+                                              "--dir", dir_.path(), "--save", "3600", "1"});
+    WaitUntil("the server is ready", [this] {
+      if (server_->HasEnded()) throw std::runtime_error("the server did not start: " + server_->out() + server_->err());
+      return server_->out().find("eady to accept connections") != std::string::npos;
+    });
+  }
+
+  TempDir dir_;
+  std::unique_ptr<Process> server_;
+};
+
+inline std::vector<std::string> HostNames() { return {"daemon", "module"}; }
+
+inline std::unique_ptr<Host> StartHost(const std::string& name) {
+  if (name == "module") return std::make_unique<ModuleHost>();
+  return std::make_unique<DaemonHost>();
+}
 
 }  // namespace hotkv::test
