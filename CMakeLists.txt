@@ -3,6 +3,9 @@ project(hotkvd VERSION 0.1.0 DESCRIPTION "Persistent rate limiter that speaks th
 
 option(HOTKV_TESTS "Build the tests" ON)
 option(HOTKV_WERROR "Treat compiler warnings as errors" OFF)
+# Headers take most of the compiler's time, and a target in one piece lets it inline along a check's whole path.
+option(CMAKE_UNITY_BUILD "Compile each target as one translation unit" ON)
+set(CMAKE_UNITY_BUILD_BATCH_SIZE 0)
 set(HOTKV_SANITIZE "" CACHE STRING "Sanitizers to build with, such as address,undefined or thread")
 
 if(NOT CMAKE_BUILD_TYPE)
@@ -25,6 +28,7 @@ find_package(Threads REQUIRED)
 find_package(tomlplusplus REQUIRED)
 find_package(PkgConfig REQUIRED)
 pkg_check_modules(hiredis REQUIRED IMPORTED_TARGET hiredis)
+pkg_check_modules(jemalloc REQUIRED IMPORTED_TARGET jemalloc)
 pkg_check_modules(libsystemd REQUIRED IMPORTED_TARGET libsystemd)
 pkg_check_modules(libuv REQUIRED IMPORTED_TARGET libuv)
 pkg_check_modules(rocksdb REQUIRED IMPORTED_TARGET rocksdb)

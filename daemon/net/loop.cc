@@ -22,6 +22,8 @@ Handle<Uv> MakeHandle(void* owner, Init init) {
   return Handle<Uv>(handle.release());
 }
 
+}  // namespace
+
 class OwnedLoop {
  public:
   OwnedLoop() { ThrowOnError(uv_loop_init(&uv_)); }
@@ -37,8 +39,6 @@ class OwnedLoop {
  private:
   uv_loop_t uv_{};
 };
-
-}  // namespace
 
 struct Loop::Parts {
   struct Signal {

@@ -1,2 +1,8 @@
 add_executable(hotkvd daemon.cc main.cc resources.cc)
 target_link_libraries(hotkvd PRIVATE hotkv_control hotkv_http hotkv_net hotkv_session PkgConfig::libsystemd)
+
+# A sanitizer brings its own allocator.
+if(NOT HOTKV_SANITIZE)
+  target_sources(hotkvd PRIVATE allocator.cc)
+  target_link_libraries(hotkvd PRIVATE PkgConfig::jemalloc)
+endif()

@@ -12,8 +12,9 @@ absl::Status Checkpoint::Hold(const std::filesystem::path& file, uint64_t bytes,
   // No link can be made to a store that has a volume of its own.
   if (!growing && link(file.c_str(), (path_ / file.filename()).c_str()) == 0) return absl::OkStatus();
   absl::StatusOr<File> opened = File::Open(file, O_RDONLY);
-  if (opened.ok()) to_copy_.push_back({.file = *std::move(opened), .bytes = bytes});
-  return opened.status();
+  if (!opened.ok()) return opened.status();
+  to_copy_.push_back({.file = *std::move(opened), .bytes = bytes});
+  return absl::OkStatus();
 }
 
 absl::Status Checkpoint::Finish() {
