@@ -22,8 +22,9 @@ std::string Readable(std::string_view bytes) {
       continue;
     }
     if (point == '\\') text += '\\';
-    text.append(bytes.data(), end);
-    bytes.remove_prefix(static_cast<size_t>(end - bytes.data()));
+    const auto size = static_cast<size_t>(end - bytes.data());
+    text += bytes.substr(0, size);
+    bytes.remove_prefix(size);
   }
   return text;
 }

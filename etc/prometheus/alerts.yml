@@ -20,7 +20,7 @@ groups:
         for: 1m
         labels: {severity: critical}
         annotations:
-          summary: "hotkvd on {{ $labels.instance }} cannot write its store, so a restart would lose usage. See its log."
+          summary: "hotkvd on {{ $labels.instance }} cannot write its store, so a restart would lose usage."
 
       - alert: HotkvStoreSlow
         expr: hotkv_store_oldest_unsaved_seconds > 1 and hotkv_store_healthy == 1
@@ -54,7 +54,7 @@ groups:
         for: 5m
         labels: {severity: warning}
         annotations:
-          summary: "{{ $value | humanizePercentage }} of the {{ $labels.protocol }} places on {{ $labels.instance }} are taken."
+          summary: "{{ $value | humanizePercentage }} of the {{ $labels.protocol }} max_clients are connected."
 
       - alert: HotkvGateNotDeciding
         expr: rate(hotkv_gate_requests_total{outcome="error"}[2m]) > 0

@@ -1,4 +1,5 @@
-# Traefik in front of a site on port 3000, with hotkvd deciding on each request. hotkv.toml in this folder is the other half.
+# Traefik in front of a site on port 3000, with hotkvd deciding on each request.
+# hotkv.toml in this folder is the other half.
 
 http:
   routers:

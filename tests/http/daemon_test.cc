@@ -4,6 +4,7 @@
 
 #include <csignal>
 #include <filesystem>
+#include <list>
 
 #include "tests/http/caller.h"
 #include "tests/support/certificates.h"
@@ -63,7 +64,7 @@ TEST_F(HttpDaemon, GatesAndProxiesReloadAndAnAnsweredChargeSurvivesAKill) {
 TEST_F(HttpDaemon, HttpClientsTakeNoPlaceOrDescriptorFromOthers) {
   daemon.Start({"--http-port", std::to_string(port)}, {"prlimit", "--nofile=900:900"});
   EXPECT_THAT(daemon.log(), HasSubstr("and http.max_clients to "));
-  std::vector<Client> flood;
+  std::list<Client> flood;
   for (int i = 0; i < 850; ++i) flood.emplace_back(port);
   EXPECT_THAT(flood.back().ReadToEnd(), testing::AnyOf("", HasSubstr("max number of HTTP clients")));
   Client client = daemon.Connect();

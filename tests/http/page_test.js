@@ -12,7 +12,8 @@ import { chromium } from "playwright-core";
 const NAME = '<img src=x onerror="document.title=1">&amp;';
 const KEY = "</td><script>document.title=2</script>";
 const CONFIG = `
-  limiter = [{name = '${NAME}', limit = 2, window = 3600000}, {name = "trial", limit = 1, window = 3600000, shadow = true}]
+  limiter = [{name = '${NAME}', limit = 2, window = 3600000},
+             {name = "trial", limit = 1, window = 3600000, shadow = true}]
   gate = [{name = "site", limiters = "absent"}]
   user = [{name = "eye", password = "look", role = "read"}, {name = "default", password = "all", role = "admin"}]`;
 

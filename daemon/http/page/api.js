@@ -59,8 +59,8 @@ async function get(path) {
     throw new Error("hotkvd does not answer");
   });
   const body = await response.json().catch(() => null);
-  if (!response.ok || body === null) throw new Error(body?.message ?? `unexpected answer, with status ${response.status}`);
-  return body;
+  if (response.ok && body !== null) return body;
+  throw new Error(body?.message ?? `unexpected answer, with status ${response.status}`);
 }
 
 /** @type {(filter: string) => Promise<Status>} */

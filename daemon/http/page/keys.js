@@ -97,7 +97,7 @@ export function showKeys(status) {
   if (!shown && !limiterInput.value) limiterInput.value = status.limiters[0]?.name.text ?? "";
   shown = status;
   show(deniedRows, ...status.most_denied.map(deniedRow));
-  show(find("denied-note", HTMLElement), status.most_denied.length > 0 ? "" : "The limiters above have denied nothing.");
+  show(find("denied-note", HTMLElement), status.most_denied.length > 0 ? "" : "None in the limiters above.");
   show(find("limiter-names", HTMLElement), ...status.limiters.map(({ name }) => new Option("", name.text)));
 }
 

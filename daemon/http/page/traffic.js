@@ -63,7 +63,7 @@ export class Traffic {
       return shape("g", { class: series }, shape("polygon", { points: area.join(" ") }), outline);
     };
     const title = shape("title", {}, document.createTextNode(`Peak: ${Math.round(peak)} units a second`));
-    const box = { class: "chart", role: "img", viewBox: `0 0 ${SPAN_MS / 1000} ${HEIGHT}`, preserveAspectRatio: "none" };
-    return shape("svg", box, title, draw("allowed"), draw("denied"));
+    const box = { viewBox: `0 0 ${SPAN_MS / 1000} ${HEIGHT}`, preserveAspectRatio: "none" };
+    return shape("svg", { class: "chart", role: "img", ...box }, title, draw("allowed"), draw("denied"));
   }
 }
