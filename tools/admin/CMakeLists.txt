@@ -1,13 +1,18 @@
-add_executable(hotkv-admin
-  compact.cc
-  console.cc
-  dump.cc
+add_library(hotkv_dump_format STATIC
   format/dump_feed.cc
   format/dump_reader.cc
   format/dump_writer.cc
   format/fields.cc
   format/json.cc
-  format/line_reader.cc
+  format/line_reader.cc)
+target_link_libraries(hotkv_dump_format
+  PUBLIC hotkv_storage
+  PRIVATE absl::strings fmt::fmt nlohmann_json::nlohmann_json)
+
+add_executable(hotkv-admin
+  compact.cc
+  console.cc
+  dump.cc
   info.cc
   main.cc
   output_file.cc
@@ -25,7 +30,7 @@ add_executable(hotkv-admin
   store/store_builder.cc
   verify.cc)
 target_link_libraries(hotkv-admin PRIVATE
-  hotkv_effect hotkv_storage
+  hotkv_effect hotkv_dump_format
   absl::strings absl::time CLI11::CLI11 fmt::fmt nlohmann_json::nlohmann_json PkgConfig::hiredis)
 # Optimising CLI11 takes longer than compiling all the rest, and it runs once.
 set_source_files_properties(main.cc PROPERTIES COMPILE_OPTIONS -O0)
