@@ -13,6 +13,25 @@ Limiter::Limiter(LimiterId id, Definition definition, uint64_t seed, MemoryMeter
   reading_ = drain_.At(0);
 }
 
+// Before its callers: Clang 19 does not instantiate it for a generic lambda that stands above it.
+template <Gauge G>
+Shortage Limiter::AddUnits(const G& gauge, const Key& key, Entry* entry, int64_t units, Room room, const Turn& turn) {
+  if (entry == nullptr) {
+    const Shortage shortage = room == Room::kPromised ? Shortage::kNone : MakeRoom(key, 0, turn);
+    if (shortage != Shortage::kNone) return shortage;
+    entry = &keys_.Insert(key);
+  }
+  keys_.Modify(*entry, [&](KeyState& state) {
+    if constexpr (std::is_same_v<G, WindowGauge>) {
+      turn.changes.AddCharge(id_, key.bytes, gauge.Add(state, units));
+    } else {
+      gauge.Add(state, units);
+      turn.changes.SetState(id_, key.bytes, state);
+    }
+  });
+  return Shortage::kNone;
+}
+
 OrShortage<Decision> Limiter::Check(const Key& key, int64_t cost, Room room, const Turn& turn) {
   const Override* own = overrides_.Find(key);
   return WithGauge(own, turn, [&](const auto& gauge) -> OrShortage<Decision> {
@@ -111,24 +130,6 @@ void Limiter::CountDenial(const Key& key, int64_t cost, const Turn& turn) {
   Count(&Totals::denied, cost, turn);
   if (!top_) top_ = std::make_unique<TopDenied>(turn.now.steady_ms(), memory_);
   top_->Record(key, cost, turn.now.steady_ms());
-}
-
-template <Gauge G>
-Shortage Limiter::AddUnits(const G& gauge, const Key& key, Entry* entry, int64_t units, Room room, const Turn& turn) {
-  if (entry == nullptr) {
-    const Shortage shortage = room == Room::kPromised ? Shortage::kNone : MakeRoom(key, 0, turn);
-    if (shortage != Shortage::kNone) return shortage;
-    entry = &keys_.Insert(key);
-  }
-  keys_.Modify(*entry, [&](KeyState& state) {
-    if constexpr (std::is_same_v<G, WindowGauge>) {
-      turn.changes.AddCharge(id_, key.bytes, gauge.Add(state, units));
-    } else {
-      gauge.Add(state, units);
-      turn.changes.SetState(id_, key.bytes, state);
-    }
-  });
-  return Shortage::kNone;
 }
 
 Shortage Limiter::FindShortage(size_t pending) const {
