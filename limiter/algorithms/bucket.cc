@@ -20,7 +20,8 @@ Drain::Drain(const Policy& policy, int64_t limit, Anchor anchor) : anchor_(ancho
 }
 
 Drain Drain::Changed(const Policy& policy, int64_t limit, int64_t now_us) const {
-  const Drain changed(policy, limit, {.time_us = now_us, .femtos = At(now_us).femtos});
+  // A stored anchor may lie ahead of the clock. Moved back, it would show more than could have drained by its time.
+  const Drain changed(policy, limit, {.time_us = std::max(now_us, anchor_.time_us), .femtos = At(now_us).femtos});
   // A new anchor drops the remainder, which repeating the same DEFINE should not do.
   return changed.speed_ == speed_ ? *this : changed;
 }

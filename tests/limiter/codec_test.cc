@@ -178,6 +178,12 @@ TEST_P(StoredKeys, DamageIsRefusedOrHarmless) {
 }
 
 // The mark's top bit would read as the flag of a sliding window's log, and its low word as a pointer.
+TEST(Codec, AStoredAnchorAheadOfTheClockDoesNotMoveBack) {
+  const Anchor ahead = {.time_us = 5000, .femtos = 5000 * Rate::kMaxNanos};
+  const Drain changed = Drain(Bucket(10, 1000), 10, ahead).Changed(Bucket(20, 1000), 20, /*now_us=*/1);
+  EXPECT_EQ(changed.anchor(), ahead);
+}
+
 TEST(Codec, TheHighestStoredMarkCannotOverflowOnAnotherOdometer) {
   Rig rig(Bucket(1000, 1));
   rig.Override("k", 1);
