@@ -43,10 +43,14 @@ bool Limiter::Apply(const Key& key, KeyChange& change) {
 
 void Limiter::LoadDefinition(Definition definition) {
   memory_.Replace(name().size(), definition.name.size());
-  if (definition.policy != policy()) keys_.ExpectEarlierDeaths();
+  const bool new_policy = definition.policy != policy();
   definition_ = std::move(definition);
   if (policy().is_bucket()) drain_ = Drain(policy(), policy().limit, definition_.anchor);
   reading_ = drain_.At(0);
+  if (!new_policy) return;
+  keys_.ExpectEarlierDeaths();
+  // An override's rate is not stored, so it has to be the one that a later load derives from this policy.
+  for (const auto& [key, own] : overrides()) LoadOverride(Hash(key), {own.limit, own.drain.anchor()});
 }
 
 void Limiter::LoadOverride(const Key& key, const OverrideRecord& record) {

@@ -184,6 +184,17 @@ TEST(Codec, AStoredAnchorAheadOfTheClockDoesNotMoveBack) {
   EXPECT_EQ(changed.anchor(), ahead);
 }
 
+TEST(Codec, ALoadedPolicyAlsoSetsTheRateOfOverrides) {
+  Rig rig(Bucket(10, 1000));
+  Limiter& limiter = rig.limiter();
+  ASSERT_EQ(limiter.SetOverride(limiter.Hash("k"), 1, rig.turn()), Shortage::kNone);
+  rig.Check("k");
+  Definition slower = limiter.definition();
+  slower.policy.window_ms = 4000;
+  limiter.LoadDefinition(slower);
+  EXPECT_EQ(rig.Check("k").retry_after_ms, 4000);
+}
+
 TEST(Codec, TheHighestStoredMarkCannotOverflowOnAnotherOdometer) {
   Rig rig(Bucket(1000, 1));
   rig.Override("k", 1);
