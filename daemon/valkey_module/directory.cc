@@ -12,15 +12,39 @@ uintptr_t AddressOf(const Value& value) { return reinterpret_cast<uintptr_t>(&va
 void Directory::Add(Value& value, int database) {
   const std::lock_guard lock(mutex_);
   listings_[AddressOf(value)] = {.value = &value, .database = database};
+  astray_.erase(AddressOf(value));
+  value.set_astray(false);
 }
 
 void Directory::Remove(const Value& value) {
   const std::lock_guard lock(mutex_);
   listings_.erase(AddressOf(value));
+  astray_.erase(AddressOf(value));
+}
+
+void Directory::MarkAstray(Value& value) {
+  const std::lock_guard lock(mutex_);
+  value.set_astray(true);
+  if (const auto found = listings_.find(AddressOf(value)); found != listings_.end()) {
+    found->second.database = kNoDatabase;
+    astray_.insert(found->first);
+  }
+}
+
+bool Directory::AnyAstray() const {
+  const std::lock_guard lock(mutex_);
+  return !astray_.empty();
+}
+
+void Directory::RemoveAstray() {
+  const std::lock_guard lock(mutex_);
+  for (const uintptr_t address : astray_) listings_.erase(address);
+  astray_.clear();
 }
 
 void Directory::RemoveDatabase(int database) {
   const std::lock_guard lock(mutex_);
+  if (database == kEveryDatabase) astray_.clear();
   std::erase_if(listings_, [database](const auto& entry) {
     return database == kEveryDatabase || entry.second.database == database;
   });
@@ -74,7 +98,7 @@ std::vector<Directory::Place> Directory::TakeOwedTimes(size_t most) {
   const std::lock_guard lock(mutex_);
   std::vector<Place> places;
   for (; !owed_.empty() && places.size() < most; owed_.pop_back()) {
-    if (const auto found = listings_.find(owed_.back()); found != listings_.end()) {
+    if (const auto found = listings_.find(owed_.back()); found != listings_.end() && !found->second.value->astray()) {
       places.push_back({.database = found->second.database, .name = found->second.value->limiter().name()});
     }
   }

@@ -5,6 +5,7 @@
 #include <functional>
 #include <map>
 #include <mutex>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -26,6 +27,10 @@ class Directory {
   // Adds the value, or moves it. Its limiter has the key's name.
   void Add(Value& value, int database);
   void Remove(const Value& value);
+  // For a value that has left its key, to be freed or to go under another. It is counted and swept, but not named.
+  void MarkAstray(Value& value);
+  bool AnyAstray() const;
+  void RemoveAstray();
   void RemoveDatabase(int database);
   void SwapDatabases(int first, int second);
 
@@ -43,6 +48,8 @@ class Directory {
   std::vector<Place> TakeOwedTimes(size_t most);
 
  private:
+  static constexpr int kNoDatabase = -2;
+
   struct Listing {
     Value* value = nullptr;
     int database = 0;
@@ -51,6 +58,8 @@ class Directory {
   mutable std::mutex mutex_;
   // By address.
   std::map<uintptr_t, Listing> listings_;
+  // Those that are listed with kNoDatabase.
+  std::set<uintptr_t> astray_;
   // Some may be gone.
   std::vector<uintptr_t> owed_;
 };

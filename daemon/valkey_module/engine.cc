@@ -27,7 +27,6 @@ bool Bind(Context* context) {
   need(api.add_number_setting, "RedisModule_RegisterNumericConfig");
   need(api.load_settings, "RedisModule_LoadConfigs");
   need(api.watch_event, "RedisModule_SubscribeToServerEvent");
-  need(api.watch_keys, "RedisModule_SubscribeToKeyspaceEvents");
   need(api.start_timer, "RedisModule_CreateTimer");
 
   need(api.context_flags, "RedisModule_GetContextFlags");
@@ -48,6 +47,9 @@ bool Bind(Context* context) {
   need(api.set_value, "RedisModule_ModuleTypeSetValue");
   need(api.unlink_key, "RedisModule_UnlinkKey");
   need(api.signal_change, "RedisModule_SignalModifiedKey");
+  need(api.start_scan, "RedisModule_ScanCursorCreate");
+  need(api.end_scan, "RedisModule_ScanCursorDestroy");
+  need(api.scan, "RedisModule_Scan");
   need(api.target_name_of_site, "RedisModule_GetToKeyNameFromOptCtx");
   need(api.target_database_of_site, "RedisModule_GetToDbIdFromOptCtx");
 

@@ -16,6 +16,7 @@ struct KeyHandle;
 struct KeySite;
 // An RDB or AOF that is being read or written.
 struct Stream;
+struct ScanCursor;
 struct String;
 struct Type;
 
@@ -127,7 +128,6 @@ struct Api {
                             int (*set)(const char*, long long, void*, String**), void* apply, void* data);
   int (*load_settings)(Context*);
   int (*watch_event)(Context*, Event, EventHandler);
-  int (*watch_keys)(Context*, int kinds, int (*handler)(Context*, int kind, const char* event, String* name));
   uint64_t (*start_timer)(Context*, long long ms, void (*handler)(Context*, void*), void* data);
 
   int (*context_flags)(Context*);
@@ -148,6 +148,10 @@ struct Api {
   int (*set_value)(KeyHandle*, Type*, void* value);
   int (*unlink_key)(KeyHandle*);
   int (*signal_change)(Context*, String* name);
+  ScanCursor* (*start_scan)();
+  void (*end_scan)(ScanCursor*);
+  // Visits a few keys of the selected database. 0 at the end.
+  int (*scan)(Context*, ScanCursor*, void (*visit)(Context*, String* name, KeyHandle*, void* data), void* data);
   const String* (*target_name_of_site)(KeySite*);
   int (*target_database_of_site)(KeySite*);
 

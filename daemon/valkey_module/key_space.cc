@@ -93,7 +93,10 @@ class KeySpace final : public Catalog {
     api.signal_change(context_, visit.name);
   }
 
-  std::vector<std::string> Names() override { return TheDirectory().Names(api.selected_database(context_)); }
+  std::vector<std::string> Names() override {
+    FindMovedValues(context_);
+    return TheDirectory().Names(api.selected_database(context_));
+  }
 
   const Turn* OwnTurn(const Limiter& limiter) override { return &VisitOf(limiter.name()).turn; }
 

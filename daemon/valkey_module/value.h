@@ -32,12 +32,16 @@ class Value {
 
   Limiter& limiter() const { return *limiter_; }
   LimiterClock& clock() { return clock_; }
+  // It has left the key that it is named after, and has not been seen under another.
+  bool astray() const { return astray_; }
+  void set_astray(bool astray) { astray_ = astray; }
 
  private:
   // Not shared between limiters, since they are freed on several threads.
   MemoryMeter gate_;
   std::unique_ptr<Limiter> limiter_;
   LimiterClock clock_;
+  bool astray_ = false;
 };
 
 }  // namespace hotkv::module

@@ -98,18 +98,24 @@ size_t CountFreeEffort(engine::String* /*name*/, const void* value) {
 
 void FreeValue(void* value) { delete static_cast<Value*>(value); }
 
-// RENAME and MOVE come here too, and then to OnKeyEvent.
-void UnlinkValue(engine::KeySite* /*site*/, const void* value) { TheDirectory().Remove(ValueAt(value)); }
+// RENAME and MOVE come here too. Only key events would tell where the value goes, and on Valkey 9.1 a module that
+// watches them leaves every client in the wrong database after MOVE or COPY. So the value is looked for later.
+void UnlinkValue(engine::KeySite* /*site*/, const void* value) {
+  engine::Guarded([value] { TheDirectory().MarkAstray(ValueAt(value)); });
+}
 
-int OnKeyEvent(engine::Context* context, int /*kind*/, const char* event, engine::String* name) {
-  if (const std::string_view what = event; what != "rename_to" && what != "move_to") return engine::kOk;
-  engine::Guarded([&] {
-    if (Value* value = LookUp(context, name, engine::kOpenToWrite).value) {
+// Null unless the key holds a limiter.
+Value* ValueOfKey(engine::Context* context, engine::String* name, engine::KeyHandle* key) {
+  if (api.type_of_key(key) != value_type) return nullptr;
+  auto* value = static_cast<Value*>(api.value_of_key(key));
+  if (value->astray()) {
+    engine::Guarded([&] {
       value->Rename(engine::View(name));
       TheDirectory().Add(*value, api.selected_database(context));
-    }
-  });
-  return engine::kOk;
+      if (!IsReplica()) TheDirectory().MarkTimeAsOwed(*value);
+    });
+  }
+  return value;
 }
 
 // A flush frees values without unlinking them, and maybe much later.
@@ -145,7 +151,6 @@ bool RegisterValueType(engine::Context* context) {
   constexpr engine::Event kFlushEvent = {2};
   constexpr engine::Event kLoadingEvent = {3};
   constexpr engine::Event kSwapEvent = {11};
-  constexpr int kGenericKeyEvents = 1 << 2;
   const engine::TypeCallbacks callbacks = {.load = LoadValue,
                                            .save = SaveValue,
                                            .rewrite = RewriteValue,
@@ -155,8 +160,7 @@ bool RegisterValueType(engine::Context* context) {
                                            .unlink_at = UnlinkValue,
                                            .copy_at = CopyValue};
   value_type = api.create_type(context, kTypeName, kEffectFormat, &callbacks);
-  return value_type != nullptr && api.watch_keys(context, kGenericKeyEvents, OnKeyEvent) == engine::kOk &&
-         api.watch_event(context, kFlushEvent, OnFlush) == engine::kOk &&
+  return value_type != nullptr && api.watch_event(context, kFlushEvent, OnFlush) == engine::kOk &&
          api.watch_event(context, kLoadingEvent, OnLoading) == engine::kOk &&
          api.watch_event(context, kSwapEvent, OnSwap) == engine::kOk;
 }
@@ -164,14 +168,26 @@ bool RegisterValueType(engine::Context* context) {
 Lookup LookUp(engine::Context* context, engine::String* name, int open_mode) {
   engine::KeyHandle* key = api.open_key(context, name, open_mode);
   if (key == nullptr) return {};
-  Lookup found;
-  if (api.type_of_key(key) == value_type) {
-    found.value = static_cast<Value*>(api.value_of_key(key));
-  } else {
-    found.wrong_type = api.kind_of_key(key) != engine::kKeyIsAbsent;
-  }
+  Value* value = ValueOfKey(context, name, key);
+  const Lookup found = {.value = value, .wrong_type = value == nullptr && api.kind_of_key(key) != engine::kKeyIsAbsent};
   api.close_key(key);
   return found;
+}
+
+void FindMovedValues(engine::Context* context) {
+  const auto visit = [](engine::Context* scanning, engine::String* name, engine::KeyHandle* key, void* /*data*/) {
+    ValueOfKey(scanning, name, key);
+  };
+  Directory& directory = TheDirectory();
+  const int selected = api.selected_database(context);
+  for (int database = 0; directory.AnyAstray() && api.select_database(context, database) == engine::kOk; ++database) {
+    engine::ScanCursor* cursor = api.start_scan();
+    while (directory.AnyAstray() && api.scan(context, cursor, visit, nullptr) != 0) {
+    }
+    api.end_scan(cursor);
+  }
+  api.select_database(context, selected);
+  directory.RemoveAstray();  // These are waiting to be freed.
 }
 
 Value& Store(engine::Context* context, engine::String* name, std::unique_ptr<Value> value) {
@@ -185,6 +201,7 @@ Value& Store(engine::Context* context, engine::String* name, std::unique_ptr<Val
 
 void Unlink(engine::Context* context, engine::String* name) {
   engine::KeyHandle* key = api.open_key(context, name, engine::kOpenToWrite);
+  TheDirectory().Remove(ValueAt(api.value_of_key(key)));
   api.unlink_key(key);
   api.close_key(key);
 }

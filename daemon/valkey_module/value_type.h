@@ -11,7 +11,7 @@ namespace hotkv::module {
 inline constexpr const char* kEffectCommand = "RATELIMIT.APPLY";
 inline constexpr const char* kWrongType = "WRONGTYPE Operation against a key holding the wrong kind of value";
 
-// Also follows the events that move values between names and databases.
+// Also follows the events that flush and swap databases.
 [[nodiscard]] bool RegisterValueType(engine::Context* context);
 
 struct Lookup {
@@ -22,9 +22,12 @@ struct Lookup {
 // In the selected database. The value lasts until its key is deleted.
 Lookup LookUp(engine::Context* context, engine::String* name, int open_mode);
 
+// Brings the directory up to date. It scans the keys, but only if a value has left its own since the last time.
+void FindMovedValues(engine::Context* context);
+
 // The name is free, and the value has a limiter.
 Value& Store(engine::Context* context, engine::String* name, std::unique_ptr<Value> value);
-// A big value is freed on another thread.
+// The key holds a limiter. A big one is freed on another thread.
 void Unlink(engine::Context* context, engine::String* name);
 
 // Sends an effect to the replicas and the AOF.

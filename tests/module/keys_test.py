@@ -67,14 +67,26 @@ class Keys(Case):
         self.call("SELECT 1")
         self.assertEqual(self.names(), "web")
 
+    def test_a_limiter_is_found_after_moves_that_no_command_saw(self):
+        for words in ("RENAME api a", "RENAME a b", "MOVE b 3", "SET text 1", "COPY text text DB 2"):
+            self.call(words)
+        self.assertEqual(self.names(), "")
+        self.assertIn(b" db=0 ", self.call("CLIENT INFO"))
+        self.call("SELECT 3")
+        self.assertEqual(self.names(), "b")
+        self.call("RENAME b c")
+        self.assertEqual(self.call.fields("RATELIMIT.STATS c")["name"], b"c")
+
     def test_the_cap_counts_the_limiters_that_are_left(self):
         self.call("CONFIG SET hotkv.max-limiters 1")
+        self.call("RENAME api other")
         with self.refused("limiter already exists or limit reached"):
             self.call("RATELIMIT.CREATE web 1 1")
         with self.refused("max_limiters reached"):
             self.call("RATELIMIT.DEFINE web 1 1")
-        self.call("FLUSHALL ASYNC")
-        self.assertEqual(self.call("RATELIMIT.CREATE web 1 1"), b"OK")
+        for words in ("FLUSHALL ASYNC", "RATELIMIT.DROP web", "DEL web"):
+            self.call(words)
+            self.assertEqual(self.call("RATELIMIT.CREATE web 1 1"), b"OK")
 
     def test_memory_is_counted_and_a_big_limiter_is_freed_in_the_background(self):
         def used_memory():
