@@ -1,0 +1,42 @@
+// The module's saved value and its effect command. Each part of the input is an effect.
+#include <memory>
+
+#include "daemon/valkey_module/effect.h"
+#include "tests/fuzz/limiters.h"
+#include "tests/fuzz/target.h"
+
+namespace hotkv::fuzz {
+namespace {
+
+void ApplyOwn(std::string_view effect, std::unique_ptr<Limiter>& limiter) {
+  module::Stamp stamp;
+  const auto fault = module::ApplyEffect(effect, {.name = "name", .limiter = limiter, .seed = 2}, stamp);
+  Require(!fault, "the module reads what it writes", fault ? fault->message : "");
+}
+
+}  // namespace
+
+void TryInput(std::string_view input) {
+  std::unique_ptr<Limiter> primary;
+  module::Stamp latest;
+  // A limiter has to be safe to use after a fault, too.
+  for (const std::string_view effect : SplitParts(input)) {
+    module::Stamp stamp;
+    if (!module::ApplyEffect(effect, {.name = "name", .limiter = primary, .seed = 1}, stamp)) latest = stamp;
+  }
+  if (!primary) return;
+
+  ChangeLog changes;
+  const Turn turn = {latest.now, changes};
+  std::unique_ptr<Limiter> replica;
+  module::WriteWholeLimiter(*primary, latest, [&](std::string_view effect) { ApplyOwn(effect, replica); });
+  RequireSame(Portrait(*primary, turn), Portrait(*replica, turn), "a saved value holds the whole limiter");
+
+  Exercise(*primary, turn);
+  ByteBuffer effect;
+  module::WriteEffect(*primary, latest, changes, effect);
+  ApplyOwn(effect.view(), replica);
+  RequireSame(Portrait(*primary, turn), Portrait(*replica, turn), "a replica follows its primary");
+}
+
+}  // namespace hotkv::fuzz

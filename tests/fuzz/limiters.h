@@ -1,0 +1,20 @@
+// Looking at a limiter, and putting it to work, wherever its state came from.
+#pragma once
+
+#include <map>
+#include <string>
+
+#include "limiter/registry.h"
+
+namespace hotkv::fuzz {
+
+std::map<std::string, Usage> LiveKeys(Limiter& limiter, const Turn& turn);
+
+// All that a copy has to keep, as text.
+std::string Portrait(Limiter& limiter, const Turn& turn);
+std::string Portrait(Registry& registry, const Turn& turn);
+
+// Makes every kind of change to a few of its keys, and requires decisions that keep the contract.
+void Exercise(Limiter& limiter, const Turn& turn);
+
+}  // namespace hotkv::fuzz

@@ -1,0 +1,50 @@
+// Usage: make-seeds DIRECTORY SCRIPT...
+// Plays each script, and writes what it leaves as seeds under DIRECTORY/store and DIRECTORY/effect. So the seeds of the
+// binary formats are always what the code writes today.
+#include <filesystem>
+#include <string>
+
+#include "daemon/valkey_module/effect.h"
+#include "tests/fuzz/limiters.h"
+#include "tests/fuzz/rows.h"
+#include "tests/fuzz/script.h"
+#include "tests/support/files.h"
+
+namespace hotkv::fuzz {
+namespace {
+
+// A saved value, and then the effect of some commands.
+std::string EffectsOf(Limiter& limiter, Now now) {
+  std::string input;
+  const module::Stamp stamp = {.now = now};
+  module::WriteWholeLimiter(limiter, stamp, [&](std::string_view effect) { input.append(effect).append(kPartMark); });
+  ChangeLog changes;
+  Exercise(limiter, {now, changes});
+  ByteBuffer effect;
+  module::WriteEffect(limiter, stamp, changes, effect);
+  return input.append(effect.view());
+}
+
+void MakeSeeds(const std::filesystem::path& directory, const std::filesystem::path& script_path) {
+  const auto write = [&](const char* target, LimiterId id, std::string_view bytes) {
+    std::filesystem::create_directories(directory / target);
+    test::WriteFile(directory / target / (script_path.filename().string() + std::to_string(id)), bytes);
+  };
+  Script script;
+  script.Play(test::ReadFile(script_path));
+  Node& node = script.node();
+  node.Save(script.store());
+  write("store", 0, PackRows(script.store()));
+  for (const auto& [id, limiter] : node.registry().limiters()) write("effect", id, EffectsOf(*limiter, node.now()));
+}
+
+}  // namespace
+}  // namespace hotkv::fuzz
+
+int main(int count, char** arguments) try {
+  for (int i = 2; i < count; ++i) hotkv::fuzz::MakeSeeds(arguments[1], arguments[i]);
+  return 0;
+} catch (const std::exception& error) {
+  std::fprintf(stderr, "make-seeds: %s\n", error.what());
+  return 1;
+}
