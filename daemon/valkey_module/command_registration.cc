@@ -9,7 +9,7 @@
 #include "daemon/valkey_module/effect_command.h"
 #include "daemon/valkey_module/key_space.h"
 
-namespace hotkv::module {
+namespace hotkv::valkey {
 namespace {
 
 using engine::api;
@@ -119,4 +119,4 @@ bool RegisterCommands(engine::Context* context) {
   return RegisterCommand(context, kEffectInfo, RunEffectCommand);
 }
 
-}  // namespace hotkv::module
+}  // namespace hotkv::valkey

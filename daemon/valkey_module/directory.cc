@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-namespace hotkv::module {
+namespace hotkv::valkey {
 namespace {
 
 uintptr_t AddressOf(const Value& value) { return reinterpret_cast<uintptr_t>(&value); }
@@ -111,4 +111,4 @@ Directory& TheDirectory() {
   return *directory;
 }
 
-}  // namespace hotkv::module
+}  // namespace hotkv::valkey

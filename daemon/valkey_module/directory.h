@@ -11,7 +11,7 @@
 
 #include "daemon/valkey_module/value.h"
 
-namespace hotkv::module {
+namespace hotkv::valkey {
 
 // The limiters among the engine's keys, so that LIST, the cap and the sweep need not scan all the others. Commands find
 // limiters in the key space, never here. Remove may come from any thread, and the rest from the main one.
@@ -66,4 +66,4 @@ class Directory {
 
 Directory& TheDirectory();
 
-}  // namespace hotkv::module
+}  // namespace hotkv::valkey

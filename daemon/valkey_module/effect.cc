@@ -6,7 +6,7 @@
 
 #include "limiter/codec.h"
 
-namespace hotkv::module {
+namespace hotkv::valkey {
 namespace {
 
 enum class Part : uint8_t { kDefinition = 1, kTally, kOverride, kNoOverride, kSegment, kPage };
@@ -208,4 +208,4 @@ std::string NewerFormatMessage(uint64_t format) {
          std::to_string(kEffectFormat) + ": upgrade hotkv-module.so";
 }
 
-}  // namespace hotkv::module
+}  // namespace hotkv::valkey

@@ -11,7 +11,7 @@
 
 #include "limiter/limiter.h"
 
-namespace hotkv::module {
+namespace hotkv::valkey {
 
 inline constexpr int kEffectFormat = 1;
 // The engine wants exactly nine characters.
@@ -55,4 +55,4 @@ struct EffectTarget {
 
 std::string NewerFormatMessage(uint64_t format);
 
-}  // namespace hotkv::module
+}  // namespace hotkv::valkey

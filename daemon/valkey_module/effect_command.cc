@@ -10,7 +10,7 @@
 #include "daemon/valkey_module/value_type.h"
 #include "limiter/text.h"
 
-namespace hotkv::module {
+namespace hotkv::valkey {
 namespace {
 
 using engine::api;
@@ -62,4 +62,4 @@ int RunEffectCommand(engine::Context* context, engine::String** words, int /*cou
   return engine::kOk;
 }
 
-}  // namespace hotkv::module
+}  // namespace hotkv::valkey

@@ -2,9 +2,9 @@
 
 #include "daemon/valkey_module/engine.h"
 
-namespace hotkv::module {
+namespace hotkv::valkey {
 
 // RATELIMIT.APPLY name effect: what the AOF and replicas get in place of the commands that read a clock.
 int RunEffectCommand(engine::Context* context, engine::String** words, int count);
 
-}  // namespace hotkv::module
+}  // namespace hotkv::valkey

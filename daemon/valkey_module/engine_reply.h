@@ -6,7 +6,7 @@
 #include "daemon/commands/reply.h"
 #include "daemon/valkey_module/engine.h"
 
-namespace hotkv::module {
+namespace hotkv::valkey {
 
 // Writes one command's reply through the engine, which knows the client's protocol.
 class EngineReply final : public Reply {
@@ -42,4 +42,4 @@ class EngineReply final : public Reply {
   size_t owed_ = 1;
 };
 
-}  // namespace hotkv::module
+}  // namespace hotkv::valkey

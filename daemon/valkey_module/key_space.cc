@@ -13,7 +13,7 @@
 #include "daemon/valkey_module/value_type.h"
 #include "limiter/check_all.h"
 
-namespace hotkv::module {
+namespace hotkv::valkey {
 namespace {
 
 using engine::api;
@@ -163,4 +163,4 @@ void RunCommand(const LimiterCommand& command, engine::Context* context, std::sp
   engine::Guarded([&] { keys.Publish(); });
 }
 
-}  // namespace hotkv::module
+}  // namespace hotkv::valkey

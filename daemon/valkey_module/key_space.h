@@ -6,7 +6,7 @@
 #include "daemon/commands/limiter_commands.h"
 #include "daemon/valkey_module/engine.h"
 
-namespace hotkv::module {
+namespace hotkv::valkey {
 
 // Adds hotkv.max-limiters to CONFIG.
 [[nodiscard]] bool RegisterSettings(engine::Context* context);
@@ -14,4 +14,4 @@ namespace hotkv::module {
 // Replies, and replicates what changed. The engine has checked the arity.
 void RunCommand(const LimiterCommand& command, engine::Context* context, std::span<engine::String*> words) noexcept;
 
-}  // namespace hotkv::module
+}  // namespace hotkv::valkey

@@ -2,7 +2,7 @@
 
 #include <ctime>
 
-namespace hotkv::module {
+namespace hotkv::valkey {
 
 Now ReadMachineClocks() {
   const auto read = [](clockid_t clock) {
@@ -32,4 +32,4 @@ void LimiterClock::Follow(const Stamp& stamp, Now machine) {
   followed_at_us_ = machine.steady_us;
 }
 
-}  // namespace hotkv::module
+}  // namespace hotkv::valkey

@@ -6,7 +6,7 @@
 #include "daemon/valkey_module/effect.h"
 #include "limiter/now.h"
 
-namespace hotkv::module {
+namespace hotkv::valkey {
 
 // This machine's clocks. Steady time counts from boot.
 Now ReadMachineClocks();
@@ -41,4 +41,4 @@ class LimiterClock {
   int64_t followed_at_us_ = 0;
 };
 
-}  // namespace hotkv::module
+}  // namespace hotkv::valkey

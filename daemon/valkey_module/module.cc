@@ -6,7 +6,7 @@
 #include "daemon/valkey_module/upkeep.h"
 #include "daemon/valkey_module/value_type.h"
 
-namespace hotkv::module {
+namespace hotkv::valkey {
 namespace {
 
 using engine::api;
@@ -37,13 +37,13 @@ bool StartModule(engine::Context* context, int argument_count) {
 }
 
 }  // namespace
-}  // namespace hotkv::module
+}  // namespace hotkv::valkey
 
 // NOLINTNEXTLINE(readability-identifier-naming): Valkey and Redis both look for this name.
 extern "C" [[gnu::visibility("default")]] int RedisModule_OnLoad(hotkv::engine::Context* context,
                                                                  hotkv::engine::String** /*arguments*/, int count) {
   namespace engine = hotkv::engine;
   bool started = false;
-  if (engine::Bind(context)) engine::Guarded([&] { started = hotkv::module::StartModule(context, count); });
+  if (engine::Bind(context)) engine::Guarded([&] { started = hotkv::valkey::StartModule(context, count); });
   return started ? engine::kOk : engine::kFailed;
 }

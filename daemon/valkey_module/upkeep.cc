@@ -7,7 +7,7 @@
 #include "daemon/valkey_module/value_type.h"
 #include "limiter/sweeper.h"
 
-namespace hotkv::module {
+namespace hotkv::valkey {
 namespace {
 
 using engine::api;
@@ -111,4 +111,4 @@ bool StartUpkeep(engine::Context* context) {
          api.watch_event(context, kReplicaEvent, OnReplicaChange) == engine::kOk;
 }
 
-}  // namespace hotkv::module
+}  // namespace hotkv::valkey

@@ -5,7 +5,7 @@
 
 #include "daemon/valkey_module/directory.h"
 
-namespace hotkv::module {
+namespace hotkv::valkey {
 namespace {
 
 // Keys come from strangers. No stored format depends on the seed, so each copy of a limiter draws its own.
@@ -40,4 +40,4 @@ void Value::Rename(std::string_view name) {
   limiter_->LoadDefinition(std::move(definition));
 }
 
-}  // namespace hotkv::module
+}  // namespace hotkv::valkey

@@ -9,7 +9,7 @@
 #include "daemon/valkey_module/limiter_clock.h"
 #include "limiter/limiter.h"
 
-namespace hotkv::module {
+namespace hotkv::valkey {
 
 // What the engine holds under a limiter's name. Only the main thread uses one, but any thread may destroy it.
 class Value {
@@ -44,4 +44,4 @@ class Value {
   bool astray_ = false;
 };
 
-}  // namespace hotkv::module
+}  // namespace hotkv::valkey

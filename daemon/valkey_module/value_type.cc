@@ -8,7 +8,7 @@
 #include "daemon/valkey_module/directory.h"
 #include "limiter/text.h"
 
-namespace hotkv::module {
+namespace hotkv::valkey {
 namespace {
 
 using engine::api;
@@ -211,8 +211,9 @@ void Replicate(engine::Context* context, engine::String* name, const Value& valu
   constexpr size_t kKeptBytes = 65536;
   static ByteBuffer effect;
   WriteEffect(value.limiter(), stamp, changes, effect);
+  // NOLINTNEXTLINE(bugprone-suspicious-stringview-data-usage): the size follows.
   api.replicate(context, kEffectCommand, "sb", name, effect.view().data(), effect.size());
   if (effect.capacity() > kKeptBytes) effect = ByteBuffer();
 }
 
-}  // namespace hotkv::module
+}  // namespace hotkv::valkey

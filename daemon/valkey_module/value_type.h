@@ -6,7 +6,7 @@
 #include "daemon/valkey_module/engine.h"
 #include "daemon/valkey_module/value.h"
 
-namespace hotkv::module {
+namespace hotkv::valkey {
 
 inline constexpr const char* kEffectCommand = "RATELIMIT.APPLY";
 inline constexpr const char* kWrongType = "WRONGTYPE Operation against a key holding the wrong kind of value";
@@ -34,4 +34,4 @@ void Unlink(engine::Context* context, engine::String* name);
 void Replicate(engine::Context* context, engine::String* name, const Value& value, const Stamp& stamp,
                ChangeLog& changes);
 
-}  // namespace hotkv::module
+}  // namespace hotkv::valkey

@@ -4,7 +4,12 @@ set_target_properties(hotkv_shifted_clock PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${
 set(sanitizer_runtime "")
 if(HOTKV_SANITIZE MATCHES "address|thread")
   string(SUBSTRING ${CMAKE_MATCH_0} 0 1 initial)
-  execute_process(COMMAND ${CMAKE_CXX_COMPILER} -print-file-name=lib${initial}san.so
+  if(CMAKE_CXX_COMPILER_ID STREQUAL "Clang")
+    set(runtime_name libclang_rt.${initial}san-${CMAKE_SYSTEM_PROCESSOR}.so)
+  else()
+    set(runtime_name lib${initial}san.so)
+  endif()
+  execute_process(COMMAND ${CMAKE_CXX_COMPILER} -print-file-name=${runtime_name}
     OUTPUT_VARIABLE sanitizer_runtime OUTPUT_STRIP_TRAILING_WHITESPACE)
 endif()
 configure_file(module-server.in module-server.in @ONLY)

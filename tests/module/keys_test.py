@@ -145,6 +145,23 @@ class Keys(Case):
         self.assertEqual([decision[1] for decision in self.call("RATELIMIT.CHECKALL 64", *parts)[2:]], [1] * 64)
         self.assertEqual(self.call("RATELIMIT.CHECK api bo" + " COST 9" * 200 + " COST 2"), [1, 1, 0, 3, 0])
 
+    def test_time_zones_are_found(self):
+        self.call("RATELIMIT.DEFINE daily 5 day ALGO fixed_window TZ Asia/Kolkata")
+        self.assertEqual(self.call.fields("RATELIMIT.INFO daily")["tz"], b"Asia/Kolkata")
+        with self.refused("unknown time zone 'America/Nowhere_At_All'"):
+            self.call("RATELIMIT.DEFINE daily 5 day ALGO fixed_window TZ America/Nowhere_At_All")
+
+    def test_the_start_names_what_is_wrong(self):
+        module = BUILD / "lib/hotkv-module.so"
+        self.assertIn("may delete whole limiters",
+                      self.server("--maxmemory", "1gb", "--maxmemory-policy", "allkeys-lru").start().log())
+        for flags, cause in ((("--loadmodule", module), "hotkv: the module is already loaded"),
+                             (("--hotkv.max-limiters", "0"), "must be between 1 and 1000000")):
+            node = self.server(*flags)
+            node.launch()
+            self.assertEqual(node.process.poll(), 1)
+            self.assertIn(cause, node.log())
+
     def test_clients_and_scripts_cannot_send_effects(self):
         with self.refused("RATELIMIT.APPLY is internal"):
             self.call("RATELIMIT.APPLY api x")
