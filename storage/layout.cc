@@ -6,6 +6,7 @@
 #include <cstring>
 #include <limits>
 #include <random>
+#include <set>
 #include <utility>
 
 namespace hotkv {
@@ -81,7 +82,6 @@ void PutDefinitionChange(Batch& batch, DefinitionChange change) {
     case DefinitionChange::Kind::kDrop:
       // Its pages and journal records stay until the next fold. They are ignored, since no definition has their id.
       batch.DeleteRange(Family::kLimiters, RowKey(change.id), RowKey(change.id + 1));
-      batch.Delete(Family::kCounters, RowKey(change.id));
       break;
     case DefinitionChange::Kind::kSetOverride:
       batch.Put(Family::kLimiters, RowKey(change.id) + kOverrideMark + change.key, std::move(change.value));
@@ -92,8 +92,26 @@ void PutDefinitionChange(Batch& batch, DefinitionChange change) {
   }
 }
 
-void PutTally(Batch& batch, LimiterId id, const Tally& tally) {
-  batch.Put(Family::kCounters, RowKey(id), Encode(tally));
+void PutTallies(Batch& batch, const Registry& registry, std::span<const LimiterId> ids) {
+  std::set<uint64_t> groups;
+  for (const LimiterId id : ids) groups.insert(id / kTalliesPerRow);
+  ByteBuffer row;
+  ByteBuffer tally;
+  for (const uint64_t group : groups) {
+    row.Clear();
+    for (auto at = registry.limiters().lower_bound(group * kTalliesPerRow);
+         at != registry.limiters().end() && at->first / kTalliesPerRow == group; ++at) {
+      tally.Clear();
+      AppendTally(tally, at->second->tally());
+      row.AppendVarint(at->first % kTalliesPerRow);
+      row.AppendSized(tally.view());
+    }
+    if (row.empty()) {
+      batch.Delete(Family::kCounters, RowKey(group));
+    } else {
+      batch.Put(Family::kCounters, RowKey(group), std::string(row.view()));
+    }
+  }
 }
 
 }  // namespace hotkv

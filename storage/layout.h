@@ -3,11 +3,13 @@
 
 #include <cstdint>
 #include <optional>
+#include <span>
 #include <string>
 #include <string_view>
 
 #include "limiter/change.h"
 #include "limiter/now.h"
+#include "limiter/registry.h"
 #include "storage/store.h"
 
 namespace hotkv {
@@ -49,6 +51,11 @@ std::string EndOfRows();
 inline constexpr char kOverrideMark = 'o';
 
 void PutDefinitionChange(Batch& batch, DefinitionChange change);
-void PutTally(Batch& batch, LimiterId id, const Tally& tally);
+
+// Tallies change with every batch, and a row for each of 10,000 busy limiters would take all of the storage thread's
+// time. So neighbouring ids share a row.
+inline constexpr uint64_t kTalliesPerRow = 64;
+// Writes the rows of these limiters, some of which may have been dropped.
+void PutTallies(Batch& batch, const Registry& registry, std::span<const LimiterId> ids);
 
 }  // namespace hotkv

@@ -28,7 +28,7 @@ class Loader {
 
   absl::Status Run() {
     absl::Status status = Scan(Family::kLimiters, {}, {}, &Loader::LoadDefinition);
-    if (status.ok()) status = Scan(Family::kCounters, {}, {}, &Loader::LoadTally);
+    if (status.ok()) status = Scan(Family::kCounters, {}, {}, &Loader::LoadTallies);
     if (status.ok()) {
       status = Scan(Family::kKeys, RowKey(manifest_.generation), RowKey(manifest_.generation + 1), &Loader::LoadPage);
     }
@@ -92,15 +92,20 @@ class Loader {
     return absl::OkStatus();
   }
 
-  absl::Status LoadTally(std::string_view row, std::string_view value) {
+  absl::Status LoadTallies(std::string_view row, std::string_view value) {
     std::string_view rest = row;
-    Limiter* limiter = registry_.FindById(TakeNumber(rest).value_or(0));
-    const std::optional<Tally> tally = DecodeTally(value);
-    if (limiter == nullptr || !rest.empty() || !tally) {
-      return Damaged(Family::kCounters, row, "is not the totals of a known limiter");
+    const std::optional<uint64_t> group = TakeNumber(rest);
+    const bool well_named = group && rest.empty() && *group <= manifest_.next_id / kTalliesPerRow;
+    ByteReader in(value);
+    for (uint64_t least = 0; !in.empty(); ++tallies_) {
+      const uint64_t place = in.Varint();
+      const std::optional<Tally> tally = DecodeTally(in.Sized());
+      const bool in_place = well_named && place >= least && place < kTalliesPerRow;
+      Limiter* limiter = in_place ? registry_.FindById((*group * kTalliesPerRow) + place) : nullptr;
+      if (limiter == nullptr || !tally) return Damaged(Family::kCounters, row, "is not the totals of a known limiter");
+      limiter->LoadTally(*tally);
+      least = place + 1;
     }
-    limiter->LoadTally(*tally);
-    ++tallies_;
     return absl::OkStatus();
   }
 

@@ -100,10 +100,12 @@ WriteBehind::Sealed WriteBehind::Seal(Now now) {
   Progress progress = {.ticket = open_ticket_ - 1, .generation = manifest_.generation};
   // While catching up, definitions, totals and the journal's end wait for the fold: they would not match the old keys.
   if (phase_ == Phase::kFollowing) {
-    for (DefinitionChange& change : changes_.TakeDefinitions()) PutDefinitionChange(open_, std::move(change));
-    for (const LimiterId id : changes_.TakeTallies()) {
-      if (const Limiter* limiter = registry_.FindById(id)) PutTally(open_, id, limiter->tally());
+    std::vector<LimiterId> tallies = changes_.TakeTallies();
+    for (DefinitionChange& change : changes_.TakeDefinitions()) {
+      if (change.kind == DefinitionChange::Kind::kDrop) tallies.push_back(change.id);
+      PutDefinitionChange(open_, std::move(change));
     }
+    PutTallies(open_, registry_, tallies);
     manifest_.journal_end = position_;
     progress.ticket = open_ticket_++;
     progress.oldest_change_us = std::exchange(oldest_open_change_us_, std::nullopt);

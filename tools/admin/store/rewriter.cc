@@ -21,7 +21,9 @@ absl::Status Rewriter::AddPass(const Pass& pass) {
     if (absl::Status status = AddPages(*limiter, pass); !status.ok()) return status;
   }
   if (!pass.is_last()) return absl::OkStatus();
-  for (const auto& [id, limiter] : pass.registry.limiters()) PutTally(batch_, id, limiter->tally());
+  std::vector<LimiterId> ids;
+  for (const auto& [id, limiter] : pass.registry.limiters()) ids.push_back(id);
+  PutTallies(batch_, pass.registry, ids);
   fold_.Finish(manifest_, batch_);
   manifest_.next_id = pass.registry.next_id();
   manifest_.clock = pass.turn.now;
