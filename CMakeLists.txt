@@ -49,6 +49,13 @@ if(HOTKV_SANITIZE)
   target_link_options(hotkv_options INTERFACE -fsanitize=${HOTKV_SANITIZE})
 endif()
 
+# For code that every check runs through.
+function(hotkv_tune target)
+  if(NOT HOTKV_SANITIZE)
+    target_compile_options(${target} PRIVATE $<$<CONFIG:Release>:-O3>)
+  endif()
+endfunction()
+
 # For code that is also linked into the Valkey module. Hidden symbols keep its calls as direct as in a program.
 function(hotkv_make_loadable target)
   set_target_properties(${target} PROPERTIES

@@ -25,3 +25,4 @@ add_library(hotkv_limiter STATIC
   top_denied.cc)
 target_link_libraries(hotkv_limiter PUBLIC hotkv_options PkgConfig::xxhash PRIVATE absl::strings absl::time)
 hotkv_make_loadable(hotkv_limiter)
+hotkv_tune(hotkv_limiter)

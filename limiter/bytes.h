@@ -32,6 +32,18 @@ inline char* PutBytes(char* out, std::string_view bytes) {
   return out + size;
 }
 
+// As ==, without a call for the lengths that most names and keys have.
+inline bool SameBytes(std::string_view a, std::string_view b) {
+  const size_t size = a.size();
+  if (size != b.size()) return false;
+  const auto ends_match = [&](size_t bytes) {
+    return std::memcmp(a.begin(), b.begin(), bytes) == 0 && std::memcmp(a.end() - bytes, b.end() - bytes, bytes) == 0;
+  };
+  if (size > 16 || size < 2) return a == b;
+  if (size >= 8) return ends_match(8);
+  return size >= 4 ? ends_match(4) : ends_match(2);
+}
+
 // Reads a varint from bytes that this process wrote or has validated.
 inline uint64_t TakeVarint(const char*& in) {
   uint64_t value = 0;
@@ -83,7 +95,7 @@ class ByteBuffer {
   bool empty() const { return size_ == 0; }
 
  private:
-  void Grow(size_t bytes);
+  [[gnu::noinline]] void Grow(size_t bytes);
 
   std::unique_ptr<char[]> data_;
   size_t size_ = 0;

@@ -32,7 +32,8 @@ Shortage Limiter::AddUnits(const G& gauge, const Key& key, Entry* entry, int64_t
   return Shortage::kNone;
 }
 
-OrShortage<Decision> Limiter::Check(const Key& key, int64_t cost, Room room, const Turn& turn) {
+// A check is a dozen small steps, and the calls between them would be a third of its work. Its rare steps are noinline.
+[[gnu::flatten]] OrShortage<Decision> Limiter::Check(const Key& key, int64_t cost, Room room, const Turn& turn) {
   const Override* own = overrides_.Find(key);
   return WithGauge(own, turn, [&](const auto& gauge) -> OrShortage<Decision> {
     Entry* entry = keys_.Find(key);

@@ -49,6 +49,14 @@ class Limiter {
   Key Hash(std::string_view key) const { return keys_.Hash(key); }
   void Prefetch(uint64_t hash, int stage) const { keys_.Prefetch(hash, stage); }
 
+  // For when a pipeline names many limiters, most of which are out of the cache. KeyTable's own steps come next.
+  void PrefetchSelf() const {
+    constexpr size_t kCacheLineBytes = 64;
+    for (size_t at = 0; at < sizeof(Limiter); at += kCacheLineBytes) {
+      __builtin_prefetch(reinterpret_cast<const char*>(this) + at);
+    }
+  }
+
   // Commands, in limiter.cc
 
   OrShortage<Decision> Check(const Key& key, int64_t cost, const Turn& turn) {
@@ -60,7 +68,7 @@ class Limiter {
   OrShortage<LongDecision> Adjust(const Key& key, int64_t delta, int64_t age_ms, const Turn& turn);
   std::vector<DeniedKey> Top(size_t count, Now now);
   // The policy's window, or the length of the current period.
-  int64_t WindowMs(const Turn& turn);
+  [[gnu::noinline]] int64_t WindowMs(const Turn& turn);
 
   // The steps of CheckAll, in limiter.cc
 
@@ -90,7 +98,7 @@ class Limiter {
     size_t looked_at = 0;
   };
   // Frees the idle keys of the shard that holds `hash`.
-  Swept SweepShard(uint64_t hash, const Turn& turn);
+  [[gnu::noinline]] Swept SweepShard(uint64_t hash, const Turn& turn);
   // Frees a shard's worth of a dropped limiter. False once what is left is cheap to destroy.
   bool Demolish();
 
@@ -144,7 +152,7 @@ class Limiter {
       MovePeriod(tally_.period.Following(policy(), turn.now.wall_ms()), turn);
     return {tally_.period, turn.now.wall_ms()};
   }
-  void MovePeriod(const Period& period, const Turn& turn);
+  [[gnu::noinline]] void MovePeriod(const Period& period, const Turn& turn);
 
   int64_t LimitOf(const Override* own) const { return own != nullptr ? own->limit : policy().limit; }
   OrShortage<Decision> Check(const Key& key, int64_t cost, Room room, const Turn& turn);

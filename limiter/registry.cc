@@ -1,6 +1,7 @@
 #include "limiter/registry.h"
 
 #include <algorithm>
+#include <bit>
 #include <utility>
 
 namespace hotkv {
@@ -13,7 +14,7 @@ Limiter* Registry::Create(Definition definition, const Turn& turn) {
 void Registry::Drop(Limiter& limiter, const Turn& turn) {
   turn.changes.Add({.kind = DefinitionChange::Kind::kDrop, .id = limiter.id()});
   last_found_ = nullptr;
-  by_name_.erase(limiter.name());
+  by_name_.Put(by_name_.Hash(limiter.name()), KeyState());
   dropped_.push_back(std::move(by_id_.extract(limiter.id()).mapped()));
   // Most limiters are small, and a flood of CREATE and DROP must not pile them up.
   FreeDropped();
@@ -28,7 +29,7 @@ std::vector<std::string> Registry::Names() {
 }
 
 Limiter* Registry::Load(LimiterId id, Definition definition) {
-  if (id == 0 || id >= next_id_ || by_id_.contains(id) || by_name_.contains(definition.name)) return nullptr;
+  if (id == 0 || id >= next_id_ || by_id_.contains(id) || Find(definition.name) != nullptr) return nullptr;
   return Add(std::make_unique<Limiter>(id, std::move(definition), seed_, &memory_));
 }
 
@@ -50,15 +51,17 @@ size_t Registry::CountKeys() const {
 }
 
 Limiter* Registry::Search(std::string_view name) {
-  const auto found = by_name_.find(name);
-  if (found == by_name_.end()) return nullptr;
-  last_found_ = found->second;
+  const Entry* entry = by_name_.Find(by_name_.Hash(name));
+  if (entry == nullptr) return nullptr;
+  last_name_ = entry->key.view();
+  last_found_ = std::bit_cast<Limiter*>(entry->state.low());
   return last_found_;
 }
 
 Limiter* Registry::Add(std::unique_ptr<Limiter> limiter) {
   Limiter* added = limiter.get();
-  by_name_.emplace(added->name(), added);
+  last_found_ = nullptr;
+  by_name_.Put(by_name_.Hash(added->name()), KeyState(0, std::bit_cast<uint64_t>(added)));
   by_id_.emplace(added->id(), std::move(limiter));
   return added;
 }

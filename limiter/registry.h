@@ -6,7 +6,6 @@
 #include <map>
 #include <memory>
 #include <string_view>
-#include <unordered_map>
 #include <vector>
 
 #include "limiter/catalog.h"
@@ -22,7 +21,7 @@ class Registry final : public Catalog {
   explicit Registry(uint64_t seed, LimiterId next_id = 1) : seed_(seed), next_id_(next_id) {}
 
   Limiter* Find(std::string_view name) override {
-    return last_found_ != nullptr && last_found_->name() == name ? last_found_ : Search(name);
+    return last_found_ != nullptr && SameBytes(last_name_, name) ? last_found_ : Search(name);
   }
   Limiter* Create(Definition definition, const Turn& turn) override;
   void Drop(Limiter& limiter, const Turn& turn) override;
@@ -53,9 +52,12 @@ class Registry final : public Catalog {
   LimiterId next_id_;
   size_t max_limiters_ = std::numeric_limits<size_t>::max();
   ById by_id_;
-  // The views point into the limiters' own names.
-  std::unordered_map<std::string_view, Limiter*> by_name_;
+  // Each entry's low word is the address of its limiter. max_limiters bounds it, so it stays out of the cap on memory.
+  MemoryMeter names_memory_;
+  KeyTable by_name_{seed_, names_memory_};
+  // The name points into by_name_, so that comparing it touches no limiter.
   Limiter* last_found_ = nullptr;
+  std::string_view last_name_;
   std::vector<std::unique_ptr<Limiter>> dropped_;
 };
 

@@ -27,7 +27,7 @@ class TopDenied {
  public:
   static constexpr size_t kCandidates = 128;
 
-  TopDenied(int64_t now_ms, MemoryMeter& memory);
+  [[gnu::noinline]] TopDenied(int64_t now_ms, MemoryMeter& memory);
   TopDenied(const TopDenied&) = delete;
   TopDenied& operator=(const TopDenied&) = delete;
   ~TopDenied();
@@ -52,7 +52,7 @@ class TopDenied {
     int64_t Sum() const;
   };
 
-  void Age(int64_t now_ms);
+  [[gnu::noinline]] void Age(int64_t now_ms);
 
   // Apart from the candidates, so that searching a set reads two cache lines. A weight of 0 is a free place.
   std::array<uint64_t, kCandidates> hashes_{};

@@ -7,3 +7,4 @@ add_library(hotkv_commands STATIC
   usage_commands.cc)
 target_link_libraries(hotkv_commands PUBLIC hotkv_limiter)
 hotkv_make_loadable(hotkv_commands)
+hotkv_tune(hotkv_commands)

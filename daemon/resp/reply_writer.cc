@@ -1,7 +1,9 @@
 #include "daemon/resp/reply_writer.h"
 
 #include <algorithm>
+#include <array>
 #include <charconv>
+#include <cstring>
 
 namespace hotkv {
 namespace {
@@ -10,14 +12,30 @@ constexpr std::string_view kLineEnd = "\r\n";
 // A type, a sign, 19 digits and the line's end.
 constexpr size_t kMaxNumberLine = 23;
 
+// Most numbers in a decision are small. Their lines are looked up, which takes no branch on the number of digits.
+struct SmallLine {
+  std::array<char, 7> text{};
+  uint8_t size = 0;
+};
+constexpr auto kSmallLines = [] {
+  std::array<SmallLine, 1000> lines{};
+  for (size_t value = 0; value < lines.size(); ++value) {
+    SmallLine& line = lines[value];
+    for (size_t power = 100; power > 0; power /= 10) {
+      if (value >= power || power == 1) line.text[line.size++] = static_cast<char>('0' + (value / power % 10));
+    }
+    for (const char c : kLineEnd) line.text[line.size++] = c;
+  }
+  return lines;
+}();
+
 inline char* PutNumberLine(char* at, char type, int64_t value) {
   *at++ = type;
-  if (value >= 0 && value < 10) {
-    *at++ = static_cast<char>('0' + value);
-  } else {
-    at = std::to_chars(at, at + 20, value).ptr;
-  }
-  return PutBytes(at, kLineEnd);
+  if (static_cast<uint64_t>(value) >= kSmallLines.size())
+    return PutBytes(std::to_chars(at, at + 20, value).ptr, kLineEnd);
+  const SmallLine& line = kSmallLines[static_cast<size_t>(value)];
+  std::memcpy(at, &line, sizeof line);
+  return at + line.size;
 }
 
 }  // namespace

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <charconv>
+#include <cstring>
 #include <utility>
 
 namespace hotkv {
@@ -9,14 +10,30 @@ namespace {
 
 using Result = RequestParser::Result;
 
+inline bool IsLineEnd(const char* at) { return std::memcmp(at, "\r\n", 2) == 0; }
+// Above 9 for any other byte.
+inline size_t DigitValue(char c) { return static_cast<unsigned char>(c - '0'); }
+
 // Reads `digits CR LF`.
 inline Result ReadLength(const char*& at, const char* end, size_t& length) {
+  // Nearly every length has one or two digits.
+  if (end - at >= 4 && DigitValue(at[0]) <= 9) {
+    if (IsLineEnd(at + 1)) {
+      length = DigitValue(*std::exchange(at, at + 3));
+      return Result::kRequest;
+    }
+    if (DigitValue(at[1]) <= 9 && IsLineEnd(at + 2)) {
+      length = (10 * DigitValue(at[0])) + DigitValue(at[1]);
+      at += 4;
+      return Result::kRequest;
+    }
+  }
   constexpr ptrdiff_t kMostDigits = 18;
   const char* const first = at;
   size_t value = 0;
-  for (; at != end && static_cast<unsigned char>(*at - '0') <= 9; ++at) {
+  for (; at != end && DigitValue(*at) <= 9; ++at) {
     if (at - first == kMostDigits) return Result::kError;
-    value = (value * 10) + static_cast<size_t>(*at - '0');
+    value = (value * 10) + DigitValue(*at);
   }
   if (at == end) return Result::kIncomplete;
   if (at == first || *at != '\r') return Result::kError;
@@ -90,7 +107,7 @@ Result RequestParser::ReadArray(std::string_view& input, const RequestLimits& li
       return Fail("invalid bulk length");
     }
     if (static_cast<size_t>(end - at) < length + 2) return Result::kIncomplete;
-    if (at[length] != '\r' || at[length + 1] != '\n') return Fail("expected CRLF after a bulk string");
+    if (!IsLineEnd(at + length)) return Fail("expected CRLF after a bulk string");
     arguments_.emplace_back(at, length);
     at += length + 2;
   }
@@ -121,8 +138,8 @@ Result RequestParser::ReadInline(std::string_view& input, const RequestLimits& l
   return Result::kRequest;
 }
 
-Result RequestParser::Fail(std::string error) {
-  error_ = std::move(error);
+Result RequestParser::Fail(std::string_view error) {
+  error_ = error;
   return Result::kError;
 }
 

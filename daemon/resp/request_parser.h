@@ -39,8 +39,8 @@ class RequestParser {
 
  private:
   Result ReadArray(std::string_view& input, const RequestLimits& limits);
-  Result ReadInline(std::string_view& input, const RequestLimits& limits);
-  Result Fail(std::string error);
+  [[gnu::noinline]] Result ReadInline(std::string_view& input, const RequestLimits& limits);
+  [[gnu::cold]] Result Fail(std::string_view error);
 
   std::vector<std::string_view> arguments_;
   // Inline words that had quotes. A list, so that views of them stay valid.

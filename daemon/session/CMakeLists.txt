@@ -10,3 +10,4 @@ add_library(hotkv_session STATIC
   session_group.cc
   transaction.cc)
 target_link_libraries(hotkv_session PUBLIC hotkv_resp hotkv_service PRIVATE absl::strings)
+hotkv_tune(hotkv_session)

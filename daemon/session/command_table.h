@@ -51,7 +51,7 @@ class CommandTable {
 
   // Null for an unknown command. For an unknown subcommand it is the command itself.
   const Command* Resolve(Arguments arguments) {
-    return last_ != nullptr && arguments[0] == last_spelling_ ? last_ : Search(arguments);
+    return last_ != nullptr && SameBytes(arguments[0], last_spelling_) ? last_ : Search(arguments);
   }
   const Command* Find(std::string_view name) const;
   const ByName& all() const { return commands_; }

@@ -24,6 +24,11 @@ constexpr std::string_view kAppliedButNotSaved =
     "-MISCONF the command was applied, but is not yet saved: the store cannot be written. It will be saved when the "
     "store recovers, and lost if the daemon ends before then\r\n";
 
+// A command with subcommands is resolved to itself only if it was given none, or an unknown one.
+bool HasFittingShape(const Command& command, Arguments arguments) {
+  return command.info.Takes(arguments.size()) && (command.subcommands.empty() || arguments.size() == 1);
+}
+
 std::string ExplainBadShape(const Command& command, Arguments arguments) {
   if (command.subcommands.empty() || arguments.size() == 1) return WrongArgumentCount(command.info.name);
   std::string known;
@@ -103,17 +108,24 @@ void Session::Prefetch(std::span<const Request> requests) {
   };
   std::array<Target, kBatchRequests> targets;
   size_t count = 0;
+  bool one_limiter = true;
   Registry& registry = service_.persistence.registry();
   for (const Request& request : requests) {
     if (request.command == nullptr || !request.command->takes_key() || request.argument_count < 3) continue;
     const Arguments arguments = group_.parser_.arguments().subspan(request.first_argument);
     if (const Limiter* limiter = registry.Find(arguments[1])) {
-      targets[count] = {limiter, limiter->Hash(arguments[2]).hash};
-      limiter->Prefetch(targets[count++].hash, 0);
+      targets[count++] = {limiter, HashKey(arguments[2], registry.seed()).hash};
+      one_limiter = one_limiter && limiter == targets[0].limiter;
+      if (!one_limiter) limiter->PrefetchSelf();
     }
   }
-  for (int stage = 1; stage < KeyTable::kPrefetchStages; ++stage) {
-    for (const Target& target : std::span(targets.data(), count)) target.limiter->Prefetch(target.hash, stage);
+  const std::span found(targets.data(), count);
+  if (!one_limiter) {
+    for (const Target& target : found) target.limiter->keys().PrefetchDirectory(target.hash);
+    for (const Target& target : found) target.limiter->keys().PrefetchShard(target.hash);
+  }
+  for (int stage = 0; stage < KeyTable::kPrefetchStages; ++stage) {
+    for (const Target& target : found) target.limiter->Prefetch(target.hash, stage);
   }
 }
 
@@ -121,16 +133,8 @@ void Session::Dispatch(const Command* command, Arguments arguments) {
   ++requests_run_;
   if (command == nullptr) return RejectUnknown(arguments);
   facts_.last_command = command->info.name;
-  if (!command->info.Takes(arguments.size()) || (!command->subcommands.empty() && arguments.size() > 1)) {
-    return Reject(command, ExplainBadShape(*command, arguments));
-  }
-  if (!MayRun(*command)) return Reject(command, ExplainRefusal(*command));
-  if (transaction_ && !command->info.flags.unqueued) {
-    if (command->info.flags.no_multi) return Reject(command, "ERR Command not allowed inside a transaction");
-    if (transaction_->Add(*command, arguments)) return reply_.Status("QUEUED");
-    return Reject(command, fmt::format("ERR transaction too large (max {} commands and {} bytes)",
-                                       Transaction::kMaxCommands, Transaction::kMaxBytes));
-  }
+  if (!HasFittingShape(*command, arguments) || !MayRun(*command)) return RejectKnown(*command, arguments);
+  if (transaction_ && !command->info.flags.unqueued) return Queue(*command, arguments);
 
   const size_t begin = outbox_.size();
   Run(*command, arguments);
@@ -154,6 +158,17 @@ void Session::Run(const Command& command, Arguments arguments) {
   } else if (MustSync(command)) {
     must_hold_ = true;
   }
+}
+
+void Session::Queue(const Command& command, Arguments arguments) {
+  if (command.info.flags.no_multi) return Reject(&command, "ERR Command not allowed inside a transaction");
+  if (transaction_->Add(command, arguments)) return reply_.Status("QUEUED");
+  Reject(&command, fmt::format("ERR transaction too large (max {} commands and {} bytes)", Transaction::kMaxCommands,
+                               Transaction::kMaxBytes));
+}
+
+void Session::RejectKnown(const Command& command, Arguments arguments) {
+  Reject(&command, HasFittingShape(command, arguments) ? ExplainRefusal(command) : ExplainBadShape(command, arguments));
 }
 
 void Session::RejectUnknown(Arguments arguments) {

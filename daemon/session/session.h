@@ -96,7 +96,9 @@ class Session final : public Protocol, private SaveWatcher {
   bool RunBatch(std::string_view& input);
   void Prefetch(std::span<const Request> requests);
   void Dispatch(const Command* command, Arguments arguments);
-  void RejectUnknown(Arguments arguments);
+  void Queue(const Command& command, Arguments arguments);
+  [[gnu::cold]] void RejectKnown(const Command& command, Arguments arguments);
+  [[gnu::cold]] void RejectUnknown(Arguments arguments);
   void Reject(const Command* command, std::string_view error);
   Refusal FindRefusal(const Command& command) const;
   bool MustSync(const Command& command) const {

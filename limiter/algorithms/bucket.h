@@ -56,7 +56,7 @@ class Drain {
     bool operator==(const Speed&) const = default;
   };
 
-  int64_t SearchWaitMs(const Reading& from, Uint128 femtos) const;
+  [[gnu::noinline]] int64_t SearchWaitMs(const Reading& from, Uint128 femtos) const;
 
   Speed speed_;
   Anchor anchor_;

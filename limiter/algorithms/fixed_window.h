@@ -19,7 +19,7 @@ struct Period {
     return wall_ms < span.end_ms && wall_ms >= span.start_ms - kHourMs;
   }
   // What takes the place of a period that does not cover `wall_ms`.
-  Period Following(const Policy& policy, int64_t wall_ms) const {
+  [[gnu::noinline]] Period Following(const Policy& policy, int64_t wall_ms) const {
     return {.number = wall_ms >= span.end_ms ? number + 1 : number, .span = PeriodHolding(policy, wall_ms)};
   }
 

@@ -55,6 +55,12 @@ class KeyTable {
     }
   }
 
+  // For a table that is itself out of the cache, these two come before Prefetch.
+  void PrefetchDirectory(uint64_t hash) const { __builtin_prefetch(directory_.data() + SlotOf(hash)); }
+  void PrefetchShard(uint64_t hash) const {
+    if (size_ > 0) __builtin_prefetch(&ShardOf(hash));
+  }
+
   // The last hash of the shard that holds `hash`.
   uint64_t ShardEnd(uint64_t hash) const {
     return size_ == 0 ? kLastHash : hash | (kLastHash >> ShardOf(hash).depth());
@@ -109,7 +115,7 @@ class KeyTable {
     __builtin_prefetch(reinterpret_cast<const char*>(entry.state.log()) + 47);  // The smallest block's last byte.
   }
 
-  void Split(uint64_t hash);
+  [[gnu::noinline]] void Split(uint64_t hash);
   void Remove(Shard& shard, Entry& entry);
   void Trim(Shard& shard);
 

@@ -30,7 +30,7 @@ class Shard {
     for (size_t at = key.hash & mask(); index_[at] != 0; at = (at + 1) & mask()) {
       if (TagOf(index_[at]) != TagOfHash(key.hash)) continue;
       Entry& entry = entries_[PositionOf(index_[at])];
-      if (entry.key.view() == key.bytes) return &entry;
+      if (SameBytes(entry.key.view(), key.bytes)) return &entry;
     }
     return nullptr;
   }
@@ -49,7 +49,7 @@ class Shard {
   // The last entry takes the place of the erased one.
   void Erase(Entry& entry, uint64_t seed);
   // Makes room for `count` entries, with no more to spare than growth would leave.
-  void Resize(size_t count);
+  [[gnu::noinline]] void Resize(size_t count);
   // Gives memory back if most of it is unused.
   void Trim();
 
