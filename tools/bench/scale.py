@@ -1,10 +1,14 @@
 """What short races miss: long runs, ten million keys, one huge key, and many limiters."""
 
+import os
 import signal
+import subprocess
+import tempfile
 import time
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
-from servers import DAY, Result, Server, hotkvd
+from servers import BIN, DAY, Result, Server, hotkvd, running
 
 ALGOS = ("token_bucket", "sliding_window")
 MILLION = 1_000_000
@@ -114,3 +118,34 @@ def limiters() -> None:
             server.load("RATELIMIT.CHECK", name, "user:@", depth=64)
             run = server.load("RATELIMIT.CHECK", name, "user:@", depth=64, seconds=5)
             print(f"1M keys in {title}: {run.per_second:,.0f}/s, {run.cpu_ns:.0f} ns of CPU per check")
+
+
+def soak() -> None:
+    """Half an hour of keys that come and go, with drops, reloads and dumps."""
+    config = "[[limiter]]\nname = 'declared'\nwindow = 30000\nalgo = 'token_bucket'\nlimit = {}\n"
+    with tempfile.NamedTemporaryFile("w") as file, running([str(BIN / "hotkvd"), "--config", file.name,
+                                                            "--log-level", "warn"]) as server:
+        print("| Minutes | Most keys | Resident MiB | Descriptors | Disk MiB |\n|---|--:|--:|--:|--:|")
+        began, turn = time.monotonic(), 0
+        for span in range(6):
+            samples = []
+            while time.monotonic() - began < 300 * (span + 1):
+                if turn % 20 == 0:
+                    server.call(lines=f"RATELIMIT.DROP passing\nRATELIMIT.CREATE passing 5 {DAY}\n"
+                                      "RATELIMIT.DEFINE window 3 30000\nRATELIMIT.OVERRIDE passing gold 9\n")
+                    Path(file.name).write_text(config.format(3 + turn % 7))
+                    server.process.send_signal(signal.SIGHUP)
+                    subprocess.run([BIN / "hotkv-admin", "dump", "--data-dir", server.folder / "hotkv-data"],
+                                   stdout=subprocess.DEVNULL, check=True)
+                for name in ("passing", "window", "declared"):
+                    server.load("RATELIMIT.CHECK", name, f"{turn}{'-' * (turn % 40)}@", clients=20, depth=50,
+                                keys=10_000, once=True)
+                    server.load("RATELIMIT.CHECK", name, "regular@", clients=5, depth=50, keys=2_000, once=True)
+                samples.append((server.info("tracked_keys"), server.resident_bytes() // MIB,
+                                len(os.listdir(f"/proc/{server.process.pid}/fd")), server.disk_bytes() // MIB))
+                turn += 1
+                time.sleep(max(0.0, began + 1.5 * turn - time.monotonic()))
+            peaks = " | ".join(f"{max(column):,}" for column in zip(*samples))
+            print(f"| {5 * span} to {5 * span + 5} | {peaks} |", flush=True)
+        print(f"\n{server.info('total_commands_processed'):,} commands, {server.info('config_reloads')} reloads, "
+              f"{server.info('store_folds')} folds, {server.info('total_error_replies')} errors")
