@@ -116,6 +116,8 @@ class Loader {
     ByteReader in(value);
     const uint64_t position = in.Varint();
     if (!last_hash || !rest.empty() || !in.ok()) return Damaged(Family::kKeys, row, "is not a page");
+    // Changes made from now on would be taken for ones that the page already holds.
+    if (position > manifest_.journal_end) return Damaged(Family::kKeys, row, "is newer than the journal's end");
     ++pages_;
     page_bytes_ += value.size();
     Limiter* limiter = registry_.FindById(id);

@@ -63,6 +63,26 @@ TEST_F(Recovery, ARowThatIsCutShortOrTooLongIsDamage) {
   });
 }
 
+TEST_F(Recovery, APageStampedAfterTheJournalsEndIsDamage) {
+  Manifest manifest = ReadManifest(store_).value();
+  const auto outcome_with_stamp = [&](uint64_t position) {
+    std::string& page = store_.rows(Family::kKeys).begin()->second;
+    ByteReader in(page);
+    in.Varint();
+    ByteBuffer stamped;
+    stamped.AppendVarint(position);
+    stamped.Append(in.Bytes(in.remaining()));
+    manifest.page_bytes += stamped.size() - page.size();
+    page = stamped.view();
+    Batch batch;
+    PutManifest(batch, manifest);
+    EXPECT_TRUE(store_.Write(batch).ok());
+    return Outcome();
+  };
+  EXPECT_EQ(outcome_with_stamp(manifest.journal_end), absl::StatusCode::kOk);
+  EXPECT_EQ(outcome_with_stamp(manifest.journal_end + 1), absl::StatusCode::kDataLoss);
+}
+
 TEST_F(Recovery, AFlippedBitIsRefusedOrLeavesLimitersThatRun) {
   int refused = 0;
   ForEachRow([&](MemoryStore::Rows& rows, const std::string& key, const std::string& value) {
