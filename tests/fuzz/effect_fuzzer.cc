@@ -9,8 +9,8 @@ namespace hotkv::fuzz {
 namespace {
 
 void ApplyOwn(std::string_view effect, std::unique_ptr<Limiter>& limiter) {
-  module::Stamp stamp;
-  const auto fault = module::ApplyEffect(effect, {.name = "name", .limiter = limiter, .seed = 2}, stamp);
+  valkey::Stamp stamp;
+  const auto fault = valkey::ApplyEffect(effect, {.name = "name", .limiter = limiter, .seed = 2}, stamp);
   Require(!fault, "the module reads what it writes", fault ? fault->message : "");
 }
 
@@ -18,23 +18,23 @@ void ApplyOwn(std::string_view effect, std::unique_ptr<Limiter>& limiter) {
 
 void TryInput(std::string_view input) {
   std::unique_ptr<Limiter> primary;
-  module::Stamp latest;
+  valkey::Stamp latest;
   // A limiter has to be safe to use after a fault, too.
   for (const std::string_view effect : SplitParts(input)) {
-    module::Stamp stamp;
-    if (!module::ApplyEffect(effect, {.name = "name", .limiter = primary, .seed = 1}, stamp)) latest = stamp;
+    valkey::Stamp stamp;
+    if (!valkey::ApplyEffect(effect, {.name = "name", .limiter = primary, .seed = 1}, stamp)) latest = stamp;
   }
   if (!primary) return;
 
   ChangeLog changes;
   const Turn turn = {latest.now, changes};
   std::unique_ptr<Limiter> replica;
-  module::WriteWholeLimiter(*primary, latest, [&](std::string_view effect) { ApplyOwn(effect, replica); });
+  valkey::WriteWholeLimiter(*primary, latest, [&](std::string_view effect) { ApplyOwn(effect, replica); });
   RequireSame(Portrait(*primary, turn), Portrait(*replica, turn), "a saved value holds the whole limiter");
 
   Exercise(*primary, turn);
   ByteBuffer effect;
-  module::WriteEffect(*primary, latest, changes, effect);
+  valkey::WriteEffect(*primary, latest, changes, effect);
   ApplyOwn(effect.view(), replica);
   RequireSame(Portrait(*primary, turn), Portrait(*replica, turn), "a replica follows its primary");
 }

@@ -16,12 +16,12 @@ namespace {
 // A saved value, and then the effect of some commands.
 std::string EffectsOf(Limiter& limiter, Now now) {
   std::string input;
-  const module::Stamp stamp = {.now = now};
-  module::WriteWholeLimiter(limiter, stamp, [&](std::string_view effect) { input.append(effect).append(kPartMark); });
+  const valkey::Stamp stamp = {.now = now};
+  valkey::WriteWholeLimiter(limiter, stamp, [&](std::string_view effect) { input.append(effect).append(kPartMark); });
   ChangeLog changes;
   Exercise(limiter, {now, changes});
   ByteBuffer effect;
-  module::WriteEffect(limiter, stamp, changes, effect);
+  valkey::WriteEffect(limiter, stamp, changes, effect);
   return input.append(effect.view());
 }
 
