@@ -33,7 +33,7 @@ toml::table ParseToml(const std::string& file) {
     const bool secret = line.find("password") != std::string::npos;
     throw ConfigError(
         fmt::format("{}:{}:{}: {}", file, where.line, where.column,
-                    secret ? "this line is not valid TOML; a password goes in quotes, once" : error.description()));
+                    secret ? "not valid TOML (no details, since the line may hold a password)" : error.description()));
   }
 }
 

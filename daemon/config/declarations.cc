@@ -87,7 +87,7 @@ DeclaredUser ReadUserTable(const TableReader& table) {
   }
   constexpr std::array<std::string_view, 3> kRoleNames = {"read", "app", "admin"};
   const std::string role = table.Text("role").value();
-  const auto* found = std::ranges::find(kRoleNames, role);
+  const auto* found = std::ranges::find_if(kRoleNames, [&](auto known) { return EqualsIgnoringCase(known, role); });
   if (found == kRoleNames.end()) table.Fail("role", "must be one of read, app, admin, not " + Quoted(role));
   return {std::move(name), ReadPassword(table), static_cast<Role>(found - kRoleNames.begin())};
 }

@@ -219,6 +219,10 @@ absl::Status Daemon::TryToReload() {
   if (line_.config_file.empty()) return absl::FailedPreconditionError("hotkvd was started without --config");
   absl::StatusOr<Config> config = LoadConfig(line_);
   if (!config.ok()) return config.status();
+  // A file that is empty or half written must not open the door.
+  if (config->users.empty() && !service_.users.empty()) {
+    return absl::FailedPreconditionError(config->file + " has no [[user]] left: only a restart turns passwords off");
+  }
   Settings& settings = config->settings;
   const std::vector<std::string> waiting = KeepUntilRestart(service_.config.settings, settings);
   absl::StatusOr<std::optional<TlsContext>> tls = LoadCertificates(settings);

@@ -56,7 +56,9 @@ class KeyTable {
   }
 
   // For a table that is itself out of the cache, these two come before Prefetch.
-  void PrefetchDirectory(uint64_t hash) const { __builtin_prefetch(directory_.data() + SlotOf(hash)); }
+  void PrefetchDirectory(uint64_t hash) const {
+    __builtin_prefetch(static_cast<const void*>(directory_.data() + SlotOf(hash)));
+  }
   void PrefetchShard(uint64_t hash) const {
     if (size_ > 0) __builtin_prefetch(&ShardOf(hash));
   }

@@ -97,7 +97,7 @@ TEST_F(ConfigFile, ALimiterIsReadAsItsDefine) {
 TEST_F(ConfigFile, FilesSavedOnWindowsReadLikeCleanOnes) {
   WriteFile(dir / "pw", "\xEF\xBB\xBF pass word\r\n\r\n");
   const Config config =
-      Load("\xEF\xBB\xBF\r\n[server]\r\nport = 7\r\n\r\n[[user]]\r\nname = 'u'\r\nrole = 'app'\r\npassword_file = 'pw'")
+      Load("\xEF\xBB\xBF\r\n[server]\r\nport = 7\r\n\r\n[[user]]\r\nname = 'u'\r\nrole = 'App'\r\npassword_file = 'pw'")
           .value();
   EXPECT_EQ(config.settings.port, 7);
   EXPECT_EQ(config.users.at(0).password, " pass word");

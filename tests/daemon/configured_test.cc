@@ -105,6 +105,7 @@ TEST_F(Configured, PasswordsAreReloadedAndShownNowhere) {
   const auto as_ops = [&](const std::string& password, std::string_view commands) {
     return daemon.Cli({"--no-auth-warning", "--user", "ops", "--pass", password}, commands);
   };
+  EXPECT_FALSE(daemon.Reload(""));
   EXPECT_THAT(daemon.Cli({"PING"}), StartsWith("NOAUTH"));
   EXPECT_EQ(as_ops("secret-one", "PING"), "PONG\n");
   WriteFile(daemon.dir() / "pw", "secret-two\n");
