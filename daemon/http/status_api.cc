@@ -56,7 +56,9 @@ Json MostDeniedJson(const std::vector<Limiter*>& limiters, Now now) {
   for (Limiter* limiter : limiters) {
     for (DeniedKey& denied : limiter->Top(kShownKeys, now)) all.emplace_back(limiter, std::move(denied));
   }
-  std::ranges::stable_sort(all, std::greater(), [](const auto& entry) { return entry.second.units; });
+  std::ranges::sort(all, {}, [](const auto& entry) {
+    return std::tuple(-entry.second.units, std::string_view(entry.first->name()), std::string_view(entry.second.key));
+  });
   all.resize(std::min(all.size(), kShownKeys));
   Json list = Json::array();
   for (const auto& [limiter, denied] : all) {
