@@ -49,7 +49,9 @@ void TryEscapes(const std::string& bytes) {
   std::string undone;
   for (size_t at = 0; at < text.size(); ++at) {
     Require(static_cast<uint8_t>(text[at]) >= ' ', "readable text has no control character", text);
-    if (text[at] != '\\' || text.at(++at) == '\\') {
+    const bool escape = text[at] == '\\';
+    if (escape) ++at;
+    if (!escape || text.at(at) == '\\') {
       undone += text[at];
     } else {
       undone += static_cast<char>(std::stoi(text.substr(at + 1, 2), nullptr, 16));
