@@ -141,6 +141,8 @@ class ByteReader {
     rest_.remove_prefix(size);
     return bytes;
   }
+  // Takes the next byte if it is this one.
+  bool Skip(char byte) { return rest_.starts_with(byte) && !Bytes(1).empty(); }
   std::string_view Sized() { return Bytes(Varint()); }
 
   void Fail() {

@@ -1,4 +1,4 @@
-// What commands changed, on its way to whoever keeps a copy. A change states its result, never its cause, so replaying
+// What commands changed, on its way to whoever keeps a copy. A change states its effect, never its cause, so replaying
 // it needs neither a policy nor a clock.
 #pragma once
 
@@ -28,16 +28,34 @@ struct DefinitionChange {
 };
 
 // A record starts with a varint: one of these in its low two bits, and above them an id, a time or a key's length.
-// The first two hold for the records after them in the same segment.
+// The first two hold for the records after them in the same segment. An id of 0 is followed by the number of bytes that
+// each later key shares with the key before it, and leaves out.
 enum class RecordKind : uint8_t { kLimiter = 0, kTime = 1, kState = 2, kCharge = 3 };
+
+// Stands where a state's first byte would, for a bucket's mark that rises by some units.
+inline constexpr char kRaiseTag = '\xFE';
 
 // Collects changes until its owner takes them. Key changes are packed into a segment of the journal.
 class ChangeLog {
  public:
+  // kCompact is for a copy that is exact. It takes a third of the bytes, which at full speed is what a disk can write.
+  // kPlain suits a copy that frees idle keys by a clock of its own, and so may lack the mark that a charge raises.
+  enum class Style : uint8_t { kPlain, kCompact };
+
+  ChangeLog() = default;
+  explicit ChangeLog(Style style) : compact_(style == Style::kCompact) {}
+
   // An empty state erases the key.
   void SetState(LimiterId id, std::string_view key, const KeyState& state) {
     segment_.Commit(PutKey(Begin(id, key), RecordKind::kState, key));
     AppendState(segment_, state);
+  }
+  // A bucket that was in use has been charged, and now has this state.
+  void RaiseMark(LimiterId id, std::string_view key, int64_t units, const KeyState& state) {
+    if (!compact_) return SetState(id, key, state);
+    char* at = PutKey(Begin(id, key), RecordKind::kState, key);
+    *at++ = kRaiseTag;
+    segment_.Commit(PutVarint(at, static_cast<uint64_t>(units)));
   }
   void AddCharge(LimiterId id, std::string_view key, const WindowStep& step) {
     char* at = Begin(id, key);
@@ -58,6 +76,7 @@ class ChangeLog {
     segment_.Clear();
     id_ = 0;
     time_ms_ = -1;
+    shared_bytes_ = 0;
   }
   std::vector<DefinitionChange> TakeDefinitions() { return std::exchange(definitions_, {}); }
   // The limiters whose tallies changed. Some may have been dropped since.
@@ -81,30 +100,39 @@ class ChangeLog {
   static char* PutHead(char* at, RecordKind kind, uint64_t value) {
     return PutVarint(at, (value << 2) | static_cast<uint64_t>(kind));
   }
-  static char* PutKey(char* at, RecordKind kind, std::string_view key) {
+  char* PutKey(char* at, RecordKind kind, std::string_view key) {
+    const bool shares = shared_bytes_ == prefix_.size() && SameBytes(key.substr(0, shared_bytes_), prefix_);
+    if (compact_ && (segment_.empty() || !shares)) at = FitPrefix(at, key);
+    key.remove_prefix(shared_bytes_);
     return PutBytes(PutHead(at, kind, key.size()), key);
   }
+  [[gnu::noinline]] char* FitPrefix(char* at, std::string_view key);
   char* Begin(LimiterId id, std::string_view key) {
-    char* at = segment_.Reserve((5 * kMaxVarintBytes) + key.size());
+    char* at = segment_.Reserve((7 * kMaxVarintBytes) + key.size());
     return std::exchange(id_, id) == id ? at : PutHead(at, RecordKind::kLimiter, id);
   }
 
   ByteBuffer segment_;
   LimiterId id_ = 0;
   int64_t time_ms_ = -1;
+  bool compact_ = false;
+  // What all keys of the segment start with, and how many bytes its records now leave out.
+  std::string prefix_;
+  size_t shared_bytes_ = 0;
   std::vector<DefinitionChange> definitions_;
   std::vector<LimiterId> tallies_;
   uint64_t round_ = 1;
 };
 
-// One record of a segment. The key points into the segment.
+// One record of a segment.
 struct KeyChange {
   LimiterId id = 0;
-  std::string_view key;
+  std::string key;
   // Where the record starts in its segment.
   size_t offset = 0;
-  // Either a step of a sliding window, or else the whole state.
+  // A step of a sliding window, or units by which a bucket's mark rises, or else the whole state.
   std::optional<WindowStep> step;
+  int64_t raise = 0;
   KeyState state;
 };
 
@@ -117,10 +145,14 @@ class SegmentReader {
   bool ok() const { return in_.ok(); }
 
  private:
+  void ReadEffect(RecordKind kind, KeyChange& change);
+
   ByteReader in_;
   size_t size_;
   LimiterId id_ = 0;
   std::optional<int64_t> time_ms_;
+  std::string key_;
+  size_t shared_bytes_ = 0;
 };
 
 }  // namespace hotkv

@@ -25,7 +25,9 @@ Shortage Limiter::AddUnits(const G& gauge, const Key& key, Entry* entry, int64_t
     if constexpr (std::is_same_v<G, WindowGauge>) {
       turn.changes.AddCharge(id_, key.bytes, gauge.Add(state, units));
     } else {
+      const bool raises_mark = std::is_same_v<G, BucketGauge> && !gauge.HasPassed(G::MarkOf(state));
       gauge.Add(state, units);
+      if (raises_mark) return turn.changes.RaiseMark(id_, key.bytes, units, state);
       turn.changes.SetState(id_, key.bytes, state);
     }
   });

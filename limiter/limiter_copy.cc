@@ -27,6 +27,13 @@ bool Limiter::LoadPage(std::string_view page, uint64_t first_hash, uint64_t last
 }
 
 bool Limiter::Apply(const Key& key, KeyChange& change) {
+  if (change.raise > 0) {
+    Entry* entry = policy().is_bucket() ? keys_.Find(key) : nullptr;
+    const Uint128 mark = StateOf(entry).mark() + (Uint128{static_cast<uint64_t>(change.raise)} * kFemtosPerUnit);
+    if (entry == nullptr || mark >> 127 != 0) return false;
+    entry->state = KeyState(mark);
+    return true;
+  }
   if (!change.step) {
     if (!BelongsTo(change.state, policy().algorithm)) return false;
     keys_.Put(key, std::move(change.state));

@@ -93,7 +93,7 @@ class WriteBehind {
   Registry& registry_;
   WriteBehindOptions options_;
   Manifest manifest_;
-  ChangeLog changes_;
+  ChangeLog changes_{ChangeLog::Style::kCompact};
   Phase phase_ = Phase::kFollowing;
   // Of the open segment's first byte.
   uint64_t position_;

@@ -34,8 +34,9 @@ class Kills : public testing::TestWithParam<std::string> {
     Start();
     Client client = daemon.Connect();
     for (const std::string& algo : kAlgorithms) {
-      const std::string rate = algo == "token_bucket" ? " REFILL 1e-9" : "";
-      ASSERT_EQ(client.Say("RATELIMIT.DEFINE " + algo + " 1000000000 3155760000000 ALGO " + algo + rate), "+OK");
+      Words define = {"RATELIMIT.DEFINE", algo, "1000000000", "3155760000000", "ALGO", algo};
+      if (algo == "token_bucket") define.insert(define.end(), {"REFILL", "1e-9"});
+      ASSERT_EQ(client.Call(define).Show(), "+OK");
     }
     ASSERT_EQ(client.Say("RATELIMIT.CREATE side 1 86400000"), "+OK");
     for (int64_t key = 0; key < kKeys; ++key) {

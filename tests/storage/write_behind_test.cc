@@ -88,7 +88,7 @@ TEST_F(WritingBehind, TheJournalStaysBoundedUnderEndlessTraffic) {
   Start({.fold_journal_bytes = kFoldBytes});
   node_->Define("api", Bucket(1000, kDay));
   size_t most_bytes = 0;
-  for (int round = 0; round < 300; ++round) {
+  for (int round = 0; round < 600; ++round) {
     Charge("api", 100);
     node_->Save(store_);
     EXPECT_EQ(writer().journal_bytes(), BytesIn(Family::kJournal));
@@ -98,7 +98,7 @@ TEST_F(WritingBehind, TheJournalStaysBoundedUnderEndlessTraffic) {
   EXPECT_GT(writer().saved_generation(), 10);
   EXPECT_EQ(store_.rows(Family::kKeys).size(), 1);
   Start();
-  EXPECT_EQ(node_->Used("api", "99"), 300);
+  EXPECT_EQ(node_->Used("api", "99"), 600);
 }
 
 TEST_F(WritingBehind, IdleKeysLeaveTheStoreAndThenFoldingStops) {
