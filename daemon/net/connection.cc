@@ -1,5 +1,8 @@
 #include "daemon/net/connection.h"
 
+#include <linux/sockios.h>
+#include <sys/ioctl.h>
+
 #include <utility>
 
 #include "daemon/net/address.h"
@@ -8,8 +11,6 @@
 namespace hotkv {
 namespace {
 
-// Many clients send a whole pipeline before they read a byte of it. This lets half a million replies wait for them.
-constexpr size_t kMaxUnsentBytes = size_t{16} << 20;
 constexpr uint64_t kHandshakeMs = 10'000;
 constexpr uint64_t kFlushingMs = 10'000;
 constexpr uint64_t kLingeringMs = 2'000;
@@ -66,6 +67,11 @@ void Connection::Resume() {
 }
 
 void Connection::Tick(uint64_t now_ms) {
+  // One write may be megabytes long, and a peer that is taking it is not idle.
+  const size_t unwritten = writing_bytes_ == 0 && phase_ == Phase::kOpen
+                               ? 0
+                               : uv_stream_get_write_queue_size(&socket_->stream) + KernelQueueBytes(SIOCOUTQ);
+  if (std::exchange(unwritten_at_tick_, unwritten) != unwritten) active_ms_ = now_ms;
   const uint64_t idle_ms = now_ms - active_ms_;
   if ((tls_ && !tls_->handshake_done() && now_ms - opened_ms_ > kHandshakeMs) ||
       (phase_ == Phase::kFlushing && idle_ms > kFlushingMs) ||
@@ -74,6 +80,16 @@ void Connection::Tick(uint64_t now_ms) {
   } else if (phase_ == Phase::kOpen) {
     protocol_->Tick(static_cast<int64_t>(idle_ms));
   }
+}
+
+void Connection::Close() {
+  if (output_bytes() + input_.size() + KernelQueueBytes(SIOCOUTQ) + KernelQueueBytes(SIOCINQ) == 0) return Abort();
+  if (phase_ == Phase::kOpen) BeginClosing();
+}
+
+size_t Connection::KernelQueueBytes(unsigned queue) const {
+  int bytes = 0;
+  return ioctl(peer_.descriptor, queue, &bytes) == 0 ? static_cast<size_t>(bytes) : 0;
 }
 
 void Connection::OnRead(ssize_t count, const char* bytes) {
@@ -137,7 +153,7 @@ void Connection::Settle(bool more_to_consume) {
 }
 
 bool Connection::CanConsume() const {
-  return phase_ == Phase::kOpen && output_bytes() < kMaxUnsentBytes &&
+  return phase_ == Phase::kOpen && output_bytes() < protocol_->max_unsent_bytes() &&
          protocol_->state() == Protocol::State::kListening;
 }
 

@@ -34,6 +34,8 @@ class Connection final : public Link {
   // For the hub: the answer to Wake, and about once a second.
   void Resume();
   void Tick(uint64_t now_ms);
+  // Ends at once if nothing is under way, and otherwise when the peer has had its replies.
+  void Close();
   bool aborted() const { return phase_ == Phase::kAborted; }
   size_t buffered_bytes() const { return buffered_bytes_; }
 
@@ -42,6 +44,7 @@ class Connection final : public Link {
   // drop what arrives until the peer closes too, or a deadline passes.
   enum class Phase : uint8_t { kOpen, kFlushing, kLingering, kAborted };
 
+  size_t KernelQueueBytes(unsigned queue) const;
   void OnRead(ssize_t count, const char* bytes);
   bool Feed(std::string_view fresh);
   void Settle(bool more_to_consume);
@@ -65,6 +68,7 @@ class Connection final : public Link {
   size_t writing_bytes_ = 0;
   ByteBuffer queued_;
   size_t buffered_bytes_ = 0;
+  size_t unwritten_at_tick_ = 0;
   uint64_t opened_ms_;
   uint64_t active_ms_;
   Phase phase_ = Phase::kOpen;

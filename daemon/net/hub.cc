@@ -101,6 +101,18 @@ void Hub::CloseAll() {
   RunDeferred();
 }
 
+void Hub::FlushAndCloseAll() {
+  constexpr uint64_t kPatienceMs = 3000;
+  for (const auto& [connection, owner] : connections_) connection->Close();
+  uv_update_time(loop_.uv());
+  loop_.Run([this, deadline_ms = uv_now(loop_.uv()) + kPatienceMs]() -> uint64_t {
+    const bool busy = RunDeferred();
+    if (connections_.empty() || uv_now(loop_.uv()) >= deadline_ms) loop_.Stop();
+    return busy ? 0 : 100;
+  });
+  CloseAll();
+}
+
 void Hub::Accept(const Listener& listener) {
   Handle<Socket> socket = MakeSocket(loop_.uv(), listener.socket->handle.type, nullptr);
   if (uv_accept(&listener.socket->stream, &socket->stream) != 0 || connections_.size() >= limits_.max_connections) {

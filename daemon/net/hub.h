@@ -53,6 +53,8 @@ class Hub {
   void StopListening();
   // Destroys every connection and its protocol. Not from inside one of them.
   void CloseAll();
+  // CloseAll, after running the loop for up to three seconds while peers take the replies that they are owed.
+  void FlushAndCloseAll();
 
   // Call before the loop sleeps. True if work is left, and it must not.
   bool RunDeferred();

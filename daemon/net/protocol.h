@@ -64,6 +64,9 @@ class Protocol {
   virtual State state() const = 0;
   // More output will come without more input.
   virtual bool owes_output() const { return false; }
+  // With this much unsent, it gets no input. Many clients send a whole pipeline before they read a byte of it, and
+  // this lets half a million replies wait for them.
+  virtual size_t max_unsent_bytes() const { return size_t{16} << 20; }
   // Counts against the cap on what all connections hold.
   virtual size_t buffered_bytes() const = 0;
   // About once a second, with the time since bytes last arrived or left.

@@ -79,7 +79,7 @@ absl::Status Daemon::Run(Config config, std::optional<TlsContext> tls) {
   persistence_.Close();
   control_.reset();
   data_dir_.reset();
-  hub_.CloseAll();
+  hub_.FlushAndCloseAll();
   http_hub_.CloseAll();
   Log(Severity::kInfo, "stopped, with everything saved");
   return absl::OkStatus();

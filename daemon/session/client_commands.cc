@@ -81,7 +81,9 @@ void RunClientList(Session& session, Arguments arguments) {
   // ID takes any number of values, and a client has to match one.
   std::vector<ClientFilter> filters;
   for (size_t at = 3; at < arguments.size(); ++at) filters.push_back(ReadClientFilter(arguments[2], arguments[at]));
-  if (arguments.size() == 3 || !std::ranges::all_of(filters, [](const auto& filter) { return bool{filter}; })) {
+  const bool too_many = filters.size() > 1 && !EqualsIgnoringCase(arguments[2], "ID");
+  if (arguments.size() == 3 || too_many ||
+      !std::ranges::all_of(filters, [](const auto& filter) { return bool{filter}; })) {
     return session.reply().Error(kSyntaxError);
   }
   std::string lines;

@@ -16,10 +16,19 @@ CommandTable::CommandTable(Stats& stats) {
     if (command.is_subcommand()) commands_.at(name.substr(0, name.find('|'))).subcommands.push_back(&command);
     return command;
   };
-  for (const LimiterCommand& row : LimiterCommands()) add(row.info).of_limiter = &row;
+  for (const LimiterCommand& row : LimiterCommands()) {
+    Command& command = add(row.info);
+    command.of_limiter = &row;
+    if (!row.info.flags.fast && !row.info.flags.write) command.work = 32;
+  }
   for (const auto rows :
        {ClientCommands(), CommandCommands(), ConnectionCommands(), ServerCommands(), TransactionCommands()}) {
-    for (const ServerCommand& row : rows) add(row.info).of_server = &row;
+    for (const ServerCommand& row : rows) {
+      Command& command = add(row.info);
+      command.of_server = &row;
+      // Some, such as INFO, look at every limiter or every client. EXEC counts as what it runs.
+      if (!row.info.flags.fast && !row.info.flags.unqueued) command.work = 1024;
+    }
   }
 }
 

@@ -34,6 +34,8 @@ struct Command {
   const LimiterCommand* of_limiter = nullptr;
   const ServerCommand* of_server = nullptr;
   Stats::OfCommand* stats = nullptr;
+  // Roughly the most time that it takes, counted in checks.
+  size_t work = 1;
   std::vector<const Command*> subcommands{};
 
   bool is_subcommand() const { return info.name.find('|') != std::string_view::npos; }

@@ -40,6 +40,7 @@ void RunShutdown(Session& session, Arguments arguments) {
 }
 
 void RunConfigGet(Session& session, Arguments arguments) {
+  if (arguments.size() > 2 + 32) return session.reply().Error("ERR too many patterns (max 32)");
   const Settings& settings = session.service().config.settings;
   // What Redis's tools ask for, under Redis's names.
   std::map<std::string, std::string> values = {{"save", ""},

@@ -12,12 +12,14 @@ namespace {
 
 // Requests are parsed this many at a time, so that their keys' cache misses overlap.
 constexpr size_t kBatchRequests = 64;
-// With this much to send, the other clients get their turn.
+// With this much done, or this much to send, the other clients get their turn. A read of checks is never that much.
+constexpr size_t kRoundWork = 4096;
 constexpr size_t kRoundReplyBytes = size_t{256} << 10;
 constexpr size_t kMaxHeldBytes = size_t{1} << 20;
 
 constexpr RequestLimits kUserLimits;
 constexpr RequestLimits kStrangerLimits = {.max_arguments = 10, .max_bytes = 16 << 10, .max_inline_bytes = 16 << 10};
+constexpr size_t kStrangerReplyBytes = size_t{4} << 10;
 constexpr int64_t kLoginPatienceUs = 60'000'000;
 
 constexpr std::string_view kAppliedButNotSaved =
@@ -57,16 +59,17 @@ size_t Session::Consume(std::string_view input) {
   now_ = service_.clock.Read();
   facts_.active_us = service_.clock.BootTimeUs(now_);
   requests_run_ = 0;
-  const size_t round_end = outbox_.size() + kRoundReplyBytes;
+  work_done_ = 0;
+  const size_t round_end = outbox_.size() + (logged_in() ? kRoundReplyBytes : kStrangerReplyBytes);
   std::string_view rest = input;
-  while (RunBatch(rest) && outbox_.size() < round_end && state() == State::kListening) {
+  while (RunBatch(rest, round_end) && state() == State::kListening) {
   }
   if (requests_run_ > 0) service_.stats.latency.Add(service_.clock.BootTimeUs() - facts_.active_us, requests_run_);
   if (service_.persistence.loaded()) service_.persistence.Pump(now_);
   return input.size() - rest.size();
 }
 
-bool Session::RunBatch(std::string_view& input) {
+bool Session::RunBatch(std::string_view& input, size_t round_end) {
   RequestParser& parser = group_.parser_;
   parser.Clear();
   // A stranger's next request may be AUTH, which changes the limits on the one after it.
@@ -84,10 +87,9 @@ bool Session::RunBatch(std::string_view& input) {
   }
 
   if (count > 1 && service_.persistence.loaded()) Prefetch({requests.data(), count});
-  const size_t batch_end = outbox_.size() + kRoundReplyBytes;
   for (const Request& request : std::span(requests.data(), count)) {
     Dispatch(request.command, parser.arguments().subspan(request.first_argument, request.argument_count));
-    if (finished_ || service_.stopping || outbox_.size() >= batch_end) {
+    if (finished_ || service_.stopping || outbox_.size() >= round_end || work_done_ >= kRoundWork) {
       input.remove_prefix(input.size() - request.rest_bytes);
       return false;
     }
@@ -146,6 +148,7 @@ void Session::Dispatch(const Command* command, Arguments arguments) {
 void Session::Run(const Command& command, Arguments arguments) {
   const uint64_t errors_before = reply_.errors();
   ++command.stats->calls;
+  work_done_ += command.work;
   if (command.of_limiter != nullptr) {
     Persistence& persistence = service_.persistence;
     command.of_limiter->run(
@@ -163,8 +166,7 @@ void Session::Run(const Command& command, Arguments arguments) {
 void Session::Queue(const Command& command, Arguments arguments) {
   if (command.info.flags.no_multi) return Reject(&command, "ERR Command not allowed inside a transaction");
   if (transaction_->Add(command, arguments)) return reply_.Status("QUEUED");
-  Reject(&command, fmt::format("ERR transaction too large (max {} commands and {} bytes)", Transaction::kMaxCommands,
-                               Transaction::kMaxBytes));
+  Reject(&command, "ERR transaction too large (max 8 MiB and 65536 checks, or fewer of the slower commands)");
 }
 
 void Session::RejectKnown(const Command& command, Arguments arguments) {
@@ -224,6 +226,8 @@ Protocol::State Session::state() const {
   return service_.stopping || (outbox_.holding() && outbox_.size() >= kMaxHeldBytes) ? State::kPaused
                                                                                      : State::kListening;
 }
+
+size_t Session::max_unsent_bytes() const { return logged_in() ? Protocol::max_unsent_bytes() : kStrangerReplyBytes; }
 
 size_t Session::buffered_bytes() const {
   return outbox_.memory_bytes() + (transaction_ ? transaction_->memory_bytes() : 0);

@@ -40,6 +40,7 @@ class Session final : public Protocol, private SaveWatcher {
   void Sent(size_t bytes) override { outbox_.Sent(bytes); }
   State state() const override;
   bool owes_output() const override { return outbox_.holding() || service_.stopping; }
+  size_t max_unsent_bytes() const override;
   size_t buffered_bytes() const override;
   void Tick(int64_t idle_ms) override;
 
@@ -92,8 +93,8 @@ class Session final : public Protocol, private SaveWatcher {
     uint64_t errors_ = 0;
   };
 
-  // False if the input holds no more whole requests.
-  bool RunBatch(std::string_view& input);
+  // False if the input holds no more whole requests, or the client's turn is over.
+  bool RunBatch(std::string_view& input, size_t round_end);
   void Prefetch(std::span<const Request> requests);
   void Dispatch(const Command* command, Arguments arguments);
   void Queue(const Command& command, Arguments arguments);
@@ -119,7 +120,9 @@ class Session final : public Protocol, private SaveWatcher {
   bool watching_ = false;
   // The request that is running has made a change that its reply has to wait for.
   bool must_hold_ = false;
+  // In this call of Consume.
   uint64_t requests_run_ = 0;
+  size_t work_done_ = 0;
   std::optional<Transaction> transaction_;
   ClientFacts facts_;
 };

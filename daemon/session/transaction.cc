@@ -46,7 +46,8 @@ bool Transaction::Add(const Command& command, Arguments arguments) {
   commands_.push_back(&command);
   arguments_.AppendVarint(arguments.size());
   for (const std::string_view argument : arguments) arguments_.AppendSized(argument);
-  return commands_.size() <= kMaxCommands && arguments_.size() <= kMaxBytes;
+  work_ += command.work;
+  return work_ <= kMaxWork && arguments_.size() <= kMaxBytes;
 }
 
 void Transaction::Spoil() {

@@ -12,7 +12,8 @@ namespace hotkv {
 // The commands between MULTI and EXEC.
 class Transaction {
  public:
-  static constexpr size_t kMaxCommands = 65'536;
+  // In Command::work, since no other client runs meanwhile.
+  static constexpr size_t kMaxWork = 65'536;
   static constexpr size_t kMaxBytes = size_t{8} << 20;
 
   // False if it is full.
@@ -29,6 +30,7 @@ class Transaction {
   std::vector<const Command*> commands_;
   // For each command, the number of its arguments, and then each with its size.
   ByteBuffer arguments_;
+  size_t work_ = 0;
   bool spoiled_ = false;
 };
 

@@ -2,7 +2,10 @@
 #include <gmock/gmock.h>
 #include <sys/socket.h>
 
+#include <algorithm>
+#include <chrono>
 #include <filesystem>
+#include <thread>
 
 #include "tests/support/test_daemon.h"
 
@@ -52,6 +55,46 @@ TEST_F(Sockets, AClientThatDoesNotReadIsNotReadFrom) {
   const std::string replies = client.ReadToEnd();
   EXPECT_GT(replies.size(), size_t{50} << 20);
   EXPECT_TRUE(replies.ends_with("+OK\r\n"));
+}
+
+TEST_F(Sockets, AStrangerThatDoesNotReadHoldsLittle) {
+  daemon.StartWithConfig("[[user]]\nname = 'default'\npassword = 'pw'\nrole = 'read'");
+  Client watcher = daemon.Connect();
+  watcher.Say("AUTH pw");
+  const Client stranger = daemon.Connect();
+  std::string pings;
+  for (int i = 0; i < 1000; ++i) pings += "PING\n";
+  for (int i = 0; i < 2000; ++i) {
+    send(stranger.descriptor(), pings.data(), pings.size(), MSG_DONTWAIT);
+    watcher.Say("PING");
+  }
+  EXPECT_LT(std::stoll(watcher.Info("mem_clients_normal")), 256 << 10);
+}
+
+TEST_F(Sockets, AStopDeliversTheReplyOfEveryCheckThatItSaved) {
+  daemon.Start();
+  std::string pipeline = "RATELIMIT.CREATE l 1000000 86400000\r\n";
+  for (int i = 0; i < 300'000; ++i) pipeline += "RATELIMIT.CHECK l k\r\n";
+  std::optional<Client> client = daemon.Connect();
+  client->Send(pipeline);
+  daemon.process().Signal(SIGTERM);
+  WaitUntil("the store is closed", [&] { return !std::filesystem::exists(daemon.data_dir() + "/admin.sock"); });
+  const int64_t replies = std::ranges::count(client->ReadToEnd(), '*');
+  client.reset();
+  EXPECT_EQ(daemon.process().Wait(), 0);
+  daemon.Start();
+  EXPECT_GT(replies, 0);
+  EXPECT_EQ(daemon.Connect().Info("total_allowed"), std::to_string(replies));
+}
+
+TEST_F(Sockets, AClientThatIsTakingALongReplyIsNotIdle) {
+  daemon.StartWithConfig("[server]\nidle_timeout_seconds = 1");
+  Client client = daemon.Connect();
+  for (int i = 0; i < 15; ++i) client.Send(EncodeRequest({"ECHO", std::string(1'000'000, 'x')}));
+  for (int i = 0; i < 15; ++i) {
+    std::this_thread::sleep_for(std::chrono::milliseconds(250));
+    ASSERT_EQ(client.Read().text.size(), 1'000'000);
+  }
 }
 
 TEST_F(Sockets, TheUnixSocketComesBackAfterAKillAndGoesWithAStop) {

@@ -83,11 +83,12 @@ TEST_F(Protocols, APipelineMayDropTheLimiterThatItsLaterChecksName) {
             "+OK\r\n-ERR limiter not found\r\n-ERR wrong number of arguments for 'ratelimit.check' command\r\n");
 }
 
-TEST_F(Protocols, LargeRepliesEndAClientsTurn) {
-  std::string input;
-  for (int i = 0; i < 1000; ++i) input += "COMMAND DOCS\r\n";
-  EXPECT_LT(client.session().Consume(input), input.size() / 10);
-  EXPECT_LT(client.session().Sendable().size(), size_t{600} << 10);
+TEST_F(Protocols, LargeRepliesOrSlowCommandsEndAClientsTurn) {
+  for (const std::string& request : {EncodeRequest({"ECHO", std::string(100'000, 'x')}), "INFO keyspace\r\n"s}) {
+    std::string input;
+    for (int i = 0; i < 50; ++i) input += request;
+    EXPECT_LE(client.session().Consume(input), 4 * request.size());
+  }
 }
 
 TEST_F(Protocols, HelloChoosesTheProtocol) {
@@ -139,6 +140,7 @@ TEST_F(Protocols, ClientsAreListedAndKilled) {
               testing::MatchesRegex("id=2 addr=peer:1 .* name=worker age=3 idle=3 .* cmd=client.setinfo user=default "
                                     "resp=2 lib-name=redis-py lib-ver=\n"));
   EXPECT_THAT(client.Say("CLIENT INFO"), StartsWith("id=1 "));
+  EXPECT_EQ(client.Say("CLIENT LIST USER default ID 1"), "-ERR syntax error");
   EXPECT_EQ(client.Say("CLIENT KILL ID 9"), "0");
   EXPECT_EQ(client.Say("CLIENT KILL elsewhere:1"), "-ERR No such client");
   EXPECT_EQ(client.Say("CLIENT KILL ID 2 COLOUR red"), "-ERR syntax error");
@@ -168,10 +170,12 @@ TEST_F(Protocols, ATransactionRunsOnlyAtExec) {
 
 TEST_F(Protocols, ARefusedCommandSpoilsItsTransaction) {
   std::string too_many;
-  for (size_t i = 0; i < Transaction::kMaxCommands; ++i) too_many += "PING\n";
+  for (size_t i = 0; i < Transaction::kMaxWork; ++i) too_many += "PING\n";
+  std::string too_slow;
+  for (int i = 0; i < 64; ++i) too_slow += "INFO keyspace\n";
   std::string too_large;
   for (int i = 0; i < 9; ++i) too_large += EncodeRequest({"ECHO", std::string(1'000'000, 'x')});
-  for (const std::string& bad : {"NOPE\n"s, "ECHO\n"s, "SHUTDOWN\n"s, "HELLO 3\n"s, too_many, too_large}) {
+  for (const std::string& bad : {"NOPE\n"s, "ECHO\n"s, "SHUTDOWN\n"s, "HELLO 3\n"s, too_many, too_slow, too_large}) {
     EXPECT_THAT(client.Send("MULTI\nRATELIMIT.CREATE l 1 1\n" + bad), HasSubstr("+QUEUED\r\n-ERR "));
     EXPECT_THAT(client.Say("EXEC"), StartsWith("-EXECABORT"));
     EXPECT_EQ(client.Say("RATELIMIT.LIST"), "[]");
@@ -179,8 +183,10 @@ TEST_F(Protocols, ARefusedCommandSpoilsItsTransaction) {
 }
 
 TEST_F(Protocols, ATransactionsReplyIsBoundedButItsWritesAllRun) {
+  for (int i = 0; i < 100; ++i) client.Send("RATELIMIT.CREATE " + std::string(250, 'n') + std::to_string(i) + " 1 1\n");
+  rig.Save();
   std::string input = "MULTI\n";
-  for (int i = 0; i < 5000; ++i) input += "COMMAND DOCS\n";
+  for (int i = 0; i < 1000; ++i) input += "RATELIMIT.LIST\n";
   client.Send(input + "RATELIMIT.CREATE l 1 1\nEXEC\n");
   rig.Save();
   const std::string reply = client.Send("");
