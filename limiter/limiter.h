@@ -53,7 +53,7 @@ class Limiter {
   void PrefetchSelf() const {
     constexpr size_t kCacheLineBytes = 64;
     for (size_t at = 0; at < sizeof(Limiter); at += kCacheLineBytes) {
-      __builtin_prefetch(reinterpret_cast<const char*>(this) + at);
+      PrefetchLine(reinterpret_cast<const char*>(this) + at);
     }
   }
 

@@ -8,6 +8,7 @@
 
 #include "limiter/keys/shard.h"
 #include "limiter/memory_meter.h"
+#include "limiter/prefetch.h"
 
 namespace hotkv {
 
@@ -46,10 +47,10 @@ class KeyTable {
     if (size_ == 0) return;
     const Shard& shard = ShardOf(hash);
     if (stage == 0) {
-      __builtin_prefetch(shard.HomeSlot(hash));
+      PrefetchLine(shard.HomeSlot(hash));
     } else if (const Entry* entry = shard.Guess(hash); entry != nullptr && stage == 1) {
-      __builtin_prefetch(entry);
-      __builtin_prefetch(reinterpret_cast<const char*>(entry + 1) - 1);
+      PrefetchLine(entry);
+      PrefetchLine(reinterpret_cast<const char*>(entry + 1) - 1);
     } else if (entry != nullptr) {
       PrefetchLog(*entry);
     }
@@ -57,10 +58,10 @@ class KeyTable {
 
   // For a table that is itself out of the cache, these two come before Prefetch.
   void PrefetchDirectory(uint64_t hash) const {
-    __builtin_prefetch(static_cast<const void*>(directory_.data() + SlotOf(hash)));
+    PrefetchLine(static_cast<const void*>(directory_.data() + SlotOf(hash)));
   }
   void PrefetchShard(uint64_t hash) const {
-    if (size_ > 0) __builtin_prefetch(&ShardOf(hash));
+    if (size_ > 0) PrefetchLine(&ShardOf(hash));
   }
 
   // The last hash of the shard that holds `hash`.
@@ -113,8 +114,8 @@ class KeyTable {
 
   static void PrefetchLog(const Entry& entry) {
     if (!entry.state.has_log()) return;
-    __builtin_prefetch(entry.state.log());
-    __builtin_prefetch(reinterpret_cast<const char*>(entry.state.log()) + 47);  // The smallest block's last byte.
+    PrefetchLine(entry.state.log());
+    PrefetchLine(reinterpret_cast<const char*>(entry.state.log()) + 47);  // The smallest block's last byte.
   }
 
   [[gnu::noinline]] void Split(uint64_t hash);
