@@ -39,12 +39,18 @@ uint64_t Persistence::Upkeep(Now now) {
   write_behind_->Collect(now);
   if (has_news_) ReadNews(now);
   const bool folding = write_behind_->StepFold(now);
-  SubmitIfDue(now, /*hurry=*/wanted_ticket_ >= write_behind_->open_ticket() && !write_behind_->behind());
+  // A sync for the first few would keep the rest waiting through it, so the loop first looks for more, without
+  // sleeping.
+  constexpr int kMostRoundsToGather = 4;
+  const bool awaited = !submitted_us_ && wanted_ticket_ >= write_behind_->open_ticket() && !write_behind_->behind();
+  const bool gathering = std::exchange(more_may_join_, false) && awaited && rounds_gathered_ < kMostRoundsToGather;
+  rounds_gathered_ = gathering ? rounds_gathered_ + 1 : 0;
+  SubmitIfDue(now, /*hurry=*/awaited && !gathering);
   ReviewHealth(now);
 
   constexpr uint64_t kBatchCheckMs = 5;
   constexpr uint64_t kIdleMs = 250;
-  if (sweeping || folding) return 0;
+  if (sweeping || folding || gathering) return 0;
   // The storage thread wakes the loop when a batch that is out has been saved.
   return !submitted_us_ && (!write_behind_->changes().empty() || write_behind_->backlog_bytes() > 0) ? kBatchCheckMs
                                                                                                      : kIdleMs;
@@ -59,6 +65,7 @@ void Persistence::ReadNews(Now now) {
   failure_ = absl::OkStatus();
   submitted_us_.reset();
   last_save_ = now;
+  more_may_join_ = true;
   write_behind_->OnSaved();
   for (SaveWatcher* watcher : std::exchange(watchers_, {})) watcher->OnBatchSaved();
 }

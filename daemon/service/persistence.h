@@ -54,7 +54,10 @@ class Persistence {
   uint64_t Upkeep(Now now);
 
   // Has every change so far saved without delay, and returns the ticket that covers them.
-  Ticket SaveSoon() { return wanted_ticket_ = write_behind_->open_ticket(); }
+  Ticket SaveSoon() {
+    more_may_join_ = true;
+    return wanted_ticket_ = write_behind_->open_ticket();
+  }
   Ticket saved_ticket() const { return write_behind_->saved_ticket(); }
   // The watcher is called once. One that goes away before then has to call Unwatch.
   void Watch(SaveWatcher& watcher) { watchers_.push_back(&watcher); }
@@ -82,6 +85,9 @@ class Persistence {
   std::optional<WriteBehind> write_behind_;
   Sweeper sweeper_;
   Ticket wanted_ticket_ = 0;
+  // Since the last Upkeep, someone began to wait, or got a reply and may soon wait again.
+  bool more_may_join_ = false;
+  int rounds_gathered_ = 0;
   std::vector<SaveWatcher*> watchers_;
 
   // Of the batch that is out.

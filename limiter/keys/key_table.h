@@ -48,9 +48,11 @@ class KeyTable {
     const Shard& shard = ShardOf(hash);
     if (stage == 0) {
       PrefetchLine(shard.HomeSlot(hash));
-    } else if (const Entry* entry = shard.Guess(hash); entry != nullptr && stage == 1) {
+    } else if (const Entry* entry = shard.Guess(hash); stage == 1) {
+      // A new key will go behind the last.
+      if (entry == nullptr) entry = shard.entries().data() + shard.entries().size();
       PrefetchLine(entry);
-      PrefetchLine(reinterpret_cast<const char*>(entry + 1) - 1);
+      PrefetchLine(reinterpret_cast<const char*>(entry) + sizeof(Entry) - 1);
     } else if (entry != nullptr) {
       PrefetchLog(*entry);
     }
