@@ -50,11 +50,12 @@ TEST_F(FullDisk, ChecksGoOnAndEverythingIsSavedOnceThereIsRoom) {
   EXPECT_THAT(user->Say("RATELIMIT.CREATE refused 1 1"), StartsWith("-MISCONF the command was not applied"));
   EXPECT_THAT(user->Info("store_error"), HasSubstr("No space left"));
 
-  // Twice the backlog's bound.
+  // Twice the backlog's bound. The keys are two, since the journal leaves out what all of its keys start with.
   constexpr int kChecks = 32'000;
-  const std::string check = EncodeRequest({"RATELIMIT.CHECK", "api", std::string(4096, 'k')});
-  for (int i = 0; i < kChecks; ++i) user->Send(check);
-  for (int i = 0; i < kChecks; ++i) ASSERT_EQ(user->Read().items.at(4).Integer(), i);
+  const std::string pair = EncodeRequest({"RATELIMIT.CHECK", "api", std::string(4096, 'j')}) +
+                           EncodeRequest({"RATELIMIT.CHECK", "api", std::string(4096, 'k')});
+  for (int i = 0; i < kChecks / 2; ++i) user->Send(pair);
+  for (int i = 0; i < kChecks; ++i) ASSERT_EQ(user->Read().items.at(4).Integer(), i / 2);
   EXPECT_EQ(user->Info("store_backlog_overflows"), "1");
   EXPECT_LT(std::stoll(user->Info("store_backlog_bytes")), 66 << 20);
   const std::string log = daemon.log();
@@ -69,7 +70,7 @@ TEST_F(FullDisk, ChecksGoOnAndEverythingIsSavedOnceThereIsRoom) {
   daemon.Stop(SIGKILL);
   Start();
   EXPECT_EQ(user->Say("RATELIMIT.LIST"), "[api]");
-  EXPECT_EQ(user->Call({"RATELIMIT.PEEK", "api", std::string(4096, 'k')}).items.at(4).Integer(), kChecks);
+  EXPECT_EQ(user->Call({"RATELIMIT.PEEK", "api", std::string(4096, 'k')}).items.at(4).Integer(), kChecks / 2);
   const RespValue info = user->Call({"RATELIMIT.INFO", "api"});
   EXPECT_EQ(info.Field("total_allowed").Integer(), kChecks);
   EXPECT_EQ(info.Field("overrides").Integer(), 1);
