@@ -37,29 +37,32 @@ Shortage Limiter::AddUnits(const G& gauge, const Key& key, Entry* entry, int64_t
 // A check is a dozen small steps, and the calls between them would be a third of its work. Its rare steps are noinline.
 [[gnu::flatten]] OrShortage<Decision> Limiter::Check(const Key& key, int64_t cost, Room room, const Turn& turn) {
   const Override* own = overrides_.Find(key);
-  return WithGauge(own, turn, [&](const auto& gauge) -> OrShortage<Decision> {
+  return WithGauge(own, turn, [&](const auto& gauge) {
     Entry* entry = keys_.Find(key);
-    Decision decision = Decide(gauge, StateOf(entry), LimitOf(own), cost);
-    if (!decision.allowed) {
+    // Built where it is returned: copying a struct whose fields were just written stalls the processor.
+    OrShortage<Decision> result = {Decide(gauge, StateOf(entry), LimitOf(own), cost)};
+    if (!result.value.allowed) {
       CountDenial(key, cost, turn);
-      return {Present(decision, turn)};
+      Present(result.value, turn);
+    } else if (cost > 0) {
+      if (const Shortage shortage = AddUnits(gauge, key, entry, cost, room, turn); shortage == Shortage::kNone) {
+        Count(&Totals::allowed, cost, turn);
+        result.value.remaining -= cost;
+      } else if (!policy().shadow) {
+        // A shadow must never turn a request away, so it lets this one through uncounted.
+        result.shortage = shortage;
+      }
     }
-    if (cost == 0) return {decision};
-    if (const Shortage shortage = AddUnits(gauge, key, entry, cost, room, turn); shortage != Shortage::kNone) {
-      // A shadow must never turn a request away, so it lets this one through uncounted.
-      return {decision, policy().shadow ? Shortage::kNone : shortage};
-    }
-    Count(&Totals::allowed, cost, turn);
-    decision.remaining -= cost;
-    return {decision};
+    return result;
   });
 }
 
 Decision Limiter::Peek(const Key& key, const Turn& turn) {
   const Override* own = overrides_.Find(key);
-  return WithGauge(own, turn, [&](const auto& gauge) {
-    return Present(Decide(gauge, StateOf(keys_.Find(key)), LimitOf(own), 1), turn);
-  });
+  Decision decision =
+      WithGauge(own, turn, [&](const auto& gauge) { return Decide(gauge, StateOf(keys_.Find(key)), LimitOf(own), 1); });
+  Present(decision, turn);
+  return decision;
 }
 
 LongDecision Limiter::LongPeek(const Key& key, const Turn& turn) {
@@ -143,10 +146,9 @@ Shortage Limiter::FindShortage(size_t pending) const {
 }
 
 // Turns what Decide found into HotKV's short decision, whose clients expect a denial to have a positive wait.
-Decision Limiter::Present(Decision decision, const Turn& turn) {
+void Limiter::Present(Decision& decision, const Turn& turn) {
   if (policy().shadow) decision.Allow();
   if (decision.retry_after_ms == kNeverFits) decision.retry_after_ms = WindowMs(turn);
-  return decision;
 }
 
 void Limiter::Count(int64_t Totals::* total, int64_t units, const Turn& turn) {

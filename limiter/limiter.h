@@ -160,7 +160,7 @@ class Limiter {
   template <Gauge G>
   Shortage AddUnits(const G& gauge, const Key& key, Entry* entry, int64_t units, Room room, const Turn& turn);
   Shortage FindShortage(size_t pending) const;
-  Decision Present(Decision decision, const Turn& turn);
+  void Present(Decision& decision, const Turn& turn);
   void Count(int64_t Totals::* total, int64_t units, const Turn& turn);
   void LogDefinition(const Turn& turn);
   void StoreOverride(const Key& key, const Override& own, const Turn& turn);

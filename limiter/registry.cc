@@ -28,6 +28,37 @@ std::vector<std::string> Registry::Names() {
   return names;
 }
 
+void Registry::Prefetch(std::span<Lookahead> commands) {
+  // A limiter that a whole pipeline shares is in the cache already. Of many, most are not.
+  const bool many =
+      !std::ranges::all_of(commands, [&](const auto& one) { return SameBytes(one.name, commands[0].name); });
+  if (many) PrefetchNames(commands);
+  size_t count = 0;
+  for (const Lookahead& command : commands) {
+    const Limiter* limiter = many || count == 0 ? Find(command.name) : commands[0].limiter;
+    if (limiter == nullptr) continue;
+    if (many) limiter->PrefetchSelf();
+    commands[count].hash = HashKey(command.key, seed_).hash;
+    commands[count++].limiter = limiter;
+  }
+  const std::span found = commands.first(count);
+  if (many) {
+    for (const Lookahead& command : found) command.limiter->keys().PrefetchDirectory(command.hash);
+    for (const Lookahead& command : found) command.limiter->keys().PrefetchShard(command.hash);
+  }
+  for (int stage = 0; stage < KeyTable::kPrefetchStages; ++stage) {
+    for (const Lookahead& command : found) command.limiter->Prefetch(command.hash, stage);
+  }
+}
+
+void Registry::PrefetchNames(std::span<Lookahead> commands) const {
+  for (Lookahead& command : commands) {
+    command.hash = by_name_.Hash(command.name).hash;
+    by_name_.Prefetch(command.hash, 0);
+  }
+  for (const Lookahead& command : commands) by_name_.Prefetch(command.hash, 1);
+}
+
 Limiter* Registry::Load(LimiterId id, Definition definition) {
   if (id == 0 || id >= next_id_ || by_id_.contains(id) || Find(definition.name) != nullptr) return nullptr;
   return Add(std::make_unique<Limiter>(id, std::move(definition), seed_, &memory_));

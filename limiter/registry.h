@@ -5,6 +5,7 @@
 #include <limits>
 #include <map>
 #include <memory>
+#include <span>
 #include <string_view>
 #include <vector>
 
@@ -12,6 +13,15 @@
 #include "limiter/memory_meter.h"
 
 namespace hotkv {
+
+// A key that a command is about to ask for.
+struct Lookahead {
+  std::string_view name;
+  std::string_view key;
+  // Registry::Prefetch's notes from one step to the next.
+  const Limiter* limiter = nullptr;
+  uint64_t hash = 0;
+};
 
 // Owns the limiters of one store.
 class Registry final : public Catalog {
@@ -26,6 +36,9 @@ class Registry final : public Catalog {
   Limiter* Create(Definition definition, const Turn& turn) override;
   void Drop(Limiter& limiter, const Turn& turn) override;
   std::vector<std::string> Names() override;
+
+  // Brings what these commands will read into the cache. Each step runs over all of them, so that the misses overlap.
+  void Prefetch(std::span<Lookahead> commands);
 
   // Takes in a stored limiter, whatever the cap. Null if its name or id is taken, or the id was never given out.
   Limiter* Load(LimiterId id, Definition definition);
@@ -44,6 +57,7 @@ class Registry final : public Catalog {
 
  private:
   Limiter* Search(std::string_view name);
+  void PrefetchNames(std::span<Lookahead> commands) const;
   Limiter* Add(std::unique_ptr<Limiter> limiter);
 
   // First, since every limiter reports to it until destroyed.

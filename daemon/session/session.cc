@@ -104,31 +104,14 @@ bool Session::RunBatch(std::string_view& input, size_t round_end) {
 }
 
 void Session::Prefetch(std::span<const Request> requests) {
-  struct Target {
-    const Limiter* limiter;
-    uint64_t hash;
-  };
-  std::array<Target, kBatchRequests> targets;
+  std::array<Lookahead, kBatchRequests> ahead;
   size_t count = 0;
-  bool one_limiter = true;
-  Registry& registry = service_.persistence.registry();
   for (const Request& request : requests) {
     if (request.command == nullptr || !request.command->takes_key() || request.argument_count < 3) continue;
     const Arguments arguments = group_.parser_.arguments().subspan(request.first_argument);
-    if (const Limiter* limiter = registry.Find(arguments[1])) {
-      targets[count++] = {limiter, HashKey(arguments[2], registry.seed()).hash};
-      one_limiter = one_limiter && limiter == targets[0].limiter;
-      if (!one_limiter) limiter->PrefetchSelf();
-    }
+    ahead[count++] = {.name = arguments[1], .key = arguments[2]};
   }
-  const std::span found(targets.data(), count);
-  if (!one_limiter) {
-    for (const Target& target : found) target.limiter->keys().PrefetchDirectory(target.hash);
-    for (const Target& target : found) target.limiter->keys().PrefetchShard(target.hash);
-  }
-  for (int stage = 0; stage < KeyTable::kPrefetchStages; ++stage) {
-    for (const Target& target : found) target.limiter->Prefetch(target.hash, stage);
-  }
+  service_.persistence.registry().Prefetch({ahead.data(), count});
 }
 
 void Session::Dispatch(const Command* command, Arguments arguments) {
