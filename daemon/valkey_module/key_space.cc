@@ -51,6 +51,7 @@ class KeySpace final : public Catalog {
     std::ranges::transform(words, arguments.begin(), engine::View);
     words_ = words;
     arguments_ = arguments;
+    takes_key_ = command.takes_key;
     // LIST has no name, and no use for a turn.
     if (info_.keys.first > 0) Open(static_cast<size_t>(info_.keys.first));
     command.run({.arguments = arguments, .catalog = *this, .turn = scratch_.visits.front().turn, .reply = reply_});
@@ -118,7 +119,7 @@ class KeySpace final : public Catalog {
     visit.name = words_[argument];
     visit.name_bytes = arguments_[argument];
     visit.found = LookUp(context_, visit.name, info_.flags.write ? engine::kOpenToWrite : engine::kOpenToRead);
-    ++visit_count_;
+    if (++visit_count_ == 1) ReadMoment(visit.found.value);
     LimiterClock* clock = &visit.new_clock;
     if (Value* value = visit.found.value) {
       value->SetOutOfMemory((flags_ & engine::kOutOfMemory) != 0);
@@ -131,14 +132,25 @@ class KeySpace final : public Catalog {
     return visit;
   }
 
+  // The engine shows one command at a time, so this is the only work that a key's cache misses can overlap with.
+  void ReadMoment(const Value* first) {
+    const Limiter* limiter = takes_key_ && first != nullptr ? &first->limiter() : nullptr;
+    const uint64_t hash = limiter != nullptr ? limiter->Hash(arguments_[2]).hash : 0;
+    if (limiter != nullptr) limiter->Prefetch(hash, 0);
+    machine_ = ReadMachineClocks();
+    flags_ = api.context_flags(context_);
+    if (limiter != nullptr) limiter->Prefetch(hash, 1);
+  }
+
   const CommandInfo& info_;
   engine::Context* context_;
   EngineReply& reply_;
   Scratch& scratch_;
-  int flags_ = api.context_flags(context_);
-  Now machine_ = ReadMachineClocks();
+  int flags_ = 0;
+  Now machine_{};
   std::span<engine::String*> words_;
   Arguments arguments_;
+  bool takes_key_ = false;
   size_t visit_count_ = 0;
 };
 
