@@ -21,7 +21,7 @@ struct WriteBehindOptions {
   size_t segment_bytes = size_t{128} << 10;
   size_t max_backlog_bytes = size_t{64} << 20;
   // A fold starts when the journal passes both this size and that of the pages...
-  size_t fold_journal_bytes = size_t{64} << 20;
+  size_t fold_journal_bytes = size_t{40} << 20;
   // ...or when anything has changed and this time has passed, plus a time per byte of memory: six minutes for a million
   // keys, which holds the writing of a quiet daemon to about 80 kB a second.
   int64_t fold_age_us = 10'000'000;

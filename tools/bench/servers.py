@@ -76,7 +76,11 @@ class Server:
         """`shape` holds the flags of hotkv-load. The command is `check`, unless one is given."""
         flags = [f"--port={self.port}", *(f"--{name}={value}" for name, value in shape.items())]
         before = self.cpu_seconds()
-        seen = json.loads(subprocess.check_output([BIN / "hotkv-load", *flags, "--", *map(str, command or self.check)]))
+        run = subprocess.run([BIN / "hotkv-load", *flags, "--", *map(str, command or self.check)],
+                             capture_output=True, text=True, check=False)
+        if run.returncode != 0:
+            raise RuntimeError(run.stderr.strip())
+        seen = json.loads(run.stdout)
         return Result(**seen, cpu_ns=1e9 * (self.cpu_seconds() - before) / seen["requests"])
 
 
