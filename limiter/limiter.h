@@ -47,7 +47,10 @@ class Limiter {
                                          const Turn& turn);
 
   Key Hash(std::string_view key) const { return keys_.Hash(key); }
-  void Prefetch(uint64_t hash, int stage) const { keys_.Prefetch(hash, stage); }
+  void Prefetch(uint64_t hash, int stage) const {
+    if (stage < KeyTable::kFirstLogStage || policy().algorithm == Algorithm::kSlidingWindow)
+      keys_.Prefetch(hash, stage);
+  }
 
   // For when a pipeline names many limiters, most of which are out of the cache. KeyTable's own steps come next.
   void PrefetchSelf() const {

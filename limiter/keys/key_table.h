@@ -40,9 +40,10 @@ class KeyTable {
   // Erases the key if the state is empty.
   void Put(const Key& key, KeyState state);
 
-  // A look-up misses the cache up to three times, and each miss tells where the next one lies. Running each stage
-  // over a whole pipeline overlaps them.
-  static constexpr int kPrefetchStages = 3;
+  // A look-up misses the cache at the index, at the entry, at its log and at the log's ends, and each miss tells where
+  // the next one lies. Running each stage over a whole pipeline overlaps them.
+  static constexpr int kPrefetchStages = 4;
+  static constexpr int kFirstLogStage = 2;
   void Prefetch(uint64_t hash, int stage) const {
     if (size_ == 0) return;
     const Shard& shard = ShardOf(hash);
@@ -53,8 +54,13 @@ class KeyTable {
       if (entry == nullptr) entry = shard.entries().data() + shard.entries().size();
       PrefetchLine(entry);
       PrefetchLine(reinterpret_cast<const char*>(entry) + sizeof(Entry) - 1);
-    } else if (entry != nullptr) {
+    } else if (entry != nullptr && stage == kFirstLogStage) {
       PrefetchLog(*entry);
+    } else if (entry != nullptr && entry->state.has_log()) {
+      // A check drops charges at one end and adds its own at the other.
+      const std::string_view charges = entry->state.log()->encoded();
+      PrefetchLine(charges.data());
+      PrefetchLine(charges.data() + charges.size());
     }
   }
 

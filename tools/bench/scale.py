@@ -50,7 +50,8 @@ def endurance() -> None:
             print(f"{algo}, 5 minutes: {rate:,.0f}/s, {rate / short.per_second:.0%} of its first 2 s, with "
                   f"{server.info('store_folds')} folds and {server.info('store_backlog_overflows')} overflows. Peaks: "
                   f"journal {journal:.0f} MiB, backlog {backlog:.0f} MiB, disk {disk:.0f} MiB, resident "
-                  f"{resident:.0f} MiB, oldest unsaved change {unsaved:.0f} ms")
+                  f"{resident:.0f} MiB, oldest unsaved change {unsaved:.0f} ms (over 100 ms in "
+                  f"{sum(sample[-1] > 100 for sample in samples)} of {len(samples)} samples)")
 
 
 def growth() -> None:
