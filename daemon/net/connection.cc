@@ -83,7 +83,8 @@ void Connection::Tick(uint64_t now_ms) {
 }
 
 void Connection::Close() {
-  if (output_bytes() + input_.size() + KernelQueueBytes(SIOCOUTQ) + KernelQueueBytes(SIOCINQ) == 0) return Abort();
+  // Not SIOCOUTQ, which also counts a reply that an idle peer has read and not yet acknowledged.
+  if (output_bytes() + input_.size() + KernelQueueBytes(SIOCOUTQNSD) + KernelQueueBytes(SIOCINQ) == 0) return Abort();
   if (phase_ == Phase::kOpen) BeginClosing();
 }
 
