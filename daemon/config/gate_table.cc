@@ -1,7 +1,7 @@
 #include "daemon/config/gate_table.h"
 
 #include <absl/strings/ascii.h>
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 

@@ -2,7 +2,7 @@
 
 #include <absl/strings/str_join.h>
 #include <absl/strings/str_split.h>
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <CLI/Error.hpp>
 #include <CLI/Validators.hpp>

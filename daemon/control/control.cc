@@ -2,7 +2,7 @@
 
 #include <absl/strings/str_replace.h>
 #include <fcntl.h>
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <limits>
 #include <string>

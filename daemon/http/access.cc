@@ -1,7 +1,7 @@
 #include "daemon/http/access.h"
 
 #include <absl/strings/escaping.h>
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "limiter/text.h"
 

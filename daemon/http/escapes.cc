@@ -1,7 +1,7 @@
 #include "daemon/http/escapes.h"
 
 #include <absl/strings/ascii.h>
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <boost/locale/utf.hpp>
 #include <charconv>

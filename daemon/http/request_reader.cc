@@ -1,6 +1,6 @@
 #include "daemon/http/request_reader.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <boost/beast/http/basic_parser.hpp>

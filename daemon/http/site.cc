@@ -1,6 +1,6 @@
 #include "daemon/http/site.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <utility>
 

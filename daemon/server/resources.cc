@@ -1,6 +1,6 @@
 #include "daemon/server/resources.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 

@@ -1,6 +1,6 @@
 #include "daemon/service/declared_limiters.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <set>
 

@@ -1,5 +1,5 @@
 // CLIENT and its subcommands.
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <array>

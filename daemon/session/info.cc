@@ -1,6 +1,6 @@
 #include "daemon/session/info.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <sys/resource.h>
 #include <unistd.h>
 

@@ -1,6 +1,6 @@
 #include "daemon/session/session.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <array>
 #include <utility>

@@ -50,6 +50,8 @@ rocksdb::ColumnFamilyOptions FamilyOptions(Family family) {
   // Rows are only ever scanned, once.
   rocksdb::BlockBasedTableOptions table;
   table.no_block_cache = true;
+  // RocksDB 9 would write version 6, which RocksDB 7 cannot read. This way a store moves between the two.
+  table.format_version = 5;
   options.table_factory.reset(rocksdb::NewBlockBasedTableFactory(table));
   return options;
 }

@@ -2,6 +2,7 @@
 #include <fcntl.h>
 #include <rocksdb/db.h>
 #include <rocksdb/sst_file_reader.h>
+#include <rocksdb/version.h>
 #include <sys/stat.h>
 
 #include <cerrno>
@@ -30,6 +31,15 @@ absl::Status AddLiveFiles(rocksdb::DB& db, const std::filesystem::path& path, Ch
     }
   }
   return status;
+}
+
+// Undoes one call, and not ManifestGuard's too. RocksDB 9 always counts them, and 7 has to be asked to.
+rocksdb::Status UndoDisableFileDeletions(rocksdb::DB& db) {
+#if ROCKSDB_MAJOR >= 9
+  return db.EnableFileDeletions();
+#else
+  return db.EnableFileDeletions(/*force=*/false);
+#endif
 }
 
 }  // namespace
@@ -62,7 +72,7 @@ absl::StatusOr<Checkpoint> RocksStore::StartCheckpoint(const std::filesystem::pa
   if (const rocksdb::Status status = db_->DisableFileDeletions(); !status.ok()) return FromRocks(status);
   Checkpoint checkpoint(path);
   absl::Status status = AddLiveFiles(*db_, path, checkpoint);
-  status.Update(FromRocks(db_->EnableFileDeletions(/*force=*/false)));
+  status.Update(FromRocks(UndoDisableFileDeletions(*db_)));
   if (!status.ok()) return status;
   return checkpoint;
 }

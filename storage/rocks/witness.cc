@@ -1,7 +1,7 @@
 #include "storage/rocks/witness.h"
 
 #include <fcntl.h>
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <unistd.h>
 
 #include <array>

@@ -1,6 +1,6 @@
 // hotkv-admin compact
 #include <absl/time/clock.h>
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 

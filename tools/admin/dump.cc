@@ -1,5 +1,5 @@
 // hotkv-admin dump
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <unistd.h>
 
 #include <algorithm>

@@ -1,5 +1,5 @@
 // hotkv-admin info
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <array>

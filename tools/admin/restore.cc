@@ -2,7 +2,7 @@
 #include <absl/cleanup/cleanup.h>
 #include <absl/time/clock.h>
 #include <fcntl.h>
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <sys/stat.h>
 #include <unistd.h>
 

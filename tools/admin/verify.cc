@@ -1,5 +1,5 @@
 // hotkv-admin verify
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "tools/admin/commands.h"
 #include "tools/admin/console.h"

@@ -6,7 +6,7 @@
 // In the command, '@' becomes a key's number, of ten digits, and '%' its last four digits.
 #include <absl/flags/flag.h>
 #include <absl/flags/parse.h>
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <netinet/in.h>
 #include <netinet/tcp.h>
 #include <sys/epoll.h>

@@ -1,6 +1,6 @@
 #include "tools/admin/format/dump_feed.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <string>

@@ -1,7 +1,7 @@
 #include "tools/admin/format/fields.h"
 
 #include <absl/strings/escaping.h>
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <array>

@@ -1,6 +1,6 @@
 // hotkv-admin restore --url
 #include <fcntl.h>
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <unistd.h>
 
 #include <csignal>

@@ -1,6 +1,6 @@
 #include "tools/admin/remote/server_link.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <optional>
 

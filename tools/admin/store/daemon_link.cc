@@ -1,7 +1,7 @@
 #include "tools/admin/store/daemon_link.h"
 
 #include <fcntl.h>
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <unistd.h>
 
 #include <cerrno>

@@ -1,6 +1,6 @@
 #include "tools/admin/store/directory.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <grp.h>
 #include <sys/stat.h>
 #include <unistd.h>
