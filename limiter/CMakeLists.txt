@@ -7,6 +7,7 @@ add_library(hotkv_limiter STATIC
   check_all.cc
   codec.cc
   decimal.cc
+  duration.cc
   keys/charge_log.cc
   keys/key_state.cc
   keys/key_table.cc

@@ -34,4 +34,9 @@ bool EqualsIgnoringCase(std::string_view a, std::string_view b) {
   return absl::EqualsIgnoreCase({a.data(), a.size()}, {b.data(), b.size()});
 }
 
+std::string_view Trimmed(std::string_view text) {
+  const absl::string_view rest = absl::StripAsciiWhitespace({text.data(), text.size()});
+  return {rest.data(), rest.size()};
+}
+
 }  // namespace hotkv

@@ -11,4 +11,7 @@ std::string Quoted(std::string_view bytes);
 
 bool EqualsIgnoringCase(std::string_view a, std::string_view b);
 
+// Without the ASCII white space at either end.
+std::string_view Trimmed(std::string_view text);
+
 }  // namespace hotkv

@@ -69,6 +69,8 @@ struct DeclaredGate {
   int64_t cost = 1;
   int deny_status = 429;
   bool allow_on_error = true;
+  // Bounds all of a request's waiting in the daemon. After it, on_error applies.
+  int64_t deadline_ms = 1000;
 };
 
 struct Config {

@@ -5,6 +5,7 @@
 
 #include <algorithm>
 
+#include "limiter/duration.h"
 #include "limiter/text.h"
 
 namespace hotkv {
@@ -52,10 +53,20 @@ std::string ReadKeyHeader(const TableReader& table) {
   return key.substr(kPrefix.size());
 }
 
+int64_t ReadDeadlineMs(const TableReader& table, int64_t default_ms) {
+  const std::optional<std::string> word = table.Word("deadline");
+  if (!word) return default_ms;
+  const Duration deadline = ParseDuration(*word);
+  if (!deadline.fault.empty()) table.Fail("deadline", fmt::format("cannot be {}: {}", Quoted(*word), deadline.fault));
+  if (deadline.ms < 1 || deadline.ms > kMinuteMs)
+    table.Fail("deadline", "must be from 1ms to 1m, not " + Quoted(*word));
+  return deadline.ms;
+}
+
 }  // namespace
 
 DeclaredGate ReadGateTable(const TableReader& table) {
-  table.AllowOnly({"name", "limiters", "key", "cost", "deny_status", "on_error"});
+  table.AllowOnly({"name", "limiters", "key", "cost", "deny_status", "on_error", "deadline"});
   table.Require({"name", "limiters"});
   DeclaredGate gate = {
       .name = ReadGateName(table), .limiters = ReadGateLimiters(table), .key_header = ReadKeyHeader(table)};
@@ -70,6 +81,7 @@ DeclaredGate ReadGateTable(const TableReader& table) {
     table.Fail("on_error", "must be one of allow, deny, not " + Quoted(on_error));
   }
   gate.allow_on_error = on_error == "allow";
+  gate.deadline_ms = ReadDeadlineMs(table, gate.deadline_ms);
   return gate;
 }
 

@@ -94,6 +94,16 @@ TEST_F(ConfigFile, ALimiterIsReadAsItsDefine) {
                                                   .time_zone = "Asia/Tokyo"}));
 }
 
+TEST_F(ConfigFile, AGateHasADeadline) {
+  const std::string gate = "[[gate]]\nname = 'g'\nlimiters = 'a'\n";
+  EXPECT_EQ(Load(gate).value().gates.at(0).deadline_ms, 1000);
+  EXPECT_EQ(Load(gate + "deadline = '0.25 s'").value().gates.at(0).deadline_ms, 250);
+  EXPECT_EQ(Load(gate + "deadline = 60000").value().gates.at(0).deadline_ms, 60'000);
+  EXPECT_EQ(ErrorOf(gate + "deadline = '61s'"), "c.toml:4: gate.deadline: must be from 1ms to 1m, not '61s'");
+  EXPECT_EQ(ErrorOf(gate + "deadline = 0"), "c.toml:4: gate.deadline: must be from 1ms to 1m, not '0'");
+  EXPECT_THAT(ErrorOf(gate + "deadline = 'soon'"), HasSubstr("gate.deadline: cannot be 'soon': a time is"));
+}
+
 TEST_F(ConfigFile, FilesSavedOnWindowsReadLikeCleanOnes) {
   WriteFile(dir / "pw", "\xEF\xBB\xBF pass word\r\n\r\n");
   const Config config =

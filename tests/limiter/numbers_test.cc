@@ -5,6 +5,7 @@
 #include <string>
 #include <utility>
 
+#include "limiter/duration.h"
 #include "limiter/rate.h"
 #include "limiter/text.h"
 
@@ -55,6 +56,65 @@ TEST(Rate, RefusesWhatIsNotAFiniteNumberAboveZero) {
   for (const char* text : {"",   "0",  "0.000", "0e99999999999", "-1",    "-1e-20", "nan", "inf", "infinity", ".",
                            "e5", "1e", "1e+",   "1e1.5",         "1.2.3", " 1",     "1 ",  "1,5", "0x10",     "++1"}) {
     EXPECT_FALSE(Rate::Parse(text).has_value()) << text;
+  }
+}
+
+TEST(Duration, IsReadExactlyAsPeopleWriteIt) {
+  const std::initializer_list<std::pair<std::string, int64_t>> cases = {
+      {"0", 0},
+      {"60000", 60'000},
+      {"250ms", 250},
+      {"0.1s", 100},
+      {".5 S", 500},
+      {"1m", 60'000},
+      {"1MIN", 60'000},
+      {"1.5h", 5'400'000},
+      {"1H30M", 5'400'000},
+      {" 1 hour 30 minutes ", 5'400'000},
+      {"1h05m", 3'900'000},
+      {"1d", 86'400'000},
+      {"1 Day", 86'400'000},
+      {"2 weeks", 1'209'600'000},
+      {"1.001000000000000000s", 1001},
+      {"0.0009765625w", 590'625},
+      {"9223372036854775808", kMaxInteger},
+      {std::string(400, '9') + "w1d", kMaxInteger},
+  };
+  for (const auto& [written, ms] : cases) {
+    EXPECT_EQ(ParseDuration(written).fault, "") << written;
+    EXPECT_EQ(ParseDuration(written).ms, ms) << written;
+    EXPECT_EQ(ParseDuration(FormatDuration(ms)).ms, ms) << written;
+  }
+  EXPECT_EQ(ParseDuration("90", kSecondMs).ms, 90'000);
+  EXPECT_EQ(ParseDuration("90ms", kSecondMs).ms, 90);
+  EXPECT_EQ(FormatDuration(90'000), "90s");
+}
+
+TEST(Duration, SaysWhyATextIsNoTime) {
+  const std::initializer_list<std::pair<std::string, std::string>> cases = {
+      {"", "a time is"},
+      {"s", "a time is"},
+      {"1h30", "a time is"},
+      {"1,5h", "a time is"},
+      {"1.2.3s", "a time is"},
+      {".s", "a time is"},
+      {"1e3", "a time is"},
+      {"1 000", "a time is"},
+      {"1:30", "a time is"},
+      {"-1s", "a time cannot be negative"},
+      {"1.5", "a number with a fraction"},
+      {"010", "a number has no leading"},
+      {"0.5ms", "it does not come to whole"},
+      {"1.00000000000000000001s", "it does not come to whole"},
+      {"1 month", "months and years"},
+      {"1y", "months and years"},
+      {"1M", "M could be"},
+      {"1M2d", "M could be"},
+      {"1m1h", "units go from"},
+      {"1s 1s", "units go from"},
+  };
+  for (const auto& [written, fault] : cases) {
+    EXPECT_EQ(ParseDuration(written).fault.substr(0, fault.size()), fault) << written;
   }
 }
 
