@@ -19,6 +19,7 @@ void Directory::Add(Value& value, int database) {
 void Directory::Remove(const Value& value) {
   const std::lock_guard lock(mutex_);
   listings_.erase(AddressOf(value));
+  staged_.erase(AddressOf(value));
   astray_.erase(AddressOf(value));
 }
 
@@ -57,6 +58,23 @@ void Directory::SwapDatabases(int first, int second) {
   }
 }
 
+void Directory::Stage(Value& value, int database) {
+  const std::lock_guard lock(mutex_);
+  staged_[AddressOf(value)] = {.value = &value, .database = database};
+}
+
+void Directory::ReplaceWithStaged() {
+  const std::lock_guard lock(mutex_);
+  listings_.swap(staged_);
+  staged_.clear();
+  astray_.clear();
+}
+
+void Directory::RemoveStaged() {
+  const std::lock_guard lock(mutex_);
+  staged_.clear();
+}
+
 size_t Directory::size() const {
   const std::lock_guard lock(mutex_);
   return listings_.size();
@@ -69,8 +87,6 @@ std::vector<std::string> Directory::Names(int database) const {
     if (listing.database == database) names.push_back(listing.value->limiter().name());
   }
   std::ranges::sort(names);
-  // With repl-diskless-load swapdb, a replica holds its old data and its new for a while.
-  names.erase(std::unique(names.begin(), names.end()), names.end());
   return names;
 }
 

@@ -34,6 +34,12 @@ class Directory {
   void RemoveDatabase(int database);
   void SwapDatabases(int first, int second);
 
+  // With repl-diskless-load swapdb, a replica loads new data while it serves the old. A staged value is not counted,
+  // named or swept. When the load ends, the staged values either replace all the others or are forgotten.
+  void Stage(Value& value, int database);
+  void ReplaceWithStaged();
+  void RemoveStaged();
+
   size_t size() const;
   // In byte order.
   std::vector<std::string> Names(int database) const;
@@ -58,6 +64,7 @@ class Directory {
   mutable std::mutex mutex_;
   // By address.
   std::map<uintptr_t, Listing> listings_;
+  std::map<uintptr_t, Listing> staged_;
   // Those that are listed with kNoDatabase.
   std::set<uintptr_t> astray_;
   // Some may be gone.

@@ -17,6 +17,8 @@ bool StartModule(engine::Context* context, int argument_count) {
   // Without the first, a damaged RESTORE payload aborts the server.
   constexpr int kHandlesReadErrors = 1 << 0;
   constexpr int kSignalsItsOwnChanges = 1 << 1;
+  // Without this, a replica ignores repl-diskless-load swapdb and loads through its disk.
+  constexpr int kHandlesLoadBesideOldData = 1 << 2;
   constexpr int kHandlesAtomicSlotMigration = 1 << 5;
 
   if (api.is_name_taken(kName) != 0) {
@@ -28,7 +30,8 @@ bool StartModule(engine::Context* context, int argument_count) {
     engine::Warn("the module takes no arguments: its one setting is the directive hotkv.max-limiters");
     return false;
   }
-  api.set_options(context, kHandlesReadErrors | kSignalsItsOwnChanges | kHandlesAtomicSlotMigration);
+  api.set_options(context,
+                  kHandlesReadErrors | kSignalsItsOwnChanges | kHandlesLoadBesideOldData | kHandlesAtomicSlotMigration);
   if ((api.context_flags(context) & engine::kEvictsKeys) != 0) {
     engine::Warn("maxmemory-policy is not noeviction, so a full server may delete whole limiters");
   }

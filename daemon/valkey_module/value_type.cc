@@ -15,6 +15,7 @@ using engine::api;
 
 engine::Type* value_type = nullptr;
 bool loading_from_disk = false;
+bool loading_beside_old_data = false;
 
 // Callbacks that do not change a limiter get it as const, but reading its clock is not.
 Value& ValueAt(const void* value) { return *static_cast<Value*>(const_cast<void*>(value)); }
@@ -47,7 +48,11 @@ void* LoadValue(engine::Stream* stream, int format) {
   Value* loaded = nullptr;
   engine::Guarded([&] {
     std::unique_ptr<Value> value = ReadValue(stream, format);
-    TheDirectory().Add(*value, api.database_of_stream(stream));
+    if (loading_beside_old_data) {
+      TheDirectory().Stage(*value, api.database_of_stream(stream));
+    } else {
+      TheDirectory().Add(*value, api.database_of_stream(stream));
+    }
     if (!loading_from_disk && !IsReplica()) TheDirectory().MarkTimeAsOwed(*value);
     loaded = value.release();
   });
@@ -145,12 +150,23 @@ void OnLoading(engine::Context* /*context*/, engine::Event /*event*/, uint64_t s
   loading_from_disk = step == kRdbStarting || step == kAofStarting;
 }
 
+// The engine frees the data that it does not keep in the background, and tells of no flush.
+void OnLoadBesideOldData(engine::Context* /*context*/, engine::Event /*event*/, uint64_t step, void* /*data*/) {
+  constexpr uint64_t kStarted = 0;
+  constexpr uint64_t kAborted = 1;
+  constexpr uint64_t kCompleted = 2;
+  loading_beside_old_data = step == kStarted;
+  if (step == kAborted) TheDirectory().RemoveStaged();
+  if (step == kCompleted) TheDirectory().ReplaceWithStaged();
+}
+
 }  // namespace
 
 bool RegisterValueType(engine::Context* context) {
   constexpr engine::Event kFlushEvent = {2};
   constexpr engine::Event kLoadingEvent = {3};
   constexpr engine::Event kSwapEvent = {11};
+  constexpr engine::Event kAsyncLoadEvent = {14};
   const engine::TypeCallbacks callbacks = {.load = LoadValue,
                                            .save = SaveValue,
                                            .rewrite = RewriteValue,
@@ -162,7 +178,8 @@ bool RegisterValueType(engine::Context* context) {
   value_type = api.create_type(context, kTypeName, kEffectFormat, &callbacks);
   return value_type != nullptr && api.watch_event(context, kFlushEvent, OnFlush) == engine::kOk &&
          api.watch_event(context, kLoadingEvent, OnLoading) == engine::kOk &&
-         api.watch_event(context, kSwapEvent, OnSwap) == engine::kOk;
+         api.watch_event(context, kSwapEvent, OnSwap) == engine::kOk &&
+         api.watch_event(context, kAsyncLoadEvent, OnLoadBesideOldData) == engine::kOk;
 }
 
 Lookup LookUp(engine::Context* context, engine::String* name, int open_mode) {

@@ -11,7 +11,7 @@ namespace hotkv::valkey {
 inline constexpr const char* kEffectCommand = "RATELIMIT.APPLY";
 inline constexpr const char* kWrongType = "WRONGTYPE Operation against a key holding the wrong kind of value";
 
-// Also follows the events that flush and swap databases.
+// Also follows the events that flush, swap and replace databases.
 [[nodiscard]] bool RegisterValueType(engine::Context* context);
 
 struct Lookup {

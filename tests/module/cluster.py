@@ -44,9 +44,9 @@ class Cluster:
         port = next(row[2][1] for row in self.nodes[0]("CLUSTER SLOTS") if row[0] <= slot <= row[1])
         return next(node for node in self.nodes if node.port == port)
 
-    def client(self, through=None):
+    def client(self, through=None, **options):
         port = (through or self.nodes[0]).port
-        return RedisCluster("127.0.0.1", port, cluster_error_retry_attempts=1, socket_timeout=120)
+        return RedisCluster("127.0.0.1", port, cluster_error_retry_attempts=1, socket_timeout=120, **options)
 
 
 class Load(threading.Thread):

@@ -18,7 +18,8 @@ class OneCluster(Case):
         self.addCleanup(self.cluster.stop)
         self.cluster.start()
         for step in (self.spread_a_hot_limiter, self.route_with_ioredis, self.checkall_needs_one_tag,
-                     self.restore_a_dump, self.move_a_slot, self.restart_from_rdb_and_aof, self.kill_a_primary):
+                     self.check_as_the_manuals_user, self.restore_a_dump, self.move_a_slot,
+                     self.restart_from_rdb_and_aof, self.kill_a_primary):
             step()
 
     def create(self, name):
@@ -41,24 +42,35 @@ class OneCluster(Case):
             self.create(name)
         for node in self.cluster.nodes:
             node("CONFIG RESETSTAT")
+        self.assertEqual(self.check_with_ioredis(names * 10), [str(used) for used in range(10) for _ in names])
+        self.assertEqual([node.info("errorstat_MOVED") for node in self.cluster.nodes], [None] * 6)
+
+    def check_with_ioredis(self, names, options=""):
         script = f"""
             import Redis from 'ioredis';
             const cluster = new Redis.Cluster([{{host: '127.0.0.1', port: {self.cluster.nodes[0].port}}}],
-                                              {{slotsRefreshTimeout: 120000}});
+                {{retryDelayOnFailover: 0, slotsRefreshTimeout: 120000, redisOptions: {{{options}}}}});
             {manual_example("js")}
-            for (const name of {names * 10}) console.log((await check(name, 'ann'))[4]);
+            for (const name of {names}) console.log((await check(name, 'ann'))[4]);
             cluster.disconnect();"""
         printed = subprocess.check_output(["node", "--input-type=module", "-e", script], cwd=ROOT / "tests", text=True)
-        self.assertEqual(printed.split(), [str(used) for used in range(10) for _ in names])
-        self.assertEqual([node.info("errorstat_MOVED") for node in self.cluster.nodes], [None] * 6)
+        return printed.split()
 
     def checkall_needs_one_tag(self):
         for name in ("{acme}:user", "{acme}:total"):
             self.create(name)
         owner = self.cluster.owner("acme")
         self.assertEqual(owner("RATELIMIT.CHECKALL 2 {acme}:user ann 1 {acme}:total all 1")[:2], [1, 0])
-        with self.refused("CROSSSLOT"):
+        with self.refused("don't hash to the same slot"):
             owner("RATELIMIT.CHECKALL 2 {acme}:user ann 1 a all 1")
+
+    def check_as_the_manuals_user(self):
+        self.create("guarded")
+        for node in self.cluster.nodes:
+            node("ACL SETUSER", *manual_example("acl").split()[1:])
+        client = self.cluster.client(username="web", password="PASSWORD")
+        self.assertEqual(client.execute_command("RATELIMIT.CHECK", "guarded", "ann")[4], 0)
+        self.assertEqual(self.check_with_ioredis(["guarded"], "username: 'web', password: 'PASSWORD'"), ["1"])
 
     def restore_a_dump(self):
         names = [f"restored-{number}" for number in range(12)]

@@ -3,7 +3,7 @@
 import subprocess
 import unittest
 
-from servers import BUILD, DAY, Case, Client, wait_until
+from servers import BUILD, DAY, Case, Client, manual_example, wait_until
 
 
 class Keys(Case):
@@ -161,6 +161,22 @@ class Keys(Case):
             node.launch()
             self.assertEqual(node.process.poll(), 1)
             self.assertIn(cause, node.log())
+
+    def test_the_manuals_user_can_check_but_cannot_change_a_limiter(self):
+        node = self.server(*("--" + manual_example("acl")).split()).start()
+        node.call("RATELIMIT.CREATE api 9", DAY)
+        app = Client(node.port)
+        self.addCleanup(app.redis.connection_pool.disconnect)
+        app("AUTH web PASSWORD")
+        for words in ("CHECKALL 1 api ann 1", "ADJUST api ann 1", "RESET api ann", "PEEK api ann", "STATS api",
+                      "INFO api", "LIST", "OVERRIDES api", "TOP api"):
+            app("RATELIMIT." + words)
+        self.assertEqual(app.pipeline([("MULTI",), ("RATELIMIT.CHECK", "api", "ann"), ("EXEC",)])[2], [[1, 8, 0, 9, 0]])
+        for words in ("RATELIMIT.DROP api", "RATELIMIT.DEFINE api 99 1", "RATELIMIT.CREATE other 1 1",
+                      "RATELIMIT.OVERRIDE api ann 99", "DEL api", "UNLINK api", "RENAME api other", "EXPIRE api 1",
+                      "SET api text", "FLUSHALL", "EVAL return 0", "CLIENT PAUSE 1", "CLIENT KILL USER default"):
+            with self.subTest(words), self.refused("no permissions"):
+                app(words)
 
     def test_clients_and_scripts_cannot_send_effects(self):
         with self.refused("RATELIMIT.APPLY is internal"):

@@ -50,6 +50,36 @@ class Replication(Case):
             self.assertEqual(replica.call.snapshot(), expected)
             self.assertEqual(replica.call("RATELIMIT.CHECK token_bucket ann"), [1, 13, 0, 20, 6])
 
+    def test_swapdb_serves_the_old_limiters_until_the_new_ones_have_all_arrived(self):
+        call = self.primary.call
+        call.make_every_change()
+        replica = self.follow(self.primary, "--repl-diskless-load", "swapdb", "--repl-timeout", "600",
+                              "--loading-process-events-interval-bytes", "1024")
+        old = replica.call.snapshot()
+
+        # The replica misses more than the backlog holds. The padding and the delay make the next transfer a slow one.
+        call("CONFIG SET repl-backlog-size 16384 rdbcompression no rdb-key-save-delay 1000000")
+        call.pipeline([("MULTI",), ("CLIENT", "KILL", "TYPE", "replica"), ("RATELIMIT.DROP", "renamed"),
+                       ("RATELIMIT.CHECK", "token_bucket", "ann"),
+                       *[("RATELIMIT.CREATE", f"new-{number}", 1, DAY) for number in range(500)],
+                       *[("RATELIMIT.OVERRIDE", f"new-{number}", letter * 4000, 2)
+                         for number in range(500) for letter in "abcde"], ("EXEC",)])
+        wait_until("some new limiters are loaded",
+                   lambda: replica.call.info("async_loading") == "1"
+                   and int(replica.call.info("loading_loaded_bytes")) > 40_000)
+        self.assertEqual(replica.call("RATELIMIT.LIST"), list(old))
+        self.assertEqual(replica.call.used("token_bucket", "ann"), 6)
+
+        call("CONFIG SET repl-diskless-sync-delay 600 rdb-key-save-delay 0")
+        call("CLIENT KILL TYPE replica")
+        wait_until("the transfer has broken off", lambda: replica.call.info("async_loading") == "0")
+        self.assertEqual(replica.call.snapshot(), old)
+
+        call("CONFIG SET repl-diskless-sync-delay 0")
+        self.catch_up(replica)
+        self.assertEqual(replica.call.snapshot(), call.snapshot())
+        self.assertEqual(replica.call.used("token_bucket", "ann"), 7)
+
     def test_a_replica_keeps_the_primarys_period_also_across_a_restart(self):
         # The primary's period ends in 2069, which the replica's clock has passed.
         replica = self.follow(self.primary, "--replicaof", "127.0.0.1", str(self.primary.port),
