@@ -26,5 +26,6 @@ set_target_properties(hotkv-module PROPERTIES
 target_link_options(hotkv-module PRIVATE
   -static-libstdc++ LINKER:--as-needed LINKER:--gc-sections LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
 
-include(GNUInstallDirs)
-install(TARGETS hotkv-module LIBRARY DESTINATION ${CMAKE_INSTALL_LIBDIR}/hotkv)
+# Redis and Valkey refuse a module that is not executable, and on Debian CMake installs libraries without that bit.
+install(TARGETS hotkv-module LIBRARY DESTINATION ${CMAKE_INSTALL_LIBDIR}/hotkv
+  PERMISSIONS OWNER_READ OWNER_WRITE OWNER_EXECUTE GROUP_READ GROUP_EXECUTE WORLD_READ WORLD_EXECUTE)
