@@ -2,7 +2,9 @@
 #include <gmock/gmock.h>
 
 #include <filesystem>
+#include <optional>
 
+#include "tests/support/manual.h"
 #include "tests/support/test_daemon.h"
 
 namespace hotkv::test {
@@ -10,41 +12,76 @@ namespace {
 
 using testing::HasSubstr;
 
-// The first block of code under a heading of docs/clients.md.
-std::string ExampleUnder(const std::string& heading) {
-  const std::string page = ReadFile(HOTKV_SOURCE_DIR "/docs/clients.md");
-  const size_t fence = page.find("\n```", page.find("\n### " + heading + "\n"));
-  if (fence == std::string::npos) throw std::runtime_error("no example under " + heading);
-  const size_t begin = page.find('\n', fence + 1) + 1;
-  return page.substr(begin, page.find("```", begin) - begin);
-}
-
 class RealClients : public testing::Test {
  protected:
   void Start(const std::string& more = "") {
     daemon.StartWithConfig("[[limiter]]\nname = 'api'\nlimit = 100\nwindow = 86400000\n" + more);
-  }
-  void ExpectExampleToWork(const std::string& heading, const std::string& interpreter, const std::string& file) {
-    Start("[[user]]\nname = 'web'\npassword = 'pw'\nrole = 'app'");
-    std::filesystem::create_symlink(HOTKV_SOURCE_DIR "/tests/node_modules", daemon.dir() / "node_modules");
-    const Finished finished = RunProgram({"env", "HOTKV_URL=redis://web:pw@127.0.0.1:" + port + "/0", interpreter,
-                                          WriteFile(daemon.dir() / file, ExampleUnder(heading))});
-    EXPECT_EQ(finished.err, "");
-    EXPECT_EQ(finished.out, "allowed, 99 left\n95 99\n");
-    EXPECT_EQ(finished.exit_code, 0);
-    Client client = daemon.Connect();
-    client.Say("AUTH web pw");
-    EXPECT_THAT(client.Info("cmdstat_exec"), testing::StartsWith("calls=1,"));
   }
 
   TestDaemon daemon;
   std::string port = std::to_string(daemon.port());
 };
 
-// Debian's Python, which is the one that has Debian's redis-py.
-TEST_F(RealClients, RedisPy) { ExpectExampleToWork("redis-py", "/usr/bin/python3", "example.py"); }
-TEST_F(RealClients, IoRedis) { ExpectExampleToWork("ioredis", "node", "example.mjs"); }
-TEST_F(RealClients, NodeRedis) { ExpectExampleToWork("node-redis", "node", "example.mjs"); }
+// Each example has two halves: one check, and then several in a transaction.
+class ClientExample : public RealClients, public testing::WithParamInterface<std::string> {
+ protected:
+  void SetUp() override {
+    StartWithUser();
+    std::filesystem::create_symlink(HOTKV_SOURCE_DIR "/tests/node_modules", daemon.dir() / "node_modules");
+  }
+  void StartWithUser() { Start("[[user]]\nname = 'web'\npassword = 'pw'\nrole = 'app'"); }
+
+  // Between its halves, the example waits for Resume and for its client to be connected.
+  void StartExample(const std::string& server_port) {
+    const bool python = GetParam() == "redis-py";
+    const std::string pause = python ? "import time\nwhile not os.path.exists('resume'): time.sleep(0.01)\n" : R"(
+        const { existsSync } = await import("node:fs");
+        do await new Promise((wake) => setTimeout(wake, 10));
+        while (!existsSync("resume") || !(client.isReady ?? client.status === "ready"));
+        )";
+    std::string code = ExampleUnder("clients.md", "### " + GetParam());
+    code.insert(code.find(python ? "# Several checks" : "// Several checks"), pause);
+    // Debian's Python is the one that has Debian's redis-py.
+    example.emplace(Words{"env", "--chdir", daemon.dir().path(), "PYTHONUNBUFFERED=1",
+                          "HOTKV_URL=redis://web:pw@127.0.0.1:" + server_port + "/0",
+                          python ? "/usr/bin/python3" : "node",
+                          WriteFile(daemon.dir() / (python ? "example.py" : "example.mjs"), code)});
+    WaitUntil("the first half has run", [&] { return example->HasEnded() || example->out().ends_with('\n'); });
+  }
+  // Returns all that the example has printed.
+  std::string Resume() {
+    WriteFile(daemon.dir() / "resume", "");
+    EXPECT_EQ(example->Wait(), 0) << example->err();
+    return example->out();
+  }
+
+  std::optional<Process> example;
+};
+
+INSTANTIATE_TEST_SUITE_P(Manual, ClientExample, testing::Values("redis-py", "ioredis", "node-redis"));
+
+TEST_P(ClientExample, Works) {
+  StartExample(port);
+  EXPECT_EQ(Resume(), "allowed, 99 left\n95 99\n");
+  EXPECT_EQ(example->err(), "");
+  Client client = daemon.Connect();
+  client.Say("AUTH web pw");
+  EXPECT_THAT(client.Info("cmdstat_exec"), testing::StartsWith("calls=1,"));
+}
+
+TEST_P(ClientExample, ChargesOnceWhenAReplyIsLost) {
+  Process proxy({"node", HOTKV_SOURCE_DIR "/tests/daemon/lossy_proxy.js", port});
+  WaitUntil("the proxy listens", [&] { return proxy.out().ends_with('\n'); });
+  StartExample(std::to_string(std::stoi(proxy.out())));
+  EXPECT_THAT(Resume(), testing::MatchesRegex("no decision: [^\n]+\n95 99\n"));
+}
+
+TEST_P(ClientExample, OutlivesARestart) {
+  StartExample(port);
+  ASSERT_EQ(daemon.Stop(), 0);
+  StartWithUser();
+  EXPECT_EQ(Resume(), "allowed, 99 left\n95 99\n");
+}
 
 TEST_F(RealClients, RedisCliSpeaksBothProtocolsAndShowsHelp) {
   Start();
