@@ -1,2 +1,4 @@
-add_library(hotkv_net STATIC address.cc connection.cc hub.cc loop.cc tls.cc)
-target_link_libraries(hotkv_net PUBLIC hotkv_limiter absl::status absl::statusor PRIVATE OpenSSL::SSL PkgConfig::libuv)
+add_library(hotkv_net STATIC address.cc connection.cc handshake_thread.cc hub.cc loop.cc tls.cc)
+target_link_libraries(hotkv_net
+  PUBLIC hotkv_limiter absl::status absl::statusor
+  PRIVATE OpenSSL::SSL PkgConfig::libuv Threads::Threads)

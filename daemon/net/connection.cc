@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "daemon/net/address.h"
+#include "daemon/net/handshake_thread.h"
 #include "daemon/net/hub.h"
 
 namespace hotkv {
@@ -36,7 +37,7 @@ Connection::Connection(Hub& hub, Handle<Socket> socket, const TlsContext* tls, c
     uv_tcp_nodelay(&socket_->tcp, 1);
     uv_tcp_keepalive(&socket_->tcp, 1, kKeepAliveSeconds);
   }
-  if (tls != nullptr) tls_.emplace(*tls);
+  if (tls != nullptr) handshake_ = hub_.handshakes().Begin(*this, *tls);
   peer_.tls = tls != nullptr;
   protocol_ = make_protocol(*this);
   Wake();
@@ -46,6 +47,7 @@ Connection::~Connection() {
   phase_ = Phase::kAborted;
   woken_ = true;  // The protocol's destructor must not put this back on the hub's list.
   protocol_.reset();
+  if (handshake_) hub_.handshakes().Abandon(*handshake_);
   hub_.CountBuffers(buffered_bytes_, 0);
 }
 
@@ -73,8 +75,7 @@ void Connection::Tick(uint64_t now_ms) {
                                : uv_stream_get_write_queue_size(&socket_->stream) + KernelQueueBytes(SIOCOUTQ);
   if (std::exchange(unwritten_at_tick_, unwritten) != unwritten) active_ms_ = now_ms;
   const uint64_t idle_ms = now_ms - active_ms_;
-  if ((tls_ && !tls_->handshake_done() && now_ms - opened_ms_ > kHandshakeMs) ||
-      (phase_ == Phase::kFlushing && idle_ms > kFlushingMs) ||
+  if ((handshake_ && now_ms - opened_ms_ > kHandshakeMs) || (phase_ == Phase::kFlushing && idle_ms > kFlushingMs) ||
       (phase_ == Phase::kLingering && idle_ms > kLingeringMs)) {
     Abort();
   } else if (phase_ == Phase::kOpen) {
@@ -105,19 +106,44 @@ void Connection::OnRead(ssize_t count, const char* bytes) {
   std::string_view fresh(bytes, count > 0 ? static_cast<size_t>(count) : 0);
   active_ms_ = uv_now(socket_->handle.loop);
   hub_.CountTraffic(fresh.size(), 0);
+  if (handshake_ && !fresh.empty()) return SubmitHandshakeStep(fresh);
   // After a full read libuv would read this socket up to 31 times more before it turned to any other.
   const bool yield = fresh.size() == Hub::kReadBytes;
   if (tls_ && !fresh.empty()) {
     const TlsStream::Result result = tls_->Decrypt(std::exchange(fresh, {}), input_);
     input_ended_ = result == TlsStream::Result::kClosed;
-    if (result == TlsStream::Result::kFailed) {
-      hub_.Warn("TLS with " + peer_.address + " failed: " + tls_->failure());
-      SendOutput();
-      BeginClosing();
-      return;
-    }
+    if (result == TlsStream::Result::kFailed) return FailTls(*tls_);
   }
   Settle(Feed(fresh) || yield);
+}
+
+void Connection::SubmitHandshakeStep(std::string_view received) {
+  SetReading(false);
+  submitted_bytes_ = received.size();
+  handshake_->received.Append(received);
+  hub_.handshakes().Submit(handshake_);
+  CountBuffers();
+}
+
+void Connection::AfterHandshakeStep() {
+  submitted_bytes_ = 0;
+  if (phase_ != Phase::kOpen) return;
+  if (handshake_->result == TlsStream::Result::kFailed) return FailTls(handshake_->stream);
+  input_ended_ = handshake_->result == TlsStream::Result::kClosed;
+  SendTlsOutput(handshake_->stream);
+  if (handshake_->stream.handshake_done() || !handshake_->plain.empty()) {
+    // The first request may have come with the end of the handshake.
+    input_ = std::move(handshake_->plain);
+    tls_ = std::move(handshake_->stream);
+    handshake_.reset();
+  }
+  Settle(Feed({}));
+}
+
+void Connection::FailTls(TlsStream& stream) {
+  hub_.Warn("TLS with " + peer_.address + " failed: " + stream.failure());
+  SendTlsOutput(stream);
+  BeginClosing();
 }
 
 // Returns whether the protocol may have more to do with what has already arrived.
@@ -141,13 +167,14 @@ void Connection::Settle(bool more_to_consume) {
   SendOutput();
   if (aborted()) return;
   more_to_consume = CanConsume() && (more_to_consume || (!could_consume && !input_.empty()));
-  const bool handshaking = tls_ && !tls_->handshake_done();
+  const bool handshaking = handshake_ || (tls_ && !tls_->handshake_done());
   const bool over = (protocol_->state() == Protocol::State::kFinished && !handshaking) ||
                     (input_ended_ && !more_to_consume && (input_.empty() || CanConsume() || handshaking));
   if (over && !protocol_->owes_output()) {
     BeginClosing();
   } else {
-    SetReading(!input_ended_ && !more_to_consume && (CanConsume() || handshaking));
+    const bool wants_input = handshaking ? submitted_bytes_ == 0 : CanConsume();
+    SetReading(!input_ended_ && !more_to_consume && wants_input);
     if (more_to_consume) Wake();
   }
   CountBuffers();
@@ -174,16 +201,21 @@ void Connection::SetReading(bool reading) {
 }
 
 void Connection::SendOutput() {
+  if (handshake_) return;
   const std::string_view output = !tls_ || tls_->handshake_done() ? protocol_->Sendable() : std::string_view();
   if (tls_) {
     if (!output.empty()) tls_->Encrypt(output);
-    ByteBuffer wire;
-    tls_->TakeOutput(wire);
-    Write(wire.view());
+    SendTlsOutput(*tls_);
   } else {
     Write(output);
   }
   if (!output.empty()) protocol_->Sent(output.size());
+}
+
+void Connection::SendTlsOutput(TlsStream& stream) {
+  ByteBuffer wire;
+  stream.TakeOutput(wire);
+  Write(wire.view());
 }
 
 void Connection::Write(std::string_view bytes) {
@@ -248,7 +280,8 @@ void Connection::LingerIfFlushed() {
 
 void Connection::CountBuffers() {
   if (aborted()) return;
-  const size_t bytes = input_.capacity() + writing_bytes_ + queued_.capacity() + protocol_->buffered_bytes();
+  const size_t bytes =
+      submitted_bytes_ + input_.capacity() + writing_bytes_ + queued_.capacity() + protocol_->buffered_bytes();
   if (bytes != buffered_bytes_) hub_.CountBuffers(std::exchange(buffered_bytes_, bytes), bytes);
 }
 

@@ -14,6 +14,7 @@
 namespace hotkv {
 
 class Hub;
+struct Handshake;
 
 // Moves bytes between a socket and a protocol: one read, one Consume, one write. It stops reading while the peer is not
 // taking its replies. The hub destroys it, after Abort and never inside one of its calls.
@@ -34,6 +35,8 @@ class Connection final : public Link {
   // For the hub: the answer to Wake, and about once a second.
   void Resume();
   void Tick(uint64_t now_ms);
+  // For the hub: the handshake thread has done a step.
+  void AfterHandshakeStep();
   // Ends at once if nothing is under way, and otherwise when the peer has had its replies.
   void Close();
   bool aborted() const { return phase_ == Phase::kAborted; }
@@ -46,12 +49,15 @@ class Connection final : public Link {
 
   size_t KernelQueueBytes(unsigned queue) const;
   void OnRead(ssize_t count, const char* bytes);
+  void SubmitHandshakeStep(std::string_view received);
+  void FailTls(TlsStream& stream);
   bool Feed(std::string_view fresh);
   void Settle(bool more_to_consume);
   bool CanConsume() const;
   void SetReading(bool reading);
 
   void SendOutput();
+  void SendTlsOutput(TlsStream& stream);
   void Write(std::string_view bytes);
   void WriteQueued();
   void OnWritten(int status);
@@ -62,7 +68,11 @@ class Connection final : public Link {
   Hub& hub_;
   Handle<Socket> socket_;
   Peer peer_;
+  // With TLS there is first the one, and then the other.
+  std::shared_ptr<Handshake> handshake_;
   std::optional<TlsStream> tls_;
+  // What the handshake thread was given. Nothing is read until it is done with that.
+  size_t submitted_bytes_ = 0;
   ByteBuffer input_;
   // What the socket did not take at once: the part that libuv is writing, and the part behind it.
   size_t writing_bytes_ = 0;

@@ -10,6 +10,7 @@
 
 #include "daemon/net/address.h"
 #include "daemon/net/connection.h"
+#include "daemon/net/handshake_thread.h"
 
 namespace hotkv {
 namespace {
@@ -44,6 +45,8 @@ struct Hub::Listener {
   Handle<Socket> socket;
   const TlsContext* tls;
   ProtocolFactory factory;
+  // libuv holds a connection for us, and offers no other until that one is accepted.
+  bool paused = false;
 };
 
 Hub::Hub(Loop& loop, std::function<void(const std::string&)> warn)
@@ -59,6 +62,7 @@ absl::StatusOr<std::string> Hub::ListenTcp(const std::string& host, int port, co
   if (result != 0) return CannotListen("'" + host + "'", result);
   const std::unique_ptr<addrinfo, decltype(&uv_freeaddrinfo)> found(lookup.addrinfo, uv_freeaddrinfo);
 
+  if (tls != nullptr && !handshakes_) handshakes_ = std::make_unique<HandshakeThread>([this] { loop_.Wake(); });
   auto listener = std::make_unique<Listener>(*this, UV_TCP, tls, std::move(factory));
   // IPv6 only, so that "::" and "0.0.0.0" can both be listed.
   const int bound =
@@ -84,8 +88,8 @@ absl::Status Hub::ListenUnix(const std::string& path, mode_t permissions, Protoc
 
 absl::Status Hub::Listen(std::unique_ptr<Listener> listener, int bind_result, const std::string& where) {
   const auto on_connection = [](uv_stream_t* stream, int status) {
-    const Listener& self = *static_cast<Listener*>(stream->data);
-    if (status == 0) return self.hub.Accept(self);
+    Listener& self = *static_cast<Listener*>(stream->data);
+    if (status == 0) return self.hub.OnConnection(self);
     self.hub.Warn(std::string("cannot accept a connection: ") + uv_strerror(status));
   };
   const int result = bind_result != 0 ? bind_result : uv_listen(&listener->socket->stream, kBacklog, on_connection);
@@ -98,7 +102,7 @@ void Hub::StopListening() { listeners_.clear(); }
 
 void Hub::CloseAll() {
   for (const auto& [connection, owner] : connections_) connection->Abort();
-  RunDeferred();
+  RunWoken();
 }
 
 void Hub::FlushAndCloseAll() {
@@ -111,6 +115,24 @@ void Hub::FlushAndCloseAll() {
     return busy ? 0 : 100;
   });
   CloseAll();
+}
+
+void Hub::OnConnection(Listener& listener) {
+  listener.paused = ++accepts_this_turn_ >= kAcceptsPerTurn;
+  if (!listener.paused) Accept(listener);
+}
+
+void Hub::ResumeAccepting() {
+  accepts_this_turn_ = 0;
+  for (const std::unique_ptr<Listener>& listener : listeners_) {
+    if (std::exchange(listener->paused, false)) Accept(*listener);
+  }
+}
+
+void Hub::ResumeHandshakes() {
+  for (const std::shared_ptr<Handshake>& handshake : handshakes_->TakeFinished()) {
+    if (handshake->owner != nullptr) handshake->owner->AfterHandshakeStep();
+  }
 }
 
 void Hub::Accept(const Listener& listener) {
@@ -129,6 +151,12 @@ bool Hub::RunDeferred() {
     next_tick_ms_ = now_ms + kTickMs;
     for (const auto& [connection, owner] : connections_) connection->Tick(now_ms);
   }
+  if (accepts_this_turn_ > 0) ResumeAccepting();
+  if (handshakes_) ResumeHandshakes();
+  return RunWoken();
+}
+
+bool Hub::RunWoken() {
   if (deferred_.empty()) return false;
   for (Connection* connection : std::exchange(deferred_, {})) {
     if (connection->aborted()) {

@@ -19,11 +19,14 @@
 namespace hotkv {
 
 class Connection;
+class HandshakeThread;
 
 // Owns the listeners and connections of a loop, and bounds what they take together.
 class Hub {
  public:
   static constexpr size_t kReadBytes = size_t{64} << 10;
+  // Of a crowd of new connections, the hub takes about this many before the connected clients have their turn.
+  static constexpr size_t kAcceptsPerTurn = 16;
 
   struct Limits {
     // Beyond this, a new connection is closed without a word.
@@ -70,7 +73,12 @@ class Hub {
   struct Listener;
 
   absl::Status Listen(std::unique_ptr<Listener> listener, int bind_result, const std::string& where);
+  void OnConnection(Listener& listener);
   void Accept(const Listener& listener);
+  void ResumeAccepting();
+  void ResumeHandshakes();
+  // Resumes or destroys the connections that asked for it. True if some have asked again.
+  bool RunWoken();
 
   void Defer(Connection& connection) { deferred_.push_back(&connection); }
   void CountTraffic(size_t in, size_t out) {
@@ -79,6 +87,7 @@ class Hub {
   }
   void CountBuffers(size_t before, size_t after);
   void Warn(const std::string& message) const { warn_(message); }
+  HandshakeThread& handshakes() { return *handshakes_; }
   char* read_buffer() { return read_buffer_->data(); }
 
   Loop& loop_;
@@ -87,6 +96,9 @@ class Hub {
   Counters counters_;
   size_t buffered_bytes_ = 0;
   uint64_t next_tick_ms_ = 0;
+  size_t accepts_this_turn_ = 0;
+  // Null until there is a listener with TLS.
+  std::unique_ptr<HandshakeThread> handshakes_;
   // Shared: what a read brings is consumed or copied before the next read.
   std::unique_ptr<std::array<char, kReadBytes>> read_buffer_;
   std::vector<Connection*> deferred_;

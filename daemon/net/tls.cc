@@ -2,6 +2,7 @@
 
 #include <openssl/err.h>
 #include <openssl/ssl.h>
+#include <openssl/x509.h>
 
 #include <new>
 #include <system_error>
@@ -22,6 +23,18 @@ absl::Status CannotUse(std::string_view what, const std::string& file) {
   return absl::InvalidArgumentError("cannot use " + file + " as " + std::string(what) + ": " + TakeOpenSslError());
 }
 
+// A root, or a certificate that is marked as trusted for clients.
+bool HoldsTrustAnchor(X509_STORE* store) {
+  const STACK_OF(X509_OBJECT)* objects = X509_STORE_get0_objects(store);
+  for (int i = 0; i < sk_X509_OBJECT_num(objects); ++i) {
+    X509* certificate = X509_OBJECT_get0_X509(sk_X509_OBJECT_value(objects, i));
+    if (certificate != nullptr && X509_check_trust(certificate, X509_TRUST_SSL_CLIENT, 0) == X509_TRUST_TRUSTED) {
+      return true;
+    }
+  }
+  return false;
+}
+
 }  // namespace
 
 absl::StatusOr<TlsContext> TlsContext::Load(const std::string& cert_file, const std::string& key_file,
@@ -30,7 +43,8 @@ absl::StatusOr<TlsContext> TlsContext::Load(const std::string& cert_file, const 
   loaded.context_.reset(SSL_CTX_new(TLS_server_method()), SSL_CTX_free);
   SSL_CTX* context = loaded.context_.get();
   if (context == nullptr) return absl::InternalError("cannot set up TLS: " + TakeOpenSslError());
-  SSL_CTX_set_min_proto_version(context, TLS1_2_VERSION);
+  // The system's openssl.cnf may ask for more.
+  if (SSL_CTX_get_min_proto_version(context) < TLS1_2_VERSION) SSL_CTX_set_min_proto_version(context, TLS1_2_VERSION);
   // Without resumption, a reloaded authority applies to every new connection.
   SSL_CTX_set_options(context, SSL_OP_NO_RENEGOTIATION | SSL_OP_NO_TICKET);
   SSL_CTX_set_session_cache_mode(context, SSL_SESS_CACHE_OFF);
@@ -51,6 +65,12 @@ absl::StatusOr<TlsContext> TlsContext::Load(const std::string& cert_file, const 
     return CannotUse("a PEM authority", client_ca_file);
   SSL_CTX_set_client_CA_list(context, SSL_load_client_CA_file(client_ca_file.c_str()));
   SSL_CTX_set_verify(context, SSL_VERIFY_PEER | SSL_VERIFY_FAIL_IF_NO_PEER_CERT, nullptr);
+  // OpenSSL wants every chain to end in a root, so a file of intermediate authorities alone would admit nobody.
+  if (X509_STORE* store = SSL_CTX_get_cert_store(context); !HoldsTrustAnchor(store)) {
+    X509_STORE_set_flags(store, X509_V_FLAG_PARTIAL_CHAIN);
+  }
+  // An error that stayed in this thread's queue would be blamed on the next connection.
+  ERR_clear_error();
   return loaded;
 }
 
@@ -76,6 +96,9 @@ TlsStream::Result TlsStream::Decrypt(std::string_view wire, ByteBuffer& plain) {
     if (why == SSL_ERROR_WANT_READ) return Result::kOpen;
     if (why == SSL_ERROR_ZERO_RETURN) return Result::kClosed;
     failure_ = TakeOpenSslError();
+    if (const auto verdict = SSL_get_verify_result(ssl_.get()); verdict != X509_V_OK) {
+      failure_ += std::string(": ") + X509_verify_cert_error_string(verdict);
+    }
     return Result::kFailed;
   }
 }

@@ -16,7 +16,7 @@ namespace hotkv {
 // A server's certificate and the rules for clients. Copies share them, and streams outlive them.
 class TlsContext {
  public:
-  // The files are PEM. With a `client_ca_file`, a client has to show a certificate from that authority.
+  // The files are PEM. With a `client_ca_file`, a client has to show a certificate from an authority in it.
   static absl::StatusOr<TlsContext> Load(const std::string& cert_file, const std::string& key_file,
                                          const std::string& client_ca_file);
 
@@ -26,7 +26,7 @@ class TlsContext {
   std::shared_ptr<ssl_ctx_st> context_;
 };
 
-// The server's side of one TLS connection, on bytes in memory.
+// The server's side of one TLS connection, on bytes in memory. One thread at a time may use it.
 class TlsStream {
  public:
   enum class Result : uint8_t { kOpen, kClosed, kFailed };

@@ -1,4 +1,6 @@
 hotkv_test(daemon_test
-  SOURCES clients_test.cc configured_test.cc lifecycle_test.cc sockets_test.cc
-  LIBRARIES hotkv_test_support
+  SOURCES
+    clients_test.cc configured_test.cc hub_test.cc lifecycle_test.cc sockets_test.cc
+    tls_rules_test.cc
+  LIBRARIES hotkv_net hotkv_test_support OpenSSL::SSL PkgConfig::libuv
   NEEDS hotkvd)

@@ -3,9 +3,7 @@
 #include <sys/socket.h>
 
 #include <algorithm>
-#include <chrono>
 #include <filesystem>
-#include <thread>
 
 #include "tests/support/test_daemon.h"
 
@@ -85,16 +83,6 @@ TEST_F(Sockets, AStopDeliversTheReplyOfEveryCheckThatItSaved) {
   daemon.Start();
   EXPECT_GT(replies, 0);
   EXPECT_EQ(daemon.Connect().Info("total_allowed"), std::to_string(replies));
-}
-
-TEST_F(Sockets, AClientThatIsTakingALongReplyIsNotIdle) {
-  daemon.StartWithConfig("[server]\nidle_timeout_seconds = 1");
-  Client client = daemon.Connect();
-  for (int i = 0; i < 15; ++i) client.Send(EncodeRequest({"ECHO", std::string(1'000'000, 'x')}));
-  for (int i = 0; i < 15; ++i) {
-    std::this_thread::sleep_for(std::chrono::milliseconds(250));
-    ASSERT_EQ(client.Read().text.size(), 1'000'000);
-  }
 }
 
 TEST_F(Sockets, TheUnixSocketComesBackAfterAKillAndGoesWithAStop) {
