@@ -2,13 +2,21 @@
 
 #include <absl/time/time.h>
 #include <spdlog/async.h>
+#include <spdlog/sinks/base_sink.h>
 #include <spdlog/sinks/rotating_file_sink.h>
-#include <spdlog/sinks/stdout_sinks.h>
 #include <spdlog/spdlog.h>
+#include <unistd.h>
 
 #include <array>
+#include <cerrno>
+#include <chrono>
+#include <functional>
+#include <future>
 #include <memory>
+#include <mutex>
 #include <nlohmann/json.hpp>
+#include <system_error>
+#include <thread>
 #include <utility>
 
 namespace hotkv {
@@ -29,8 +37,44 @@ class JsonFormatter final : public spdlog::formatter {
   std::unique_ptr<formatter> clone() const override { return std::make_unique<JsonFormatter>(); }
 };
 
+// Not through stdio, whose lock a stalled write would hold while exit waits for it.
+void WriteToStandardError(std::string_view text) {
+  while (!text.empty()) {
+    const ssize_t written = TEMP_FAILURE_RETRY(write(STDERR_FILENO, text.data(), text.size()));
+    if (written <= 0) return;
+    text.remove_prefix(static_cast<size_t>(written));
+  }
+}
+
+class StandardErrorSink final : public spdlog::sinks::base_sink<std::mutex> {
+  void sink_it_(const spdlog::details::log_msg& line) override {
+    spdlog::memory_buf_t text;
+    formatter_->format(line, text);
+    WriteToStandardError({text.data(), text.size()});
+  }
+  void flush_() override {}
+};
+
+// Work that takes too long is left behind on its thread, which ends with the process.
+void RunOrGiveUp(const std::function<void()>& work) {
+  constexpr std::chrono::seconds kPatience(2);
+  std::packaged_task<void()> task(work);
+  const std::future<void> done = task.get_future();
+  std::thread thread;
+  try {
+    thread = std::thread(std::move(task));
+  } catch (const std::system_error&) {
+    return work();  // The lack of threads may be the very failure that is to be reported.
+  }
+  if (done.wait_for(kPatience) == std::future_status::ready) {
+    thread.join();
+  } else {
+    thread.detach();
+  }
+}
+
 spdlog::sink_ptr OpenSink(const Settings& settings) {
-  if (settings.log_file.empty()) return std::make_shared<spdlog::sinks::stderr_sink_mt>();
+  if (settings.log_file.empty()) return std::make_shared<StandardErrorSink>();
   return std::make_shared<spdlog::sinks::rotating_file_sink_mt>(
       settings.log_file, static_cast<size_t>(settings.log_max_size), static_cast<size_t>(settings.log_max_files));
 }
@@ -54,6 +98,10 @@ absl::Status StartLog(const Settings& settings) try {
   } else {
     logger->set_pattern("%Y-%m-%dT%H:%M:%S.%eZ %l: %v", spdlog::pattern_time_type::utc);
   }
+  // spdlog would report a log file that cannot be written through stdio.
+  logger->set_error_handler([reported = false](const std::string& cause) mutable {
+    if (!std::exchange(reported, true)) WriteToStandardError("hotkvd: cannot write the log: " + cause + "\n");
+  });
   logger->flush_on(spdlog::level::debug);
   spdlog::register_logger(logger);
   SetLogLevel(settings);
@@ -64,7 +112,14 @@ absl::Status StartLog(const Settings& settings) try {
 
 void SetLogLevel(const Settings& settings) { spdlog::set_level(spdlog::level::from_str(settings.log_level)); }
 
-void StopLog() { spdlog::shutdown(); }
+void StopLog(std::string last_words) {
+  spdlog::drop_all();
+  // The pool's destructor writes what is queued. Were the pool left with spdlog, exit would wait for that.
+  const auto pool = std::make_shared<std::shared_ptr<spdlog::details::thread_pool>>(spdlog::thread_pool());
+  spdlog::details::registry::instance().set_tp(nullptr);
+  RunOrGiveUp([pool] { pool->reset(); });
+  if (!last_words.empty()) RunOrGiveUp([text = std::move(last_words)] { WriteToStandardError(text); });
+}
 
 void ThrottledLog::Log(Severity severity, std::string message, int64_t now_us) {
   constexpr int64_t kQuietUs = 60'000'000;

@@ -19,8 +19,9 @@ void Log(Severity severity, std::string_view message);
 
 absl::Status StartLog(const Settings& settings);
 void SetLogLevel(const Settings& settings);
-// Writes what is left.
-void StopLog();
+// Writes what is left, and then `last_words`, if any, as they are to standard error. It gives up on either after two
+// seconds, so that a reader who has stalled cannot keep the process from ending. It may be called without StartLog.
+void StopLog(std::string last_words = {});
 
 // For what clients or a bad disk can make happen at any rate: at most one line a minute, with a count of the others.
 class ThrottledLog {
