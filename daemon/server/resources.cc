@@ -4,14 +4,45 @@
 
 #include <algorithm>
 
+#include "daemon/net/hub.h"
 #include "daemon/service/log.h"
 #include "daemon/service/machine.h"
 #include "storage/rocks/rocks_store.h"
 
 namespace hotkv {
+namespace {
+
+constexpr size_t kMebibyte = size_t{1} << 20;
+
+void FitMemory(Settings& settings) {
+  // The libraries, the threads' stacks, the backlog and RocksDB's write buffers.
+  constexpr size_t kOwnAddressSpace = 256 * kMebibyte;
+  constexpr size_t kLeastRoom = 16 * kMebibyte;
+  const std::optional<size_t> limit = AddressSpaceLimit();
+  if (settings.max_memory == 0) {
+    size_t room = UsableMemoryBytes();
+    if (limit) room = std::min(room, std::max(*limit, kOwnAddressSpace + kLeastRoom) - kOwnAddressSpace);
+    settings.max_memory = static_cast<int64_t>(room / 2);
+  }
+  const size_t needed = static_cast<size_t>(settings.max_memory) + kOwnAddressSpace;
+  if (limit && *limit < needed) {
+    Log(Severity::kWarning,
+        fmt::format("ulimit -v or -d allows {} MiB, but max_memory and the daemon's own needs come to {} MiB: "
+                    "a flood of keys can make it run out of memory and end",
+                    *limit / kMebibyte, needed / kMebibyte));
+  }
+}
+
+}  // namespace
+
+size_t MaxClientBufferBytes() {
+  const size_t usual = Hub::Limits().max_buffered_bytes;
+  const std::optional<size_t> limit = AddressSpaceLimit();
+  return limit ? std::min(usual, *limit / 16) : usual;
+}
 
 absl::Status FitToMachine(Settings& settings) {
-  if (settings.max_memory == 0) settings.max_memory = static_cast<int64_t>(UsableMemoryBytes() / 2);
+  FitMemory(settings);
 
   // For the loop, listeners, the log, a reload's files and a checkpoint's.
   constexpr size_t kOwnDescriptors = 64;

@@ -18,6 +18,9 @@ inline constexpr size_t kSpareConnections = 32;
 // descriptors.
 absl::Status FitToMachine(Settings& settings);
 
+// What the clients of one protocol may hold together. It is less than usual under a limit on address space.
+size_t MaxClientBufferBytes();
+
 // Empty if the settings name no certificate.
 absl::StatusOr<std::optional<TlsContext>> LoadCertificates(const Settings& settings);
 

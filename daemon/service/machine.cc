@@ -35,6 +35,14 @@ size_t UsableMemoryBytes() {
   return bytes;
 }
 
+std::optional<size_t> AddressSpaceLimit() {
+  rlim_t lowest = RLIM_INFINITY;
+  for (const auto resource : {RLIMIT_AS, RLIMIT_DATA}) {
+    if (rlimit limit{}; getrlimit(resource, &limit) == 0) lowest = std::min(lowest, limit.rlim_cur);
+  }
+  return lowest == RLIM_INFINITY ? std::nullopt : std::optional<size_t>(lowest);
+}
+
 size_t ResidentBytes() {
   size_t mapped_pages = 0;
   size_t resident_pages = 0;

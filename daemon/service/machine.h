@@ -2,11 +2,14 @@
 #pragma once
 
 #include <cstddef>
+#include <optional>
 
 namespace hotkv {
 
 // The machine's memory, or the lowest limit of the control groups around this process.
 size_t UsableMemoryBytes();
+// The lower of ulimit -v and ulimit -d, if either is set. They count what is mapped, whether or not it is in use.
+std::optional<size_t> AddressSpaceLimit();
 size_t ResidentBytes();
 
 // Raises the limit on open files toward `wanted`, as far as the system allows, and returns the limit.
