@@ -22,6 +22,7 @@ class RequestReader::Parser final : public beast::http::basic_parser<true> {
   }
 
   bool is_http10() const { return version_ == 10; }
+  int host_count() const { return host_count_; }
 
  private:
   using Error = beast::error_code;
@@ -31,9 +32,11 @@ class RequestReader::Parser final : public beast::http::basic_parser<true> {
     request_.Begin(method, target);
     version_ = version;
   }
-  void on_field_impl(beast::http::field /*field*/, Text name, Text value, Error& /*error*/) override {
+  void on_field_impl(beast::http::field field, Text name, Text value, Error& /*error*/) override {
     // A trailer comes here too. It may have passed a proxy that checks only headers.
-    if (!is_header_done()) request_.AddField(name, value);
+    if (is_header_done()) return;
+    request_.AddField(name, value);
+    if (field == beast::http::field::host) ++host_count_;
   }
   size_t on_body_impl(Text bytes, Error& /*error*/) override {
     request_.AddToBody(bytes);
@@ -49,6 +52,7 @@ class RequestReader::Parser final : public beast::http::basic_parser<true> {
 
   Request& request_;
   int version_ = 0;
+  int host_count_ = 0;
 };
 
 RequestReader::RequestReader() : parser_(std::make_unique<Parser>(request_)) {}
@@ -83,6 +87,8 @@ RequestReader::Result RequestReader::Read(std::string_view& input) {
 
 RequestReader::Result RequestReader::AfterHead() {
   part_bytes_ = 0;
+  // A proxy in front may have gone by the other one.
+  if (parser_->host_count() > 1) return Fail(400, "ERR the request has more than one Host header");
   // Beast takes an unknown coding for no body at all, and would read the body as the next request.
   if (request_.Has("Transfer-Encoding") && !EqualsIgnoringCase(request_.Only("Transfer-Encoding"), "chunked")) {
     return Fail(501, "ERR the only Transfer-Encoding that is supported is chunked");

@@ -28,6 +28,9 @@ void RunSelect(Session& session, Arguments arguments) {
   session.reply().Error(index ? "ERR DB index is out of range" : "ERR value is not an integer or out of range");
 }
 
+// Cluster clients may send READONLY as they connect. There are no replicas, so it has nothing to change.
+void RunNoOperation(Session& session, Arguments /*arguments*/) { session.reply().Ok(); }
+
 void RunConnectionReset(Session& session, Arguments /*arguments*/) {
   session.Reset();
   session.reply().Status("RESET");
@@ -112,6 +115,8 @@ constexpr auto kConnectionCommands = std::to_array<ServerCommand>({
      RunPing},
     {ConnectionRow("echo", 2, kAnyTime, "Replies with the message.", kMessageDocs), RunEcho},
     {ConnectionRow("select", 2, kAnyTime, "Accepts database 0, which is the only one.", kSelectDocs), RunSelect},
+    {ConnectionRow("readonly", 1, kAnyTime, "Does nothing, since there are no replicas."), RunNoOperation},
+    {ConnectionRow("readwrite", 1, kAnyTime, "Does nothing, since there are no replicas."), RunNoOperation},
     {ConnectionRow("auth", -2, kLogsIn, "Logs in. Without a user, it means the user named default.", kAuthDocs),
      RunAuth},
     {ConnectionRow("hello", -1, kLogsIn, "Chooses RESP2 or RESP3, and describes the server.", kHelloDocs), RunHello},

@@ -115,6 +115,8 @@ TEST_F(HttpProtocol, RefusesWhatItCannotFrameAndCloses) {
       {"PRI * HTTP/2.0\r\n\r\n", 400, "version"},
       {post + "Content-Length: 1\r\nContent-Length: 2\r\n\r\n", 400, "Content-Length"},
       {post + "Content-Length: 1\r\nTransfer-Encoding: chunked\r\n\r\n", 400, "Transfer-Encoding"},
+      {post + "Host: a\r\nhOST: b\r\n\r\n" + gate, 400, "more than one Host"},
+      {"GET /healthz HTTP/1.0\r\nHost: a\r\nHost: a\r\n\r\n", 400, "more than one Host"},
       {post + "Transfer-Encoding: gzip\r\n\r\n" + gate, 501, "Transfer-Encoding"},
       {post + "Content-Length: 65537\r\n\r\n", 413, "max 65536"},
       {chunked_head + many_chunks, 413, "max 65536"},

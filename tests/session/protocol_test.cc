@@ -106,6 +106,9 @@ TEST_F(Protocols, HelloChoosesTheProtocol) {
 
 TEST_F(Protocols, SmallCommandsAnswerAsInRedis) {
   EXPECT_EQ(client.Say("PING hi"), "hi");
+  EXPECT_EQ(client.Say("READONLY"), "+OK");
+  EXPECT_EQ(client.Say("readwrite"), "+OK");
+  EXPECT_THAT(client.Say("READONLY please"), StartsWith("-ERR wrong number of arguments"));
   EXPECT_EQ(client.Say("SELECT 0"), "+OK");
   EXPECT_EQ(client.Say("SELECT 1"), "-ERR DB index is out of range");
   EXPECT_EQ(client.Say("CLUSTER SLOTS"), "[]");
