@@ -1,6 +1,7 @@
 // The real daemon on a file system that really fills up.
 #include <gmock/gmock.h>
 
+#include <cstdlib>
 #include <filesystem>
 
 #include "tests/support/test_daemon.h"
@@ -11,12 +12,21 @@ namespace {
 using testing::HasSubstr;
 using testing::StartsWith;
 
+bool IsSet(const char* variable) {
+  const char* value = std::getenv(variable);
+  return value != nullptr && *value != '\0';
+}
+
+bool MaySkip() { return IsSet("HOTKV_SKIP_FULL_DISK") && !IsSet("CI"); }
+
 class FullDisk : public testing::Test {
  protected:
   // A process holds a small tmpfs in a namespace of its own, which needs no root, and others reach it through /proc.
   void SetUp() override {
     WaitUntil("it is mounted", [&] { return holder.HasEnded() || !holder.out().empty(); });
-    if (holder.HasEnded()) GTEST_SKIP() << "cannot mount a file system here: " << holder.err();
+    if (holder.HasEnded() && MaySkip()) GTEST_SKIP() << "A FULL DISK IS NOT TESTED, as HOTKV_SKIP_FULL_DISK asks";
+    ASSERT_FALSE(holder.HasEnded()) << "cannot mount a file system here: " << holder.err()
+                                    << "Allow user namespaces, or outside CI set HOTKV_SKIP_FULL_DISK=1.";
     Start();
     ASSERT_EQ(user->Say("RATELIMIT.CREATE api 1000000 86400000"), "+OK");
   }
