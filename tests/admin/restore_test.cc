@@ -3,11 +3,13 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <csignal>
 #include <filesystem>
 #include <fstream>
 
 #include "tests/admin/admin.h"
+#include "tests/support/client.h"
 
 namespace hotkv::test {
 namespace {
@@ -75,7 +77,8 @@ class RestoreTest : public testing::Test {
 TEST_F(RestoreTest, KeepsEveryFieldToTheLastDigit) {
   const Finished restored = Admin("restore", data, {WriteFile(temp / "dump", sample)});
   EXPECT_EQ(restored.out, "Restored 4 limiters, 2 overrides and 6 keys, as of 2200-01-01 00:00:00 UTC\n");
-  EXPECT_EQ(restored.err, "");
+  EXPECT_THAT(restored.err, HasSubstr("line 1: 'time_ms' is over a day ahead of this host's clock"));
+  EXPECT_EQ(std::ranges::count(restored.err, '\n'), 1);
   EXPECT_EQ(RecordsOf(DumpOf(data)), RecordsOf(sample));
   EXPECT_THAT(NamesIn(data), ElementsAre("store"));
   EXPECT_EQ(std::filesystem::status(data).permissions(), std::filesystem::perms::owner_all);
@@ -205,6 +208,49 @@ TEST_F(RestoreTest, NamesTheLineAndTheCause) {
                 "line 5: key 'k' of limiter 'w' is already given");
   ExpectRefusal(MakeDump({kWindow, own, own}), "line 4: the override for key 'k' of limiter 'w' is already given");
   ExpectRefusal(sample + sample, "line 15: there is more after the end line");
+}
+
+TEST_F(RestoreTest, RefusesATimeInAnotherUnit) {
+  const auto header = [](const std::string& time) { return Replaced(MakeDump({}, 7), ":7}", ":" + time + "}"); };
+  for (const auto& [time, unit] : {std::pair<std::string, std::string>{"1772366400", "seconds"},
+                                   {"1772366400.25", "seconds"},
+                                   {"1772366400000000", "microseconds"},
+                                   {"1772366400000000000", "nanoseconds"}}) {
+    const std::string cause = "'time_ms' is " + time + ", which looks like " + unit + ": it has to be in milliseconds";
+    ExpectRefusal(header(time), "line 1: " + cause);
+    const std::string key = R"({"type":"key","limiter":"w","key":"k","charges":[{"units":1,"time_ms":)" + time + "}]}";
+    ExpectRefusal(MakeDump({kWindow, key}), "line 3: in item 1 of 'charges', " + cause);
+  }
+  ExpectRefusal(MakeDump({Replaced(kWindow, "}", R"(,"period_end_ms":1772366400000000})")}),
+                "line 2: 'period_end_ms' is 1772366400000000, which looks like microseconds");
+  // The header is read before any server is asked.
+  const std::string url = "redis://127.0.0.1:" + std::to_string(FreePort());
+  const Finished remote = RunProgram({BuiltProgram("hotkv-admin"), "restore", "-", "--url", url}, header("1772366400"));
+  EXPECT_EQ(remote.exit_code, 3);
+  EXPECT_THAT(remote.err, HasSubstr("looks like seconds"));
+}
+
+TEST_F(RestoreTest, WarnsOnceOfEachKindOfDoubtfulTime) {
+  const auto warnings = [this](const Words& records, int64_t time_ms) {
+    const Finished restored = TryRestore(data, MakeDump(records, time_ms), {"--force"});
+    EXPECT_EQ(restored.exit_code, 0);
+    return Replaced(restored.err, "hotkv-admin: warning: standard input, ", "");
+  };
+  const int64_t now_ms = WallMs();
+  const auto charged = [now_ms](const std::string& key, int64_t age_ms) {
+    return R"({"type":"key","limiter":"w","key":")" + key + R"(","charges":[{"units":1,"time_ms":)" +
+           std::to_string(now_ms - age_ms) + "}]}";
+  };
+  EXPECT_EQ(warnings({kWindow, charged("a", 59'999)}, now_ms), "");
+  EXPECT_EQ(warnings({kWindow, charged("a", 0), charged("b", 60'000), charged("c", now_ms - 5)}, now_ms),
+            "line 4: charges that are older than 'window_ms' at the header's time have run out, and are left out\n");
+  EXPECT_THAT(warnings({kWindow}, now_ms / 60'000), HasSubstr("line 1: 'time_ms' is before September 2001"));
+  EXPECT_THAT(warnings({R"({"type":"limiter","name":"f","algo":"fixed_window","limit":9,"window_ms":3155760000000,)"
+                        R"("period_start_ms":0,"period_end_ms":3155760000})",
+                        R"({"type":"key","limiter":"f","key":"k","used":4})"},
+                       now_ms),
+              HasSubstr("line 2: the period looks like seconds"));
+  EXPECT_THAT(DumpOf(data), HasSubstr(R"("key":"k","used":4})"));
 }
 
 TEST_F(RestoreTest, SaysWhatToDoWithAFileThatIsNoDump) {

@@ -90,7 +90,7 @@ class Copier final : public admin::DumpSink {
 absl::StatusOr<std::string> Copy(std::string_view dump, bool filtered) {
   const File in = FileHolding(dump);
   const File out = FileHolding({});
-  admin::DumpReader reader(in);
+  admin::DumpReader reader(in, /*now_ms=*/1'800'000'000'000);
   if (absl::Status status = reader.ReadHeader(); !status.ok()) return status;
   Copier copier(out, reader.time_ms());
   if (absl::Status status = FeedDump(reader, copier, {.filtered = filtered}).status(); !status.ok()) return status;

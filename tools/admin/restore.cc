@@ -101,7 +101,7 @@ absl::Status RestoreInto(const File& input, const CommonOptions& common, const R
   if (!lock.ok()) return lock.status();
   const absl::StatusOr<bool> replacing = FindOldStore(shown_dir, options.force);
   if (!replacing.ok()) return replacing.status();
-  DumpReader reader(input);
+  DumpReader reader(input, absl::ToUnixMillis(absl::Now()));
   if (absl::Status status = reader.ReadHeader(); !status.ok()) return status;
 
   const absl::StatusOr<fs::path> data_dir = BecomeOwner(shown_dir);
@@ -112,6 +112,7 @@ absl::Status RestoreInto(const File& input, const CommonOptions& common, const R
   const absl::Cleanup tidy = [&data_dir] { RemoveScratch(*data_dir).IgnoreError(); };
   const absl::StatusOr<RecordCounts> counts = BuildStore(reader, scratch, common, options);
   if (!counts.ok()) return counts.status();
+  for (const std::string& warning : reader.warnings()) Warn("warning: " + warning);
 
   std::string report = fmt::format("Restored {}, as of {}\n", ShowCounts(*counts), ShowTime(reader.time_ms()));
   if (*replacing) {

@@ -9,6 +9,7 @@
 
 #include "limiter/decimal.h"
 #include "limiter/text.h"
+#include "tools/admin/format/time_units.h"
 
 namespace hotkv::admin {
 namespace {
@@ -40,12 +41,19 @@ class Feeder {
   Feeder(DumpReader& reader, DumpSink& sink, bool filtered) : reader_(reader), sink_(sink), filtered_(filtered) {}
 
   absl::Status operator()(LimiterLine& line) {
-    const Known known = {.number = limiters_.size(), .algorithm = line.policy.algorithm, .line = reader_.line_number()};
+    const Known known = {.number = limiters_.size(),
+                         .algorithm = line.policy.algorithm,
+                         .window_ms = line.policy.window_ms,
+                         .line = reader_.line_number()};
     if (const auto [first, added] = limiters_.emplace(line.name, known); !added) {
       return Bad(fmt::format("limiter {} is already defined on line {}", Quoted(line.name), first->second.line));
     }
     const bool fixed = known.algorithm == Algorithm::kFixedWindow;
+    const Span given = line.period.value_or(Span());
     line.period = fixed ? std::optional(PeriodFor(line, reader_.time_ms())) : std::nullopt;
+    if (fixed && line.period != given && !OtherUnitOf(given.end_ms).empty()) {
+      reader_.Doubt("the period looks like seconds, so the period that holds the header's time is taken instead");
+    }
     ++counts_.limiters;
     return sink_.AddLimiter(line);
   }
@@ -66,6 +74,10 @@ class Feeder {
       ++idle_keys_;
       return absl::OkStatus();
     }
+    // No dump is written with such a charge, so either a time or the window has been edited.
+    if (!usage->charges.empty() && usage->charges.front().time_ms <= reader_.time_ms() - limiter->second.window_ms) {
+      reader_.Doubt("charges that are older than 'window_ms' at the header's time have run out, and are left out");
+    }
     ++counts_.keys;
     return sink_.AddUsage({limiter->second.number, line.key, reader_.line_number()}, *usage);
   }
@@ -84,6 +96,7 @@ class Feeder {
   struct Known {
     size_t number;
     Algorithm algorithm;
+    int64_t window_ms;
     uint64_t line;
   };
 

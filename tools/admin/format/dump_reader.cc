@@ -2,11 +2,13 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
 #include <string>
 #include <utility>
 
 #include "limiter/text.h"
 #include "tools/admin/format/fields.h"
+#include "tools/admin/format/time_units.h"
 
 namespace hotkv::admin {
 namespace {
@@ -63,8 +65,9 @@ LimiterLine ReadLimiterLine(Fields& fields) {
                  .denied = fields.Whole("total_denied", 0).value_or(0),
                  .charged = fields.Whole("total_charged", 0).value_or(0),
                  .refunded = fields.Whole("total_refunded", 0).value_or(0)};
-  line.period = {.start_ms = fields.Whole("period_start_ms", 0, kMaxTimeMs).value_or(0),
-                 .end_ms = fields.Whole("period_end_ms", 0, kMaxTimeMs).value_or(0)};
+  // A period in seconds loses nothing: like any other that does not fit, it gives way to the header's.
+  line.period = {.start_ms = fields.Time("period_start_ms", 0, kMaxTimeMs, /*may_be_1970=*/true).value_or(0),
+                 .end_ms = fields.Time("period_end_ms", 0, kMaxTimeMs, /*may_be_1970=*/true).value_or(0)};
   return line;
 }
 
@@ -80,8 +83,9 @@ KeyLine ReadKeyLine(Fields& fields, int64_t dump_ms) {
                   .used_femtos = fields.Femtos("used")};
   std::vector<Charge> charges;
   const bool has_charges = fields.Objects("charges", [&](Fields& charge) {
-    charges.push_back({.time_ms = charge.Require("time_ms", charge.Whole("time_ms", 1, kMaxTimeMs)),
-                       .units = charge.Require("units", charge.Whole("units", 0))});
+    charges.push_back(
+        {.time_ms = charge.Require("time_ms", charge.Time("time_ms", 1, kMaxTimeMs, dump_ms < kFirstUsualMs)),
+         .units = charge.Require("units", charge.Whole("units", 0))});
     if (charges.back().time_ms > dump_ms) charge.Fail("'time_ms' is later than the header's");
   });
   if (has_charges) {
@@ -133,9 +137,24 @@ absl::Status DumpReader::ReadHeader() {
         fmt::format("{} has dump format {}, and version {} reads only up to {}: restore it with the newer version",
                     file_.path().string(), format, HOTKV_VERSION, kDumpFormat));
   }
-  time_ms_ = fields.Require("time_ms", fields.Whole("time_ms", 1, kLatestDumpMs));
+  time_ms_ = fields.Require("time_ms", fields.Time("time_ms", 1, kLatestDumpMs, now_ms_ < kFirstUsualMs));
   fields.Text("hotkvd_version");
+  DoubtHeaderTime();
   return AtThisLine(fields.Finish());
+}
+
+void DumpReader::DoubtHeaderTime() {
+  constexpr int64_t kDayMs = 86'400'000;
+  if (time_ms_ < kFirstUsualMs && now_ms_ >= kFirstUsualMs) {
+    Doubt("'time_ms' is before September 2001, and all the time since counts as having passed, so usage has run out");
+  } else if (time_ms_ > now_ms_ + kDayMs) {
+    Doubt("'time_ms' is over a day ahead of this host's clock, so no time counts as having passed since the dump");
+  }
+}
+
+void DumpReader::Doubt(std::string_view doubt) {
+  if (std::ranges::any_of(warnings_, [doubt](const std::string& warning) { return warning.ends_with(doubt); })) return;
+  warnings_.emplace_back(BadLine(line_number(), doubt).message());
 }
 
 absl::StatusOr<Record> DumpReader::Next() {

@@ -11,6 +11,7 @@
 #include "limiter/decimal.h"
 #include "limiter/text.h"
 #include "tools/admin/format/records.h"
+#include "tools/admin/format/time_units.h"
 
 namespace hotkv::admin {
 namespace {
@@ -36,6 +37,12 @@ std::optional<Uint128> FemtosOf(const JsonValue& value) {
                                             : ParseDecimal(value.text, kUsedPlaces, kRoundedMost + 1);
   if (!number || number->scaled > kRoundedMost) return std::nullopt;
   return std::min(number->scaled, kMaxFemtos);
+}
+
+std::optional<int64_t> WholeOf(const JsonValue& value) {
+  const std::optional<Uint128> femtos = FemtosOf(value);
+  if (!femtos || *femtos % kFemtosPerUnit != 0) return std::nullopt;
+  return Saturate(*femtos / kFemtosPerUnit);
 }
 
 }  // namespace
@@ -75,11 +82,19 @@ std::optional<bool> Fields::Boolean(std::string_view name) {
 std::optional<int64_t> Fields::Whole(std::string_view name, int64_t least, int64_t most) {
   const JsonValue* value = Find(name);
   if (value == nullptr) return std::nullopt;
-  if (const std::optional<Uint128> femtos = FemtosOf(*value); femtos && *femtos % kFemtosPerUnit == 0) {
-    const int64_t whole = Saturate(*femtos / kFemtosPerUnit);
-    if (whole >= least && whole <= most) return whole;
-  }
+  if (const std::optional<int64_t> whole = WholeOf(*value); whole && *whole >= least && *whole <= most) return whole;
   return Expect(*value, fmt::format("a whole number from {} to {}", least, most));
+}
+
+std::optional<int64_t> Fields::Time(std::string_view name, int64_t least, int64_t most, bool may_be_1970) {
+  const JsonValue* value = Find(name);
+  if (value == nullptr) return std::nullopt;
+  // Seconds often come with a fraction.
+  const int64_t time = Saturate(FemtosOf(*value).value_or(0) / kFemtosPerUnit);
+  if (const std::string_view unit = OtherUnitOf(time); !unit.empty() && (time > most || !may_be_1970)) {
+    Fail(fmt::format("'{}' is {}, which looks like {}: it has to be in milliseconds", name, Describe(*value), unit));
+  }
+  return Whole(name, least, most);
 }
 
 std::optional<Uint128> Fields::Femtos(std::string_view name) {

@@ -25,6 +25,9 @@ class Fields {
   std::optional<std::string> Bytes(std::string_view name, size_t most_bytes);
   std::optional<bool> Boolean(std::string_view name);
   std::optional<int64_t> Whole(std::string_view name, int64_t least, int64_t most = kMaxInteger);
+  // Unix time in milliseconds. One that looks like another unit is a fault. What looks like seconds is also a time
+  // early in 1970, where a host without a clock of its own starts.
+  std::optional<int64_t> Time(std::string_view name, int64_t least, int64_t most, bool may_be_1970);
   // A number of units, in 1e-15.
   std::optional<Uint128> Femtos(std::string_view name);
   std::optional<Rate> PositiveRate(std::string_view name);

@@ -1,4 +1,5 @@
 // hotkv-admin restore --url
+#include <absl/time/clock.h>
 #include <fcntl.h>
 #include <fmt/format.h>
 #include <unistd.h>
@@ -110,7 +111,7 @@ absl::Status RestoreToServer(const RestoreOptions& options) {
   const absl::StatusOr<File> input =
       options.input == "-" ? File::Duplicate(STDIN_FILENO, "standard input") : File::Open(options.input, O_RDONLY);
   if (!input.ok()) return input.status();
-  DumpReader reader(*input);
+  DumpReader reader(*input, absl::ToUnixMillis(absl::Now()));
   if (absl::Status status = reader.ReadHeader(); !status.ok()) return status;
 
   std::signal(SIGPIPE, SIG_IGN);  // hiredis uses write().
@@ -125,6 +126,8 @@ absl::Status RestoreToServer(const RestoreOptions& options) {
   };
   const absl::StatusOr<RecordCounts> counts = FeedDump(reader, dump, {.filtered = options.filtered, .progress = show});
   if (!counts.ok()) return counts.status();
+  progress.Clear();
+  for (const std::string& warning : reader.warnings()) Warn("warning: " + warning);
   for (const auto& [id, limiter] : dump.limiters()) {
     if (absl::Status status = CheckNameIsFree(link, limiter->name(), options.force); !status.ok()) return status;
   }
