@@ -6,6 +6,7 @@
 #include <string>
 
 #include "limiter/text.h"
+#include "storage/inheritance.h"
 #include "tools/admin/commands.h"
 #include "tools/admin/console.h"
 #include "tools/admin/remote/server_url.h"
@@ -150,7 +151,9 @@ class CommandLine {
 int main(int argc, char** argv) {
   // A write past the limit on file sizes then fails like any other, and what was begun is removed.
   std::signal(SIGXFSZ, SIG_IGN);
+  hotkv::UnblockSignals();
   try {
+    hotkv::ReserveStandardDescriptors();
     return hotkv::admin::CommandLine().Run(argc, argv);
   } catch (const std::exception& error) {
     hotkv::admin::Warn(error.what());
