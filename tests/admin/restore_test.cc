@@ -258,6 +258,7 @@ TEST_F(RestoreTest, SaysWhatToDoWithAFileThatIsNoDump) {
   ExpectRefusal(std::string("\xFF\xFE{\0", 4), "UTF-16");
   ExpectRefusal(RunProgram({"gzip"}, sample).out, "the file is compressed");
   ExpectRefusal(RunProgram({"jq", "."}, sample).out, "jq -c .");
+  for (const char* slurp : {"-s", "-cs"}) ExpectRefusal(RunProgram({"jq", slurp, "."}, sample).out, "jq -c '.[]'");
   ExpectRefusal(R"({"type":"header","format":2,"novelty":1})", "has dump format 2", 5);
 }
 

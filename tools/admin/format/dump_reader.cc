@@ -17,6 +17,8 @@ namespace {
 // beyond it.
 constexpr int64_t kLatestDumpMs = 221'876'841'600'000;
 
+constexpr std::string_view kArrayAdvice = "the records are in one JSON array; pass the file through: jq -c '.[]'";
+
 // What to do about a first line that is not JSON.
 std::string_view AdviceOn(std::string_view line) {
   if (line.starts_with("\xFF\xFE") || line.starts_with("\xFE\xFF")) {
@@ -26,6 +28,7 @@ std::string_view AdviceOn(std::string_view line) {
     return "the file is compressed; pipe it through zcat or zstdcat into: hotkv-admin restore -";
   }
   if (line == "{" || line == "{\r") return "a record has to be on one line; pass the file through: jq -c .";
+  if (line == "[" || line == "[\r") return kArrayAdvice;
   if (line.find("}\r{") != std::string_view::npos) return "lines end in CR alone; convert them with: tr '\\r' '\\n'";
   return {};
 }
@@ -127,6 +130,7 @@ absl::Status DumpReader::ReadHeader() {
     const std::string_view advice = AdviceOn(**line);
     return advice.empty() ? AtThisLine(parsed) : BadLine(line_number(), advice);
   }
+  if (parser_.root().kind == JsonValue::Kind::kArray) return BadLine(line_number(), kArrayAdvice);
   Fields fields(parser_.root());
   if (fields.Text("type") != "header") {
     return BadLine(line_number(), R"(a dump starts with a line that has "type":"header", and this is not one)");
