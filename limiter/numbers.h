@@ -25,4 +25,7 @@ constexpr Number DivideRoundingUp(Number dividend, Number divisor) {
 // Decimal digits with an optional minus, as Redis reads them: no plus, no blank, no leading zero.
 std::optional<int64_t> ParseInteger(std::string_view text);
 
+// Why ParseInteger refuses this text, as the rest of a sentence about it: "is not a whole number".
+std::string_view WhyNotInteger(std::string_view text);
+
 }  // namespace hotkv

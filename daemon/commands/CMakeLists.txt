@@ -4,7 +4,8 @@ add_library(hotkv_commands STATIC
   limiter_commands.cc
   policy_words.cc
   report_commands.cc
-  usage_commands.cc)
+  usage_commands.cc
+  zone_names.cc)
 target_link_libraries(hotkv_commands PUBLIC hotkv_limiter)
 hotkv_make_loadable(hotkv_commands)
 hotkv_tune(hotkv_commands)

@@ -4,10 +4,16 @@
 
 namespace hotkv {
 
+std::string ExplainNotInteger(std::string_view text) { return Quoted(text) + " " + std::string(WhyNotInteger(text)); }
+
 bool ReadInteger(const Call& call, std::string_view text, const IntegerRule& rule, int64_t& value) {
   const std::optional<int64_t> parsed = ParseInteger(text);
   value = parsed.value_or(0);
-  return Require(call, parsed && value >= rule.least && value <= rule.most, rule.error);
+  if (!parsed) [[unlikely]] {
+    call.reply.Error(std::string(rule.error) + ": " + ExplainNotInteger(text));
+    return false;
+  }
+  return Require(call, value >= rule.least && value <= rule.most, rule.error);
 }
 
 bool IsOption(const Call& call, size_t at, std::string_view option) {

@@ -37,7 +37,10 @@ inline Limiter* FindLimiter(const Call& call, std::string_view name) {
   return limiter;
 }
 
-// An integer argument's range, and the error outside it.
+// For a text that ParseInteger refuses: "'0.25' is not a whole number".
+std::string ExplainNotInteger(std::string_view text);
+
+// An integer argument's range, and the error outside it. For what is no integer at all, the cause follows that error.
 struct IntegerRule {
   std::string_view error;
   int64_t least = 0;

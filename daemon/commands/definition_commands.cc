@@ -13,7 +13,7 @@ std::optional<Definition> ReadDefinition(const Call& call, Dialect dialect) {
   if (!CheckName(call, call.arguments[1])) return std::nullopt;
   std::variant<Policy, PolicyError> policy = ReadPolicy(call.arguments.subspan(2), dialect);
   if (const auto* error = std::get_if<PolicyError>(&policy)) {
-    call.reply.Error("ERR " + error->message);
+    call.reply.Error("ERR " + error->message + (error->cause.empty() ? "" : ": " + error->cause));
     return std::nullopt;
   }
   return Definition{.name = std::string(call.arguments[1]), .policy = std::get<Policy>(std::move(policy))};

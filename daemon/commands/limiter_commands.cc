@@ -18,7 +18,8 @@ constexpr ArgumentDoc kCountDoc = Optional({"n", kInteger, "COUNT"});
 
 constexpr std::array kAlgorithmDocs = {Token("sliding_window"), Token("token_bucket"), Token("leaky_bucket"),
                                        Token("fixed_window")};
-constexpr std::array kWindowDocs = {ArgumentDoc{"window_ms", kInteger}, Token("day"), Token("week"), Token("month")};
+constexpr std::array kWindowDocs = {ArgumentDoc{"window_ms", kInteger}, ArgumentDoc{"time"}, Token("day"),
+                                    Token("week"), Token("month")};
 constexpr std::array kOverrideLimitDocs = {kLimitDoc, Token("DEFAULT")};
 constexpr std::array kPartDocs = {kNameDoc, kKeyDoc, ArgumentDoc{"cost", kInteger}};
 

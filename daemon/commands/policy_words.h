@@ -19,6 +19,8 @@ struct PolicyError {
   std::string message;
   // The index of the word to blame: the limit, the window, or an option's name.
   size_t word = 0;
+  // What is wrong with the word, where the message alone would mislead. CREATE has none, since its texts are HotKV's.
+  std::string cause{};
 };
 
 // There are at least two words. A policy that comes back has passed FindFault.

@@ -3,7 +3,8 @@ add_library(hotkv_ip_address STATIC ip_address.cc)
 target_link_libraries(hotkv_ip_address PUBLIC hotkv_limiter)
 
 add_library(hotkv_config STATIC
-  command_line.cc config_file.cc declarations.cc gate_table.cc settings.cc table_reader.cc)
+  choices.cc command_line.cc config_file.cc declarations.cc gate_table.cc password.cc settings.cc table_reader.cc
+  toml_file.cc values.cc)
 target_link_libraries(hotkv_config
   PUBLIC hotkv_commands hotkv_ip_address absl::statusor
   PRIVATE hotkv_storage absl::strings CLI11::CLI11 fmt::fmt tomlplusplus::tomlplusplus)

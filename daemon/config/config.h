@@ -71,6 +71,8 @@ struct DeclaredGate {
   bool allow_on_error = true;
   // Bounds all of a request's waiting in the daemon. After it, on_error applies.
   int64_t deadline_ms = 1000;
+  // "file:line" of its limiters, for warnings that show only against the store.
+  std::string place{};
 };
 
 struct Config {
@@ -80,6 +82,8 @@ struct Config {
   std::vector<DeclaredLimiter> limiters;
   std::vector<DeclaredUser> users;
   std::vector<DeclaredGate> gates;
+  // About values that are valid but probably mistakes. Each is one line, and holds no password.
+  std::vector<std::string> warnings;
 };
 
 }  // namespace hotkv

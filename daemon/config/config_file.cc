@@ -5,37 +5,24 @@
 #include <algorithm>
 #include <map>
 #include <set>
-#include <sstream>
 
 #include "daemon/config/declarations.h"
 #include "daemon/config/gate_table.h"
 #include "daemon/config/table_reader.h"
+#include "daemon/config/toml_file.h"
 #include "limiter/text.h"
-#include "storage/file.h"
 
 namespace hotkv {
 namespace {
 
-// "file:line" of each setting that the file gave, by its full name.
-using Places = std::map<std::string, std::string>;
-
-toml::table ParseToml(const std::string& file) {
-  const absl::StatusOr<std::string> text = ReadSmallFile(file);
-  if (!text.ok()) throw ConfigError(std::string(text.status().message()));
-  try {
-    return toml::parse(*text, file);
-  } catch (const toml::parse_error& error) {
-    const toml::source_position where = error.source().begin;
-    std::istringstream lines(*text);
-    std::string line;
-    for (toml::source_index number = 0; number < where.line; ++number) std::getline(lines, line);
-    // The parser's message quotes what it stumbled over.
-    const bool secret = line.find("password") != std::string::npos;
-    throw ConfigError(
-        fmt::format("{}:{}:{}: {}", file, where.line, where.column,
-                    secret ? "not valid TOML (no details, since the line may hold a password)" : error.description()));
-  }
-}
+// Where a setting got the value that counts.
+struct Origin {
+  // "file:line: ", or empty for a flag.
+  std::string prefix;
+  Complaint doubt;
+};
+// By the settings' full names. One that has its default is absent.
+using Origins = std::map<std::string, Origin>;
 
 std::optional<std::vector<std::string>> ReadSettingWords(const TableReader& table, const Setting& setting) {
   if (std::holds_alternative<Setting::List>(setting.type)) return table.List(setting.name);
@@ -50,15 +37,15 @@ std::optional<std::vector<std::string>> ReadSettingWords(const TableReader& tabl
   return word ? std::optional(std::vector{*word}) : std::nullopt;
 }
 
-void ReadSection(const TableReader& table, std::string_view section, Settings& settings, Places& places) {
+void ReadSection(const TableReader& table, std::string_view section, Settings& settings, Origins& origins) {
   std::vector<std::string_view> names;
   for (const Setting& setting : AllSettings()) {
     if (setting.section != section) continue;
     names.push_back(setting.name);
     const std::optional<std::vector<std::string>> words = ReadSettingWords(table, setting);
     if (!words) continue;
-    if (const std::optional<std::string> fault = setting.Set(settings, *words)) table.Fail(setting.name, *fault);
-    places[setting.FullName()] = table.Place(setting.name);
+    table.FailOn(setting.name, setting.Set(settings, *words));
+    origins[setting.FullName()] = {table.Place(setting.name) + ": ", setting.Doubt(*words)};
   }
   table.AllowOnly(names);
 }
@@ -74,14 +61,14 @@ auto ReadNamedTables(const TableReader& top, std::string_view key, ReadOne read_
   return all;
 }
 
-void ReadConfigFile(Config& config, Places& places) {
-  const toml::table document = ParseToml(config.file);
-  const TableReader top(document, "");
+void ReadConfigFile(Config& config, Origins& origins) {
+  const toml::table document = ReadTomlFile(config.file);
+  const TableReader top(document, "", config.warnings);
   std::vector<std::string_view> sections;
   for (const Setting& setting : AllSettings()) {
     if (!sections.empty() && sections.back() == setting.section) continue;
     sections.push_back(setting.section);
-    if (const auto table = top.Table(setting.section)) ReadSection(*table, setting.section, config.settings, places);
+    if (const auto table = top.Table(setting.section)) ReadSection(*table, setting.section, config.settings, origins);
   }
   sections.insert(sections.end(), {"limiter", "user", "gate"});
   top.AllowOnly(sections);
@@ -94,15 +81,18 @@ void ReadConfigFile(Config& config, Places& places) {
 
 absl::StatusOr<Config> LoadConfig(const CommandLine& line) {
   Config config = {.file = line.config_file};
-  Places places;
+  Origins origins;
   try {
-    if (!config.file.empty()) ReadConfigFile(config, places);
+    if (!config.file.empty()) ReadConfigFile(config, origins);
   } catch (const ConfigError& error) {
     return absl::InvalidArgumentError(error.what());
   }
   for (const CommandLine::Flag& flag : line.flags) {
     flag.setting->Set(config.settings, flag.words);
-    places.erase(flag.setting->FullName());
+    origins[flag.setting->FullName()] = {.doubt = flag.setting->Doubt(flag.words)};
+  }
+  for (const auto& [name, origin] : origins) {
+    if (origin.doubt) config.warnings.push_back(origin.prefix + name + ": " + *origin.doubt);
   }
 
   std::optional<Conflict> conflict = FindConflict(config.settings);
@@ -110,8 +100,7 @@ absl::StatusOr<Config> LoadConfig(const CommandLine& line) {
     conflict = {"ratelimit.max_limiters", fmt::format("is below the {} limiters declared", config.limiters.size())};
   }
   if (!conflict) return config;
-  const std::string place = places.contains(conflict->setting) ? places[conflict->setting] + ": " : "";
-  return absl::InvalidArgumentError(place + conflict->setting + ": " + conflict->message);
+  return absl::InvalidArgumentError(origins[conflict->setting].prefix + conflict->setting + ": " + conflict->message);
 }
 
 }  // namespace hotkv

@@ -14,6 +14,10 @@ namespace {
 // Keeps the response's headers within 32 KiB, whatever the names: a proxy has one buffer for them.
 constexpr size_t kMaxGateLimiters = 16;
 
+constexpr Choices kKeySources("client_ip ip_address address client_address remote_addr remote_ip|header");
+// Not "open" and "closed" alone: an open circuit breaker lets nothing through, and an open gate everything.
+constexpr Choices kErrorAnswers("allow accept pass permit fail_open|deny block refuse reject fail_closed");
+
 bool IsWordWith(std::string_view marks, std::string_view text) {
   return !text.empty() && std::ranges::all_of(text, [marks](char c) {
     return absl::ascii_isalnum(static_cast<unsigned char>(c)) || marks.find(c) != std::string_view::npos;
@@ -44,23 +48,14 @@ std::vector<std::string> ReadGateLimiters(const TableReader& table) {
 }
 
 std::string ReadKeyHeader(const TableReader& table) {
-  constexpr std::string_view kPrefix = "header:";
   const std::string key = table.Text("key").value_or("client_ip");
-  if (key == "client_ip") return {};
-  if (!key.starts_with(kPrefix) || !IsWordWith("!#$%&'*+-.^_`|~", key.substr(kPrefix.size()))) {
-    table.Fail("key", R"(must be "client_ip" or a header such as "header:X-Api-Key", not )" + Quoted(key));
+  if (kKeySources.Find(key) == "client_ip") return {};
+  const size_t colon = key.find(':');
+  std::string header(colon == std::string::npos ? "" : Trimmed(key).substr(Trimmed(key).find(':') + 1));
+  if (kKeySources.Find(key.substr(0, colon)) != "header" || !IsWordWith("!#$%&'*+-.^_`|~", header)) {
+    table.Fail("key", MustBe(R"("client_ip" or a header such as "header:X-Api-Key")", key));
   }
-  return key.substr(kPrefix.size());
-}
-
-int64_t ReadDeadlineMs(const TableReader& table, int64_t default_ms) {
-  const std::optional<std::string> word = table.Word("deadline");
-  if (!word) return default_ms;
-  const Duration deadline = ParseDuration(*word);
-  if (!deadline.fault.empty()) table.Fail("deadline", fmt::format("cannot be {}: {}", Quoted(*word), deadline.fault));
-  if (deadline.ms < 1 || deadline.ms > kMinuteMs)
-    table.Fail("deadline", "must be from 1ms to 1m, not " + Quoted(*word));
-  return deadline.ms;
+  return header;
 }
 
 }  // namespace
@@ -71,17 +66,12 @@ DeclaredGate ReadGateTable(const TableReader& table) {
   DeclaredGate gate = {
       .name = ReadGateName(table), .limiters = ReadGateLimiters(table), .key_header = ReadKeyHeader(table)};
 
-  gate.cost = table.Integer("cost").value_or(gate.cost);
-  if (gate.cost < 0) table.Fail("cost", "must be 0 or more");
-  const int64_t status = table.Integer("deny_status").value_or(gate.deny_status);
-  if (status < 400 || status > 599) table.Fail("deny_status", "must be an HTTP status from 400 to 599");
-  gate.deny_status = static_cast<int>(status);
-  const std::string on_error = table.Text("on_error").value_or("allow");
-  if (on_error != "allow" && on_error != "deny") {
-    table.Fail("on_error", "must be one of allow, deny, not " + Quoted(on_error));
-  }
-  gate.allow_on_error = on_error == "allow";
-  gate.deadline_ms = ReadDeadlineMs(table, gate.deadline_ms);
+  gate.cost = table.Integer("cost", 0, kMaxInteger).value_or(gate.cost);
+  gate.deny_status = static_cast<int>(table.Integer("deny_status", 400, 599).value_or(gate.deny_status));
+  gate.allow_on_error = table.Choice("on_error", kErrorAnswers).value_or("allow") == "allow";
+  gate.deadline_ms = table.Time("deadline", {.least_ms = 1, .most_ms = kMinuteMs}).value_or(gate.deadline_ms);
+  table.Warn("deadline", DoubtMilliseconds(table.Word("deadline").value_or(""), /*least_likely_ms=*/100));
+  gate.place = table.Place("limiters");
   return gate;
 }
 

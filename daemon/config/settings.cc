@@ -1,17 +1,12 @@
 #include "daemon/config/settings.h"
 
 #include <absl/strings/str_join.h>
-#include <absl/strings/str_split.h>
-#include <fmt/format.h>
 
-#include <CLI/Error.hpp>
-#include <CLI/Validators.hpp>
-#include <algorithm>
 #include <array>
 #include <utility>
 
 #include "daemon/config/ip_address.h"
-#include "limiter/numbers.h"
+#include "limiter/duration.h"
 #include "limiter/text.h"
 
 namespace hotkv {
@@ -24,23 +19,30 @@ using Integer = Setting::Integer;
 using List = Setting::List;
 using Path = Setting::Path;
 using Size = Setting::Size;
+using Time = Setting::Time;
 
 constexpr int64_t kLastPort = 65535;
+constexpr TimeRange kIdleTimeouts = {.least_ms = 0, .most_ms = 1'000'000'000 * kSecondMs, .unit_ms = kSecondMs};
+constexpr Choices kSocketAccesses("owner user|group|all everyone anyone world");
+constexpr Choices kDurabilities("write_behind async|always sync fsync");
+constexpr Choices kLogLevels(
+    "debug verbose trace|info information notice|warn warning warnings|error err errors|off none");
+constexpr Choices kLogFormats("text plain txt|json jsonl ndjson");
 
 constexpr auto kSettings = std::to_array<Setting>({
     {"server", "bind", List{&Settings::bind}, kRestart, "--bind", "Addresses to listen on"},
     {"server", "port", Integer{&Settings::port, 0, kLastPort}, kRestart, "--port", "TCP port; 0 for none"},
     {"server", "unix_socket", Path{&Settings::unix_socket}, kRestart, "--unix-socket", "Also listen on this socket"},
-    {"server", "unix_socket_access", Choice{&Settings::unix_socket_access, "owner|group|all"}, kRestart},
+    {"server", "unix_socket_access", Choice{&Settings::unix_socket_access, kSocketAccesses}, kRestart},
     {"server", "max_clients", Integer{&Settings::max_clients, 1, 1'000'000}, kReload},
-    {"server", "idle_timeout_seconds", Integer{&Settings::idle_timeout_seconds, 0, 1'000'000'000}, kReload},
+    {"server", "idle_timeout_seconds", Time{&Settings::idle_timeout_seconds, kIdleTimeouts}, kReload},
     {"server", "protected_mode", Boolean{&Settings::protected_mode}, kReload, "--protected-mode",
      "With no users, serve only this host"},
     {"storage", "data_dir", Path{&Settings::data_dir}, kRestart, "--data-dir", "Where the store is kept"},
-    {"storage", "durability", Choice{&Settings::durability, "write_behind|always"}, kReload, "--durability",
+    {"storage", "durability", Choice{&Settings::durability, kDurabilities}, kReload, "--durability",
      "With always, a reply waits until its charge is on the disk"},
     {"ratelimit", "max_limiters", Integer{&Settings::max_limiters, 1, 1'000'000}, kReload},
-    {"ratelimit", "max_memory", Size{&Settings::max_memory, 0}, kReload, "--max-memory",
+    {"ratelimit", "max_memory", Size{&Settings::max_memory, 0, /*least_likely=*/1 << 20}, kReload, "--max-memory",
      "Cap on limiter state, such as 512MiB; 0 for half of the machine's memory"},
     {"tls", "port", Integer{&Settings::tls_port, 0, kLastPort}, kRestart},
     {"tls", "cert_file", Path{&Settings::tls_cert_file}, kReload},
@@ -52,66 +54,47 @@ constexpr auto kSettings = std::to_array<Setting>({
     {"http", "bind", List{&Settings::http_bind}, kRestart},
     {"http", "max_clients", Integer{&Settings::http_max_clients, 1, 1'000'000}, kReload},
     {"http", "trusted_proxies", List{&Settings::trusted_proxies, /*networks=*/true}, kReload},
-    {"log", "level", Choice{&Settings::log_level, "debug|info|warn|error|off"}, kReload, "--log-level",
-     "The least that is logged"},
-    {"log", "format", Choice{&Settings::log_format, "text|json"}, kRestart},
+    {"log", "level", Choice{&Settings::log_level, kLogLevels}, kReload, "--log-level", "The least that is logged"},
+    {"log", "format", Choice{&Settings::log_format, kLogFormats}, kRestart},
     {"log", "file", Path{&Settings::log_file}, kRestart},
     {"log", "max_size", Size{&Settings::log_max_size, 1024}, kRestart},
     {"log", "max_files", Integer{&Settings::log_max_files, 0, 1000}, kRestart},
 });
 
-// Each gives what the word must be, unless it has stored it.
-using Unmet = std::optional<std::string>;
-
-Unmet Assign(const Boolean& type, Settings& settings, const std::string& word) {
-  if (word != "true" && word != "false") return "true or false";
-  settings.*type.member = word == "true";
-  return std::nullopt;
+Complaint Assign(const Boolean& type, Settings& settings, const std::string& word) {
+  return ReadBooleanValue(word, settings.*type.member);
 }
 
-Unmet Assign(const Integer& type, Settings& settings, const std::string& word) {
-  const std::optional<int64_t> value = ParseInteger(word);
-  if (!value || *value < type.least || *value > type.most) {
-    return fmt::format("an integer from {} to {}", type.least, type.most);
-  }
-  settings.*type.member = *value;
-  return std::nullopt;
+Complaint Assign(const Integer& type, Settings& settings, const std::string& word) {
+  return ReadIntegerValue(word, type.least, type.most, settings.*type.member);
 }
 
-std::optional<int64_t> ParseSize(std::string word) try {
-  CLI::AsSizeValue(/*kb_is_1000=*/true)(word);  // Puts the number of bytes in place of the word.
-  return ParseInteger(word);
-} catch (const CLI::ValidationError&) {
-  return std::nullopt;
+Complaint Assign(const Size& type, Settings& settings, const std::string& word) {
+  return ReadSizeValue(word, type.least, settings.*type.member);
 }
 
-Unmet Assign(const Size& type, Settings& settings, const std::string& word) {
-  const int64_t bytes = ParseSize(word).value_or(-1);
-  if (bytes < type.least) return fmt::format("a whole size such as 512MiB, and at least {} bytes", type.least);
-  settings.*type.member = bytes;
-  return std::nullopt;
+Complaint Assign(const Time& type, Settings& settings, const std::string& word) {
+  return ReadTimeValue(word, type.range, settings.*type.member);
 }
 
-Unmet Assign(const Choice& type, Settings& settings, const std::string& word) {
-  const std::vector<std::string> choices = absl::StrSplit(std::string(type.words), '|');
-  const auto found =
-      std::ranges::find_if(choices, [&](const auto& choice) { return EqualsIgnoringCase(choice, word); });
-  if (found == choices.end()) return "one of " + absl::StrJoin(choices, ", ");
-  settings.*type.member = *found;
-  return std::nullopt;
+Complaint Assign(const Choice& type, Settings& settings, const std::string& word) {
+  return ReadChoiceValue(word, type.choices, settings.*type.member);
 }
 
-Unmet Assign(const Path& type, Settings& settings, const std::string& word) {
-  if (word.find('\0') != std::string::npos) return "a path";
+Complaint Assign(const Path& type, Settings& settings, const std::string& word) {
+  if (word.find('\0') != std::string::npos) return MustBe("a path", word);
   settings.*type.member = word;
   return std::nullopt;
 }
 
-Unmet Assign(const List& type, Settings& settings, const std::string& word) {
-  if (type.networks && !IpNetwork::Parse(word)) return "an IP address or a network such as 10.0.0.0/8 in each item";
-  if (word.empty() || word.find_first_of(std::string(" ,\0", 3)) != std::string::npos)
-    return "one address in each item";
-  (settings.*type.member).push_back(word);
+Complaint Assign(const List& type, Settings& settings, const std::string& word) {
+  const std::string item(Trimmed(word));
+  if (!type.networks) {
+    if (Complaint complaint = CheckHost(item)) return complaint;
+  } else if (!IpNetwork::Parse(item)) {
+    return MustBe("an IP address or a network such as 10.0.0.0/8 in each item", word);
+  }
+  (settings.*type.member).push_back(item);
   return std::nullopt;
 }
 
@@ -154,14 +137,18 @@ std::optional<Conflict> FindCertificateConflict(const Settings& settings) {
 
 }  // namespace
 
-std::optional<std::string> Setting::Set(Settings& settings, const std::vector<std::string>& words) const {
+Complaint Setting::Set(Settings& settings, const std::vector<std::string>& words) const {
   if (const auto* list = std::get_if<List>(&type)) (settings.*list->member).clear();
   for (const std::string& word : words) {
-    if (const Unmet unmet = std::visit([&](const auto& of) { return Assign(of, settings, word); }, type)) {
-      return "must be " + *unmet + ", not " + Quoted(word);
-    }
+    Complaint complaint = std::visit([&](const auto& of) { return Assign(of, settings, word); }, type);
+    if (complaint) return complaint;
   }
   return std::nullopt;
+}
+
+Complaint Setting::Doubt(const std::vector<std::string>& words) const {
+  if (const auto* size = std::get_if<Size>(&type)) return DoubtSize(words.front(), size->least_likely);
+  return std::holds_alternative<Path>(type) ? DoubtPath(words.front()) : std::nullopt;
 }
 
 std::string Setting::Show(const Settings& settings) const {

@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "daemon/config/config.h"
+#include "daemon/config/values.h"
 
 namespace hotkv {
 
@@ -26,11 +27,17 @@ struct Setting {
   struct Size {
     int64_t Settings::* member;
     int64_t least;
+    // A smaller number without a unit gets a warning.
+    int64_t least_likely = 0;
+  };
+  // Such as 90s or 1h30m. The member counts in the range's unit.
+  struct Time {
+    int64_t Settings::* member;
+    TimeRange range;
   };
   struct Choice {
     std::string Settings::* member;
-    // Joined by '|'.
-    std::string_view words;
+    Choices choices;
   };
   // In a config file, a relative one starts at that file's directory.
   struct Path {
@@ -45,7 +52,7 @@ struct Setting {
 
   std::string_view section;
   std::string_view name;
-  std::variant<Boolean, Integer, Size, Choice, Path, List> type;
+  std::variant<Boolean, Integer, Size, Time, Choice, Path, List> type;
   Takes takes;
   // Both are empty if it has no flag.
   std::string_view flag{};
@@ -53,7 +60,9 @@ struct Setting {
 
   std::string FullName() const { return std::string(section) + "." + std::string(name); }
   // Only a list takes other than one word. If they will not do, says what would, as "must be ...".
-  std::optional<std::string> Set(Settings& settings, const std::vector<std::string>& words) const;
+  Complaint Set(Settings& settings, const std::vector<std::string>& words) const;
+  // A warning about words that have passed Set.
+  Complaint Doubt(const std::vector<std::string>& words) const;
   std::string Show(const Settings& settings) const;
 };
 

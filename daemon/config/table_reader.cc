@@ -40,19 +40,37 @@ std::optional<std::string> TableReader::Path(std::string_view key) const {
   return std::filesystem::path(*table_.source().path).parent_path() / *path;
 }
 
-std::optional<int64_t> TableReader::Integer(std::string_view key) const {
-  return Exactly<int64_t>(key, "an integer, without quotes");
+std::optional<int64_t> TableReader::Integer(std::string_view key, int64_t least, int64_t most) const {
+  std::optional<int64_t> value;
+  if (const auto word = Word(key)) FailOn(key, ReadIntegerValue(*word, least, most, value.emplace()));
+  return value;
+}
+
+std::optional<int64_t> TableReader::Time(std::string_view key, const TimeRange& range) const {
+  std::optional<int64_t> value;
+  if (const auto word = Word(key)) FailOn(key, ReadTimeValue(*word, range, value.emplace()));
+  return value;
 }
 
 std::optional<bool> TableReader::Boolean(std::string_view key) const {
-  return Exactly<bool>(key, "true or false, without quotes");
+  if (!table_[key].is_string() && !table_[key].is_integer()) return Exactly<bool>(key, "true or false");
+  bool value = false;
+  FailOn(key, ReadBooleanValue(Word(key).value(), value));
+  return value;
+}
+
+std::optional<std::string> TableReader::Choice(std::string_view key, Choices choices) const {
+  std::optional<std::string> name;
+  if (const auto word = Text(key)) FailOn(key, ReadChoiceValue(*word, choices, name.emplace()));
+  return name;
 }
 
 std::optional<std::string> TableReader::Word(std::string_view key) const {
   if (const auto integer = table_[key].value_exact<int64_t>()) return std::to_string(*integer);
   // The shortest text that reads back as the same double is the decimal that was written, up to 15 digits.
   if (const auto fraction = table_[key].value_exact<double>()) return fmt::format("{}", *fraction);
-  return Exactly<std::string>(key, "a number or a string");
+  const std::optional<std::string> text = Exactly<std::string>(key, "a number or a string");
+  return text ? std::optional<std::string>(Trimmed(*text)) : std::nullopt;
 }
 
 std::optional<std::vector<std::string>> TableReader::List(std::string_view key) const {
@@ -73,7 +91,7 @@ std::optional<std::vector<std::string>> TableReader::List(std::string_view key) 
 std::optional<TableReader> TableReader::Table(std::string_view key) const {
   if (!table_.contains(key)) return std::nullopt;
   if (!table_[key].is_table()) Fail(key, fmt::format("must be a section, written [{}]", key));
-  return TableReader(*table_[key].as_table(), std::string(key));
+  return TableReader(*table_[key].as_table(), std::string(key), warnings_);
 }
 
 std::vector<TableReader> TableReader::Tables(std::string_view key) const {
@@ -81,7 +99,7 @@ std::vector<TableReader> TableReader::Tables(std::string_view key) const {
   const toml::array* array = table_[key].as_array();
   if (!table_.contains(key) || (array != nullptr && array->empty())) return tables;
   if (!table_[key].is_array_of_tables()) Fail(key, fmt::format("must be written [[{}]], once for each", key));
-  for (const toml::node& item : *array) tables.emplace_back(*item.as_table(), std::string(key));
+  for (const toml::node& item : *array) tables.emplace_back(*item.as_table(), std::string(key), warnings_);
   return tables;
 }
 
@@ -91,8 +109,20 @@ std::string TableReader::Place(std::string_view key) const {
   return fmt::format("{}:{}", *region.path, region.begin.line);
 }
 
+std::string TableReader::About(std::string_view key, const std::string& message) const {
+  return fmt::format("{}: {}{}{}: {}", Place(key), name_, name_.empty() ? "" : ".", key, message);
+}
+
 void TableReader::Fail(std::string_view key, const std::string& message) const {
-  throw ConfigError(fmt::format("{}: {}{}{}: {}", Place(key), name_, name_.empty() ? "" : ".", key, message));
+  throw ConfigError(About(key, message));
+}
+
+void TableReader::FailOn(std::string_view key, const Complaint& complaint) const {
+  if (complaint) Fail(key, *complaint);
+}
+
+void TableReader::Warn(std::string_view key, const Complaint& complaint) const {
+  if (complaint) warnings_.push_back(About(key, *complaint));
 }
 
 }  // namespace hotkv

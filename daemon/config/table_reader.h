@@ -10,6 +10,8 @@
 #include <utility>
 #include <vector>
 
+#include "daemon/config/values.h"
+
 namespace hotkv {
 
 // Ends the reading of a config file. It never leaves LoadConfig.
@@ -21,9 +23,11 @@ class ConfigError : public std::runtime_error {
 // Takes typed values from one table of a config file. Whatever is amiss is thrown, with the file, line and setting.
 class TableReader {
  public:
-  // `name` goes before the keys in errors; the file's top level has none.
-  TableReader(const toml::table& table, std::string name) : table_(table), name_(std::move(name)) {}
+  // `name` goes before the keys in errors; the file's top level has none. Warnings are added to `warnings`.
+  TableReader(const toml::table& table, std::string name, std::vector<std::string>& warnings)
+      : table_(table), name_(std::move(name)), warnings_(warnings) {}
 
+  bool Has(std::string_view key) const { return table_.contains(key); }
   void AllowOnly(const std::vector<std::string_view>& keys) const;
   void Require(std::initializer_list<std::string_view> keys) const;
 
@@ -31,9 +35,11 @@ class TableReader {
   std::optional<std::string> Text(std::string_view key) const;
   // A relative path starts at the file's directory.
   std::optional<std::string> Path(std::string_view key) const;
-  std::optional<int64_t> Integer(std::string_view key) const;
+  std::optional<int64_t> Integer(std::string_view key, int64_t least, int64_t most) const;
+  std::optional<int64_t> Time(std::string_view key, const TimeRange& range) const;
   std::optional<bool> Boolean(std::string_view key) const;
-  // A number or a string, as a command would have it.
+  std::optional<std::string> Choice(std::string_view key, Choices choices) const;
+  // A number, or a string without the blanks around it, as a command would have it.
   std::optional<std::string> Word(std::string_view key) const;
   // A lone string is a list of one.
   std::optional<std::vector<std::string>> List(std::string_view key) const;
@@ -44,13 +50,18 @@ class TableReader {
   // "file:line" of a key, or of the table if it has no such key.
   std::string Place(std::string_view key) const;
   [[noreturn]] void Fail(std::string_view key, const std::string& message) const;
+  // Each does nothing without a complaint.
+  void FailOn(std::string_view key, const Complaint& complaint) const;
+  void Warn(std::string_view key, const Complaint& complaint) const;
 
  private:
+  std::string About(std::string_view key, const std::string& message) const;
   template <typename Value>
   std::optional<Value> Exactly(std::string_view key, const char* wanted) const;
 
   const toml::table& table_;
   std::string name_;
+  std::vector<std::string>& warnings_;
 };
 
 }  // namespace hotkv

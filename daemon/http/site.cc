@@ -18,8 +18,11 @@ void Site::Configure() {
     gate.parts.resize(rule.limiters.size());
     if (const auto old = before.find(rule.name); old != before.end()) gate.outcomes = old->second.outcomes;
   }
-  if (!gates_.empty() && !service_.config.settings.serves_http()) {
-    Log(Severity::kWarning, "the config has a [[gate]], which no proxy can reach without http.port (--http-port)");
+  if (gates_.empty() && !before.empty()) {
+    Log(Severity::kWarning,
+        fmt::format(
+            "{} has no [[gate]] left: this reload removed every gate, and a proxy that asks one gets no decision",
+            service_.config.file));
   }
 }
 

@@ -1,6 +1,5 @@
 #include <fmt/format.h>
 
-#include <csignal>
 #include <cstdio>
 #include <cstdlib>
 #include <exception>
@@ -8,7 +7,9 @@
 
 #include "daemon/config/config_file.h"
 #include "daemon/server/daemon.h"
+#include "daemon/server/process.h"
 #include "daemon/server/resources.h"
+#include "daemon/service/config_warnings.h"
 
 namespace hotkv {
 namespace {
@@ -37,8 +38,7 @@ void Serve(CommandLine line, Config config, std::optional<TlsContext> tls) {
 }
 
 int Main(int argc, char** argv) {
-  // A client that has gone, or a file at its size limit, is an error to handle. A reload before the start has no work.
-  for (const int signal : {SIGPIPE, SIGXFSZ, SIGHUP}) std::signal(signal, SIG_IGN);
+  PrepareProcess();
   std::variant<CommandLine, ExitCode> parsed = ReadCommandLine(argc, argv);
   if (const auto* code = std::get_if<ExitCode>(&parsed)) return *code;
   auto& line = std::get<CommandLine>(parsed);
@@ -48,6 +48,9 @@ int Main(int argc, char** argv) {
   if (!tls.ok()) Fail(kExitUsage, tls.status());
 
   if (line.check_config) {
+    for (const std::string& warning : FindConfigWarnings(*config, /*registry=*/nullptr)) {
+      fmt::print(stderr, "hotkvd: warning: {}\n", warning);
+    }
     fmt::print("{} is valid (limiters: {}, users: {})\n", config->file, config->limiters.size(), config->users.size());
   } else {
     Serve(std::move(line), *std::move(config), *std::move(tls));

@@ -4,6 +4,7 @@
 
 #include <set>
 
+#include "daemon/service/config_warnings.h"
 #include "daemon/service/log.h"
 #include "limiter/text.h"
 
@@ -45,6 +46,7 @@ void ApplyDeclaredLimiters(const Config& config, Registry& registry, const Turn&
     Log(Severity::kWarning,
         fmt::format("limiter {} is no longer in the config; it stays until RATELIMIT.DROP", Quoted(limiter->name())));
   }
+  for (const std::string& warning : FindConfigWarnings(config, &registry)) Log(Severity::kWarning, warning);
 }
 
 }  // namespace hotkv

@@ -54,7 +54,13 @@ TEST_P(Commands, ErrorsNameTheirCause) {
         {"RATELIMIT.CREATE a 1 1 ALGO gcra", "-ERR unknown algo: use sliding_window|token_bucket|leaky_bucket"},
         {"RATELIMIT.CREATE a 1 1 SHADOW", "-ERR syntax error"},
         {"RATELIMIT.CHECK a k", "-ERR limiter not found"},
-        {"RATELIMIT.CHECK a k COST x", "-ERR invalid COST (must be >= 0)"},
+        {"RATELIMIT.CHECK a k COST x", "-ERR invalid COST (must be >= 0): 'x' is not a number"},
+        {"RATELIMIT.DEFINE a 10k 1m",
+         "-ERR invalid limit (must be > 0): '10k' has a unit, an exponent or other text: write the number out in "
+         "digits"},
+        {"RATELIMIT.DEFINE a 1 day ALGO fixed_window TZ america/argentina/buenos_aires",
+         "-ERR unknown time zone 'america/argentina/buenos_aires': use an IANA name from tzdata, such as "
+         "Europe/Berlin; did you mean 'America/Argentina/Buenos_Aires'?"},
         {"RATELIMIT.CREATE " + std::string(257, 'n') + " 1 1", "-ERR name too long (max 256 bytes)"},
         {"RATELIMIT.CHECK a " + std::string(4097, 'k'), "-ERR key too long (max 4096 bytes)"},
         {"RATELIMIT.CREATE a 1 1", "+OK"},

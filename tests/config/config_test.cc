@@ -3,29 +3,10 @@
 #include <cctype>
 #include <sstream>
 
-#include "daemon/config/config_file.h"
-#include "tests/support/files.h"
+#include "tests/config/config_fixture.h"
 
 namespace hotkv::test {
 namespace {
-
-using testing::HasSubstr;
-
-class ConfigFile : public testing::Test {
- protected:
-  absl::StatusOr<Config> Load(const std::string& text, std::vector<const char*> flags = {}) {
-    const std::string file = WriteFile(dir / "c.toml", text);
-    flags.insert(flags.begin(), {"hotkvd", "--config", file.c_str()});
-    return LoadConfig(std::get<CommandLine>(ReadCommandLine(static_cast<int>(flags.size()), flags.data())));
-  }
-  // From the file's name on.
-  std::string ErrorOf(const std::string& text) {
-    const std::string message(Load(text).status().message());
-    return message.starts_with(dir.path()) ? message.substr(dir.path().size() + 1) : message;
-  }
-
-  TempDir dir;
-};
 
 TEST_F(ConfigFile, TheSampleShowsEverySettingWithItsDefault) {
   const std::string sample = ReadFile(HOTKV_SOURCE_DIR "/etc/hotkv.toml");
@@ -53,6 +34,7 @@ TEST_F(ConfigFile, TheSampleShowsEverySettingWithItsDefault) {
   EXPECT_THAT(shown, testing::UnorderedElementsAreArray(all));
   EXPECT_EQ(config->limiters.size(), 2);
   EXPECT_EQ(config->users.size(), 1);
+  EXPECT_THAT(config->warnings, testing::IsEmpty());
 }
 
 TEST_F(ConfigFile, TheManPageNamesEveryFlag) {
@@ -94,16 +76,6 @@ TEST_F(ConfigFile, ALimiterIsReadAsItsDefine) {
                                                   .time_zone = "Asia/Tokyo"}));
 }
 
-TEST_F(ConfigFile, AGateHasADeadline) {
-  const std::string gate = "[[gate]]\nname = 'g'\nlimiters = 'a'\n";
-  EXPECT_EQ(Load(gate).value().gates.at(0).deadline_ms, 1000);
-  EXPECT_EQ(Load(gate + "deadline = '0.25 s'").value().gates.at(0).deadline_ms, 250);
-  EXPECT_EQ(Load(gate + "deadline = 60000").value().gates.at(0).deadline_ms, 60'000);
-  EXPECT_EQ(ErrorOf(gate + "deadline = '61s'"), "c.toml:4: gate.deadline: must be from 1ms to 1m, not '61s'");
-  EXPECT_EQ(ErrorOf(gate + "deadline = 0"), "c.toml:4: gate.deadline: must be from 1ms to 1m, not '0'");
-  EXPECT_THAT(ErrorOf(gate + "deadline = 'soon'"), HasSubstr("gate.deadline: cannot be 'soon': a time is"));
-}
-
 TEST_F(ConfigFile, FilesSavedOnWindowsReadLikeCleanOnes) {
   WriteFile(dir / "pw", "\xEF\xBB\xBF pass word\r\n\r\n");
   const Config config =
@@ -114,8 +86,8 @@ TEST_F(ConfigFile, FilesSavedOnWindowsReadLikeCleanOnes) {
 }
 
 TEST_F(ConfigFile, ErrorsNameFileLineAndSetting) {
-  const std::string limiter = "[[limiter]]\nname = 'a'\nlimit = 1\n";
-  const std::string user = "[[user]]\nname = 'u'\nrole = 'app'\n";
+  const std::string& limiter = kLimiterTable;
+  const std::string& user = kUserTable;
   WriteFile(dir / "empty", "\n");
   const std::vector<std::pair<std::string, std::string>> cases = {
       {"[server]\n\nprot = 1", "c.toml:3: unknown setting 'prot'; [server] has bind, port,"},
@@ -126,17 +98,16 @@ TEST_F(ConfigFile, ErrorsNameFileLineAndSetting) {
       {"[server]\nport = 0", "c.toml:2: server.port: is 0, and there is no"},
       {"[server]\nbind = '::1 127.0.0.1'", "c.toml:2: server.bind: must be one address in each item"},
       {"[server]\nbind = []", "c.toml:2: server.bind: needs at least one address"},
-      {"[server]\nprotected_mode = 'no'", "c.toml:2: server.protected_mode: must be true or false"},
+      {"[server]\nprotected_mode = 'maybe'", "c.toml:2: server.protected_mode: must be true or false"},
       {"[server]\nport = 1\nport = 2", "c.toml:3:"},
       {"[storage]\ndurability = 'often'", "c.toml:2: storage.durability: must be one of write_behind, always"},
       {"[ratelimit]\nmax_memory = '-1MiB'", "c.toml:2: ratelimit.max_memory: must be a whole size"},
-      {"[ratelimit]\nmax_memory = '1.5GiB'", "c.toml:2: ratelimit.max_memory: must be a whole size"},
       {"[ratelimit]\nmax_memory = '99999999999TiB'", "c.toml:2: ratelimit.max_memory: must be a whole size"},
       {"[tls]\nport = 1", "c.toml:2: tls.port: needs tls.cert_file"},
       {"[tls]\ncert_file = 'c'\nkey_file = 'k'", "c.toml:2: tls.cert_file: needs tls.port"},
       {"[limiter]\nname = 'a'", "c.toml:1: limiter: must be written [[limiter]]"},
       {"\n" + limiter, "c.toml:2: limiter.window: is missing"},
-      {limiter + "window = '1m'", "c.toml:4: limiter.window: must be milliseconds, or \"day\""},
+      {limiter + "window = 'soon'", "c.toml:4: limiter.window: invalid window_ms: 'soon' is not a window"},
       {limiter + "window = 'day'", "c.toml:4: limiter.window: "},
       {limiter + "window = 1\nrefill = 2", "c.toml:5: limiter.refill: REFILL needs ALGO token_bucket"},
       {limiter + "window = 'day'\nalgo = 'fixed_window'\ntz = 'Mars'", "c.toml:6: limiter.tz: "},
@@ -147,14 +118,6 @@ TEST_F(ConfigFile, ErrorsNameFileLineAndSetting) {
       {user + "password_file = 'absent'", "c.toml:4: user.password_file: cannot open"},
       {"[[user]]\nname = 'u'\nrole = 'root'", "c.toml:3: user.role: must be one of read, app, admin"}};
   for (const auto& [text, error] : cases) EXPECT_THAT(ErrorOf(text), testing::StartsWith(error));
-}
-
-TEST_F(ConfigFile, NoErrorQuotesAPassword) {
-  for (const std::string value : {"t0psecret", "1234567", "1234567e", "'t0psecret", "\"t0psecret\\q\""}) {
-    const std::string error = ErrorOf("[[user]]\nname = 'u'\nrole = 'app'\npassword = " + value);
-    EXPECT_THAT(error, testing::StartsWith("c.toml:4"));
-    EXPECT_THAT(error, testing::Not(testing::AnyOf(HasSubstr("t0"), HasSubstr("1234"))));
-  }
 }
 
 }  // namespace

@@ -98,6 +98,45 @@ TEST_F(Configured, CheckConfigValidatesAndTouchesNothing) {
   EXPECT_THAT(check(TlsConfig("absent")).err, HasSubstr("absent.crt as a PEM certificate: No such file"));
 }
 
+TEST_F(Configured, TheCheckTheStartAndAReloadWarnOfLikelyMistakes) {
+  const std::string limiters = "http.port = " + std::to_string(FreePort()) + "\n" + LimiterTable("all", 9) +
+                               "[[limiter]]\nname = 'search'\nlimit = 1\nwindow = 60\n";
+  const std::string config = limiters + "[[gate]]\nname = 'site'\nlimiters = ['all', 'serach']\n";
+  const std::string of_window = "hotkv.toml:10: limiter.window: 60 means 60 milliseconds";
+  const Finished check =
+      RunProgram({BuiltProgram("hotkvd"), "--check-config", "--config", WriteFile(daemon.config_file(), config)});
+  EXPECT_EQ(check.exit_code, 0);
+  EXPECT_THAT(check.err, HasSubstr(of_window));
+  EXPECT_THAT(
+      check.err,
+      HasSubstr("hotkv.toml:13: gate.limiters: 'serach' is not declared, and this check does not read the store; "
+                "unless it exists there, gate 'site' limits nobody; the nearest name is 'search'"));
+
+  daemon.StartWithConfig(config);
+  EXPECT_THAT(daemon.log(),
+              testing::AllOf(HasSubstr(of_window), HasSubstr("'serach' is neither declared nor in the store")));
+  const auto log_of_reload = [&](const std::string& text) {
+    const size_t before = daemon.log().size();
+    EXPECT_TRUE(daemon.Reload(text));
+    return daemon.log().substr(before);
+  };
+  EXPECT_EQ(daemon.Connect().Say("RATELIMIT.DEFINE serach 1 1m"), "+OK");
+  EXPECT_THAT(log_of_reload(config), testing::AllOf(HasSubstr(of_window), testing::Not(HasSubstr("gate"))));
+  EXPECT_THAT(log_of_reload(limiters + "[[gate]]\nname = 'site'\nlimiters = 'Serach'\non_error = 'deny'"),
+              HasSubstr("gate 'site' denies every request; the nearest name is 'serach'"));
+  EXPECT_THAT(log_of_reload(limiters), HasSubstr("this reload removed every gate"));
+  EXPECT_THAT(log_of_reload(limiters), testing::Not(HasSubstr("gate")));
+}
+
+TEST_F(Configured, AReloadSurvivesAKeyOfVeryManyParts) {
+  daemon.StartWithConfig("");
+  std::string key;
+  for (int part = 0; part < 200'000; ++part) key += "a.";
+  EXPECT_FALSE(daemon.Reload(key + "a = 1"));
+  EXPECT_THAT(daemon.log(), HasSubstr("hotkv.toml:1: nested too deeply"));
+  EXPECT_EQ(daemon.Connect().Say("PING"), "+PONG");
+}
+
 TEST_F(Configured, PasswordsAreReloadedAndShownNowhere) {
   const std::string config = "[log]\nlevel = 'debug'\n[[user]]\nname = 'ops'\nrole = 'admin'\npassword_file = 'pw'";
   WriteFile(daemon.dir() / "pw", "secret-one\n");

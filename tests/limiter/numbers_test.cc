@@ -22,6 +22,24 @@ TEST(ParseInteger, ReadsWhatRedisReads) {
   }
 }
 
+TEST(WhyNotInteger, NamesTheCause) {
+  const std::initializer_list<std::pair<std::string, std::string>> cases = {
+      {"", "is not a number"},
+      {"-", "is not a number"},
+      {"x1", "is not a number"},
+      {"1 ", "has blanks"},
+      {"+1", "has a plus"},
+      {"007", "has a leading zero"},
+      {"-9223372036854775809", "does not fit"},
+      {"-.5", "is not a whole"},
+      {"1.000", "has a decimal point"},
+      {"1,000", "has separators"},
+      {"10k", "has a unit"},
+      {"5 per second", "is a rate"},
+  };
+  for (const auto& [text, why] : cases) EXPECT_EQ(WhyNotInteger(text).substr(0, why.size()), why) << text;
+}
+
 TEST(Rate, IsAnExactDecimalOfNinePlacesWithinItsRange) {
   const std::initializer_list<std::pair<std::string, std::string>> cases = {
       {"25", "25"},

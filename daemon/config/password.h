@@ -1,0 +1,12 @@
+#pragma once
+
+#include <string>
+
+#include "daemon/config/table_reader.h"
+
+namespace hotkv {
+
+// From the password, password_file or password_env of a [[user]]. No error or warning quotes the password.
+std::string ReadPassword(const TableReader& table);
+
+}  // namespace hotkv
