@@ -4,7 +4,7 @@
 #include <functional>
 #include <memory>
 
-struct uv_loop_s;
+struct uv_loop_s;  // NOLINT(readability-identifier-naming): libuv names it.
 
 namespace hotkv {
 
