@@ -14,6 +14,7 @@ namespace {
 std::vector<std::vector<std::string>> SplitChoices(std::string_view list) {
   const std::vector<std::string> parts = absl::StrSplit(std::string(list), '|');
   std::vector<std::vector<std::string>> choices;
+  choices.reserve(parts.size());
   for (const std::string& part : parts) choices.push_back(absl::StrSplit(part, ' '));
   return choices;
 }
