@@ -24,7 +24,7 @@ TEST_F(ConfigFile, EveryKindOfDeepNestingIsRefused) {
   }
   // Nor does the library end a comment before the line feed.
   for (const std::string line_end : {"\r", "\v", "\f", "\xC2\x85", "\xE2\x80\xA8"}) {
-    EXPECT_THAT(ErrorOf("#" + line_end + key + " = 1"), testing::Not(testing::HasSubstr("unknown setting")));
+    EXPECT_THAT(ErrorOf(fmt::format("#{}{} = 1", line_end, key)), testing::Not(testing::HasSubstr("unknown setting")));
   }
 }
 
@@ -33,7 +33,7 @@ TEST_F(ConfigFile, SixteenLevelsPassAndTextIsNoNesting) {
   EXPECT_THAT(ErrorOf(Times(17, "a.") + "a = 1"), testing::HasSubstr("may nest 16 levels"));
   const std::string marks = Times(50, ".[{");
   for (const std::string quote : {"'", "\"", "'''", R"(""")"}) {
-    const std::string text = "# " + marks + "\n" + kUserTable + "password = " + quote + marks + quote;
+    const std::string text = fmt::format("# {0}\n{1}password = {2}{0}{2}", marks, kUserTable, quote);
     EXPECT_EQ(Load(text).value().users.at(0).password, marks);
   }
   std::string limiters;

@@ -18,7 +18,7 @@ TEST_F(ConfigFile, APasswordComesFromTheEnvironmentOnlyThroughPasswordEnv) {
   EXPECT_THAT(ErrorOf(kUserTable + "password_env = '$HOTKV_TEST_PW'"), HasSubstr("a variable's name alone"));
   for (const std::string text : {"${HOTKV_TEST_PW}", "${PW:-t0psecret}", " ${pw} "}) {
     EXPECT_THAT(
-        ErrorOf(kUserTable + "password = '" + text + "'"),
+        ErrorOf(fmt::format("{}password = '{}'", kUserTable, text)),
         testing::AllOf(StartsWith("c.toml:4: user.password: "), HasSubstr("password_env"), Not(HasSubstr("t0p"))));
   }
   setenv("HOTKV_TEST_PW", "", 1);
@@ -37,15 +37,15 @@ TEST_F(ConfigFile, ADoubtfulPasswordIsKeptWithAWarning) {
   WriteFile(dir / "pw", "t0p secret\r\n");
   EXPECT_EQ(WarningsOf(from_file), "");
   for (const std::string text : {"$PW", "{{ pw }}", "$(cat pw)", "a${PW}"}) {
-    EXPECT_THAT(WarningsOf(kUserTable + "password = '" + text + "'"), HasSubstr("looks like a placeholder"));
+    EXPECT_THAT(WarningsOf(fmt::format("{}password = '{}'", kUserTable, text)), HasSubstr("looks like a placeholder"));
   }
   for (const std::string text : {"$2b$x", "a$B", "a}${b"})
-    EXPECT_EQ(WarningsOf(kUserTable + "password = '" + text + "'"), "");
+    EXPECT_EQ(WarningsOf(fmt::format("{}password = '{}'", kUserTable, text)), "");
 }
 
 TEST_F(ConfigFile, NoErrorQuotesAPassword) {
   for (const std::string value : {"t0psecret", "1234567", "1234567e", "'t0psecret", "\"t0psecret\\q\""}) {
-    const std::string error = ErrorOf(kUserTable + "password = " + value);
+    const std::string error = ErrorOf(fmt::format("{}password = {}", kUserTable, value));
     EXPECT_THAT(error, StartsWith("c.toml:4"));
     EXPECT_THAT(error, Not(testing::AnyOf(HasSubstr("t0"), HasSubstr("1234"))));
   }

@@ -14,7 +14,8 @@ using Numbers = std::vector<std::pair<std::string, int64_t>>;
 TEST_F(ConfigFile, TimesTakeUnitsAndABareNumberKeepsItsOwn) {
   for (const auto& [text, ms] :
        Numbers{{"60000", 60'000}, {"'1m'", 60'000}, {"' 1 h 30 min'", 5'400'000}, {"'1 day'", 86'400'000}}) {
-    EXPECT_EQ(Load(kLimiterTable + "window = " + text).value().limiters.at(0).policy, (Policy{.window_ms = ms}))
+    EXPECT_EQ(Load(fmt::format("{}window = {}", kLimiterTable, text)).value().limiters.at(0).policy,
+              (Policy{.window_ms = ms}))
         << text;
   }
   for (const auto& [text, seconds] : Numbers{{"0", 0}, {"90", 90}, {"'1.5m'", 90}, {"'2000ms'", 2}}) {
