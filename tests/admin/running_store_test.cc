@@ -251,9 +251,8 @@ TEST_F(RunningStoreTest, AnInterruptedDumpLeavesNoFile) {
   Process interrupted(AdminCommand("dump", data, {"--output", backups / "dump"}));
   // The handler is in place before the tool connects.
   WaitUntil("the dump waits for the daemon", [&] {
-    return RunProgram({"ls", "-l", "/proc/" + std::to_string(interrupted.pid()) + "/fd"}).out.find("socket:") !=
-               std::string::npos &&
-           !NamesIn(backups.path()).empty();
+    const std::string open = RunProgram({"ls", "-l", "/proc/" + std::to_string(interrupted.pid()) + "/fd"}).out;
+    return open.find("socket:") != std::string::npos && open.find(backups.path()) != std::string::npos;
   });
   interrupted.Signal(SIGTERM);
   EXPECT_EQ(interrupted.Wait(), 128 + SIGTERM);

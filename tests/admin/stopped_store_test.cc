@@ -1,6 +1,10 @@
 // dump, compact, verify and info on a store that no daemon holds, and the command line.
+#include <fcntl.h>
 #include <gmock/gmock.h>
+#include <sys/file.h>
+#include <sys/stat.h>
 
+#include <csignal>
 #include <filesystem>
 
 #include "storage/data_dir.h"
@@ -89,6 +93,45 @@ TEST_F(StoppedStoreTest, KeepsTheOlderFileWhenADumpFails) {
   EXPECT_EQ(ReadFile(file), "older");
   EXPECT_THAT(NamesIn(temp.path()), ElementsAre("data", "dump"));
   EXPECT_THAT(Admin("dump", data, {"--output", "/dev/full"}).err, HasSubstr("No space left on device"));
+}
+
+TEST_F(StoppedStoreTest, ADumpThatIsKilledLeavesNothing) {
+  const std::string file = WriteFile(temp / "dump", "older");
+  // The dump makes its file, and then waits for ever to read this one.
+  const std::string format = data + "/store/FORMAT";
+  fs::remove(format);
+  ASSERT_EQ(mkfifo(format.c_str(), 0600), 0);
+  for (const int signal : {SIGKILL, SIGTERM}) {
+    Process dump(AdminCommand("dump", data, {"--output", file}, {"env", "--block-signal"}));
+    absl::StatusOr<File> writer;
+    WaitUntil("the dump has begun", [&] { return (writer = File::Open(format, O_WRONLY | O_NONBLOCK)).ok(); });
+    dump.Signal(signal);
+    EXPECT_EQ(dump.Wait(), 128 + signal);
+    EXPECT_THAT(NamesIn(temp.path()), ElementsAre("data", "dump"));
+    EXPECT_EQ(ReadFile(file), "older");
+  }
+}
+
+TEST_F(StoppedStoreTest, ADumpRemovesThePartialFilesThatNobodyIsWriting) {
+  for (const char* name : {".hotkv-dump-000000", ".hotkv-dump-a1B2c3", ".hotkv-dump-notes", "dump"}) {
+    WriteFile(temp / name, "keys");
+  }
+  const File in_use = File::Open(temp / ".hotkv-dump-000000", O_WRONLY).value();
+  ASSERT_EQ(flock(in_use.descriptor(), LOCK_EX), 0);
+  EXPECT_EQ(Admin("dump", data, {"--output", temp / "dump"}).exit_code, 0);
+  EXPECT_THAT(NamesIn(temp.path()), ElementsAre(".hotkv-dump-000000", ".hotkv-dump-notes", "data", "dump"));
+  EXPECT_EQ(RecordsOf(ReadFile(temp / "dump")), RecordsOf(DumpOf(data)));
+}
+
+TEST_F(StoppedStoreTest, NoFileTakesThePlaceOfAClosedStandardDescriptor) {
+  const Words closing = {"sh", "-c", R"(exec "$0" "$@" <&- >&-)"};
+  for (const char* command : {"dump", "info"}) {
+    const Finished failed = RunProgram(AdminCommand(command, data, {}, closing));
+    EXPECT_EQ(failed.exit_code, 1);
+    EXPECT_THAT(failed.err, HasSubstr("cannot write standard output: Bad file descriptor"));
+  }
+  EXPECT_EQ(RunProgram(AdminCommand("dump", data, {"--output", temp / "dump"}, closing)).exit_code, 0);
+  EXPECT_EQ(RecordsOf(ReadFile(temp / "dump")), RecordsOf(DumpOf(data)));
 }
 
 TEST_F(StoppedStoreTest, InfoShowsNamesAsText) {

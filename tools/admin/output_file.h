@@ -11,6 +11,9 @@ namespace hotkv::admin {
 
 // Where a dump goes. A file is for its owner only, and takes its name once it is whole and synced; until then an older
 // file of that name stays as it is. A device or a pipe is just written to. There is one at a time.
+//
+// Until then the file has no name, so nothing is left however the process ends. On a file system that cannot do that,
+// such as NFS, it has a hidden name, and the next dump into that directory removes what a killed one left.
 class OutputFile {
  public:
   // "-" is standard output.
@@ -27,10 +30,17 @@ class OutputFile {
   explicit OutputFile(File file) : file_(std::move(file)) {}
 
   static absl::StatusOr<std::unique_ptr<OutputFile>> Direct(absl::StatusOr<File> file);
+  // Errors call it `shown`.
+  static absl::StatusOr<std::unique_ptr<OutputFile>> Hidden(const std::filesystem::path& directory,
+                                                            const std::filesystem::path& shown);
+  // Gives a file without a name the target's name, or a hidden one if that is taken.
+  absl::Status Link();
+  void SetPartial(const std::filesystem::path& path);
 
   File file_;
+  // Empty for a device or a pipe.
   std::filesystem::path target_;
-  // Empty when there is nothing to rename.
+  // The hidden name, while the file has one.
   std::filesystem::path partial_;
 };
 
