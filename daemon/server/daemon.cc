@@ -243,8 +243,10 @@ void Daemon::Adopt(Config config) {
   service_.users = Users(config.users);
   for (DeclaredUser& user : config.users) user.password.clear();
   service_.always_sync = config.settings.durability == "always";
-  hub_.set_limits({.max_connections = static_cast<size_t>(config.settings.max_clients) + kSpareConnections});
-  http_hub_.set_limits({.max_connections = static_cast<size_t>(config.settings.http_max_clients) + kSpareConnections});
+  hub_.set_limits({.max_connections = static_cast<size_t>(config.settings.max_clients) + kSpareConnections,
+                   .max_buffered_bytes = MaxClientBufferBytes()});
+  http_hub_.set_limits({.max_connections = static_cast<size_t>(config.settings.http_max_clients) + kSpareConnections,
+                        .max_buffered_bytes = MaxClientBufferBytes()});
   SetLogLevel(config.settings);
   service_.config = std::move(config);
   site_.Configure();

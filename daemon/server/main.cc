@@ -18,8 +18,7 @@ namespace {
 [[noreturn]] void Fail(ExitCode code, const absl::Status& status, bool log_is_elsewhere = false) {
   const std::string message(status.message());
   if (log_is_elsewhere) Log(Severity::kError, message);
-  fmt::print(stderr, "hotkvd: {}\n", message);
-  StopLog();
+  StopLog(fmt::format("hotkvd: {}\n", message));
   std::_Exit(code);
 }
 
@@ -65,7 +64,7 @@ int main(int argc, char** argv) {
   try {
     return hotkv::Main(argc, argv);
   } catch (const std::exception& error) {
-    std::fprintf(stderr, "hotkvd: %s\n", error.what());
+    hotkv::StopLog(fmt::format("hotkvd: {}\n", error.what()));
     return hotkv::kExitFailure;
   }
 }
