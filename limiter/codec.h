@@ -19,7 +19,7 @@ std::string Encode(const OverrideRecord& record);
 // Encode, without allocating.
 void AppendTally(ByteBuffer& out, const Tally& tally);
 
-// The policy is as it was stored, and has yet to pass FindFault: its time zone may be missing on this host.
+// The policy passes FindFault, except that this host may lack its time zone.
 std::optional<Definition> DecodeDefinition(std::string_view bytes);
 std::optional<Tally> DecodeTally(std::string_view bytes);
 std::optional<OverrideRecord> DecodeOverride(std::string_view bytes);

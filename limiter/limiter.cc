@@ -6,8 +6,8 @@
 
 namespace hotkv {
 
-Limiter::Limiter(LimiterId id, Definition definition, uint64_t seed, MemoryMeter* total)
-    : memory_(total), id_(id), definition_(std::move(definition)), keys_(seed, memory_), overrides_(seed, memory_) {
+Limiter::Limiter(LimiterId id, Definition definition, uint64_t seed, MemoryBudget& budget)
+    : memory_(budget), id_(id), definition_(std::move(definition)), keys_(seed, memory_), overrides_(seed, memory_) {
   memory_.Replace(0, sizeof(Limiter) + name().size());
   if (policy().is_bucket()) drain_ = Drain(policy(), policy().limit, definition_.anchor);
   reading_ = drain_.At(0);
@@ -23,7 +23,12 @@ Shortage Limiter::AddUnits(const G& gauge, const Key& key, Entry* entry, int64_t
   }
   keys_.Modify(*entry, [&](KeyState& state) {
     if constexpr (std::is_same_v<G, WindowGauge>) {
-      turn.changes.AddCharge(id_, key.bytes, gauge.Add(state, units));
+      const size_t room_bytes = state.heap_bytes();
+      const bool may_grow = memory_.HasRoomForCharges();
+      const WindowStep step = gauge.Add(state, units, /*must_merge=*/!may_grow && room_bytes == 0);
+      if (may_grow || state.heap_bytes() <= room_bytes) return turn.changes.AddCharge(id_, key.bytes, step);
+      Coarsen(state, room_bytes);
+      turn.changes.SetState(id_, key.bytes, state);
     } else {
       const bool raises_mark = std::is_same_v<G, BucketGauge> && !gauge.HasPassed(G::MarkOf(state));
       gauge.Add(state, units);
@@ -134,15 +139,17 @@ Shortage Limiter::MakeRoom(const Key& key, size_t pending, const Turn& turn) {
 void Limiter::CountDenial(const Key& key, int64_t cost, const Turn& turn) {
   if (cost == 0) return;
   Count(&Totals::denied, cost, turn);
-  if (!top_) top_ = std::make_unique<TopDenied>(turn.now.steady_ms(), memory_);
-  top_->Record(key, cost, turn.now.steady_ms());
+  if (!top_ && memory_.HasRoomForRanking(sizeof(TopDenied))) {
+    top_ = std::make_unique<TopDenied>(turn.now.steady_ms(), memory_);
+  }
+  if (top_) top_->Record(key, cost, turn.now.steady_ms());
 }
 
 Shortage Limiter::FindShortage(size_t pending) const {
   if (policy().max_keys > 0 && keys_.size() + pending >= static_cast<size_t>(policy().max_keys)) {
     return Shortage::kMaxKeys;
   }
-  return memory_.full() ? Shortage::kMemory : Shortage::kNone;
+  return memory_.HasRoomForKey() ? Shortage::kNone : Shortage::kMemory;
 }
 
 // Turns what Decide found into HotKV's short decision, whose clients expect a denial to have a positive wait.

@@ -39,11 +39,11 @@ struct Usage {
 // Steady time never goes back from one call to the next. Keys are within kMaxKeyBytes and costs are at least 0.
 class Limiter {
  public:
-  // The policy has passed FindFault. `total` may be null; if not, it outlives the limiter.
-  Limiter(LimiterId id, Definition definition, uint64_t seed, MemoryMeter* total);
+  // The policy has passed FindFault. The budget outlives the limiter.
+  Limiter(LimiterId id, Definition definition, uint64_t seed, MemoryBudget& budget);
 
   // A new limiter, whose creation is logged.
-  static std::unique_ptr<Limiter> Create(LimiterId id, Definition definition, uint64_t seed, MemoryMeter* total,
+  static std::unique_ptr<Limiter> Create(LimiterId id, Definition definition, uint64_t seed, MemoryBudget& budget,
                                          const Turn& turn);
 
   Key Hash(std::string_view key) const { return keys_.Hash(key); }
@@ -93,6 +93,8 @@ class Limiter {
   // No limit takes the override away.
   [[nodiscard]] Shortage SetOverride(const Key& key, std::optional<int64_t> limit, const Turn& turn);
   std::optional<int64_t> OverrideOf(const Key& key);
+  // Logs all that pages of keys do not hold, for a copy that starts empty.
+  void LogAllButKeys(const Turn& turn);
 
   // Upkeep, in limiter_upkeep.cc
 
@@ -102,6 +104,8 @@ class Limiter {
   };
   // Frees the idle keys of the shard that holds `hash`.
   [[gnu::noinline]] Swept SweepShard(uint64_t hash, const Turn& turn);
+  // For when nobody waits, since it takes time in proportion to the keys.
+  void SweepAll(const Turn& turn);
   // Frees a shard's worth of a dropped limiter. False once what is left is cheap to destroy.
   bool Demolish();
 
@@ -112,7 +116,10 @@ class Limiter {
   // Takes the keys whose hashes lie in first_hash..last_hash.
   [[nodiscard]] bool LoadPage(std::string_view page, uint64_t first_hash = 0, uint64_t last_hash = kLastHash);
   [[nodiscard]] bool Apply(const Key& key, KeyChange& change);
-  void LoadTally(const Tally& tally) { tally_ = tally; }
+  void LoadTally(const Tally& tally) {
+    tally_ = tally;
+    tally_round_ = 0;
+  }
   // The policy has passed FindFault, and has this limiter's algorithm. Overrides that it changed are loaded after it.
   void LoadDefinition(Definition definition);
   void LoadOverride(const Key& key, const OverrideRecord& record);

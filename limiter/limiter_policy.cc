@@ -7,10 +7,10 @@
 
 namespace hotkv {
 
-std::unique_ptr<Limiter> Limiter::Create(LimiterId id, Definition definition, uint64_t seed, MemoryMeter* total,
+std::unique_ptr<Limiter> Limiter::Create(LimiterId id, Definition definition, uint64_t seed, MemoryBudget& budget,
                                          const Turn& turn) {
   if (definition.policy.is_bucket()) definition.anchor = {.time_us = turn.now.steady_us};
-  auto limiter = std::make_unique<Limiter>(id, std::move(definition), seed, total);
+  auto limiter = std::make_unique<Limiter>(id, std::move(definition), seed, budget);
   if (limiter->policy().algorithm == Algorithm::kFixedWindow) limiter->PeriodAt(turn);
   limiter->LogDefinition(turn);
   return limiter;
@@ -42,7 +42,7 @@ void Limiter::Define(Policy policy, bool declared, const Turn& turn) {
 Shortage Limiter::SetOverride(const Key& key, std::optional<int64_t> limit, const Turn& turn) {
   const Override* old = overrides_.Find(key);
   if (old == nullptr && !limit) return Shortage::kNone;
-  if (old == nullptr && memory_.full()) return Shortage::kMemory;
+  if (old == nullptr && !memory_.HasRoomForKey()) return Shortage::kMemory;
 
   const bool bucket = policy().is_bucket();
   // Only a damaged mark passes kMaxFemtos, and on another odometer it could overflow.
@@ -68,6 +68,11 @@ Shortage Limiter::SetOverride(const Key& key, std::optional<int64_t> limit, cons
 std::optional<int64_t> Limiter::OverrideOf(const Key& key) {
   const Override* own = overrides_.Find(key);
   return own != nullptr ? std::optional(own->limit) : std::nullopt;
+}
+
+void Limiter::LogAllButKeys(const Turn& turn) {
+  LogDefinition(turn);
+  for (const auto& [key, own] : overrides()) StoreOverride(Hash(key), own, turn);
 }
 
 void Limiter::MovePeriod(const Period& period, const Turn& turn) {

@@ -56,6 +56,13 @@ Limiter::Swept Limiter::SweepShard(uint64_t hash, const Turn& turn) {
   });
 }
 
+void Limiter::SweepAll(const Turn& turn) {
+  uint64_t hash = 0;
+  do {
+    hash = SweepShard(hash, turn).last_hash + 1;
+  } while (hash != 0);
+}
+
 bool Limiter::Demolish() {
   if (keys_.size() > 0) {
     keys_.DemolishShard();

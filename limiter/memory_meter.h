@@ -5,28 +5,66 @@
 
 namespace hotkv {
 
-// Counts the heap bytes of limiter state. A limiter's meter also reports to the one that holds the cap for all.
+// The cap on the state of all limiters, and who may still grow near it. State stays under 1.25 times the cap.
+class MemoryBudget {
+ public:
+  size_t bytes() const { return bytes_; }
+  size_t cap() const { return cap_; }
+  void set_cap(size_t cap) {
+    cap_ = cap;
+    cap_for_charges_ = AboveCap(cap / 10);
+    ceiling_ = AboveCap(cap / 9 * 2);
+  }
+  bool full() const { return bytes_ >= cap_; }
+
+ private:
+  friend class MemoryMeter;
+  static constexpr size_t kNoCap = std::numeric_limits<size_t>::max();
+
+  size_t AboveCap(size_t more) const { return more > kNoCap - cap_ ? kNoCap : cap_ + more; }
+
+  size_t bytes_ = 0;
+  // The part of them that ranks denied keys.
+  size_t ranking_bytes_ = 0;
+  size_t cap_ = kNoCap;
+  size_t cap_for_charges_ = kNoCap;
+  size_t ceiling_ = kNoCap;
+};
+
+// Counts the heap bytes of one limiter, also in its budget, which outlives it.
 class MemoryMeter {
  public:
-  explicit MemoryMeter(MemoryMeter* total = nullptr) : total_(total) {}
+  explicit MemoryMeter(MemoryBudget& budget) : budget_(budget) {}
   MemoryMeter(const MemoryMeter&) = delete;
   MemoryMeter& operator=(const MemoryMeter&) = delete;
   ~MemoryMeter() { Replace(bytes_, 0); }
 
   void Replace(size_t before, size_t after) {
     bytes_ += after - before;
-    if (total_ != nullptr) total_->bytes_ += after - before;
+    budget_.bytes_ += after - before;
+  }
+  size_t bytes() const { return bytes_; }
+
+  bool HasRoomForKey() const { return !budget_.full() || IsSmall(); }
+  // New keys stop first, so that a flood of them leaves the tracked keys room to stay exact.
+  bool HasRoomForCharges() const { return budget_.bytes_ < budget_.cap_for_charges_ || IsSmall(); }
+
+  // Rankings of denied keys decide nothing, so all of them together get a sixteenth of the cap.
+  bool HasRoomForRanking(size_t bytes) const {
+    return budget_.ranking_bytes_ + bytes <= budget_.cap_ / 16 && budget_.bytes_ + bytes <= budget_.ceiling_;
+  }
+  void ReplaceRanking(size_t before, size_t after) {
+    Replace(before, after);
+    budget_.ranking_bytes_ += after - before;
   }
 
-  size_t bytes() const { return bytes_; }
-  size_t cap() const { return cap_; }
-  void set_cap(size_t cap) { cap_ = cap; }
-  bool full() const { return bytes_ >= cap_ || (total_ != nullptr && total_->bytes_ >= total_->cap_); }
-
  private:
-  MemoryMeter* total_;
+  // Beyond the cap, a limiter may grow while it holds less than is left under the ceiling. So whichever limiters are
+  // flooded, each leaves as much room as it took, for the smaller ones.
+  bool IsSmall() const { return budget_.bytes_ + bytes_ < budget_.ceiling_; }
+
+  MemoryBudget& budget_;
   size_t bytes_ = 0;
-  size_t cap_ = std::numeric_limits<size_t>::max();
 };
 
 }  // namespace hotkv

@@ -8,7 +8,7 @@ namespace hotkv {
 
 Limiter* Registry::Create(Definition definition, const Turn& turn) {
   if (by_id_.size() >= max_limiters_) return nullptr;
-  return Add(Limiter::Create(next_id_++, std::move(definition), seed_, &memory_, turn));
+  return Add(Limiter::Create(next_id_++, std::move(definition), seed_, memory_, turn));
 }
 
 void Registry::Drop(Limiter& limiter, const Turn& turn) {
@@ -61,7 +61,7 @@ void Registry::PrefetchNames(std::span<Lookahead> commands) const {
 
 Limiter* Registry::Load(LimiterId id, Definition definition) {
   if (id == 0 || id >= next_id_ || by_id_.contains(id) || Find(definition.name) != nullptr) return nullptr;
-  return Add(std::make_unique<Limiter>(id, std::move(definition), seed_, &memory_));
+  return Add(std::make_unique<Limiter>(id, std::move(definition), seed_, memory_));
 }
 
 Limiter* Registry::FindById(LimiterId id) const {

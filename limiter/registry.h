@@ -51,7 +51,7 @@ class Registry final : public Catalog {
   size_t CountKeys() const;
   uint64_t seed() const { return seed_; }
   LimiterId next_id() const { return next_id_; }
-  MemoryMeter& memory() { return memory_; }
+  MemoryBudget& memory() { return memory_; }
   size_t max_limiters() const { return max_limiters_; }
   void set_max_limiters(size_t count) { max_limiters_ = count; }
 
@@ -61,13 +61,14 @@ class Registry final : public Catalog {
   Limiter* Add(std::unique_ptr<Limiter> limiter);
 
   // First, since every limiter reports to it until destroyed.
-  MemoryMeter memory_;
+  MemoryBudget memory_;
   uint64_t seed_;
   LimiterId next_id_;
   size_t max_limiters_ = std::numeric_limits<size_t>::max();
   ById by_id_;
   // Each entry's low word is the address of its limiter. max_limiters bounds it, so it stays out of the cap on memory.
-  MemoryMeter names_memory_;
+  MemoryBudget uncapped_;
+  MemoryMeter names_memory_{uncapped_};
   KeyTable by_name_{seed_, names_memory_};
   // The name points into by_name_, so that comparing it touches no limiter.
   Limiter* last_found_ = nullptr;

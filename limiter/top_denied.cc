@@ -9,10 +9,10 @@
 namespace hotkv {
 
 TopDenied::TopDenied(int64_t now_ms, MemoryMeter& memory) : minute_(now_ms / kMinuteMs), memory_(memory) {
-  memory_.Replace(0, bytes_);
+  memory_.ReplaceRanking(0, bytes_);
 }
 
-TopDenied::~TopDenied() { memory_.Replace(bytes_, 0); }
+TopDenied::~TopDenied() { memory_.ReplaceRanking(bytes_, 0); }
 
 void TopDenied::Record(const Key& key, int64_t units, int64_t now_ms) {
   if (now_ms >= (minute_ + 1) * kMinuteMs) Age(now_ms);
@@ -32,14 +32,15 @@ void TopDenied::Record(const Key& key, int64_t units, int64_t now_ms) {
     return;
   }
 
-  hashes_[lightest] = key.hash;
-  weights_[lightest] = units;
   Candidate& candidate = candidates_[lightest];
   const size_t before = candidate.key.capacity();
+  if (key.bytes.size() > before && !memory_.HasRoomForRanking(key.bytes.size())) return;
+  hashes_[lightest] = key.hash;
+  weights_[lightest] = units;
   candidate.key = key.bytes;
   candidate.units = {units};
   bytes_ += candidate.key.capacity() - before;
-  memory_.Replace(before, candidate.key.capacity());
+  memory_.ReplaceRanking(before, candidate.key.capacity());
 }
 
 std::vector<DeniedKey> TopDenied::Top(size_t count, int64_t now_ms) {

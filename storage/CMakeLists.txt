@@ -4,13 +4,17 @@ add_library(hotkv_storage STATIC
   fold.cc
   layout.cc
   recovery.cc
+  rescue.cc
   rocks/checkpoint.cc
+  rocks/damage.cc
   rocks/options.cc
   rocks/rocks_store.cc
   rocks/upkeep.cc
   rocks/witness.cc
   storage_thread.cc
+  store_directory.cc
+  store_opener.cc
   write_behind.cc)
 target_link_libraries(hotkv_storage
   PUBLIC hotkv_limiter absl::status absl::statusor Threads::Threads
-  PRIVATE absl::strings fmt::fmt PkgConfig::rocksdb)
+  PRIVATE absl::strings absl::time fmt::fmt PkgConfig::rocksdb)

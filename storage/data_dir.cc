@@ -1,6 +1,6 @@
 #include "storage/data_dir.h"
 
-#include <absl/strings/numbers.h>
+#include <absl/time/clock.h>
 #include <fcntl.h>
 #include <fmt/format.h>
 #include <sys/file.h>
@@ -16,17 +16,6 @@ namespace hotkv {
 namespace {
 
 namespace fs = std::filesystem;
-
-constexpr std::string_view kFormatFile = "FORMAT";
-constexpr std::string_view kFormatPrefix = "hotkvd store format ";
-
-absl::Status WriteFormat(const fs::path& store_path) {
-  const absl::StatusOr<File> file = File::Open(store_path / kFormatFile, O_WRONLY | O_CREAT | O_TRUNC);
-  if (!file.ok()) return file.status();
-  absl::Status status = file->Write(fmt::format("{}{}\n", kFormatPrefix, kStoreFormat));
-  if (status.ok()) status = file->Sync();
-  return status.ok() ? SyncDirectory(store_path) : status;
-}
 
 }  // namespace
 
@@ -62,9 +51,8 @@ std::string DataDir::SocketPath(const File& directory) {
 }
 
 absl::Status DataDir::CreateStoreIfMissing(int64_t wall_us) const {
+  if (HasStore()) return absl::OkStatus();
   std::error_code error;
-  // A link whose target is gone, such as a volume that is not mounted, is not a missing store.
-  if (fs::symlink_status(store_path(), error).type() != fs::file_type::not_found) return absl::OkStatus();
   const fs::path staging = path_ / "store.new";
   fs::remove_all(staging, error);
   if (error) return FileError(error.value(), "remove", staging);
@@ -73,31 +61,47 @@ absl::Status DataDir::CreateStoreIfMissing(int64_t wall_us) const {
   return error ? FileError(error.value(), "rename", staging) : SyncDirectory(path_);
 }
 
+bool DataDir::IsAt(const fs::path& path) const {
+  std::error_code error;
+  return CheckInPlace(lock_).ok() && fs::equivalent(path_, path, error);
+}
+
+bool DataDir::HasStore() const {
+  std::error_code error;
+  // A link whose target is gone, such as a volume that is not mounted, is not a missing store.
+  return fs::symlink_status(store_path(), error).type() != fs::file_type::not_found;
+}
+
+std::string DataDir::NameForReplacedStore(const fs::path& data_dir) {
+  const std::string stem = absl::FormatTime("replaced-%Y%m%dT%H%M%SZ", absl::Now(), absl::UTCTimeZone());
+  std::string name = stem;
+  for (int number = 2; fs::exists(data_dir / name); ++number) name = fmt::format("{}-{}", stem, number);
+  return name;
+}
+
+absl::StatusOr<fs::path> DataDir::SetStoreAside() const {
+  const fs::path aside = path_ / NameForReplacedStore(path_);
+  if (mkdir(aside.c_str(), 0700) != 0) return FileError(errno, "create", aside);
+  // An empty directory takes the store's place in the same step, since a start that found none would make an empty one.
+  if (mkdir(StorePath(aside).c_str(), 0700) != 0) return FileError(errno, "create", StorePath(aside));
+  if (absl::Status status = ExchangeDirectories(StorePath(aside), store_path()); !status.ok()) {
+    rmdir(StorePath(aside).c_str());
+    rmdir(aside.c_str());
+    return status;
+  }
+  absl::Status synced = SyncDirectory(aside);
+  if (!synced.ok()) return synced;
+  return aside;
+}
+
 absl::Status CreateStore(const fs::path& store_path, const Manifest& manifest) {
   if (mkdir(store_path.c_str(), 0700) != 0) return FileError(errno, "create", store_path);
   const auto store = RocksStore::Open(store_path, RocksStore::Mode::kCreate);
   if (!store.ok()) return store.status();
   Batch batch;
   PutManifest(batch, manifest);
-  const absl::Status status = (*store)->Write(batch);
-  return status.ok() ? WriteFormat(store_path) : status;
-}
-
-absl::StatusOr<int> CheckStoreFormat(const fs::path& store_path) {
-  const fs::path path = store_path / kFormatFile;
-  const absl::StatusOr<std::string> text = ReadSmallFile(path);
-  if (absl::IsNotFound(text.status())) return absl::DataLossError(path.string() + " is missing");
-  if (!text.ok()) return text.status();
-  int format = 0;
-  if (!text->starts_with(kFormatPrefix) || !absl::SimpleAtoi(text->substr(kFormatPrefix.size()), &format) ||
-      format < 1) {
-    return absl::DataLossError(path.string() + " does not name a store format");
-  }
-  if (format <= kStoreFormat) return format;
-  return absl::UnimplementedError(fmt::format("the store {} has format {}, and version " HOTKV_VERSION
-                                              " reads only up to {}: run the newer "
-                                              "version that wrote it. Nothing was changed",
-                                              store_path.string(), format, kStoreFormat));
+  batch.CompleteStore();
+  return (*store)->Write(batch);
 }
 
 }  // namespace hotkv

@@ -9,6 +9,7 @@
 
 #include "storage/file.h"
 #include "storage/layout.h"
+#include "storage/store_directory.h"
 
 namespace hotkv {
 
@@ -32,6 +33,13 @@ class DataDir {
   // Holds checkpoints and half-built stores. Whoever takes the lock may remove it.
   static constexpr std::string_view kScratchName = "admin.tmp";
 
+  // False once the directory that was locked has been removed or moved.
+  bool IsAt(const std::filesystem::path& path) const;
+  bool HasStore() const;
+  // A free name for a directory in `data_dir` that takes an old store, and is then a data directory in its own right.
+  static std::string NameForReplacedStore(const std::filesystem::path& data_dir);
+  // Moves the store into such a directory, which it returns, and leaves an empty directory in its place.
+  absl::StatusOr<std::filesystem::path> SetStoreAside() const;
   // Gives the directory an empty store if it has none. The store appears whole or not at all.
   absl::Status CreateStoreIfMissing(int64_t wall_us) const;
 
@@ -46,8 +54,5 @@ class DataDir {
 
 // Makes a new store with this manifest, in a directory that does not exist yet.
 absl::Status CreateStore(const std::filesystem::path& store_path, const Manifest& manifest);
-
-// Reads a store's format without touching it, as opening it would. Unimplemented if it is newer than this program.
-absl::StatusOr<int> CheckStoreFormat(const std::filesystem::path& store_path);
 
 }  // namespace hotkv

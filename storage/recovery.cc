@@ -26,13 +26,16 @@ class Loader {
   Loader(Store& store, const Manifest& manifest, const RecoveryOptions& options, Registry& registry)
       : store_(store), manifest_(manifest), options_(options), registry_(registry), position_(manifest.journal_begin) {}
 
-  absl::Status Run() {
+  absl::Status LoadLimiters() {
     absl::Status status = Scan(Family::kLimiters, {}, {}, &Loader::LoadDefinition);
     if (status.ok()) status = Scan(Family::kCounters, {}, {}, &Loader::LoadTallies);
-    if (status.ok()) {
-      status = Scan(Family::kKeys, RowKey(manifest_.generation), RowKey(manifest_.generation + 1), &Loader::LoadPage);
-    }
-    if (status.ok()) status = CheckCount("totals", tallies_, registry_.limiters().size());
+    return status.ok() ? CheckCount("totals", tallies_, registry_.limiters().size()) : status;
+  }
+
+  // The registry has the limiters, and none of this range's keys.
+  absl::Status LoadKeys() {
+    absl::Status status =
+        Scan(Family::kKeys, RowKey(manifest_.generation), RowKey(manifest_.generation + 1), &Loader::LoadPage);
     if (status.ok()) status = CheckCount("pages of keys", pages_, manifest_.page_count);
     if (status.ok()) status = CheckCount("bytes of pages", page_bytes_, manifest_.page_bytes);
     if (status.ok()) status = Scan(Family::kJournal, RowKey(position_), RowKey(manifest_.journal_end), &Loader::Replay);
@@ -75,9 +78,6 @@ class Loader {
     if (!rest.empty()) return LoadOverride(row, id, rest, value);
     std::optional<Definition> definition = DecodeDefinition(value);
     if (!definition) return Damaged(Family::kLimiters, row, "is not a definition");
-    if (const auto fault = FindFault(definition->policy)) {
-      return absl::FailedPreconditionError(fmt::format("limiter {} cannot run: {}", Quoted(definition->name), *fault));
-    }
     if (registry_.Load(id, *std::move(definition)) != nullptr) return absl::OkStatus();
     return Damaged(Family::kLimiters, row, "repeats a name, or has an id that was never given out");
   }
@@ -188,6 +188,27 @@ class Loader {
   std::array<Pending, 32> group_;
 };
 
+absl::StatusOr<Recovered> RecoverLimiters(Store& store, const RecoveryOptions& options) {
+  const absl::StatusOr<Manifest> manifest = ReadManifest(store);
+  if (!manifest.ok()) return manifest.status();
+  auto registry = std::make_unique<Registry>(manifest->seed, manifest->next_id);
+  if (absl::Status status = Loader(store, *manifest, options, *registry).LoadLimiters(); !status.ok()) return status;
+  return Recovered{.registry = std::move(registry), .manifest = *manifest};
+}
+
+// Returns the bytes that it has freed.
+size_t FreeIdleKeys(Registry& registry, Now now) {
+  const size_t before = registry.memory().bytes();
+  for (const auto& [id, limiter] : registry.limiters()) {
+    // A fixed window has to move to its next period where that is logged, so the move is undone here.
+    const Tally stored = limiter->tally();
+    ChangeLog unsaved;
+    limiter->SweepAll({now, unsaved});
+    limiter->LoadTally(stored);
+  }
+  return before - registry.memory().bytes();
+}
+
 }  // namespace
 
 absl::StatusOr<Manifest> ReadManifest(Store& store) {
@@ -202,11 +223,34 @@ absl::StatusOr<Manifest> ReadManifest(Store& store) {
 }
 
 absl::StatusOr<Recovered> Recover(Store& store, const RecoveryOptions& options) {
-  const absl::StatusOr<Manifest> manifest = ReadManifest(store);
-  if (!manifest.ok()) return manifest.status();
-  auto registry = std::make_unique<Registry>(manifest->seed, manifest->next_id);
-  if (absl::Status status = Loader(store, *manifest, options, *registry).Run(); !status.ok()) return status;
-  return Recovered{.registry = std::move(registry), .manifest = *manifest};
+  absl::StatusOr<Recovered> loaded = RecoverLimiters(store, options);
+  if (!loaded.ok()) return loaded;
+  if (absl::Status status = Loader(store, loaded->manifest, options, *loaded->registry).LoadKeys(); !status.ok()) {
+    return status;
+  }
+  return loaded;
+}
+
+absl::StatusOr<Recovered> RecoverLiveKeys(Store& store, const StartOptions& options) {
+  // Each range reads the whole store again, so there are few.
+  constexpr Uint128 kLeastWidth = kAllHashes / 16;
+  absl::StatusOr<Recovered> loaded = RecoverLimiters(store, {.cancelled = options.cancelled});
+  if (!loaded.ok()) return loaded;
+  const auto& [registry, manifest] = *loaded;
+  Uint128 width = EstimateKeyMemory(manifest) <= options.max_memory ? kAllHashes : kLeastWidth;
+  for (Uint128 first = 0, end = 0; first < kAllHashes; first = end) {
+    end = std::min(first + width, kAllHashes);
+    const RecoveryOptions range = {static_cast<uint64_t>(first), static_cast<uint64_t>(end - 1), options.cancelled};
+    if (absl::Status status = Loader(store, manifest, range, *registry).LoadKeys(); !status.ok()) return status;
+    const size_t idle_bytes = FreeIdleKeys(*registry, Resume(manifest.clock, options.wall_us));
+    // Hashes are even, so this range tells how wide the next may be for its idle keys to take a quarter of the cap.
+    width = std::clamp(width * (options.max_memory / 4) / (idle_bytes + 1), kLeastWidth, kAllHashes);
+  }
+  return loaded;
+}
+
+uint64_t EstimateKeyMemory(const Manifest& manifest) {
+  return (64 * manifest.key_count) + (2 * manifest.page_bytes) + (10 * (manifest.journal_end - manifest.journal_begin));
 }
 
 }  // namespace hotkv

@@ -4,6 +4,7 @@
 
 #include <cstdint>
 #include <functional>
+#include <limits>
 #include <memory>
 
 #include "limiter/registry.h"
@@ -27,7 +28,21 @@ struct Recovered {
 absl::StatusOr<Manifest> ReadManifest(Store& store);
 
 // Loads definitions, totals and pages, and replays the journal over them. It changes nothing in the store. Damage is a
-// DataLoss status that names the row. Keys that have run out are loaded too, and left to the sweep.
+// DataLoss status that names the row. Keys that have run out are loaded too.
 absl::StatusOr<Recovered> Recover(Store& store, const RecoveryOptions& options = {});
+
+struct StartOptions {
+  int64_t wall_us = 0;
+  size_t max_memory = std::numeric_limits<size_t>::max();
+  std::function<bool()> cancelled{};
+};
+
+// Recover, without the keys that have run out by now. Only the journal's end tells which those are. So if all keys
+// might not fit into `max_memory`, it loads a range of hashes at a time, and frees each range's idle keys before the
+// next.
+absl::StatusOr<Recovered> RecoverLiveKeys(Store& store, const StartOptions& options);
+
+// What a store's keys would take in memory, erring on the high side: any record of the journal may be a new key.
+uint64_t EstimateKeyMemory(const Manifest& manifest);
 
 }  // namespace hotkv

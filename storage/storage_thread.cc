@@ -8,8 +8,8 @@
 
 namespace hotkv {
 
-StorageThread::StorageThread(Opener open, std::function<void()> notify)
-    : open_(std::move(open)), notify_(std::move(notify)), thread_([this] { Run(); }) {}
+StorageThread::StorageThread(Opener open, std::function<void()> notify, StartOptions start)
+    : notify_(std::move(notify)), start_(std::move(start)), open_(std::move(open)), thread_([this] { Run(); }) {}
 
 StorageThread::~StorageThread() {
   {
@@ -26,6 +26,11 @@ void StorageThread::Submit(Batch batch) {
     submitted_ = std::move(batch);
   }
   wake_.notify_one();
+}
+
+void StorageThread::Replace(Opener open) {
+  const std::lock_guard lock(mutex_);
+  open_ = std::move(open);
 }
 
 void StorageThread::Post(Task task) {
@@ -52,10 +57,17 @@ void StorageThread::Run() {
   store_.reset();
 }
 
+absl::StatusOr<std::unique_ptr<Store>> StorageThread::Open() {
+  std::unique_lock lock(mutex_);
+  const Opener open = open_;
+  lock.unlock();
+  return open();
+}
+
 bool StorageThread::Load() {
-  absl::StatusOr<std::unique_ptr<Store>> store = open_();
-  absl::StatusOr<Recovered> loaded =
-      store.ok() ? Recover(**store, {.cancelled = [this] { return stopping_.load(); }}) : store.status();
+  start_.cancelled = [this] { return stopping_.load(); };
+  absl::StatusOr<std::unique_ptr<Store>> store = Open();
+  absl::StatusOr<Recovered> loaded = store.ok() ? RecoverLiveKeys(**store, start_) : store.status();
   if (loaded.ok()) store_ = *std::move(store);
   Report([&loaded](News& news) { news.loaded = std::move(loaded); });
   return store_ != nullptr;
@@ -64,8 +76,9 @@ bool StorageThread::Load() {
 std::optional<Batch> StorageThread::AwaitBatch() {
   while (true) {
     std::unique_lock lock(mutex_);
-    wake_.wait(lock, [this] { return stopping_ || submitted_.has_value() || !tasks_.empty(); });
-    if (stopping_ || tasks_.empty()) return std::exchange(submitted_, std::nullopt);
+    const auto can_run_tasks = [this] { return store_ != nullptr && !tasks_.empty(); };
+    wake_.wait(lock, [&] { return stopping_ || submitted_.has_value() || can_run_tasks(); });
+    if (stopping_ || !can_run_tasks()) return std::exchange(submitted_, std::nullopt);
     const std::vector<Task> tasks = std::exchange(tasks_, {});
     lock.unlock();
     for (const Task& task : tasks) task(*store_);
@@ -74,7 +87,7 @@ std::optional<Batch> StorageThread::AwaitBatch() {
 
 absl::Status StorageThread::TryToWrite(const Batch& batch) {
   if (!store_) {
-    absl::StatusOr<std::unique_ptr<Store>> store = open_();
+    absl::StatusOr<std::unique_ptr<Store>> store = Open();
     if (!store.ok()) return store.status();
     store_ = *std::move(store);
   }
@@ -86,11 +99,12 @@ bool StorageThread::Save(const Batch& batch) {
   for (milliseconds pause(50);; pause = std::min(2 * pause, milliseconds(2000))) {
     const absl::Status status = TryToWrite(batch);
     if (status.ok()) break;
+    store_.reset();
     Report([&status](News& news) {
       news.failure = status;
       ++news.failures;
     });
-    store_.reset();
+    if (absl::IsDataLoss(status)) return true;
     std::unique_lock lock(mutex_);
     if (wake_.wait_for(lock, pause, [this] { return stopping_.load(); })) return false;
   }

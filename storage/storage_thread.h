@@ -17,7 +17,8 @@
 namespace hotkv {
 
 // The thread that owns the store. It loads it, and then writes one batch at a time. After a failure it closes the
-// store, and keeps opening it and trying the same batch again, with pauses of up to two seconds.
+// store, and keeps opening it and trying the same batch again, with pauses of up to two seconds. Only a store that is
+// damaged or gone, which is DataLoss, it gives up together with the batch.
 //
 // The methods are for one other thread, and none waits for the disk but the destructor.
 class StorageThread {
@@ -37,7 +38,7 @@ class StorageThread {
   };
 
   // Both functions are called on the new thread; `notify` whenever there is news.
-  StorageThread(Opener open, std::function<void()> notify);
+  StorageThread(Opener open, std::function<void()> notify, StartOptions start = {});
   StorageThread(const StorageThread&) = delete;
   StorageThread& operator=(const StorageThread&) = delete;
   // Gives up loading or retrying, waits for a write under way, and closes the store.
@@ -46,25 +47,30 @@ class StorageThread {
   // The store is loaded, and the batch before is saved.
   void Submit(Batch batch);
   News TakeNews();
+  // After DataLoss, and before the next Submit: later batches go to this store.
+  void Replace(Opener open);
   // Calls `task` on the storage thread, between two batches and with the store open, unless the thread ends first.
   // Batches wait for it, so it has to be brief. It must not keep the store, which is closed after any failed write.
   void Post(Task task);
 
  private:
   void Run();
+  absl::StatusOr<std::unique_ptr<Store>> Open();
   bool Load();
   // Runs tasks while it waits.
   std::optional<Batch> AwaitBatch();
   absl::Status TryToWrite(const Batch& batch);
+  // False if the thread is to end.
   bool Save(const Batch& batch);
   void Report(const std::function<void(News&)>& add);
 
-  Opener open_;
   std::function<void()> notify_;
+  StartOptions start_;
   std::unique_ptr<Store> store_;
 
   std::mutex mutex_;
   std::condition_variable wake_;
+  Opener open_;
   std::optional<Batch> submitted_;
   std::vector<Task> tasks_;
   News news_;

@@ -40,10 +40,13 @@ class Batch {
   }
   // A hint that the batch makes much obsolete, so the store should give the space back without waiting for more writes.
   void AskToReclaim() { reclaim_ = true; }
+  // With this batch a new store has all that it should. A start refuses one that never got so far.
+  void CompleteStore() { completes_store_ = true; }
 
   const std::vector<Write>& writes() const { return writes_; }
   size_t bytes() const { return bytes_; }
   bool reclaim() const { return reclaim_; }
+  bool completes_store() const { return completes_store_; }
 
  private:
   void Add(Write write) {
@@ -54,6 +57,7 @@ class Batch {
   std::vector<Write> writes_;
   size_t bytes_ = 0;
   bool reclaim_ = false;
+  bool completes_store_ = false;
 };
 
 // Ordered rows of bytes.
@@ -67,7 +71,7 @@ class Store {
   virtual ~Store() = default;
 
   // Synced to the disk when it returns OK. After an error the batch may or may not be there, and the store is fit only
-  // to be destroyed and opened again.
+  // to be destroyed and opened again. DataLoss means that it is damaged or gone, and that trying again is of no use.
   virtual absl::Status Write(const Batch& batch) = 0;
 
   // Visits the rows from `begin` up to `end` (empty: to the last), until one gives an error. The views end with the

@@ -31,7 +31,7 @@ bool WriteBehind::StepFold(Now now) {
     fold_.emplace(manifest_, position_);
     walk_ = Walk();
   }
-  for (size_t slice_bytes = 0; open_page_bytes_ < options_.fold_batch_bytes;) {
+  for (size_t slice_bytes = 0; HasRoomForPages();) {
     if (slice_bytes >= options_.fold_slice_bytes) return true;
     const Limiter* limiter = walk_.Current(registry_);
     if (limiter == nullptr) {
@@ -52,8 +52,8 @@ std::optional<Batch> WriteBehind::NextBatch(Now now, bool hurry) {
   if (!before_gap_) {
     const bool waiting = !changes_.empty() || open_.bytes() > 0;
     const int64_t interval_us = waiting ? options_.interval_us : options_.clock_interval_us;
-    const bool due = hurry || open_page_bytes_ >= options_.fold_batch_bytes || open_.reclaim() ||
-                     now.steady_us - last_seal_us_ >= interval_us;
+    const bool due =
+        hurry || !HasRoomForPages() || congested() || open_.reclaim() || now.steady_us - last_seal_us_ >= interval_us;
     if (!due) return std::nullopt;
   }
   Sealed sealed = before_gap_ ? *std::exchange(before_gap_, std::nullopt) : Seal(now);
@@ -68,6 +68,21 @@ void WriteBehind::OnSaved() {
   position_ = manifest_.journal_end;
   Fold::DiscardUnfinished(manifest_, open_);
   phase_ = Phase::kCatchingUp;
+}
+
+void WriteBehind::StartOver(Now now) {
+  manifest_ = {
+      .seed = manifest_.seed, .generation = manifest_.generation, .journal_begin = position_, .journal_end = position_};
+  oldest_open_change_us_ = now.steady_us - OldestUnsavedAgeUs(now);
+  open_ = Batch();
+  open_page_bytes_ = 0;
+  before_gap_.reset();
+  out_.reset();
+  fold_.reset();
+  changes_.Clear();
+  for (const auto& [id, limiter] : registry_.limiters()) limiter->LogAllButKeys({now, changes_});
+  phase_ = Phase::kCatchingUp;
+  store_is_new_ = true;
 }
 
 uint64_t WriteBehind::RequestFold() {
@@ -87,6 +102,10 @@ size_t WriteBehind::backlog_bytes() const {
          (out_ ? out_->bytes : 0);
 }
 
+bool WriteBehind::HasRoomForPages() const {
+  return open_page_bytes_ < std::max(options_.fold_batch_bytes, open_.bytes() / 2);
+}
+
 void WriteBehind::CutSegment() {
   if (const std::string_view segment = changes_.segment(); !segment.empty() && phase_ != Phase::kOverflowed) {
     open_.Put(Family::kJournal, RowKey(position_), std::string(segment));
@@ -97,7 +116,7 @@ void WriteBehind::CutSegment() {
 
 WriteBehind::Sealed WriteBehind::Seal(Now now) {
   CutSegment();
-  Progress progress = {.ticket = open_ticket_ - 1, .generation = manifest_.generation};
+  Progress progress = {.ticket = saved_.ticket, .generation = manifest_.generation};
   // While catching up, definitions, totals and the journal's end wait for the fold: they would not match the old keys.
   if (phase_ == Phase::kFollowing) {
     std::vector<LimiterId> tallies = changes_.TakeTallies();
@@ -145,6 +164,7 @@ void WriteBehind::FinishFold(Now now) {
   CutSegment();
   manifest_.journal_end = position_;
   quiet_since_us_ = now.steady_us;
+  if (std::exchange(store_is_new_, false)) open_.CompleteStore();
   if (std::exchange(phase_, Phase::kFollowing) == Phase::kCatchingUp) caught_up_ticket_ = open_ticket_;
 }
 

@@ -27,7 +27,8 @@ struct WriteBehindOptions {
   int64_t fold_age_us = 10'000'000;
   int64_t fold_age_us_per_byte = 7;
   size_t fold_slice_bytes = size_t{256} << 10;
-  // Pages share a batch with the journal, and must not hold up its sync for long.
+  // Pages share a batch with the journal, and must not hold up its sync for long. They may take this much, or as
+  // much as the journal does, so that a fold keeps up with any traffic.
   size_t fold_batch_bytes = size_t{2} << 20;
 };
 
@@ -52,6 +53,9 @@ class WriteBehind {
   std::optional<Batch> NextBatch(Now now, bool hurry);
   void OnSaved();
 
+  // For a store with no rows, in place of one that has been lost. The batch that was out is forgotten, and everything
+  // is saved anew, as after an overflow.
+  void StartOver(Now now);
   // Starts a fold at the next step, after the one that may be running. Returns the generation that it will write.
   uint64_t RequestFold();
 
@@ -61,6 +65,9 @@ class WriteBehind {
   uint64_t saved_generation() const { return saved_.generation; }
   // The backlog overflowed, and the store has not yet caught up.
   bool behind() const { return phase_ != Phase::kFollowing || saved_.ticket < caught_up_ticket_; }
+  // Changes come faster than the store takes them. Whoever holds them back now prevents an overflow.
+  bool congested() const { return open_.bytes() >= options_.max_backlog_bytes / 4; }
+  bool has_batch_out() const { return out_.has_value(); }
   bool folding() const { return fold_.has_value(); }
   int64_t OldestUnsavedAgeUs(Now now) const;
   size_t backlog_bytes() const;
@@ -84,6 +91,7 @@ class WriteBehind {
     Progress progress;
   };
 
+  bool HasRoomForPages() const;
   void CutSegment();
   Sealed Seal(Now now);
   void Overflow(Now now);
@@ -108,6 +116,7 @@ class WriteBehind {
   Progress saved_;
   Ticket caught_up_ticket_ = 0;
   uint64_t overflows_ = 0;
+  bool store_is_new_ = false;
 
   std::optional<Fold> fold_;
   Walk walk_;

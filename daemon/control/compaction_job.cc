@@ -1,4 +1,5 @@
 #include "daemon/control/job.h"
+#include "daemon/service/log.h"
 #include "storage/rocks/rocks_store.h"
 
 namespace hotkv::control {

@@ -9,6 +9,7 @@
 #include <utility>
 
 #include "daemon/control/control_client.h"
+#include "daemon/service/log.h"
 #include "storage/data_dir.h"
 
 namespace hotkv::control {
@@ -64,10 +65,10 @@ void Control::RemoveScratch() const {
 
 void Control::StepJobs() {
   // A slow disk is waited for. One that refuses writes may do so for hours, and a backup job has to hear of it.
-  if (persistence_.write_failures() > write_failures_seen_ && !persistence_.trouble().empty()) {
-    write_failures_seen_ = persistence_.write_failures();
-    for (const auto& job : jobs_)
-      job->Answer(absl::AbortedError("the store cannot be written: " + persistence_.trouble()));
+  const StoreHealth& health = persistence_.health();
+  if ((health.write_failures() > write_failures_seen_ || health.lost()) && !health.trouble().empty()) {
+    write_failures_seen_ = health.write_failures();
+    for (const auto& job : jobs_) job->Answer(absl::AbortedError("the store cannot be written: " + health.trouble()));
   }
   std::erase_if(jobs_, [this](const std::shared_ptr<Job>& job) {
     if (job->Step(persistence_)) return false;

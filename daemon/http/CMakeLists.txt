@@ -19,7 +19,6 @@ add_library(hotkv_http STATIC
   request.cc
   request_reader.cc
   response.cc
-  response_queue.cc
   routes.cc
   site.cc
   status_api.cc

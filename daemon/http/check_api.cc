@@ -98,7 +98,7 @@ std::string ErrorJson(std::string_view error) {
 void ServeCheck(Exchange& exchange) {
   const absl::StatusOr<CheckBody> body = ReadCheckBody(exchange.request.body());
   if (!body.ok()) return exchange.Refuse(400, std::string(body.status().message()));
-  if (const std::string_view why = exchange.site.WhyNotChargeable(); !why.empty()) return exchange.Refuse(503, why);
+  if (!exchange.AdmitOrRefuse(Need::kCharge)) return;
   std::vector<CheckPart> parts;
   for (const WantedCheck& check : body->checks) {
     Limiter* limiter = exchange.registry().Find(check.limiter);

@@ -28,7 +28,8 @@ Conversation::Conversation(Site& site, Link& link)
       link_(link),
       peer_address_(AddressOf(link.peer())),
       trusted_(site.proxies().Contain(peer_address_)),
-      awaited_since_us_(service_.clock.BootTimeUs()) {
+      awaited_since_us_(service_.clock.BootTimeUs()),
+      answers_(service_, site.stats(), link, kMaxWaitingBytes) {
   if (!service_.Serves(link.peer().same_host)) {
     TurnAway(403, ProtectedModeError());
   } else if (!site_.HasPlaceFor(trusted_)) {
@@ -41,7 +42,6 @@ Conversation::Conversation(Site& site, Link& link)
 }
 
 Conversation::~Conversation() {
-  if (watching_) service_.persistence.Unwatch(*this);
   if (!has_place_) return;
   --site_.clients_;
   if (!trusted_) --site_.untrusted_clients_;
@@ -51,48 +51,64 @@ size_t Conversation::Consume(std::string_view input) {
   using enum RequestReader::Result;
   const Now now = service_.clock.Read();
   const int64_t began_us = service_.clock.BootTimeUs(now);
-  const size_t round_end = queue_.size() + kRoundResponseBytes;
+  const size_t round_end = answers_.size() + kRoundResponseBytes;
   std::string_view rest = input;
   uint64_t answered = 0;
-  while (!rest.empty() && answered < kRoundRequests && queue_.size() < round_end && state() == State::kListening) {
+  while (!rest.empty() && answered < kRoundRequests && answers_.size() < round_end && state() == State::kListening) {
     if (!awaited_since_us_) awaited_since_us_ = began_us;
-    const RequestReader::Result result = reader_.Read(rest);
+    const std::string_view unread = rest;
+    const RequestReader::Result result = ReadRequest(rest);
     if (result == kNeedMore) break;
     if (result == kError) {
       Dismiss(reader_.fault().status, reader_.fault().message);
     } else if (result == kWantsContinue) {
-      queue_.buffer().Append("HTTP/1.1 100 Continue\r\n\r\n");
+      answers_.buffer().Append("HTTP/1.1 100 Continue\r\n\r\n");
     } else {
       Answer(now);
+      if (answers_.postponed()) {
+        postponed_bytes_ = unread.size() - rest.size();
+        rest = unread;
+        break;
+      }
       ++answered;
       reader_.Next();
       awaited_since_us_.reset();
     }
   }
   if (answered > 0) site_.stats().latency.Add(service_.clock.BootTimeUs() - began_us, answered);
-  if (service_.persistence.loaded()) service_.persistence.Pump(now);
+  answers_.EndRead(now);
   return input.size() - rest.size();
+}
+
+RequestReader::Result Conversation::ReadRequest(std::string_view& input) {
+  if (postponed_bytes_ == 0) return reader_.Read(input);
+  input.remove_prefix(std::exchange(postponed_bytes_, 0));
+  return RequestReader::Result::kRequest;
 }
 
 void Conversation::Answer(Now now) {
   // A reload may have turned protected mode on.
   if (!service_.Serves(link_.peer().same_host)) return Dismiss(403, ProtectedModeError());
   const Request& request = reader_.request();
-  finished_ = !reader_.keep_alive() || service_.stopping;
+  const bool keep_alive = reader_.keep_alive() && !service_.stopping;
   const Response::Manner manner = {.date_line = site_.DateAt(now),
                                    .head_only = request.method() == "HEAD",
-                                   .keep_alive = !finished_,
+                                   .keep_alive = keep_alive,
                                    .http10 = reader_.is_http10()};
-  const size_t begin = queue_.buffer().size();
-  Exchange exchange = {site_, link_.peer(), peer_address_, request, now, Response(queue_.buffer(), manner)};
+  const size_t begin = answers_.buffer().size();
+  Exchange exchange = {site_, answers_, link_.peer(), peer_address_, request, now, Response(answers_.buffer(), manner)};
   Route(exchange);
+  if (answers_.postponed()) return;
+  finished_ = !keep_alive;
   if (exchange.fallback.empty()) return;
-  queue_.Hold(begin, service_.persistence.SaveSoon(), now.steady_us + kSavePatienceUs, exchange.fallback.view());
+  const int64_t deadline_us = exchange.patience_us ? answers_.ArrivalUs(now) + *exchange.patience_us
+                                                   : service_.clock.BootTimeUs(now) + kSavePatienceUs;
+  answers_.Hold(begin, deadline_us, exchange.fallback.view());
 }
 
 void Conversation::Dismiss(int status, std::string_view error) {
   site_.stats().CountError(error);
-  Response response(queue_.buffer(), {.date_line = site_.DateAt(service_.clock.Read())});
+  Response response(answers_.buffer(), {.date_line = site_.DateAt(service_.clock.Read())});
   response.Start(status);
   response.EndWith(kPlainText, std::string(error) + "\n");
   finished_ = true;
@@ -104,30 +120,14 @@ void Conversation::TurnAway(int status, std::string_view error) {
   Dismiss(status, error);
 }
 
-std::string_view Conversation::Sendable() {
-  if (queue_.holding()) queue_.Release(service_.persistence.saved_ticket());
-  if (queue_.holding() && !std::exchange(watching_, true)) service_.persistence.Watch(*this);
-  return queue_.Sendable();
-}
-
-void Conversation::OnBatchSaved() {
-  watching_ = false;
-  link_.Wake();
-}
-
 Protocol::State Conversation::state() const {
   if (finished_) return State::kFinished;
-  return queue_.holding() && queue_.size() >= kMaxWaitingBytes ? State::kPaused : State::kListening;
+  return answers_.wants_input() ? State::kListening : State::kPaused;
 }
 
 void Conversation::Tick(int64_t idle_ms) {
-  if (queue_.holding()) {
-    queue_.Release(service_.persistence.saved_ticket());
-    if (const size_t count = queue_.Expire(service_.clock.Read().steady_us); count > 0) {
-      site_.stats().CountError("MISCONF", count);
-    }
-    link_.Wake();
-  } else if (idle_ms > (link_.output_bytes() > 0 ? kSendPatienceMs : kKeepAliveMs)) {
+  if (answers_.holding() || postponed_bytes_ > 0) return;
+  if (idle_ms > (link_.output_bytes() > 0 ? kSendPatienceMs : kKeepAliveMs)) {
     link_.Abort();
   } else if (awaited_since_us_ && !finished_ &&
              service_.clock.BootTimeUs() - *awaited_since_us_ > kRequestPatienceMs * 1000) {

@@ -6,9 +6,9 @@
 #include <string_view>
 
 #include "daemon/http/request_reader.h"
-#include "daemon/http/response_queue.h"
 #include "daemon/http/site.h"
 #include "daemon/net/protocol.h"
+#include "daemon/service/answer_queue.h"
 
 namespace hotkv::http {
 
@@ -20,25 +20,25 @@ inline constexpr int64_t kSendPatienceMs = 30'000;
 inline constexpr int64_t kKeepAliveMs = 180'000;
 
 // Turns one HTTP client's bytes into responses. It knows no sockets.
-class Conversation final : public Protocol, private SaveWatcher {
+class Conversation final : public Protocol {
  public:
   Conversation(Site& site, Link& link);
   ~Conversation() override;
 
   size_t Consume(std::string_view input) override;
-  std::string_view Sendable() override;
-  void Sent(size_t bytes) override { queue_.Sent(bytes); }
+  std::string_view Sendable() override { return answers_.Sendable(); }
+  void Sent(size_t bytes) override { answers_.Sent(bytes); }
   State state() const override;
-  bool owes_output() const override { return queue_.holding(); }
-  size_t buffered_bytes() const override { return queue_.memory_bytes() + reader_.request().memory_bytes(); }
+  bool owes_output() const override { return answers_.holding(); }
+  size_t buffered_bytes() const override { return answers_.memory_bytes() + reader_.request().memory_bytes(); }
   void Tick(int64_t idle_ms) override;
 
  private:
+  RequestReader::Result ReadRequest(std::string_view& input);
   void Answer(Now now);
   // Says why, and closes.
   void Dismiss(int status, std::string_view error);
   void TurnAway(int status, std::string_view error);
-  void OnBatchSaved() override;
 
   Site& site_;
   Service& service_;
@@ -48,11 +48,12 @@ class Conversation final : public Protocol, private SaveWatcher {
   bool trusted_;
   bool has_place_ = false;
   bool finished_ = false;
-  bool watching_ = false;
   // Since when a request has been awaited, in Clock::BootTimeUs. Empty between two requests.
   std::optional<int64_t> awaited_since_us_;
   RequestReader reader_;
-  ResponseQueue queue_;
+  // The reader holds a request that was postponed, and this many of its bytes were left in the input to stand for it.
+  size_t postponed_bytes_ = 0;
+  AnswerQueue answers_;
 };
 
 }  // namespace hotkv::http

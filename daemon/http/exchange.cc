@@ -15,4 +15,15 @@ void Exchange::Refuse(int status, std::string_view error, std::optional<Request:
   }
 }
 
+bool Exchange::AdmitOrRefuse(Need need) {
+  const Obstacle obstacle = Admit(need);
+  if (obstacle != Obstacle::kNone && !answers.postponed()) Refuse(503, ErrorFor(obstacle));
+  return obstacle == Obstacle::kNone;
+}
+
+std::string_view ErrorFor(Obstacle obstacle) {
+  if (obstacle != Obstacle::kCannotSave) return obstacle == Obstacle::kLoading ? kLoadingError : kStoppingError;
+  return "MISCONF nothing was charged, because the store cannot be written and durability is always";
+}
+
 }  // namespace hotkv::http

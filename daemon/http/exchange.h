@@ -6,12 +6,14 @@
 #include "daemon/http/request.h"
 #include "daemon/http/response.h"
 #include "daemon/http/site.h"
+#include "daemon/service/answer_queue.h"
 
 namespace hotkv::http {
 
 // One request, and all that a handler needs to answer it. Errors are written as in RESP: the kind, then the cause.
 struct Exchange {
   Site& site;
+  AnswerQueue& answers;
   const Peer& peer;
   const IpAddress& peer_address;
   const Request& request;
@@ -19,10 +21,16 @@ struct Exchange {
   Response response;
   // If a handler writes here, its response waits until its charge is saved, and this one stands in if that is too long.
   ByteBuffer fallback{};
+  // For all of the request's waiting, before and after it runs. Only a gate sets it.
+  std::optional<int64_t> patience_us{};
 
   Registry& registry() const { return site.service().persistence.registry(); }
   Turn turn() const { return site.service().persistence.TurnAt(now); }
-  bool must_sync() const { return site.service().always_sync; }
+  bool must_sync() const { return MustSync(site.service(), Need::kCharge); }
+  // As AnswerQueue::Admit. The handler of a request that is postponed writes nothing, and is called again later.
+  Obstacle Admit(Need need) { return answers.Admit(need, now, patience_us.value_or(AnswerQueue::kUnboundedUs)); }
+  // False if the request is postponed, or has been answered with 503.
+  bool AdmitOrRefuse(Need need);
 
   void Reply(std::string_view content_type, std::string_view body) {
     response.Start(200);
@@ -31,5 +39,8 @@ struct Exchange {
   // Counts the error, and answers with it: in JSON under /v1/, and elsewhere in plain text.
   void Refuse(int status, std::string_view error, std::optional<Request::Field> header = std::nullopt);
 };
+
+// The error for a request that is refused. Anyone may read it, so it names no path.
+std::string_view ErrorFor(Obstacle obstacle);
 
 }  // namespace hotkv::http

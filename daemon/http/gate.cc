@@ -47,8 +47,10 @@ void WriteVerdict(Response& response, const Gate& gate, bool allowed, const Turn
 
 void PassThrough(Exchange& exchange, Gate& gate) {
   const DeclaredGate& rule = gate.rule;
-  if (const std::string_view why = exchange.site.WhyNotChargeable(); !why.empty()) {
-    return FollowOnError(exchange, gate, why);
+  exchange.patience_us = rule.deadline_ms * 1000;
+  if (const Obstacle obstacle = exchange.Admit(Need::kCharge); obstacle != Obstacle::kNone) {
+    if (!exchange.answers.postponed()) FollowOnError(exchange, gate, ErrorFor(obstacle));
+    return;
   }
   KeyRoom room;
   const std::string_view key = KeyFor(exchange, rule, room);

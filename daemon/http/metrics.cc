@@ -50,7 +50,8 @@ void ExposeProcess(Exposition& out, const Exchange& exchange) {
   out.Sample(Label("version", HOTKV_VERSION), 1);
   out.Single("hotkv_uptime_seconds", InSeconds(service.clock.BootTimeUs(exchange.now) - service.started_us),
              "Time since the daemon started.");
-  out.Single("hotkv_ready", int{exchange.site.WhyNotChargeable().empty()}, "1 while checks can be answered.");
+  out.Single("hotkv_ready", int{FindRefusal(service, Need::kCharge) == Obstacle::kNone},
+             "1 while checks can be answered.");
   out.Single("process_resident_memory_bytes", ResidentBytes(), "Resident memory of the whole process.");
   out.Single("hotkv_config_reloads_total", service.stats.reloads, "Reloads that were taken.");
   out.Single("hotkv_config_reload_failures_total", service.stats.failed_reloads, "Reloads that were refused.");
@@ -60,11 +61,14 @@ void ExposeProcess(Exposition& out, const Exchange& exchange) {
 
 void ExposeStore(Exposition& out, const Persistence& persistence, Now now) {
   const WriteBehind& writer = persistence.write_behind();
-  out.Single("hotkv_store_healthy", int{persistence.trouble().empty()}, "0 while the store cannot be written.");
+  out.Single("hotkv_store_healthy", int{persistence.health().trouble().empty()},
+             "0 while the store cannot be written.");
   out.Single("hotkv_store_oldest_unsaved_seconds", InSeconds(writer.OldestUnsavedAgeUs(now)),
              "Age of the oldest change that a crash would lose.");
-  out.Single("hotkv_store_write_failures_total", persistence.write_failures(), "Failed attempts to write the store.");
+  out.Single("hotkv_store_write_failures_total", persistence.health().write_failures(),
+             "Failed attempts to write the store.");
   out.Single("hotkv_store_backlog_bytes", writer.backlog_bytes(), "Changes that wait for the disk.");
+  out.Single("hotkv_store_slowdowns_total", persistence.slowdowns(), "Times that clients had to wait for the disk.");
   out.Single("hotkv_store_backlog_overflows_total", writer.overflows(), "Times that the backlog reached its cap.");
   out.Single("hotkv_store_journal_bytes", writer.journal_bytes(), "Journal that a start would replay.");
 }

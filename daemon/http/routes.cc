@@ -15,15 +15,16 @@ namespace {
 
 // The cause names paths, and anyone may ask, so it is left to the log and the status page.
 void ServeHealth(Exchange& exchange) {
-  if (exchange.site.service().persistence.trouble().empty()) return exchange.Reply(kPlainText, "ok\n");
+  if (exchange.site.service().persistence.health().trouble().empty()) return exchange.Reply(kPlainText, "ok\n");
   exchange.response.Start(503);
   exchange.response.EndWith(kPlainText, "MISCONF the store cannot be written; the log says why\n");
 }
 
 void ServeReadiness(Exchange& exchange) {
-  const std::string_view why_not = exchange.site.WhyNotChargeable();
-  exchange.response.Start(why_not.empty() ? 200 : 503);
-  exchange.response.EndWith(kPlainText, std::string(why_not.empty() ? "ok" : why_not) + "\n");
+  const Obstacle obstacle = FindRefusal(exchange.site.service(), Need::kCharge);
+  if (obstacle == Obstacle::kNone) return exchange.Reply(kPlainText, "ok\n");
+  exchange.response.Start(503);
+  exchange.response.EndWith(kPlainText, std::string(ErrorFor(obstacle)) + "\n");
 }
 
 const PageFile* FindPageFile(std::string_view path) {

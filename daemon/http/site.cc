@@ -38,17 +38,6 @@ bool Site::HasPlaceFor(bool trusted) const {
   return clients_ < places && (trusted || untrusted_clients_ < places - kept_for_proxies);
 }
 
-std::string_view Site::WhyNotReadable() const {
-  if (service_.stopping) return "STOPPING hotkvd is shutting down";
-  return service_.persistence.loaded() ? "" : "LOADING hotkvd is loading its store";
-}
-
-std::string_view Site::WhyNotChargeable() const {
-  if (const std::string_view why = WhyNotReadable(); !why.empty()) return why;
-  if (!service_.always_sync || service_.persistence.trouble().empty()) return {};
-  return "MISCONF nothing was charged, because the store cannot be written and durability is always";
-}
-
 void Site::WarnOfClient(const Peer& peer, std::string_view message) {
   client_log_.Log(Severity::kWarning, fmt::format("HTTP client {} {}", peer.address, message),
                   service_.clock.BootTimeUs());

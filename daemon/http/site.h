@@ -57,10 +57,6 @@ class Site {
   void Configure();
   std::unique_ptr<Protocol> Open(Link& link);
 
-  // Why limiters cannot be read now, and why they cannot be charged, as an error; empty if they can.
-  std::string_view WhyNotReadable() const;
-  std::string_view WhyNotChargeable() const;
-
   Service& service() { return service_; }
   Gates& gates() { return gates_; }
   const TrustedProxies& proxies() const { return proxies_; }

@@ -85,15 +85,15 @@ Json GatesJson(const Exchange& exchange) {
 Json StoreJson(const Service& service, Now now) {
   const Persistence& persistence = service.persistence;
   return {{"durability", service.config.settings.durability},
-          {"trouble", JsonIf(!persistence.trouble().empty(), persistence.trouble())},
+          {"trouble", JsonIf(!persistence.health().trouble().empty(), persistence.health().trouble())},
           {"oldest_unsaved_ms", persistence.write_behind().OldestUnsavedAgeUs(now) / 1000},
-          {"write_failures", persistence.write_failures()}};
+          {"write_failures", persistence.health().write_failures()}};
 }
 
 }  // namespace
 
 void ServeStatus(Exchange& exchange) {
-  if (const std::string_view why = exchange.site.WhyNotReadable(); !why.empty()) return exchange.Refuse(503, why);
+  if (!exchange.AdmitOrRefuse(Need::kRead)) return;
   const Service& service = exchange.site.service();
   Registry& registry = exchange.registry();
   const std::string filter = exchange.request.Parameter("filter").value_or("");
@@ -128,7 +128,7 @@ void ServeKey(Exchange& exchange) {
   const std::optional<std::string> bytes = exchange.request.Parameter("key");
   if (!name || !bytes) return exchange.Refuse(400, "ERR give both, as in /v1/key?limiter=api&key=alice");
   if (bytes->size() > kMaxKeyBytes) return exchange.Refuse(400, "ERR key too long (max 4096 bytes)");
-  if (const std::string_view why = exchange.site.WhyNotReadable(); !why.empty()) return exchange.Refuse(503, why);
+  if (!exchange.AdmitOrRefuse(Need::kRead)) return;
   Limiter* limiter = exchange.registry().Find(*name);
   if (limiter == nullptr) return exchange.Refuse(404, "ERR limiter not found: " + Quoted(*name));
 

@@ -10,7 +10,9 @@
 #include "daemon/config/config_file.h"
 #include "daemon/server/resources.h"
 #include "daemon/service/declared_limiters.h"
-#include "storage/rocks/rocks_store.h"
+#include "limiter/text.h"
+#include "storage/rescue.h"
+#include "storage/store_opener.h"
 
 namespace hotkv {
 namespace {
@@ -18,21 +20,16 @@ namespace {
 // A stop gives up when no batch has been saved for this long.
 constexpr int64_t kStopPatienceUs = 10'000'000;
 
-StorageThread::Opener OpenerOf(const DataDir& data_dir) {
-  return [path = data_dir.store_path()]() -> absl::StatusOr<std::unique_ptr<Store>> {
-    if (const absl::StatusOr<int> format = CheckStoreFormat(path); !format.ok()) return format.status();
-    return RocksStore::Open(path, RocksStore::Mode::kReadWrite);
-  };
-}
-
 absl::Status ExplainLoadFailure(const absl::Status& failure, const std::string& data_dir) {
   const std::string cause(failure.message());
   if (absl::IsUnimplemented(failure)) return failure;
   if (!absl::IsDataLoss(failure))
     return {failure.code(), fmt::format("cannot open the store in {}: {}", data_dir, cause)};
   return absl::DataLossError(fmt::format(
-      "the store in {0} is damaged: {1}. See what is wrong with `hotkv-admin verify --data-dir {0}`; then restore a "
-      "dump with `hotkv-admin restore --force`, or move the directory away to start empty",
+      "the store in {0} is damaged: {1}. See what is wrong with `hotkv-admin verify --data-dir {0}`; `hotkv-admin "
+      "dump` works if no live row is hit. Then restore a dump with `hotkv-admin restore --force`, or move the "
+      "directory "
+      "away to start empty",
       data_dir, cause));
 }
 
@@ -54,7 +51,7 @@ std::function<void(const std::string&)> WarnThrough(ThrottledLog& log, const Clo
 Daemon::Daemon(CommandLine line, DataDir data_dir)
     : line_(std::move(line)),
       data_dir_(std::move(data_dir)),
-      persistence_(clock_, OpenerOf(*data_dir_), [this] { loop_.Wake(); }),
+      persistence_(clock_, [this] { loop_.Wake(); }),
       sessions_(service_,
                 [this] {
                   const Hub::Counters& of = hub_.counters();
@@ -65,11 +62,18 @@ Daemon::Daemon(CommandLine line, DataDir data_dir)
       http_hub_(loop_, WarnThrough(network_log_, clock_)) {
   for (const int signal : {SIGTERM, SIGINT}) loop_.OnSignal(signal, [this] { service_.stopping = true; });
   loop_.OnSignal(SIGHUP, [this] { reload_wanted_ = true; });
+  service_.rescue = [this](std::string_view directory) { return Rescue(directory); };
+  loop_.OnSignal(SIGUSR1, [this] {
+    const absl::Status status = Rescue({}).status();
+    if (!status.ok()) Log(Severity::kError, "SIGUSR1 started no rescue: " + std::string(status.message()));
+  });
 }
 
 absl::Status Daemon::Run(Config config, std::optional<TlsContext> tls) {
   tls_ = std::move(tls);
   Adopt(std::move(config));
+  persistence_.StartLoading(OpenerOfStore(data_dir_->store_path()),
+                            static_cast<size_t>(service_.config.settings.max_memory));
   if (absl::Status status = Listen(); !status.ok()) return status;
   loop_.Run([this] { return BeforeSleep(); });
   StopListening();
@@ -78,10 +82,10 @@ absl::Status Daemon::Run(Config config, std::optional<TlsContext> tls) {
   // A client that sees its connection close may start the next daemon at once.
   persistence_.Close();
   control_.reset();
-  data_dir_.reset();
+  const std::string saved_in = std::exchange(data_dir_, std::nullopt)->path();
   hub_.FlushAndCloseAll();
   http_hub_.CloseAll();
-  Log(Severity::kInfo, "stopped, with everything saved");
+  Log(Severity::kInfo, "stopped, with everything saved in " + saved_in);
   return absl::OkStatus();
 }
 
@@ -123,8 +127,9 @@ uint64_t Daemon::BeforeSleep() {
   if (outcome_) return 0;
   if (!persistence_.loaded()) {
     if (service_.stopping) End(absl::OkStatus());
-    constexpr uint64_t kLoadingMs = 250;
-    return RunDeferred() ? 0 : kLoadingMs;
+    RunDeferred();
+    const uint64_t sleep_ms = persistence_.Upkeep(clock_.Read());
+    return hub_.has_deferred() || http_hub_.has_deferred() ? 0 : sleep_ms;
   }
 
   if (!service_.stopping && std::exchange(reload_wanted_, false)) Reload();
@@ -177,6 +182,28 @@ absl::Status Daemon::BeginServing(const absl::Status& loading) {
   return absl::OkStatus();
 }
 
+absl::StatusOr<std::string> Daemon::Rescue(std::string_view directory) {
+  if (!persistence_.health().lost() || service_.stopping) {
+    return absl::FailedPreconditionError("there is nothing to rescue: hotkvd has not found its store damaged or gone");
+  }
+  const std::string& configured = service_.config.settings.data_dir;
+  const std::string path = directory.empty() ? configured : std::string(directory);
+  absl::StatusOr<RescueSite> site = PrepareRescue(*data_dir_, path, /*may_replace=*/directory.empty());
+  if (!site.ok()) return site.status();
+  if (site->new_lock) {
+    control_.reset();
+    data_dir_ = *std::move(site->new_lock);
+    control_.emplace(loop_, persistence_, data_dir_->path());
+  }
+  persistence_.Rescue(OpenerOfNewStore(data_dir_->store_path()), clock_.Read());
+  std::string report = "Writing everything into a new store in " + Quoted(path);
+  if (site->old_store) report += ". The old store is in " + Quoted(site->old_store->string());
+  if (!data_dir_->IsAt(configured))
+    report += ". Before the next start, move it to storage.data_dir or point that at it";
+  Log(Severity::kWarning, report);
+  return report;
+}
+
 void Daemon::ContinueStopping(Now now) {
   if (!last_ticket_) {
     sd_notify(0, "STOPPING=1");
@@ -187,10 +214,13 @@ void Daemon::ContinueStopping(Now now) {
   if (persistence_.saved_ticket() >= *last_ticket_) {
     RunDeferred();  // Sends the replies that were held.
     End(absl::OkStatus());
+  } else if (persistence_.health().lost()) {
+    End(absl::UnavailableError("stopped without saving, since the store is damaged or gone: " +
+                               std::string(persistence_.health().failure().message())));
   } else if (now.steady_us - std::max(stopping_since_us_, persistence_.last_save().steady_us) > kStopPatienceUs) {
     End(absl::UnavailableError(fmt::format("stopped without saving the changes of the last {} s: {}",
                                            persistence_.write_behind().OldestUnsavedAgeUs(now) / 1'000'000,
-                                           persistence_.trouble())));
+                                           persistence_.health().trouble())));
   }
 }
 
@@ -258,6 +288,9 @@ void Daemon::ApplyToLimiters() {
   registry.set_max_limiters(static_cast<size_t>(config.settings.max_limiters));
   registry.memory().set_cap(static_cast<size_t>(config.settings.max_memory));
   ApplyDeclaredLimiters(config, registry, persistence_.TurnAt(clock_.Read()));
+  for (const auto& [id, limiter] : registry.limiters()) {
+    if (const auto warning = LostZoneWarning(limiter->name(), limiter->policy())) Log(Severity::kWarning, *warning);
+  }
   persistence_.SaveSoon();
 }
 

@@ -35,6 +35,7 @@ class Daemon {
   void StopListening();
   http::ClientLoads MeasureClients() const;
   absl::Status BeginServing(const absl::Status& loading);
+  absl::StatusOr<std::string> Rescue(std::string_view directory);
   void ContinueStopping(Now now);
   void End(absl::Status outcome);
 

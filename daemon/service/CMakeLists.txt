@@ -1,5 +1,15 @@
 add_library(hotkv_service STATIC
-  clock.cc config_warnings.cc declared_limiters.cc log.cc machine.cc persistence.cc stats.cc users.cc)
+  answer_queue.cc
+  clock.cc
+  config_warnings.cc
+  declared_limiters.cc
+  log.cc
+  machine.cc
+  persistence.cc
+  stats.cc
+  store_health.cc
+  users.cc
+  wait_list.cc)
 target_link_libraries(hotkv_service
   PUBLIC hotkv_config hotkv_storage fmt::fmt
   PRIVATE absl::time nlohmann_json::nlohmann_json OpenSSL::Crypto spdlog::spdlog)

@@ -1,101 +1,110 @@
 #include "daemon/service/persistence.h"
 
+#include <algorithm>
 #include <utility>
 
 namespace hotkv {
+namespace {
 
-Persistence::Persistence(Clock& clock, StorageThread::Opener open, std::function<void()> wake,
-                         const WriteBehindOptions& options)
-    : clock_(clock), options_(options) {
-  thread_.emplace(std::move(open), [this, wake = std::move(wake)] {
+constexpr uint64_t kIdleSleepMs = 250;
+
+}  // namespace
+
+void Persistence::StartLoading(StorageThread::Opener open, size_t max_memory) {
+  const auto notify = [this] {
     has_news_ = true;
-    wake();
-  });
+    wake_();
+  };
+  loading_began_wall_us_ = clock_.Read().wall_us;
+  thread_.emplace(std::move(open), notify, StartOptions{.wall_us = loading_began_wall_us_, .max_memory = max_memory});
 }
 
 std::optional<absl::Status> Persistence::TakeLoadResult() {
-  if (loaded()) return std::nullopt;
+  if (state_ != State::kLoading) return std::nullopt;
   std::optional<absl::StatusOr<Recovered>> result = thread_->TakeNews().loaded;
   if (!result) return std::nullopt;
-  if (result->ok()) {
-    Recovered& recovered = **result;
-    clock_.ContinueFrom(recovered.manifest.clock);
-    last_save_ = clock_.Read();
-    registry_ = std::move(recovered.registry);
-    write_behind_.emplace(*registry_, recovered.manifest, last_save_, options_);
-  }
-  return result->status();
+  if (!result->ok()) return result->status();
+  Recovered& recovered = **result;
+  // Keys were freed as of the moment that loading began, so steady time must not start before it.
+  clock_.ContinueFrom(Resume(recovered.manifest.clock, loading_began_wall_us_));
+  last_save_ = clock_.Read();
+  registry_ = std::move(recovered.registry);
+  write_behind_.emplace(*registry_, recovered.manifest, last_save_, options_);
+  state_ = State::kServing;
+  waiters_.WakeAll();
+  return absl::OkStatus();
+}
+
+void Persistence::Close() {
+  state_ = State::kClosed;
+  thread_.reset();
 }
 
 void Persistence::Pump(Now now) {
+  if (state_ != State::kServing) return;
   write_behind_->Collect(now);
   if (has_news_.load(std::memory_order_relaxed)) ReadNews(now);
   // Those who wait do so until the round's end, so that one sync serves all the clients of the round.
   SubmitIfDue(now, /*hurry=*/false);
+  ReviewCongestion();
 }
 
 uint64_t Persistence::Upkeep(Now now) {
-  const bool sweeping = sweeper_.Step(*registry_, TurnAt(now));
-  write_behind_->Collect(now);
-  if (has_news_) ReadNews(now);
-  const bool folding = write_behind_->StepFold(now);
-  // A sync for the first few would keep the rest waiting through it, so the loop first looks for more, without
-  // sleeping.
-  constexpr int kMostRoundsToGather = 4;
-  const bool awaited = !submitted_us_ && wanted_ticket_ >= write_behind_->open_ticket() && !write_behind_->behind();
-  const bool gathering = std::exchange(more_may_join_, false) && awaited && rounds_gathered_ < kMostRoundsToGather;
-  rounds_gathered_ = gathering ? rounds_gathered_ + 1 : 0;
-  SubmitIfDue(now, /*hurry=*/awaited && !gathering);
-  ReviewHealth(now);
+  const uint64_t sleep_ms = state_ == State::kServing ? Serve(now) : kIdleSleepMs;
+  return std::min(sleep_ms, waiters_.WakeOverdue(clock_.BootTimeUs(now)));
+}
 
-  constexpr uint64_t kBatchCheckMs = 5;
-  constexpr uint64_t kIdleMs = 250;
-  if (sweeping || folding || gathering) return 0;
+uint64_t Persistence::Serve(Now now) {
+  WriteBehind& writer = *write_behind_;
+  const bool sweeping = sweeper_.Step(*registry_, TurnAt(now));
+  writer.Collect(now);
+  if (has_news_) ReadNews(now);
+  const bool folding = writer.StepFold(now);
+  const GroupCommit::Step commit =
+      group_commit_.EndRound(writer.open_ticket(), /*can_commit=*/!writer.has_batch_out() && !writer.behind());
+  SubmitIfDue(now, /*hurry=*/commit == GroupCommit::Step::kCommit);
+  health_.Review(writer.behind(), now.steady_us);
+  ReviewCongestion();
+
+  if (sweeping || folding || commit == GroupCommit::Step::kGather) return 0;
   // The storage thread wakes the loop when a batch that is out has been saved.
-  return !submitted_us_ && (!write_behind_->changes().empty() || write_behind_->backlog_bytes() > 0) ? kBatchCheckMs
-                                                                                                     : kIdleMs;
+  if (writer.has_batch_out()) return kIdleSleepMs;
+  constexpr uint64_t kBatchCheckMs = 5;
+  const bool has_unsaved = !writer.changes().empty() || writer.backlog_bytes() > 0;
+  return has_unsaved ? kBatchCheckMs : kIdleSleepMs;
+}
+
+void Persistence::Rescue(StorageThread::Opener open, Now now) {
+  thread_->Replace(std::move(open));
+  write_behind_->StartOver(now);
+  health_.OnWorking();
+  health_.Review(write_behind_->behind(), now.steady_us);
 }
 
 void Persistence::ReadNews(Now now) {
   has_news_ = false;
   const StorageThread::News news = thread_->TakeNews();
-  write_failures_ += news.failures;
-  if (news.failures > 0) failure_ = news.failure;
+  if (news.failures > 0) health_.OnFailures(news.failure, news.failures);
   if (!news.saved) return;
-  failure_ = absl::OkStatus();
-  submitted_us_.reset();
+  health_.OnWorking();
   last_save_ = now;
-  more_may_join_ = true;
+  group_commit_.OnSaved();
   write_behind_->OnSaved();
-  for (SaveWatcher* watcher : std::exchange(watchers_, {})) watcher->OnBatchSaved();
+  waiters_.WakeAll();
 }
 
 void Persistence::SubmitIfDue(Now now, bool hurry) {
-  if (submitted_us_) return;
   if (std::optional<Batch> batch = write_behind_->NextBatch(now, hurry)) {
-    submitted_us_ = now.steady_us;
+    health_.OnWriteBegan(now.steady_us);
     thread_->Submit(*std::move(batch));
   }
 }
 
-void Persistence::ReviewHealth(Now now) {
-  const bool was_healthy = trouble_.empty();
-  if (!failure_.ok()) {
-    trouble_ = std::string(failure_.message());
-  } else if (submitted_us_ && now.steady_us - *submitted_us_ >= kStallUs) {
-    trouble_ = "a write to the disk has stalled";
-  } else if (write_behind_->behind()) {
-    trouble_ = "the disk fell behind, and everything is being saved anew";
-  } else {
-    trouble_.clear();
-  }
-  if (was_healthy == trouble_.empty()) return;
-  if (was_healthy) {
-    trouble_log_.Log(Severity::kError, "the store cannot be written; state is kept in memory until it can: " + trouble_,
-                     now.steady_us);
-  } else {
-    recovery_log_.Log(Severity::kInfo, "the store is being written again", now.steady_us);
-  }
+void Persistence::ReviewCongestion() {
+  const bool congested = write_behind_->congested() && health_.disk_works();
+  if (std::exchange(congested_, congested) == congested) return;
+  if (congested) ++slowdowns_;
+  if (!congested) waiters_.WakeAll();
 }
 
 }  // namespace hotkv

@@ -1,103 +1,99 @@
 #pragma once
 
-#include <absl/status/status.h>
-
 #include <atomic>
-#include <cstdint>
 #include <functional>
 #include <memory>
 #include <optional>
-#include <string>
-#include <vector>
 
 #include "daemon/service/clock.h"
-#include "daemon/service/log.h"
+#include "daemon/service/group_commit.h"
+#include "daemon/service/store_health.h"
+#include "daemon/service/wait_list.h"
 #include "limiter/sweeper.h"
 #include "storage/storage_thread.h"
 #include "storage/write_behind.h"
 
 namespace hotkv {
 
-// Waits for a ticket, or for a fold.
-class SaveWatcher {
- public:
-  // Some batch has been saved. It must not destroy a watcher.
-  virtual void OnBatchSaved() = 0;
-
- protected:
-  ~SaveWatcher() = default;
-};
-
-// The limiters in memory, and their way to the disk. It belongs to the loop's thread, and only Close waits.
+// Loads the limiters, and keeps their changes moving to the disk. It belongs to the loop's thread, and only Close
+// waits.
 class Persistence {
  public:
-  // A write that takes this long counts as failing.
-  static constexpr int64_t kStallUs = 3'000'000;
+  enum class State : uint8_t { kLoading, kServing, kClosed };
 
-  // Starts to load the store. `wake` is called from the storage thread, and should lead to a call of Upkeep.
-  Persistence(Clock& clock, StorageThread::Opener open, std::function<void()> wake,
-              const WriteBehindOptions& options = {});
+  // `wake` is called from the storage thread, and should lead to a call of Upkeep.
+  Persistence(Clock& clock, std::function<void()> wake, const WriteBehindOptions& options = {})
+      : clock_(clock), wake_(std::move(wake)), options_(options) {}
 
-  // Gives the outcome of loading, once, as soon as there is one. Until that has been OK, only this and Close work.
-  std::optional<absl::Status> TakeLoadResult();
-  bool loaded() const { return write_behind_.has_value(); }
-  // Waits for a write under way. Whatever has not been submitted is not saved.
-  void Close() { thread_.reset(); }
-
-  Registry& registry() { return *registry_; }
-  Turn TurnAt(Now now) { return {now, write_behind_->changes()}; }
+  // In any state
 
   // Call between commands, after each read from a client, so that a long round of the loop delays no batch.
   void Pump(Now now);
   // Call before the loop sleeps: Pump, and a slice each of sweeping and folding. Returns the most milliseconds to
   // sleep.
   uint64_t Upkeep(Now now);
+  // Waits for a write under way. Whatever has not been submitted is not saved.
+  void Close();
 
-  // Has every change so far saved without delay, and returns the ticket that covers them.
-  Ticket SaveSoon() {
-    more_may_join_ = true;
-    return wanted_ticket_ = write_behind_->open_ticket();
-  }
-  Ticket saved_ticket() const { return write_behind_->saved_ticket(); }
-  // The watcher is called once. One that goes away before then has to call Unwatch.
-  void Watch(SaveWatcher& watcher) { watchers_.push_back(&watcher); }
-  void Unwatch(SaveWatcher& watcher) { std::erase(watchers_, &watcher); }
+  State state() const { return state_; }
+  // The limiters may be read, as they still may once it is closed.
+  bool loaded() const { return registry_ != nullptr; }
+  const StoreHealth& health() const { return health_; }
+  // The disk works, but changes come faster than it takes them, so the next ones should wait.
+  bool congested() const { return congested_; }
+  uint64_t slowdowns() const { return slowdowns_; }
+  // They are woken when the store is loaded, when a batch is saved, and when congestion ends.
+  WaitList& waiters() { return waiters_; }
 
-  // The fold is on the disk once write_behind().saved_generation() reaches the result.
-  uint64_t RequestFold() { return write_behind_->RequestFold(); }
-  void Post(StorageThread::Task task) { thread_->Post(std::move(task)); }
+  // While loading
 
-  // Why changes are not being saved; empty if they are.
-  const std::string& trouble() const { return trouble_; }
+  void StartLoading(StorageThread::Opener open, size_t max_memory);
+  // Gives the outcome of loading, once, as soon as there is one. If that is OK, it serves from then on.
+  std::optional<absl::Status> TakeLoadResult();
+
+  // Once loaded
+
+  Registry& registry() { return *registry_; }
+  Turn TurnAt(Now now) { return {now, write_behind_->changes()}; }
   const WriteBehind& write_behind() const { return *write_behind_; }
-  uint64_t write_failures() const { return write_failures_; }
+  Ticket saved_ticket() const { return write_behind_->saved_ticket(); }
   // When a batch was last saved, or else when the store was loaded.
   Now last_save() const { return last_save_; }
 
+  // While serving
+
+  // Has every change so far saved without delay, and returns the ticket that covers them.
+  Ticket SaveSoon() {
+    group_commit_.Join(write_behind_->open_ticket());
+    return write_behind_->open_ticket();
+  }
+  // The fold is on the disk once write_behind().saved_generation() reaches the result.
+  uint64_t RequestFold() { return write_behind_->RequestFold(); }
+  void Post(StorageThread::Task task) { thread_->Post(std::move(task)); }
+  // The store is lost. Saves everything into this one, which has no rows, and goes on there.
+  void Rescue(StorageThread::Opener open, Now now);
+
  private:
+  uint64_t Serve(Now now);
   void ReadNews(Now now);
   void SubmitIfDue(Now now, bool hurry);
-  void ReviewHealth(Now now);
+  void ReviewCongestion();
 
   Clock& clock_;
+  std::function<void()> wake_;
   WriteBehindOptions options_;
-  std::unique_ptr<Registry> registry_;
-  std::optional<WriteBehind> write_behind_;
-  Sweeper sweeper_;
-  Ticket wanted_ticket_ = 0;
-  // Since the last Upkeep, someone began to wait, or got a reply and may soon wait again.
-  bool more_may_join_ = false;
-  int rounds_gathered_ = 0;
-  std::vector<SaveWatcher*> watchers_;
+  State state_ = State::kLoading;
+  int64_t loading_began_wall_us_ = 0;
 
-  // Of the batch that is out.
-  std::optional<int64_t> submitted_us_;
-  absl::Status failure_;
-  uint64_t write_failures_ = 0;
+  std::unique_ptr<Registry> registry_;
+  Sweeper sweeper_;
+  std::optional<WriteBehind> write_behind_;
+  GroupCommit group_commit_;
+  StoreHealth health_;
+  WaitList waiters_;
   Now last_save_;
-  std::string trouble_;
-  ThrottledLog trouble_log_;
-  ThrottledLog recovery_log_;
+  bool congested_ = false;
+  uint64_t slowdowns_ = 0;
 
   std::atomic<bool> has_news_ = false;
   std::optional<StorageThread> thread_;

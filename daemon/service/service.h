@@ -1,8 +1,12 @@
 #pragma once
 
+#include <absl/status/statusor.h>
+
 #include <cstddef>
 #include <cstdint>
+#include <functional>
 #include <string>
+#include <string_view>
 
 #include "daemon/config/config.h"
 #include "daemon/service/clock.h"
@@ -12,7 +16,7 @@
 
 namespace hotkv {
 
-// How long a reply waits for the disk. With the second between two looks at it, an error comes within five.
+// How long a reply waits for the disk.
 inline constexpr int64_t kSavePatienceUs = 3'500'000;
 
 // What the daemon offers to each way in. It belongs to the loop's thread.
@@ -28,6 +32,9 @@ struct Service {
   int64_t started_us = clock.BootTimeUs();
   // Set by whoever wants the daemon to end. From then on nothing may change a limiter.
   bool stopping = false;
+  // Saves everything into a new store, in place of a lost one. An empty directory stands for the data directory.
+  // Returns what it has done, for the operator.
+  std::function<absl::StatusOr<std::string>(std::string_view directory)> rescue{};
 
   // Protected mode.
   bool Serves(bool same_host) const { return same_host || !users.empty() || !config.settings.protected_mode; }

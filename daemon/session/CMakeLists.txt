@@ -4,7 +4,6 @@ add_library(hotkv_session STATIC
   command_table.cc
   connection_commands.cc
   info.cc
-  outbox.cc
   server_commands.cc
   session.cc
   session_group.cc

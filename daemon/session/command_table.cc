@@ -8,11 +8,20 @@
 #include "limiter/text.h"
 
 namespace hotkv {
+namespace {
+
+Need NeedOf(const CommandFlags& flags) {
+  if (flags.synced) return Need::kSave;
+  if (flags.write) return Need::kCharge;
+  return flags.loading ? Need::kNothing : Need::kRead;
+}
+
+}  // namespace
 
 CommandTable::CommandTable(Stats& stats) {
   const auto add = [this, &stats](const CommandInfo& info) -> Command& {
     const std::string name(info.name);
-    Command& command = commands_[name] = {.info = info, .stats = &stats.commands[name]};
+    Command& command = commands_[name] = {.info = info, .need = NeedOf(info.flags), .stats = &stats.commands[name]};
     if (command.is_subcommand()) commands_.at(name.substr(0, name.find('|'))).subcommands.push_back(&command);
     return command;
   };

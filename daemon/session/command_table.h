@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "daemon/commands/limiter_commands.h"
+#include "daemon/service/admission.h"
 #include "daemon/service/stats.h"
 
 namespace hotkv {
@@ -30,6 +31,7 @@ std::span<const ServerCommand> TransactionCommands();
 
 struct Command {
   CommandInfo info;
+  Need need = Need::kNothing;
   // At most one is set.
   const LimiterCommand* of_limiter = nullptr;
   const ServerCommand* of_server = nullptr;

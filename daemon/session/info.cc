@@ -98,12 +98,13 @@ class InfoWriter {
     Add("durability", settings_.durability);
     if (!loaded_) return;
     const WriteBehind& writer = persistence_.write_behind();
-    Add("store_status", persistence_.trouble().empty() ? "ok" : "err");
-    Add("store_error", persistence_.trouble());
-    Add("store_write_failures", persistence_.write_failures());
+    Add("store_status", persistence_.health().trouble().empty() ? "ok" : "err");
+    Add("store_error", persistence_.health().trouble());
+    Add("store_write_failures", persistence_.health().write_failures());
     Add("store_last_save_time", persistence_.last_save().wall_us / 1'000'000);
     Add("store_oldest_unsaved_ms", DivideRoundingUp<int64_t>(writer.OldestUnsavedAgeUs(now_), 1000));
     Add("store_backlog_bytes", writer.backlog_bytes());
+    Add("store_slowdowns", persistence_.slowdowns());
     Add("store_backlog_overflows", writer.overflows());
     Add("store_journal_bytes", writer.journal_bytes());
     Add("store_journalled_bytes", writer.journalled_bytes());

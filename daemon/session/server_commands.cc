@@ -39,6 +39,13 @@ void RunShutdown(Session& session, Arguments arguments) {
   session.service().stopping = true;
 }
 
+void RunRescue(Session& session, Arguments arguments) {
+  if (arguments.size() > 2) return session.reply().Error(WrongArgumentCount("rescue"));
+  const absl::StatusOr<std::string> done = session.service().rescue(arguments.size() == 2 ? arguments[1] : "");
+  if (!done.ok()) return session.reply().Error("ERR " + std::string(done.status().message()));
+  session.reply().Status(*done);
+}
+
 void RunConfigGet(Session& session, Arguments arguments) {
   if (arguments.size() > 2 + 32) return session.reply().Error("ERR too many patterns (max 32)");
   const Settings& settings = session.service().config.settings;
@@ -66,6 +73,7 @@ void RunConfigGet(Session& session, Arguments arguments) {
 void RunClusterSlots(Session& session, Arguments /*arguments*/) { session.reply().Array(0); }
 
 constexpr std::array kSectionDocs = {Optional(Repeated({"section"}))};
+constexpr std::array kDirectoryDocs = {Optional({"directory"})};
 constexpr std::array kPatternDocs = {Repeated({"pattern"})};
 constexpr CommandFlags kWhileLoading = {.loading = true};
 
@@ -84,6 +92,10 @@ constexpr auto kServerCommands = std::to_array<ServerCommand>({
     {ServerRow("shutdown", -1, {.loading = true, .no_multi = true}, Role::kAdmin,
                "Saves everything and ends the daemon."),
      RunShutdown},
+    {ServerRow("rescue", -1, {.no_multi = true}, Role::kAdmin,
+               "Writes everything from memory into a new store, in place of one that is damaged or gone.",
+               kDirectoryDocs),
+     RunRescue},
     {ServerRow("config", -2, kWhileLoading, Role::kRead, "Reads settings.")},
     {ServerRow("config|get", -3, kWhileLoading, Role::kRead, "Returns the settings whose names match.", kPatternDocs),
      RunConfigGet},

@@ -44,28 +44,26 @@ Session::Session(SessionGroup& group, Link& link, uint64_t id)
     : group_(group),
       service_(group.service()),
       link_(link),
-      reply_(outbox_.buffer(), service_.stats),
+      answers_(service_, service_.stats, link, kMaxHeldBytes),
+      reply_(answers_.buffer(), service_.stats),
       facts_{.id = id} {
   facts_.connected_us = facts_.active_us = logged_out_us_ = service_.clock.BootTimeUs();
   Reset();
 }
 
-Session::~Session() {
-  if (watching_) service_.persistence.Unwatch(*this);
-  group_.sessions_.erase(facts_.id);
-}
+Session::~Session() { group_.sessions_.erase(facts_.id); }
 
 size_t Session::Consume(std::string_view input) {
   now_ = service_.clock.Read();
   facts_.active_us = service_.clock.BootTimeUs(now_);
   requests_run_ = 0;
   work_done_ = 0;
-  const size_t round_end = outbox_.size() + (logged_in() ? kRoundReplyBytes : kStrangerReplyBytes);
+  const size_t round_end = answers_.size() + (logged_in() ? kRoundReplyBytes : kStrangerReplyBytes);
   std::string_view rest = input;
   while (RunBatch(rest, round_end) && state() == State::kListening) {
   }
   if (requests_run_ > 0) service_.stats.latency.Add(service_.clock.BootTimeUs() - facts_.active_us, requests_run_);
-  if (service_.persistence.loaded()) service_.persistence.Pump(now_);
+  answers_.EndRead(now_);
   return input.size() - rest.size();
 }
 
@@ -89,10 +87,10 @@ bool Session::RunBatch(std::string_view& input, size_t round_end) {
   if (count > 1 && service_.persistence.loaded()) Prefetch({requests.data(), count});
   for (const Request& request : std::span(requests.data(), count)) {
     Dispatch(request.command, parser.arguments().subspan(request.first_argument, request.argument_count));
-    if (finished_ || service_.stopping || outbox_.size() >= round_end || work_done_ >= kRoundWork) {
-      input.remove_prefix(input.size() - request.rest_bytes);
-      return false;
-    }
+    if (answers_.postponed()) return false;
+    ++requests_run_;
+    input = {input.end() - request.rest_bytes, request.rest_bytes};
+    if (finished_ || service_.stopping || answers_.size() >= round_end || work_done_ >= kRoundWork) return false;
   }
   input = rest;
   if (result == RequestParser::Result::kError) {
@@ -115,16 +113,18 @@ void Session::Prefetch(std::span<const Request> requests) {
 }
 
 void Session::Dispatch(const Command* command, Arguments arguments) {
-  ++requests_run_;
   if (command == nullptr) return RejectUnknown(arguments);
   facts_.last_command = command->info.name;
-  if (!HasFittingShape(*command, arguments) || !MayRun(*command)) return RejectKnown(*command, arguments);
+  if (!HasFittingShape(*command, arguments) || !IsPermitted(*command)) return RejectKnown(*command, arguments);
+  if (const Obstacle obstacle = answers_.Admit(command->need, now_); obstacle != Obstacle::kNone) {
+    return RejectFor(obstacle, *command);
+  }
   if (transaction_ && !command->info.flags.unqueued) return Queue(*command, arguments);
 
-  const size_t begin = outbox_.size();
+  const size_t begin = answers_.size();
   Run(*command, arguments);
   if (std::exchange(must_hold_, false)) {
-    outbox_.Hold(begin, service_.persistence.SaveSoon(), now_.steady_us + kSavePatienceUs);
+    answers_.Hold(begin, service_.clock.BootTimeUs(now_) + kSavePatienceUs, kAppliedButNotSaved);
   }
 }
 
@@ -141,7 +141,7 @@ void Session::Run(const Command& command, Arguments arguments) {
   }
   if (reply_.errors() != errors_before) {
     ++command.stats->failed;
-  } else if (MustSync(command)) {
+  } else if (MustSync(service_, command.need)) {
     must_hold_ = true;
   }
 }
@@ -153,7 +153,12 @@ void Session::Queue(const Command& command, Arguments arguments) {
 }
 
 void Session::RejectKnown(const Command& command, Arguments arguments) {
-  Reject(&command, HasFittingShape(command, arguments) ? ExplainRefusal(command) : ExplainBadShape(command, arguments));
+  Reject(&command,
+         HasFittingShape(command, arguments) ? ExplainPermission(command) : ExplainBadShape(command, arguments));
+}
+
+void Session::RejectFor(Obstacle obstacle, const Command& command) {
+  if (!answers_.postponed()) Reject(&command, Explain(obstacle));
 }
 
 void Session::RejectUnknown(Arguments arguments) {
@@ -171,59 +176,37 @@ void Session::Reject(const Command* command, std::string_view error) {
   reply_.Error(error);
 }
 
-Session::Refusal Session::FindRefusal(const Command& command) const {
-  const CommandInfo& info = command.info;
-  if (!role_) return info.flags.no_auth ? Refusal::kNone : Refusal::kNotLoggedIn;
-  if (*role_ < info.role) return Refusal::kRole;
-  if (!service_.persistence.loaded()) return info.flags.loading ? Refusal::kNone : Refusal::kLoading;
-  return MustSync(command) && !service_.persistence.trouble().empty() ? Refusal::kCannotSave : Refusal::kNone;
+std::string Session::WhyNot(const Command& command) const {
+  if (!IsPermitted(command)) return ExplainPermission(command);
+  const Obstacle obstacle = FindRefusal(service_, command.need);
+  return obstacle == Obstacle::kNone ? "" : Explain(obstacle);
 }
 
-std::string Session::ExplainRefusal(const Command& command) const {
-  switch (FindRefusal(command)) {
-    case Refusal::kNotLoggedIn:
-      return "NOAUTH Authentication required.";
-    case Refusal::kRole:
-      return fmt::format("NOPERM User {} has no permissions to run the '{}' command", facts_.user, command.info.name);
-    case Refusal::kLoading:
-      return "LOADING hotkvd is loading its store";
-    default:
-      return "MISCONF the command was not applied, because the store cannot be written: " +
-             service_.persistence.trouble();
-  }
+std::string Session::ExplainPermission(const Command& command) const {
+  if (!logged_in()) return "NOAUTH Authentication required.";
+  return fmt::format("NOPERM User {} has no permissions to run the '{}' command", facts_.user, command.info.name);
 }
 
-std::string_view Session::Sendable() {
-  if (outbox_.holding()) outbox_.Release(service_.persistence.saved_ticket());
-  if (outbox_.holding() && !std::exchange(watching_, true)) service_.persistence.Watch(*this);
-  return outbox_.Sendable();
-}
-
-void Session::OnBatchSaved() {
-  watching_ = false;
-  link_.Wake();
+std::string Session::Explain(Obstacle obstacle) const {
+  if (obstacle != Obstacle::kCannotSave)
+    return std::string(obstacle == Obstacle::kLoading ? kLoadingError : kStoppingError);
+  return "MISCONF the command was not applied, because the store cannot be written: " +
+         service_.persistence.health().trouble();
 }
 
 Protocol::State Session::state() const {
   if (finished_) return State::kFinished;
-  return service_.stopping || (outbox_.holding() && outbox_.size() >= kMaxHeldBytes) ? State::kPaused
-                                                                                     : State::kListening;
+  return answers_.wants_input() && !service_.stopping ? State::kListening : State::kPaused;
 }
 
 size_t Session::max_unsent_bytes() const { return logged_in() ? Protocol::max_unsent_bytes() : kStrangerReplyBytes; }
 
 size_t Session::buffered_bytes() const {
-  return outbox_.memory_bytes() + (transaction_ ? transaction_->memory_bytes() : 0);
+  return answers_.memory_bytes() + (transaction_ ? transaction_->memory_bytes() : 0);
 }
 
 void Session::Tick(int64_t idle_ms) {
-  if (outbox_.holding()) {
-    outbox_.Release(service_.persistence.saved_ticket());
-    if (const size_t count = outbox_.Expire(service_.clock.Read().steady_us, kAppliedButNotSaved); count > 0) {
-      service_.stats.CountError(kAppliedButNotSaved.substr(1), count);
-    }
-    return link_.Wake();
-  }
+  if (answers_.waiting()) return;
   const int64_t timeout_ms = service_.config.settings.idle_timeout_seconds * 1000;
   // Without the second rule, strangers could keep every place taken.
   if ((timeout_ms > 0 && idle_ms > timeout_ms) ||

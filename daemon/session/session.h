@@ -9,7 +9,7 @@
 
 #include "daemon/net/protocol.h"
 #include "daemon/resp/reply_writer.h"
-#include "daemon/session/outbox.h"
+#include "daemon/service/answer_queue.h"
 #include "daemon/session/session_group.h"
 #include "daemon/session/transaction.h"
 
@@ -30,24 +30,24 @@ struct ClientFacts {
 };
 
 // Turns one RESP client's bytes into replies. It knows no sockets.
-class Session final : public Protocol, private SaveWatcher {
+class Session final : public Protocol {
  public:
   Session(SessionGroup& group, Link& link, uint64_t id);
   ~Session() override;
 
   size_t Consume(std::string_view input) override;
-  std::string_view Sendable() override;
-  void Sent(size_t bytes) override { outbox_.Sent(bytes); }
+  std::string_view Sendable() override { return answers_.Sendable(); }
+  void Sent(size_t bytes) override { answers_.Sent(bytes); }
   State state() const override;
-  bool owes_output() const override { return outbox_.holding() || service_.stopping; }
+  bool owes_output() const override { return answers_.holding() || service_.stopping; }
   size_t max_unsent_bytes() const override;
   size_t buffered_bytes() const override;
   void Tick(int64_t idle_ms) override;
 
   // For commands
 
-  bool MayRun(const Command& command) const { return FindRefusal(command) == Refusal::kNone; }
-  std::string ExplainRefusal(const Command& command) const;
+  // For a command that cannot wait: the error with which it would be refused now, or else empty.
+  std::string WhyNot(const Command& command) const;
   // The command may run, and has a fitting number of arguments.
   void Run(const Command& command, Arguments arguments);
 
@@ -60,8 +60,8 @@ class Session final : public Protocol, private SaveWatcher {
   void Finish();
 
   ReplyWriter& reply() { return reply_; }
-  size_t reply_bytes() const { return outbox_.size(); }
-  bool waits_for_disk() const { return outbox_.holding(); }
+  size_t reply_bytes() const { return answers_.size(); }
+  bool waits_for_disk() const { return answers_.waiting(); }
   bool logged_in() const { return role_.has_value(); }
   std::optional<Transaction>& transaction() { return transaction_; }
   ClientFacts& facts() { return facts_; }
@@ -71,8 +71,6 @@ class Session final : public Protocol, private SaveWatcher {
   Now now() const { return now_; }
 
  private:
-  enum class Refusal : uint8_t { kNone, kNotLoggedIn, kRole, kLoading, kCannotSave };
-
   struct Request {
     size_t first_argument;
     size_t argument_count;
@@ -96,28 +94,29 @@ class Session final : public Protocol, private SaveWatcher {
   // False if the input holds no more whole requests, or the client's turn is over.
   bool RunBatch(std::string_view& input, size_t round_end);
   void Prefetch(std::span<const Request> requests);
+  // Runs, queues or refuses the request, unless the queue of answers postpones it.
   void Dispatch(const Command* command, Arguments arguments);
   void Queue(const Command& command, Arguments arguments);
   [[gnu::cold]] void RejectKnown(const Command& command, Arguments arguments);
   [[gnu::cold]] void RejectUnknown(Arguments arguments);
+  [[gnu::cold]] void RejectFor(Obstacle obstacle, const Command& command);
   void Reject(const Command* command, std::string_view error);
-  Refusal FindRefusal(const Command& command) const;
-  bool MustSync(const Command& command) const {
-    return command.info.flags.synced || (command.info.flags.write && service_.always_sync);
+  bool IsPermitted(const Command& command) const {
+    return role_ ? *role_ >= command.info.role : command.info.flags.no_auth;
   }
-  void OnBatchSaved() override;
+  std::string ExplainPermission(const Command& command) const;
+  std::string Explain(Obstacle obstacle) const;
 
   SessionGroup& group_;
   Service& service_;
   Link& link_;
-  Outbox outbox_;
+  AnswerQueue answers_;
   CountingWriter reply_;
   Now now_;
   // Empty while a password is needed.
   std::optional<Role> role_;
   int64_t logged_out_us_ = 0;
   bool finished_ = false;
-  bool watching_ = false;
   // The request that is running has made a change that its reply has to wait for.
   bool must_hold_ = false;
   // In this call of Consume.

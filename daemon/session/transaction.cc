@@ -60,8 +60,8 @@ void Transaction::Run(Session& session) const {
   if (spoiled_) return reply.Error("EXECABORT Transaction discarded because of previous errors.");
   // A reload or a failing disk may have come since the commands were queued.
   for (const Command* command : commands_) {
-    if (session.MayRun(*command)) continue;
-    return reply.Error("EXECABORT Transaction discarded because of: " + session.ExplainRefusal(*command));
+    const std::string why_not = session.WhyNot(*command);
+    if (!why_not.empty()) return reply.Error("EXECABORT Transaction discarded because of: " + why_not);
   }
 
   // A write's reply is about as small as its request, but a few bytes of RATELIMIT.LIST can ask for megabytes.

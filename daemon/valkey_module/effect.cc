@@ -83,10 +83,9 @@ class EffectReader {
   Fault Define(std::string_view bytes) {
     std::optional<Definition> definition = DecodeDefinition(bytes);
     if (!definition || definition->declared || !IsReachable(definition->anchor)) return Damaged("definition");
-    if (const auto fault = FindFault(definition->policy)) return EffectFault{"it cannot run: " + *fault};
     definition->name = target_.name;
     if (!target_.limiter) {
-      target_.limiter = std::make_unique<Limiter>(kOnlyId, *std::move(definition), target_.seed, target_.total);
+      target_.limiter = std::make_unique<Limiter>(kOnlyId, *std::move(definition), target_.seed, target_.budget);
     } else if (definition->policy.algorithm == limiter().policy().algorithm) {
       limiter().LoadDefinition(*std::move(definition));
     } else {

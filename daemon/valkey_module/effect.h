@@ -44,10 +44,10 @@ struct EffectFault {
 // Where an effect lands.
 struct EffectTarget {
   std::string_view name;
-  // If null, an effect with a definition makes it, with this seed and meter.
+  // If null, an effect with a definition makes it, with this seed and budget.
   std::unique_ptr<Limiter>& limiter;
   uint64_t seed = 0;
-  MemoryMeter* total = nullptr;
+  MemoryBudget& budget;
 };
 
 // Takes any bytes, and sets `stamp`. After a fault the limiter is still safe to use, but may hold part of the effect.

@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "daemon/valkey_module/directory.h"
+#include "daemon/valkey_module/engine.h"
 
 namespace hotkv::valkey {
 namespace {
@@ -19,13 +20,17 @@ uint64_t DrawSeed() {
 Value::~Value() { TheDirectory().Remove(*this); }
 
 void Value::Create(Definition definition, const Turn& turn) {
-  limiter_ = Limiter::Create(kOnlyId, std::move(definition), DrawSeed(), &gate_, turn);
+  limiter_ = Limiter::Create(kOnlyId, std::move(definition), DrawSeed(), budget_, turn);
 }
 
 std::optional<EffectFault> Value::Apply(std::string_view name, std::string_view effect, Source source) {
   Stamp stamp;
-  const EffectTarget target = {.name = name, .limiter = limiter_, .seed = limiter_ ? 0 : DrawSeed(), .total = &gate_};
+  const EffectTarget target = {.name = name, .limiter = limiter_, .seed = limiter_ ? 0 : DrawSeed(), .budget = budget_};
   if (std::optional<EffectFault> fault = ApplyEffect(effect, target, stamp)) return fault;
+  if (const std::string& zone = limiter_->policy().time_zone; zone != checked_zone_) {
+    checked_zone_ = zone;
+    if (const auto warning = LostZoneWarning(name, limiter_->policy())) engine::Warn(warning->c_str());
+  }
   if (source == Source::kPrimary) {
     clock_.Follow(stamp, ReadMachineClocks());
   } else {

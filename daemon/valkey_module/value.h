@@ -27,8 +27,8 @@ class Value {
   [[nodiscard]] std::optional<EffectFault> Apply(std::string_view name, std::string_view effect, Source source);
 
   void Rename(std::string_view name);
-  // While the engine is out of memory, the limiter adds no key and no override.
-  void SetOutOfMemory(bool full) { gate_.set_cap(full ? 0 : SIZE_MAX); }
+  // While the engine is out of memory, the limiter takes no more of it.
+  void SetOutOfMemory(bool full) { budget_.set_cap(full ? 0 : SIZE_MAX); }
 
   Limiter& limiter() const { return *limiter_; }
   LimiterClock& clock() { return clock_; }
@@ -38,9 +38,11 @@ class Value {
 
  private:
   // Not shared between limiters, since they are freed on several threads.
-  MemoryMeter gate_;
+  MemoryBudget budget_;
   std::unique_ptr<Limiter> limiter_;
   LimiterClock clock_;
+  // The time zone that was last looked for on this host, so that a lost one is logged once.
+  std::string checked_zone_;
   bool astray_ = false;
 };
 

@@ -7,6 +7,8 @@
 #include <algorithm>
 #include <optional>
 
+#include "limiter/text.h"
+
 namespace hotkv {
 namespace {
 
@@ -41,16 +43,33 @@ Span CalendarPeriod(CalendarUnit unit, absl::CivilDay day, absl::TimeZone zone) 
   return {.start_ms = StartMs(first, zone), .end_ms = StartMs(next, zone)};
 }
 
+// A period ends at a local midnight, so its distance from the nearest such end in UTC is the zone's offset.
+absl::TimeZone ZoneAtEndOf(Span period, CalendarUnit unit) {
+  const absl::TimeZone utc = absl::UTCTimeZone();
+  const Span in_utc = CalendarPeriod(unit, absl::ToCivilDay(absl::FromUnixMillis(period.end_ms), utc), utc);
+  const int64_t ahead_ms = in_utc.end_ms - period.end_ms;
+  const int64_t behind_ms = period.end_ms - in_utc.start_ms;
+  return absl::FixedTimeZone(static_cast<int>((ahead_ms < behind_ms ? ahead_ms : -behind_ms) / 1000));
+}
+
 }  // namespace
 
 bool IsKnownTimeZone(const std::string& name) { return LoadZone(name).has_value(); }
 
-Span PeriodHolding(const Policy& policy, int64_t wall_ms) {
+std::optional<std::string> LostZoneWarning(std::string_view limiter_name, const Policy& policy) {
+  if (IsKnownTimeZone(policy.time_zone)) return std::nullopt;
+  return "limiter " + Quoted(limiter_name) + " has the time zone " + Quoted(policy.time_zone) +
+         ", which tzdata on this host lacks. It goes on at its last known offset from UTC, and will miss changes of "
+         "daylight saving time until RATELIMIT.DEFINE gives it a zone such as America/New_York";
+}
+
+Span PeriodHolding(const Policy& policy, int64_t wall_ms, Span last_known) {
   if (policy.calendar == CalendarUnit::kNone) {
     const int64_t start_ms = wall_ms - (wall_ms % policy.window_ms);
     return {.start_ms = start_ms, .end_ms = start_ms + policy.window_ms};
   }
-  const absl::TimeZone zone = LoadZone(policy.time_zone).value();
+  const std::optional<absl::TimeZone> named = LoadZone(policy.time_zone);
+  const absl::TimeZone zone = named ? *named : ZoneAtEndOf(last_known, policy.calendar);
   const absl::CivilDay day = absl::ToCivilDay(absl::FromUnixMillis(wall_ms), zone);
   const Span span = CalendarPeriod(policy.calendar, day, zone);
   // Where clocks go back across midnight, yesterday's date returns after today has begun.

@@ -1,7 +1,9 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <string>
+#include <string_view>
 
 #include "limiter/policy.h"
 
@@ -18,7 +20,11 @@ struct Span {
 // True for the empty name, which is UTC, and for the IANA names in the system's tzdata.
 bool IsKnownTimeZone(const std::string& name);
 
-// The period of a fixed window that holds this moment. A zone is read from tzdata once, when it is first named.
-Span PeriodHolding(const Policy& policy, int64_t wall_ms);
+// For a stored policy whose zone this host's tzdata lacks: a warning that says so, and what to do. Otherwise empty.
+std::optional<std::string> LostZoneWarning(std::string_view limiter_name, const Policy& policy);
+
+// The period of a fixed window that holds this moment. A zone is read from tzdata once, when it is first named. If
+// tzdata lacks it, the offset from UTC stays what it was at the end of `last_known`, an earlier period of this policy.
+Span PeriodHolding(const Policy& policy, int64_t wall_ms, Span last_known = {});
 
 }  // namespace hotkv

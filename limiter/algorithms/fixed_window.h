@@ -13,14 +13,15 @@ struct Period {
   uint64_t number = 0;
   Span span{};
 
-  // False if the wall clock has left the span: past its end, or over an hour before its start.
+  // False if the wall clock has left the span: past its end, or before its start by more than a small step back.
+  // A step is small up to an hour, or up to the span's own length if that is less.
   bool Covers(int64_t wall_ms) const {
     constexpr int64_t kHourMs = 3'600'000;
-    return wall_ms < span.end_ms && wall_ms >= span.start_ms - kHourMs;
+    return wall_ms < span.end_ms && wall_ms >= span.start_ms - std::min(kHourMs, span.end_ms - span.start_ms);
   }
   // What takes the place of a period that does not cover `wall_ms`.
   [[gnu::noinline]] Period Following(const Policy& policy, int64_t wall_ms) const {
-    return {.number = wall_ms >= span.end_ms ? number + 1 : number, .span = PeriodHolding(policy, wall_ms)};
+    return {.number = wall_ms >= span.end_ms ? number + 1 : number, .span = PeriodHolding(policy, wall_ms, span)};
   }
 
   bool operator==(const Period&) const = default;

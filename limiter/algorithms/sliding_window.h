@@ -39,7 +39,8 @@ class WindowGauge {
     return state.charged_units();
   }
   int64_t WaitUntilAtMost(const KeyState& state, int64_t units) const;
-  WindowStep Add(KeyState& state, int64_t units) const;
+  // With `must_merge`, a charge joins the newest live one instead of standing alone.
+  WindowStep Add(KeyState& state, int64_t units, bool must_merge = false) const;
   void Refund(KeyState& state, int64_t units, int64_t age_ms) const;
 
   static int64_t MarkOf(const KeyState& state) { return state.newest_ms(); }
@@ -51,5 +52,9 @@ class WindowGauge {
   int64_t now_ms_;
   int64_t horizon_ms_;
 };
+
+// For when memory is short: merges neighbouring charges until they leave a third of `room_bytes` free for the next
+// ones. Merged units take the later time, so they come back late and never early.
+[[gnu::noinline]] void Coarsen(KeyState& state, size_t room_bytes);
 
 }  // namespace hotkv

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <bit>
 #include <new>
 
 #include "limiter/numbers.h"
@@ -18,7 +19,22 @@ size_t BlockSizeFor(size_t bytes) {
   return std::min(bytes <= power / 4 * 3 ? power / 4 * 3 : power, kMaxBlockBytes);
 }
 
+size_t EncodedBytes(std::span<const Charge> charges) {
+  const auto varint_bytes = [](int64_t value) {
+    return DivideRoundingUp<size_t>(std::bit_width(static_cast<uint64_t>(value)), 7);
+  };
+  size_t bytes = varint_bytes(charges.front().units);
+  for (size_t i = 1; i < charges.size(); ++i) {
+    bytes += varint_bytes(charges[i].time_ms - charges[i - 1].time_ms) + varint_bytes(charges[i].units);
+  }
+  return bytes;
+}
+
 }  // namespace
+
+bool ChargeLog::LeavesAThirdFree(std::span<const Charge> charges, size_t block_bytes) {
+  return 3 * EncodedBytes(charges) <= 2 * (block_bytes - sizeof(ChargeLog));
+}
 
 ChargeLog::Owner ChargeLog::Allocate(size_t bytes) {
   static_assert(sizeof(ChargeLog) + (kMaxCharges * kMaxChargeBytes) <= kMaxBlockBytes);
@@ -28,8 +44,8 @@ ChargeLog::Owner ChargeLog::Allocate(size_t bytes) {
   return log;
 }
 
-ChargeLog::Owner ChargeLog::From(std::span<const Charge> charges) {
-  Owner log = Allocate(2 * charges.size());
+ChargeLog::Owner ChargeLog::From(std::span<const Charge> charges, size_t block_bytes) {
+  Owner log = Allocate(std::max(sizeof(ChargeLog) + EncodedBytes(charges), block_bytes) - sizeof(ChargeLog));
   log->oldest_ms_ = charges.front().time_ms;
   log->units_ = charges.front().units;
   log->size_ = 1;

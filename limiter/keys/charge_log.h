@@ -32,8 +32,9 @@ class ChargeLog {
   };
   using Owner = std::unique_ptr<ChargeLog, Free>;
 
-  // Times rise strictly, units are above 0, and their sum is within 2^63-1.
-  static Owner From(std::span<const Charge> charges);
+  // Times rise strictly, units are above 0, and their sum is within 2^63-1. The block has at least `block_bytes`.
+  static Owner From(std::span<const Charge> charges, size_t block_bytes = 0);
+  static bool LeavesAThirdFree(std::span<const Charge> charges, size_t block_bytes);
   // Null if the bytes are not what encoded() gives for a log with these ends.
   static Owner Decode(int64_t oldest_ms, int64_t newest_ms, std::string_view encoded);
 

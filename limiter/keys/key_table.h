@@ -13,6 +13,7 @@
 namespace hotkv {
 
 inline constexpr uint64_t kLastHash = std::numeric_limits<uint64_t>::max();
+inline constexpr Uint128 kAllHashes = Uint128{kLastHash} + 1;
 
 // Maps keys to their state. A directory, indexed by a hash's leading bits, points to shards that split in two when
 // full (extendible hashing), so growth never moves more than one shard. An empty table owns no memory.

@@ -1,5 +1,6 @@
 #include "storage/rocks/rocks_store.h"
 
+#include <fcntl.h>
 #include <rocksdb/convenience.h>
 #include <rocksdb/db.h>
 #include <rocksdb/write_batch.h>
@@ -13,6 +14,7 @@
 #include "storage/rocks/manifest_guard.h"
 #include "storage/rocks/options.h"
 #include "storage/rocks/status.h"
+#include "storage/store_directory.h"
 
 namespace hotkv {
 namespace {
@@ -64,15 +66,21 @@ RocksStore::RocksStore() = default;
 
 absl::StatusOr<std::unique_ptr<RocksStore>> RocksStore::Open(const std::filesystem::path& path, Mode mode,
                                                              rocksdb::Env* env) {
-  if (mode == Mode::kReadWrite || mode == Mode::kRewrite) {
+  if (mode != Mode::kCreate && mode != Mode::kReadOnly) {
     // Opening to write deletes each file that a damaged MANIFEST no longer names, so look first.
-    if (const auto look = OpenOnce(path, Mode::kReadOnly, env); !look.ok()) return look.status();
+    const auto look = OpenOnce(path, Mode::kReadOnly, env);
+    const absl::Status status = !look.ok() || mode == Mode::kReopen ? look.status() : (*look)->VerifyTables();
+    if (!status.ok()) return status;
   }
   absl::StatusOr<std::unique_ptr<RocksStore>> store = OpenOnce(path, mode, env);
   if (!store.ok() || mode == Mode::kReadOnly) return store;
   absl::StatusOr<Witness> witness = Witness::Open(path);
   if (!witness.ok()) return witness.status();
   (*store)->witness_ = *std::move(witness);
+  absl::StatusOr<File> directory = File::Open(path, O_RDONLY | O_DIRECTORY);
+  if (!directory.ok()) return directory.status();
+  (*store)->directory_ = *std::move(directory);
+  (*store)->has_format_ = CheckStoreFormat(path).ok();
   return store;
 }
 
@@ -137,8 +145,13 @@ absl::Status RocksStore::Write(const Batch& batch) {
   rocksdb::WriteOptions synced;
   synced.sync = true;
   failure_ = FromRocks(status.ok() ? db_->Write(synced, &rows) : status);
+  if (failure_.ok()) witness_->Record(++batches_);
+  if (failure_.ok() && batch.completes_store()) {
+    failure_ = WriteStoreFormat(directory_->path());
+    has_format_ = true;
+  }
+  if (failure_.ok()) failure_ = CheckPresence();
   if (!failure_.ok()) return failure_;
-  witness_->Record(++batches_);
   // Deleted rows live on in memtables, log files and tables until every family has been flushed.
   return batch.reclaim() ? FlushAll(/*wait=*/false) : absl::OkStatus();
 }

@@ -4,6 +4,7 @@
 
 #include <array>
 #include <atomic>
+#include <chrono>
 #include <filesystem>
 #include <future>
 #include <memory>
@@ -27,7 +28,8 @@ namespace hotkv {
 class RocksStore final : public Store {
  public:
   // kRewrite is kReadWrite for writing every page, in any order: nothing is compacted before StartCompaction.
-  enum class Mode : uint8_t { kCreate, kReadWrite, kRewrite, kReadOnly };
+  // Both first check every table file. kReopen does not, and is for a store that this process has had open before.
+  enum class Mode : uint8_t { kCreate, kReadWrite, kRewrite, kReopen, kReadOnly };
 
   struct TableFile {
     Family family;
@@ -69,6 +71,10 @@ class RocksStore final : public Store {
   static absl::StatusOr<std::unique_ptr<RocksStore>> OpenOnce(const std::filesystem::path& path, Mode mode,
                                                               rocksdb::Env* env);
   absl::Status ReadBatchCount();
+  absl::Status VerifyTables() const;
+  // Writes to a file that has been deleted succeed, so each one is followed by a look at the directory.
+  absl::Status CheckPresence();
+  absl::Status FindMissingFile() const;
   absl::Status FlushAll(bool wait);
   absl::Status CompactFamily(Family family);
 
@@ -78,8 +84,12 @@ class RocksStore final : public Store {
   std::array<rocksdb::ColumnFamilyHandle*, kFamilyCount> handles_{};
   // How many were ever written.
   uint64_t batches_ = 0;
-  // Empty if the store is read-only.
+  // Both are empty if the store is read-only.
   std::optional<Witness> witness_;
+  std::optional<File> directory_;
+  // A store that is being filled has no FORMAT file yet.
+  bool has_format_ = false;
+  std::chrono::steady_clock::time_point files_seen_at_;
   // The first failed write or flush. Debian's RocksDB aborts the process if it is made to write after one.
   absl::Status failure_;
   std::atomic<bool> closing_ = false;

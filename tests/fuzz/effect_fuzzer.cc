@@ -8,9 +8,12 @@
 namespace hotkv::fuzz {
 namespace {
 
+MemoryBudget budget;
+
 void ApplyOwn(std::string_view effect, std::unique_ptr<Limiter>& limiter) {
   valkey::Stamp stamp;
-  const auto fault = valkey::ApplyEffect(effect, {.name = "name", .limiter = limiter, .seed = 2}, stamp);
+  const auto fault =
+      valkey::ApplyEffect(effect, {.name = "name", .limiter = limiter, .seed = 2, .budget = budget}, stamp);
   Require(!fault, "the module reads what it writes", fault ? fault->message : "");
 }
 
@@ -22,7 +25,8 @@ void TryInput(std::string_view input) {
   // A limiter has to be safe to use after a fault, too.
   for (const std::string_view effect : SplitParts(input)) {
     valkey::Stamp stamp;
-    if (!valkey::ApplyEffect(effect, {.name = "name", .limiter = primary, .seed = 1}, stamp)) latest = stamp;
+    if (!valkey::ApplyEffect(effect, {.name = "name", .limiter = primary, .seed = 1, .budget = budget}, stamp))
+      latest = stamp;
   }
   if (!primary) return;
 

@@ -189,5 +189,81 @@ TEST(Registry, CapsItsLimitersAndListsThemInByteOrder) {
   EXPECT_EQ(rig.registry().Names(), (std::vector<std::string>{"Z", "first", "\xFF"}));
 }
 
+constexpr size_t kSmallCap = size_t{1} << 20;
+
+TEST(MemoryCap, BusyKeysStayWithinAQuarterAboveItAndLeaveASmallLimiterRoom) {
+  Rig rig(Sliding(100'000, kHour));
+  Limiter& small = rig.Add("small", Sliding(5, kHour));
+  rig.registry().memory().set_cap(kSmallCap);
+  constexpr int kRounds = 200;
+  for (int round = 0; round < kRounds; ++round) {
+    rig.At(round * 150).Fill(4000);
+    rig.changes().Clear();
+    ASSERT_LE(rig.registry().memory().bytes(), kSmallCap / 4 * 5) << round;
+  }
+  EXPECT_EQ(rig.Peek("3999").current, kRounds);
+  EXPECT_EQ(rig.TryCheck("new"), Shortage::kMemory);
+  for (int i = 0; i < 500; ++i) {
+    ASSERT_EQ(small.Check(small.Hash(std::to_string(i)), 1, rig.turn()).shortage, Shortage::kNone) << i;
+  }
+}
+
+TEST(MemoryCap, AFloodOfKeysThatAreEachChargedAgainStaysWithinItToo) {
+  Rig rig(Sliding(9, kHour));
+  rig.registry().memory().set_cap(kSmallCap);
+  int keys = 0;
+  while (rig.TryCheck(std::to_string(keys)) == Shortage::kNone) ++keys;
+  rig.At(1000).Fill(keys);
+  EXPECT_LE(rig.registry().memory().bytes(), kSmallCap / 4 * 5);
+  // The first were in time to stay exact, and the last have had their two charges merged.
+  EXPECT_EQ(rig.At(kHour).Peek("0").current, 1);
+  EXPECT_EQ(rig.Peek(std::to_string(keys - 1)).current, 2);
+  EXPECT_EQ(rig.At(kHour + 1000).Peek(std::to_string(keys - 1)).current, 0);
+}
+
+TEST(MemoryCap, EachFloodedLimiterLeavesRoomForTheNext) {
+  Rig rig(Sliding(1, kHour));
+  rig.registry().memory().set_cap(kSmallCap);
+  for (int number = 0; number < 6; ++number) {
+    Limiter& flooded = rig.Add(std::to_string(number), Bucket(5, kHour));
+    int keys = 0;
+    while (flooded.Check(flooded.Hash(std::to_string(keys)), 1, rig.turn()).shortage == Shortage::kNone) ++keys;
+    EXPECT_GT(keys, 20) << number;
+  }
+  EXPECT_LE(rig.registry().memory().bytes(), kSmallCap / 4 * 5);
+}
+
+TEST(MemoryCap, ChargesThatAreMergedForItComeBackLateAndNeverEarly) {
+  constexpr int64_t kGapMs = 100;
+  constexpr int64_t kExact = kMinute / kGapMs;
+  Rig rig(Sliding(kMaxInteger, kMinute));
+  for (int64_t now_ms = 0; now_ms < 5000; now_ms += kGapMs) rig.At(now_ms).Check("k");
+  const size_t bytes = rig.limiter().memory_bytes();
+  rig.registry().memory().set_cap(1);
+  for (int64_t now_ms = 5000; now_ms < 10 * kMinute; now_ms += kGapMs) {
+    const int64_t used = rig.At(now_ms).Check("k").current + 1;
+    ASSERT_GE(used, std::min((now_ms / kGapMs) + 1, kExact)) << now_ms;
+    ASSERT_LE(used, kExact + (kExact / 6)) << now_ms;
+    ASSERT_LE(rig.limiter().memory_bytes(), bytes);
+  }
+}
+
+TEST(MemoryCap, RankingsOfDeniedKeysTakeASixteenthOfIt) {
+  Rig rig(Sliding(1, kHour));
+  std::vector<Limiter*> limiters;
+  while (limiters.size() < 100) limiters.push_back(&rig.Add(std::to_string(limiters.size()), Sliding(1, kHour)));
+  rig.registry().memory().set_cap(kSmallCap);
+  const size_t before = rig.registry().memory().bytes();
+  for (Limiter* limiter : limiters) {
+    for (size_t i = 0; i < 100; ++i) {
+      const std::string key = std::to_string(i) + std::string(limiter == limiters.front() ? 10 : 4000, 'k');
+      EXPECT_FALSE(limiter->Check(limiter->Hash(key), 2, rig.turn()).value.allowed);
+    }
+    EXPECT_EQ(limiter->tally().totals.denied, 200);
+  }
+  EXPECT_LE(rig.registry().memory().bytes() - before, kSmallCap / 16);
+  EXPECT_GT(limiters.front()->Top(100, rig.turn().now).size(), 80);
+}
+
 }  // namespace
 }  // namespace hotkv

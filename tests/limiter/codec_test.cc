@@ -68,14 +68,15 @@ TEST(Codec, ACompactJournalLeavesOutSharedPrefixesAndRaisesMarks) {
   const Definition definition = {.name = "api", .policy = Bucket(100, kMinute)};
   ChangeLog changes(ChangeLog::Style::kCompact);
   const Turn turn = {{}, changes};
-  Limiter source(1, definition, 0, nullptr);
+  MemoryBudget budget;
+  Limiter source(1, definition, 0, budget);
   for (const char* key : {"ab1", "ab1", "ab2", "ab1", "a", "", "ab2"}) {
     ASSERT_TRUE(source.Check(source.Hash(key), 2, turn).value.allowed);
   }
   const std::string two_units = "0700008d49fd1a07";
   EXPECT_EQ(Hex(changes.segment()), "040e616231" + two_units + "000302fe02" + "00020632" + two_units + "0631fe02" +
                                         "000102" + two_units + "000002" + two_units + "0e616232fe02");
-  Limiter copy(1, definition, 0, nullptr);
+  Limiter copy(1, definition, 0, budget);
   ASSERT_TRUE(Replay(changes.segment(), copy));
   for (const auto& [key, used] : {std::pair("ab1", 6), {"ab2", 4}, {"a", 2}, {"", 2}}) {
     EXPECT_EQ(copy.Peek(copy.Hash(key), turn).current, used) << key;

@@ -125,5 +125,26 @@ TEST(FixedWindow, ARefundReachesOnlyThisPeriod) {
   EXPECT_EQ(rig.At(2 * kMinute).Peek("k").current, 0);
 }
 
+TEST(FixedWindow, AStepBackOfMoreThanTheWindowLetsTheNextPeriodsCome) {
+  Rig rig(Fixed(10, kSecond), Moment("2030-05-01T12:00:00.250Z"));
+  rig.Check("k", 10);
+  EXPECT_EQ(rig.StepWall(-1250).Check("k"), (Decision{false, 0, 2000, 10, 10}));
+  EXPECT_EQ(rig.StepWall(-30 * kMinute).Check("k"), (Decision{false, 0, 1000, 10, 10}));
+  for (int64_t second = 1; second <= 3; ++second) EXPECT_TRUE(rig.At(second * kSecond).Check("k", 10).allowed);
+}
+
+TEST(FixedWindow, AZoneThatTzdataLacksKeepsItsLastOffset) {
+  for (const char* zone : {"America/Phoenix", "Asia/Kathmandu", "Pacific/Kiritimati", "Pacific/Pago_Pago", "UTC"}) {
+    for (const CalendarUnit unit : {CalendarUnit::kDay, CalendarUnit::kWeek, CalendarUnit::kMonth}) {
+      const int64_t start_ms = Moment("2030-01-31T20:00:00Z").wall_ms();
+      Span known = PeriodHolding(Fixed(1, unit, zone), start_ms);
+      for (int64_t now_ms = start_ms; now_ms < start_ms + (400 * kDay); now_ms += 37 * kHour) {
+        known = PeriodHolding(Fixed(1, unit, "Lost/Zone"), now_ms, known);
+        ASSERT_EQ(known, PeriodHolding(Fixed(1, unit, zone), now_ms)) << zone << " " << NameOf(unit);
+      }
+    }
+  }
+}
+
 }  // namespace
 }  // namespace hotkv

@@ -50,7 +50,8 @@ class KeyTableTest : public testing::Test {
     }
   }
 
-  MemoryMeter memory_;
+  MemoryBudget budget_;
+  MemoryMeter memory_{budget_};
   KeyTable table_{7, memory_};
   std::map<std::string, uint64_t> map_;
 };

@@ -25,7 +25,8 @@ void ModelLimiter::MoveTo(Now now) {
   if (policy_.algorithm != Algorithm::kFixedWindow) return;
   const bool ended = now.wall_ms() >= period_.second;
   if (ended) keys_.clear();
-  if (ended || now.wall_ms() < period_.first - kHour) period_ = ModelPeriod(policy_, now.wall_ms());
+  const int64_t small_step_ms = std::min(kHour, period_.second - period_.first);
+  if (ended || now.wall_ms() < period_.first - small_step_ms) period_ = ModelPeriod(policy_, now.wall_ms());
 }
 
 void ModelLimiter::Define(const Policy& policy) {

@@ -70,7 +70,7 @@ class Pressure {
     if (policy_.is_bucket() && random_.OneIn(2)) {
       policy_.rate = Rate::FromNanos(static_cast<Uint128>(random_.Between(1'000'000, 500'000'000'000)));
     }
-    limiter_ = Limiter::Create(1, {.name = "a", .policy = policy_}, seed, nullptr, {now_, changes_});
+    limiter_ = Limiter::Create(1, {.name = "a", .policy = policy_}, seed, budget_, {now_, changes_});
   }
 
   int64_t DrawCost() { return random_.Between(1, random_.OneIn(4) ? policy_.limit : (policy_.limit + 9) / 10); }
@@ -86,6 +86,7 @@ class Pressure {
   Policy policy_;
   Now now_ = kTestStart;
   ChangeLog changes_;
+  MemoryBudget budget_;
   std::unique_ptr<Limiter> limiter_;
 };
 

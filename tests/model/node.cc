@@ -7,8 +7,8 @@
 namespace hotkv {
 namespace {
 
-Recovered LoadOrThrow(Store& store) {
-  absl::StatusOr<Recovered> loaded = Recover(store);
+Recovered LoadOrThrow(Store& store, int64_t wall_us) {
+  absl::StatusOr<Recovered> loaded = RecoverLiveKeys(store, {.wall_us = wall_us});
   ThrowIfFailed(loaded.status());
   return *std::move(loaded);
 }
@@ -22,7 +22,7 @@ void Initialize(Store& store, uint64_t hash_seed) {
 }
 
 Node::Node(Store& store, int64_t wall_us, const WriteBehindOptions& options)
-    : loaded_(LoadOrThrow(store)),
+    : loaded_(LoadOrThrow(store, wall_us)),
       now_(Resume(loaded_.manifest.clock, wall_us)),
       writer_(*loaded_.registry, loaded_.manifest, now_, options) {}
 

@@ -54,7 +54,7 @@ TEST_F(Access, EachRoleAddsToTheOneBefore) {
   EXPECT_THAT(app,
               testing::ElementsAre("ratelimit.adjust", "ratelimit.check", "ratelimit.checkall", "ratelimit.reset"));
   EXPECT_THAT(rest, testing::ElementsAre("client|kill", "client|list", "ratelimit.create", "ratelimit.define",
-                                         "ratelimit.drop", "ratelimit.override", "save", "shutdown"));
+                                         "ratelimit.drop", "ratelimit.override", "rescue", "save", "shutdown"));
   RigClient root(rig);
   root.Say("AUTH root r");
   EXPECT_EQ(root.Say("RATELIMIT.CREATE l 1 1"), "+OK");

@@ -31,7 +31,6 @@ class Durability : public testing::Test {
     rig.Turn();
     rig.Advance(kSavePatienceUs);
     rig.Turn();
-    client->session().Tick(0);
     return ShowAll(client->Send(""));
   }
 
@@ -108,7 +107,6 @@ TEST_F(Durability, OnlyTheRepliesWhoseTimeIsUpAreReplaced) {
   rig.Advance(1'000'000);
   client->Send("SAVE\nECHO last\n");
   rig.Advance(kSavePatienceUs - 1'000'000);
-  client->session().Tick(0);
   EXPECT_THAT(ShowAll(client->Send("")), testing::ElementsAre(testing::StartsWith(kApplied), "+PONG"));
   rig.set_disk(Rig::Disk::kWorks);
   rig.Save();
@@ -122,6 +120,50 @@ TEST_F(Durability, HeldRepliesAreBounded) {
   client->Send(input);
   EXPECT_EQ(client->session().state(), Protocol::State::kPaused);
   EXPECT_GT(client->input_bytes(), input.size() / 2);
+}
+
+// Charges new keys until the client has to wait, and returns how many requests it has sent.
+size_t Congest(RigClient& client, std::string& output) {
+  size_t sent = 0;
+  for (; client.input_bytes() == 0 && sent < 1000; ++sent) {
+    output += client.Send("RATELIMIT.CHECK l " + std::to_string(sent) + std::string(1000, 'k') + "\n");
+  }
+  return sent;
+}
+
+TEST_F(Durability, ADiskThatIsTooSlowSlowsChargesDownAndLosesNone) {
+  rig.write_behind_options = {.segment_bytes = 1000, .max_backlog_bytes = 100'000};
+  Crash();
+  std::string output;
+  size_t sent = 0;
+  for (int round = 0; round < 5; ++round) {
+    rig.set_disk(Rig::Disk::kStalls);
+    sent += Congest(*client, output);
+    EXPECT_EQ(client->session().state(), Protocol::State::kPaused);
+    EXPECT_EQ(RigClient(rig).Send("PING\nRATELIMIT.PEEK l k\n").substr(0, 11), "+PONG\r\n*5\r\n");
+    rig.set_disk(Rig::Disk::kWorks);
+    rig.Save();
+    output += client->Send("");
+  }
+  rig.Save();
+  EXPECT_EQ(ShowAll(output).size(), sent);
+  EXPECT_THAT(client->Say("INFO persistence"),
+              testing::AllOf(testing::HasSubstr("store_slowdowns:5"), testing::HasSubstr("store_backlog_overflows:0")));
+  Crash();
+  EXPECT_EQ(client->Call({"RATELIMIT.STATS", "l"}).Field("total_allowed").Integer(), sent);
+}
+
+TEST_F(Durability, ADiskThatStallsSlowsNobodyForLong) {
+  rig.write_behind_options = {.segment_bytes = 1000, .max_backlog_bytes = 100'000};
+  Crash();
+  rig.set_disk(Rig::Disk::kStalls);
+  std::string output;
+  const size_t sent = Congest(*client, output);
+  EXPECT_EQ(ShowAll(output).size(), sent - 1);
+  rig.Advance(StoreHealth::kStallUs);
+  rig.Turn();
+  EXPECT_EQ(ShowAll(client->Send("")).size(), 1);
+  EXPECT_EQ(Congest(*client, output), 1000);
 }
 
 TEST_F(Durability, ClientsHearLoadingUntilTheStoreIsRead) {

@@ -32,8 +32,11 @@ class Rig::Handle final : public Store {
 Rig::Running::Running(Rig& rig)
     : clock([&rig] { return rig.system_; }),
       persistence(
-          clock, [&rig]() -> absl::StatusOr<std::unique_ptr<Store>> { return std::make_unique<Handle>(rig); }, [] {}),
-      sessions(service, [] { return NetworkUsage(); }) {}
+          clock, [] {}, rig.write_behind_options),
+      sessions(service, [] { return NetworkUsage(); }) {
+  persistence.StartLoading([&rig]() -> absl::StatusOr<std::unique_ptr<Store>> { return std::make_unique<Handle>(rig); },
+                           SIZE_MAX);
+}
 
 Rig::Rig(int64_t wall_us) : system_{.steady_us = 1'000'000, .wall_us = wall_us} {
   Batch batch;
@@ -70,7 +73,7 @@ void Rig::Save() {
 }
 
 void Rig::Turn() {
-  while (service().persistence.loaded() && service().persistence.Upkeep(service().clock.Read()) == 0) {
+  while (service().persistence.Upkeep(service().clock.Read()) == 0) {
   }
 }
 

@@ -36,6 +36,9 @@ class Rig {
   Service& service() { return running_->service; }
   SessionGroup& sessions() { return running_->sessions; }
 
+  // For the next start.
+  WriteBehindOptions write_behind_options;
+
  private:
   class Handle;
   struct Running {

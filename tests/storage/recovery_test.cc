@@ -2,6 +2,7 @@
 #include "storage/recovery.h"
 
 #include <absl/strings/escaping.h>
+#include <gmock/gmock.h>
 #include <gtest/gtest.h>
 
 #include <algorithm>
@@ -105,12 +106,23 @@ TEST_F(Recovery, AFlippedBitIsRefusedOrLeavesLimitersThatRun) {
   EXPECT_GT(refused, 1000);
 }
 
-TEST_F(Recovery, AZoneThatThisHostLacksIsNamedAndIsNotDamage) {
-  const Policy policy = Fixed(1, CalendarUnit::kDay, "Mars/Olympus");
-  store_.rows(Family::kLimiters)[RowKey(3)] = Encode(Definition{.name = "quota", .policy = policy});
-  const absl::Status status = Recover(store_).status();
-  EXPECT_TRUE(absl::IsFailedPrecondition(status)) << status;
-  EXPECT_NE(status.message().find("Mars/Olympus"), absl::string_view::npos) << status;
+TEST_F(Recovery, AZoneThatThisHostLacksLocksNothingAndADefineMendsIt) {
+  Node before(store_, kTestStart.wall_us);
+  Definition definition = before.registry().FindById(3)->definition();
+  const Policy known = definition.policy;
+  definition.policy.time_zone = "Mars/Olympus";
+  store_.rows(Family::kLimiters)[RowKey(3)] = Encode(definition);
+
+  Node node(store_, kTestStart.wall_us);
+  EXPECT_EQ(node.Run(Command::Verb::kPeek, definition.name, "1"),
+            before.Run(Command::Verb::kPeek, definition.name, "1"));
+  EXPECT_THAT(LostZoneWarning(definition.name, node.registry().FindById(3)->policy()).value_or(""),
+              testing::HasSubstr("'Mars/Olympus'"));
+  const int64_t used = node.Used(definition.name, "1");
+  EXPECT_GT(used, 0);
+  node.Define(definition.name, known);
+  EXPECT_EQ(node.Used(definition.name, "1"), used);
+  EXPECT_EQ(LostZoneWarning(definition.name, node.registry().FindById(3)->policy()), std::nullopt);
 }
 
 TEST_F(Recovery, CanBeCancelled) {
@@ -174,6 +186,26 @@ TEST(Layout, RowsAreAsDocumented) {
             "counters 0000000000000000 010707000000000000\n"
             "keys 00000000000000010000000000000001ffffffffffffffff 07016b21e80303\n"
             "journal 0000000000000007 04b51f076b0402\n");
+}
+
+TEST(RecoveryOfLiveKeys, LeavesOutTheIdleOnesWithOrWithoutRoomForThem) {
+  constexpr int kKeys = 5000;
+  MemoryStore store;
+  const Sample sample(store, kKeys);
+  const int64_t wall_us = kTestStart.wall_us + (2 * kHour * 1000);
+  Node whole(store, wall_us);
+  for (const size_t max_memory : {size_t{1}, size_t{600'000}, SIZE_MAX}) {
+    const Recovered live = RecoverLiveKeys(store, {.wall_us = wall_us, .max_memory = max_memory}).value();
+    EXPECT_EQ(live.registry->Find("sliding_window")->keys().size(), 0);
+    EXPECT_EQ(live.registry->Find("token_bucket")->keys().size(), 0);
+    Limiter& monthly = *live.registry->Find("fixed_window");
+    ASSERT_EQ(monthly.keys().size(), kKeys);
+    EXPECT_EQ(monthly.overrides().size(), 1);
+    for (int i = 0; i < kKeys; ++i) {
+      const std::string key = std::to_string(i);
+      ASSERT_EQ(monthly.Peek(monthly.Hash(key), whole.turn()).current, 4 * (1 + (i % 3))) << i;
+    }
+  }
 }
 
 }  // namespace

@@ -3,19 +3,18 @@
 
 #include <gtest/gtest.h>
 
-#include <chrono>
 #include <filesystem>
 #include <map>
 #include <memory>
 #include <optional>
 #include <string>
-#include <thread>
 #include <vector>
 
 #include "storage/data_dir.h"
 #include "tests/simulation/faulty_disk.h"
 #include "tests/storage/sample.h"
 #include "tests/support/files.h"
+#include "tests/support/process.h"
 
 namespace hotkv {
 namespace {
@@ -90,8 +89,32 @@ TEST(RocksStore, GivesTheSpaceOfIdleKeysBack) {
   node.set_now(Later(node.now(), kMinute * 1000));
   node.Save(*store);
   EXPECT_EQ(ReadManifest(*store)->key_count, 0);
-  // RocksDB compacts on its own threads, and has no call that waits for that. CTest's timeout ends a failure.
-  while (table_bytes() > 20'000) std::this_thread::sleep_for(std::chrono::milliseconds(2));
+  // RocksDB compacts on its own threads, and has no call that waits for that.
+  EXPECT_NO_THROW(test::WaitUntil("the tables have shrunk", [&] { return table_bytes() <= 20'000; })) << table_bytes();
+}
+
+TEST(RocksStore, RefusesADamagedTableThatHoldsNoLiveRow) {
+  const test::TempDir directory;
+  OpenOrThrow(directory.path(), RocksStore::Mode::kCreate);
+  fs::path dead_table;
+  {
+    const auto store = OpenOrThrow(directory.path(), RocksStore::Mode::kRewrite);
+    Batch rows;
+    rows.Put(Family::kKeys, "dead", std::string(5000, 'x'));
+    ThrowIfFailed(store->Write(rows));
+    ThrowIfFailed(store->Settle());
+    dead_table = store->TableFiles().back().path;
+    Batch deletion;
+    deletion.DeleteRange(Family::kKeys, "a", "z");
+    ThrowIfFailed(store->Write(deletion));
+  }
+  std::string bytes = test::ReadFile(dead_table);
+  bytes.at(bytes.find("xxxx")) = 'y';
+  test::WriteFile(dead_table, bytes);
+
+  const absl::Status status = RocksStore::Open(directory.path(), RocksStore::Mode::kReadWrite).status();
+  EXPECT_TRUE(absl::IsDataLoss(status)) << status;
+  EXPECT_NE(status.message().find(dead_table.filename().string()), absl::string_view::npos) << status;
 }
 
 // RocksDB aborts the process when a full disk keeps that file from growing.
@@ -154,6 +177,10 @@ class DamagedFiles : public testing::TestWithParam<Ending> {
       if (GetParam() == Ending::kStopped) ThrowIfFailed(store->Settle());
     }
     whole_ = ReadFiles(directory.path());
+    // A table that a compaction has just replaced may still lie in the directory.
+    for (const auto& table : OpenOrThrow(directory.path(), RocksStore::Mode::kReadOnly)->TableFiles()) {
+      live_tables_.push_back(table.path.filename());
+    }
   }
 
   std::vector<std::string> FilesNamed(std::string_view part) const {
@@ -185,12 +212,8 @@ class DamagedFiles : public testing::TestWithParam<Ending> {
     const absl::Status status = start();
     if (status.ok()) return false;
     EXPECT_TRUE(absl::IsDataLoss(status)) << status;
-    // RocksDB rearranges tables in the background, so a second start may find every key without the damaged block.
-    const absl::Status second = start();
-    EXPECT_TRUE(absl::IsDataLoss(second) || (second.ok() && bytes && name.ends_with(".sst"))) << second;
-    // Damage within a table shows only when its rows are read, after RocksDB has moved its log into new tables.
-    const Files after = ReadFiles(directory.path());
-    EXPECT_TRUE(bytes && name.ends_with(".sst") ? after.at(name) == *bytes : after == files) << "the store was changed";
+    EXPECT_TRUE(absl::IsDataLoss(start()));
+    EXPECT_TRUE(ReadFiles(directory.path()) == files) << "the store was changed";
     return true;
   }
 
@@ -210,6 +233,7 @@ class DamagedFiles : public testing::TestWithParam<Ending> {
 
   std::optional<Sample> sample_;
   Files whole_;
+  std::vector<std::string> live_tables_;
 };
 
 INSTANTIATE_TEST_SUITE_P(Each, DamagedFiles, testing::Values(Ending::kStopped, Ending::kKilled),
@@ -224,15 +248,11 @@ TEST_P(DamagedFiles, ALostOrDamagedLogIsRefusedUnlessItHeldNothing) {
 }
 
 TEST_P(DamagedFiles, ALostOrDamagedTableIsRefused) {
-  int refusals = 0;
-  for (const std::string& name : FilesNamed(".sst")) {
-    // A table that a compaction has just replaced may still lie in the directory.
-    if (!IsRefused(name, std::nullopt)) continue;
-    const int of_six = CountRefusals(name, 3);
-    EXPECT_GE(of_six, 3) << name;
-    refusals += of_six;
+  ASSERT_GE(live_tables_.size(), kFamilyCount);
+  for (const std::string& name : live_tables_) {
+    EXPECT_TRUE(IsRefused(name, std::nullopt)) << name;
+    EXPECT_EQ(CountRefusals(name, 6), 12) << name;
   }
-  EXPECT_GE(refusals, 20);
 }
 
 TEST_P(DamagedFiles, ALostOrDamagedCurrentIsRefused) {

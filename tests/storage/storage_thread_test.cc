@@ -20,6 +20,7 @@ struct Script {
   MemoryStore rows;
   std::atomic<int> failing_opens = 0;
   std::atomic<int> failing_writes = 0;
+  absl::Status failure = absl::InternalError("no space");
   std::string log;
 };
 
@@ -33,7 +34,7 @@ class ScriptedStore final : public Store {
   absl::Status Write(const Batch& batch) override {
     const bool fails = script_.failing_writes-- > 0;
     script_.log += batch.writes().front().key + (fails ? "! " : " ");
-    return fails ? absl::InternalError("no space") : script_.rows.Write(batch);
+    return fails ? script_.failure : script_.rows.Write(batch);
   }
   absl::Status Scan(Family family, std::string_view begin, std::string_view end, const RowVisitor& visit) override {
     return script_.rows.Scan(family, begin, end, visit);
@@ -136,6 +137,23 @@ TEST(StorageThread, RunsATaskOnlyWhileTheStoreIsOpen) {
     done.get_future().wait();
   }
   EXPECT_EQ(script.log, "open a! close open a task settle close ");
+}
+
+TEST(StorageThread, GivesUpALostStoreAndGoesOnWithItsReplacement) {
+  Script lost;
+  Script fresh;
+  {
+    WatchedThread thread(OpenerOf(lost));
+    ASSERT_TRUE(thread.Await().loaded.value().ok());
+    lost.failure = absl::DataLossError("gone");
+    lost.failing_writes = 1;
+    thread->Submit(BatchNamed("a"));
+    ASSERT_TRUE(absl::IsDataLoss(thread.Await().failure));
+    thread->Replace(OpenerOf(fresh));
+    EXPECT_EQ(SaveThrough(thread, "b"), 0);
+  }
+  EXPECT_EQ(lost.log, "open a! close ");
+  EXPECT_EQ(fresh.log, "open b settle close ");
 }
 
 }  // namespace

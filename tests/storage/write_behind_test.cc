@@ -190,5 +190,65 @@ TEST_F(WritingBehind, KeysThatChangeDuringAFoldAreCountedOnce) {
     ASSERT_EQ(node_->Used("api", std::to_string(i)), i < 4000 ? rounds : rounds - 1) << i;
 }
 
+TEST_F(WritingBehind, StartingOverSavesEverythingAndAcknowledgesNothingBeforeTheEnd) {
+  Start({.fold_batch_bytes = 1});
+  for (const char* name : {"a", "b"}) node_->Define(name, Bucket(100, kDay));
+  node_->Run({.verb = Verb::kOverride, .now = node_->now(), .targets = {{"a", "0"}}, .own_limit = 9});
+  Charge("a", 10);
+  node_->Save(store_);
+  const Ticket saved = writer().saved_ticket();
+  Charge("a", 10);
+  ASSERT_TRUE(NextBatch(/*hurry=*/true));
+
+  for (size_t family = 0; family < kFamilyCount; ++family) store_.rows(static_cast<Family>(family)).clear();
+  writer().StartOver(node_->now());
+  int batches = 0;
+  for (; writer().behind(); ++batches) {
+    EXPECT_EQ(writer().saved_ticket(), saved);
+    Charge("a", 1);
+    writer().StepFold(node_->now());
+    const std::optional<Batch> batch = NextBatch(/*hurry=*/true);
+    Deliver(batch);
+    EXPECT_EQ(batch->completes_store(), !writer().behind());
+  }
+  ASSERT_GT(batches, 1);
+  Start();
+  EXPECT_EQ(node_->Run(Verb::kPeek, "a", "0"), (Answer{1, 7 - batches, 0, 9, 2 + batches}));
+  EXPECT_EQ(node_->Used("a", "9"), 2);
+  EXPECT_EQ(node_->registry().Find("a")->tally().totals.allowed, 20 + batches);
+  EXPECT_NE(node_->registry().Find("b"), nullptr);
+}
+
+TEST_F(WritingBehind, AFoldKeepsUpWithTrafficThatFillsEveryBatch) {
+  Start({.segment_bytes = 1000, .max_backlog_bytes = 400'000, .fold_journal_bytes = 1, .fold_batch_bytes = 1});
+  for (int i = 0; i < 50; ++i) node_->Define(std::to_string(i), Bucket(1'000'000, kDay));
+  for (int batch = 0; batch < 10; ++batch) {
+    for (int i = 0; !writer().congested(); ++i) Charge(std::to_string(i % 50), 100);
+    while (writer().StepFold(node_->now())) {
+    }
+    Deliver(NextBatch());
+  }
+  EXPECT_EQ(writer().overflows(), 0);
+  EXPECT_GE(writer().saved_generation(), 5);
+}
+
+TEST_F(WritingBehind, ChargesThatWereMergedForLackOfMemoryAreStoredAsTheyAre) {
+  node_->Define("api", Sliding(1000, kMinute));
+  for (int round = 0; round < 300; ++round, Wait(700)) {
+    if (round == 20) node_->registry().memory().set_cap(1);
+    Charge("api", round < 19 ? 1 : 2);
+  }
+  node_->Save(store_);
+  const auto usage_of = [this](std::string_view key) {
+    Limiter& limiter = *node_->registry().Find("api");
+    return limiter.UsageOf(limiter.Hash(key), node_->turn()).value();
+  };
+  const std::array before = {usage_of("0"), usage_of("1")};
+  EXPECT_LT(before[0].charges.size(), 40);
+  EXPECT_EQ(before[1].charges.size(), 1);
+  Start();
+  EXPECT_TRUE((std::array{usage_of("0"), usage_of("1")} == before));
+}
+
 }  // namespace
 }  // namespace hotkv

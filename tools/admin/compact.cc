@@ -16,15 +16,6 @@
 namespace hotkv::admin {
 namespace {
 
-void SweepAll(const Pass& pass) {
-  for (const auto& [id, limiter] : pass.registry.limiters()) {
-    uint64_t hash = 0;
-    do {
-      hash = limiter->SweepShard(hash, pass.turn).last_hash + 1;
-    } while (hash != 0);
-  }
-}
-
 absl::Status CompactStopped(const std::filesystem::path& data_dir, size_t memory_bytes) {
   if (absl::Status status = RemoveScratch(data_dir); !status.ok()) return status;
   Progress progress;
@@ -39,7 +30,7 @@ absl::Status CompactStopped(const std::filesystem::path& data_dir, size_t memory
   const Now now = Resume(manifest->clock, std::max(manifest->clock.wall_us, absl::ToUnixMicros(absl::Now())));
   const PassOptions options = {now, memory_bytes, progress, "Folding"};
   absl::Status status = ReadInPasses(**store, options, [&rewriter](const Pass& pass) {
-    SweepAll(pass);
+    for (const auto& [id, limiter] : pass.registry.limiters()) limiter->SweepAll(pass.turn);
     return rewriter.AddPass(pass);
   });
   if (!status.ok()) return status;

@@ -8,8 +8,6 @@
 namespace hotkv::admin {
 namespace {
 
-constexpr Uint128 kAllHashes = Uint128{kLastHash} + 1;
-
 // Shows a store as it would be had no key ever been charged.
 class WithoutKeys final : public Store {
  public:
@@ -31,12 +29,11 @@ class WithoutKeys final : public Store {
   Batch manifest_row_;
 };
 
-// What the whole store would take in memory, erring on the high side: any record of the journal may be a new key.
+// What the whole store would take in memory, erring on the high side.
 absl::StatusOr<uint64_t> EstimateMemory(Store& store) {
   const absl::StatusOr<Manifest> manifest = ReadManifest(store);
   if (!manifest.ok()) return manifest.status();
-  uint64_t bytes = (64 * manifest->key_count) + (2 * manifest->page_bytes) +
-                   (10 * (manifest->journal_end - manifest->journal_begin));
+  uint64_t bytes = EstimateKeyMemory(*manifest);
   absl::Status status = store.Scan(Family::kLimiters, {}, {}, [&bytes](std::string_view key, std::string_view) {
     bytes += 256 + (2 * key.size());
     return absl::OkStatus();

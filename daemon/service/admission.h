@@ -1,0 +1,53 @@
+// Whether a request may run now. Every way in asks here.
+#pragma once
+
+#include <cstdint>
+#include <string_view>
+
+#include "daemon/service/service.h"
+
+namespace hotkv {
+
+// What a request wants of the limiters.
+enum class Need : uint8_t {
+  kNothing,
+  kRead,
+  // It changes usage.
+  kCharge,
+  // Its answer waits for the disk, whatever the durability.
+  kSave,
+};
+
+enum class Obstacle : uint8_t {
+  kNone,
+  kStopping,
+  kLoading,
+  // Its answer would have to wait for a store that cannot be written.
+  kCannotSave,
+  // It should wait for the disk, but is never refused for this.
+  kBacklog,
+};
+
+inline constexpr std::string_view kStoppingError = "STOPPING hotkvd is shutting down";
+inline constexpr std::string_view kLoadingError = "LOADING hotkvd is loading its store";
+
+inline bool MustSync(const Service& service, Need need) {
+  return need == Need::kSave || (need == Need::kCharge && service.always_sync);
+}
+
+inline Obstacle FindObstacle(const Service& service, Need need) {
+  if (need == Need::kNothing) return Obstacle::kNone;
+  if (service.stopping) return Obstacle::kStopping;
+  const Persistence& persistence = service.persistence;
+  if (!persistence.loaded()) return Obstacle::kLoading;
+  if (MustSync(service, need) && !persistence.health().trouble().empty()) return Obstacle::kCannotSave;
+  return persistence.congested() && need != Need::kRead ? Obstacle::kBacklog : Obstacle::kNone;
+}
+
+// For a request that cannot wait.
+inline Obstacle FindRefusal(const Service& service, Need need) {
+  const Obstacle obstacle = FindObstacle(service, need);
+  return obstacle == Obstacle::kBacklog ? Obstacle::kNone : obstacle;
+}
+
+}  // namespace hotkv

@@ -1,0 +1,104 @@
+#include "daemon/service/answer_queue.h"
+
+#include <algorithm>
+#include <span>
+
+namespace hotkv {
+
+AnswerQueue::~AnswerQueue() {
+  if (wake_by_us_) service_.persistence.waiters().Remove(*this);
+}
+
+Obstacle AnswerQueue::WaitOut(Obstacle obstacle, Now now, int64_t patience_us) {
+  if (obstacle != Obstacle::kBacklog) return obstacle;
+  waiting_since_us_ = ArrivalUs(now);
+  const int64_t deadline_us = *waiting_since_us_ + patience_us;
+  if (service_.clock.BootTimeUs(now) >= deadline_us) return Obstacle::kNone;
+  postponed_ = true;
+  WakeBy(deadline_us);
+  return obstacle;
+}
+
+void AnswerQueue::EndRead(Now now) {
+  if (!postponed_) waiting_since_us_.reset();
+  service_.persistence.Pump(now);
+}
+
+void AnswerQueue::Hold(size_t begin, int64_t deadline_us, std::string_view fallback) {
+  const Ticket ticket = service_.persistence.SaveSoon();
+  if (holding()) {
+    Held& last = holds_.back();
+    if (last.end == begin && last.ticket == ticket && last.fallback == fallback) {
+      last.end = size();
+      ++last.count;
+      return;
+    }
+    // It could not leave before the answers in front of it anyway.
+    deadline_us = std::max(deadline_us, last.deadline_us);
+  }
+  holds_.push_back({begin, size(), 1, ticket, deadline_us, std::string(fallback)});
+  fallback_bytes_ += fallback.size();
+}
+
+std::string_view AnswerQueue::SendableBeforeHolds() {
+  const auto first_unsaved = std::ranges::upper_bound(holds_, service_.persistence.saved_ticket(), {}, &Held::ticket);
+  ForgetHolds(static_cast<size_t>(first_unsaved - holds_.begin()));
+  if (holding()) GiveUpOverdue(service_.clock.BootTimeUs());
+  if (!holding()) return buffer_.view();
+  WakeBy(holds_.front().deadline_us);
+  return buffer_.view().substr(0, holds_.front().begin);
+}
+
+void AnswerQueue::GiveUpOverdue(int64_t now_us) {
+  const std::span overdue(holds_.begin(), std::ranges::upper_bound(holds_, now_us, {}, &Held::deadline_us));
+  if (overdue.empty()) return;
+  const ByteBuffer old = std::move(buffer_);
+  size_t copied = 0;
+  for (const Held& hold : overdue) {
+    buffer_.Append(old.view().substr(copied, hold.begin - copied));
+    for (size_t i = 0; i < hold.count; ++i) buffer_.Append(hold.fallback);
+    copied = hold.end;
+    stats_.CountError("MISCONF", hold.count);
+  }
+  ForgetHolds(overdue.size());
+  for (Held& hold : holds_) {
+    hold.begin = hold.begin - copied + size();
+    hold.end = hold.end - copied + size();
+  }
+  buffer_.Append(old.view().substr(copied));
+}
+
+void AnswerQueue::ForgetHolds(size_t count) {
+  for (const Held& hold : std::span(holds_).first(count)) fallback_bytes_ -= hold.fallback.size();
+  holds_.erase(holds_.begin(), holds_.begin() + static_cast<ptrdiff_t>(count));
+}
+
+void AnswerQueue::Sent(size_t bytes) {
+  buffer_.DropFront(bytes);
+  for (Held& hold : holds_) {
+    hold.begin -= bytes;
+    hold.end -= bytes;
+  }
+  // Enough for a usual pipeline, and little enough for ten thousand idle clients.
+  constexpr size_t kKeptBytes = size_t{8} << 10;
+  if (buffer_.empty() && memory_bytes() > kKeptBytes) {
+    buffer_ = ByteBuffer();
+    holds_ = std::vector<Held>();
+  }
+}
+
+void AnswerQueue::WakeBy(int64_t deadline_us) {
+  if (wake_by_us_ && *wake_by_us_ <= deadline_us) return;
+  WaitList& waiters = service_.persistence.waiters();
+  if (wake_by_us_) waiters.Remove(*this);
+  waiters.Add(*this, deadline_us);
+  wake_by_us_ = deadline_us;
+}
+
+void AnswerQueue::OnWake() {
+  wake_by_us_.reset();
+  postponed_ = false;
+  link_.Wake();
+}
+
+}  // namespace hotkv

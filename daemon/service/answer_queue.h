@@ -1,0 +1,95 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "daemon/net/protocol.h"
+#include "daemon/service/admission.h"
+#include "limiter/bytes.h"
+
+namespace hotkv {
+
+// One client's answers, in order, whatever its protocol. A request can wait before it runs, and stays in the
+// connection's input meanwhile. Its answer can be held after it has run, and then so is all that follows it.
+// Times are those of Clock::BootTimeUs.
+class AnswerQueue final : private WaitList::Waiter {
+ public:
+  static constexpr int64_t kUnboundedUs = int64_t{1} << 60;
+
+  // The client gets no more input while `max_held_bytes` wait behind a held answer.
+  AnswerQueue(Service& service, Stats& stats, Link& link, size_t max_held_bytes)
+      : service_(service), stats_(stats), link_(link), max_held_bytes_(max_held_bytes) {}
+  AnswerQueue(const AnswerQueue&) = delete;
+  AnswerQueue& operator=(const AnswerQueue&) = delete;
+  ~AnswerQueue();
+
+  // Before a request runs
+
+  // With kNone, the request runs now. Otherwise it is to be refused, unless postponed() says to offer it again after
+  // the link's next wake. All of its waiting takes at most `patience_us`.
+  Obstacle Admit(Need need, Now now, int64_t patience_us = kUnboundedUs) {
+    const Obstacle obstacle = FindObstacle(service_, need);
+    return obstacle == Obstacle::kNone ? obstacle : WaitOut(obstacle, now, patience_us);
+  }
+  bool postponed() const { return postponed_; }
+  // When the request that is running was first offered.
+  int64_t ArrivalUs(Now now) const { return waiting_since_us_.value_or(service_.clock.BootTimeUs(now)); }
+  // Call after each read's requests. Those of one read have arrived together, and share their patience.
+  void EndRead(Now now);
+
+  // After it has run
+
+  // Answers are appended here.
+  ByteBuffer& buffer() { return buffer_; }
+  // Holds the one answer that starts at `begin` and ends the buffer, until every change so far is saved. Past the
+  // deadline `fallback` is sent in its place, and counts as a MISCONF error.
+  void Hold(size_t begin, int64_t deadline_us, std::string_view fallback);
+
+  // For the protocol to pass on
+
+  std::string_view Sendable() { return holding() ? SendableBeforeHolds() : buffer_.view(); }
+  void Sent(size_t bytes);
+  bool holding() const { return !holds_.empty(); }
+  bool waiting() const { return holding() || postponed_; }
+  bool wants_input() const { return !postponed_ && !(holding() && size() >= max_held_bytes_); }
+  size_t size() const { return buffer_.size(); }
+  size_t memory_bytes() const { return buffer_.capacity() + (holds_.capacity() * sizeof(Held)) + fallback_bytes_; }
+
+ private:
+  // Answers that follow each other, wait for the same ticket, and have the same fallback.
+  struct Held {
+    size_t begin;
+    size_t end;
+    size_t count;
+    Ticket ticket;
+    int64_t deadline_us;
+    std::string fallback;
+  };
+
+  [[gnu::cold]] Obstacle WaitOut(Obstacle obstacle, Now now, int64_t patience_us);
+  std::string_view SendableBeforeHolds();
+  void GiveUpOverdue(int64_t now_us);
+  void ForgetHolds(size_t count);
+  void WakeBy(int64_t deadline_us);
+  void OnWake() override;
+
+  Service& service_;
+  Stats& stats_;
+  Link& link_;
+  size_t max_held_bytes_;
+
+  bool postponed_ = false;
+  std::optional<int64_t> waiting_since_us_;
+  // Set while it is on the wait list.
+  std::optional<int64_t> wake_by_us_;
+
+  ByteBuffer buffer_;
+  // Neither their tickets nor their deadlines go down.
+  std::vector<Held> holds_;
+  size_t fallback_bytes_ = 0;
+};
+
+}  // namespace hotkv

@@ -1,0 +1,75 @@
+#include "storage/store_directory.h"
+
+#include <absl/strings/numbers.h>
+#include <fcntl.h>
+#include <fmt/format.h>
+#include <sys/stat.h>
+
+#include <cerrno>
+#include <cstdio>
+
+#include "storage/layout.h"
+
+namespace hotkv {
+namespace {
+
+namespace fs = std::filesystem;
+
+constexpr std::string_view kFormatPrefix = "hotkvd store format ";
+
+}  // namespace
+
+absl::StatusOr<int> CheckStoreFormat(const fs::path& store_path) {
+  const fs::path path = store_path / kFormatFile;
+  const absl::StatusOr<std::string> text = ReadSmallFile(path);
+  if (absl::IsNotFound(text.status())) return absl::DataLossError(path.string() + " is missing");
+  if (!text.ok()) return text.status();
+  int format = 0;
+  if (!text->starts_with(kFormatPrefix) || !absl::SimpleAtoi(text->substr(kFormatPrefix.size()), &format) ||
+      format < 1) {
+    return absl::DataLossError(path.string() + " does not name a store format");
+  }
+  if (format <= kStoreFormat) return format;
+  return absl::UnimplementedError(fmt::format("the store {} has format {}, and version " HOTKV_VERSION
+                                              " reads only up to {}: run the newer "
+                                              "version that wrote it. Nothing was changed",
+                                              store_path.string(), format, kStoreFormat));
+}
+
+absl::Status WriteStoreFormat(const fs::path& store_path) {
+  const absl::StatusOr<File> file = File::Open(store_path / kFormatFile, O_WRONLY | O_CREAT | O_TRUNC);
+  if (!file.ok()) return file.status();
+  absl::Status status = file->Write(fmt::format("{}{}\n", kFormatPrefix, kStoreFormat));
+  if (status.ok()) status = file->Sync();
+  return status.ok() ? SyncDirectory(store_path) : status;
+}
+
+absl::Status CheckInPlace(const File& directory) {
+  struct stat opened{};
+  struct stat named{};
+  if (fstat(directory.descriptor(), &opened) != 0 || stat(directory.path().c_str(), &named) != 0) {
+    if (errno != ENOENT && errno != ENOTDIR) return FileError(errno, "look at", directory.path());
+    return absl::DataLossError(directory.path().string() + " has been removed or moved");
+  }
+  if (opened.st_dev == named.st_dev && opened.st_ino == named.st_ino) return absl::OkStatus();
+  return absl::DataLossError(directory.path().string() + " has been replaced by another directory");
+}
+
+absl::Status Rename(const fs::path& from, const fs::path& to) {
+  return rename(from.c_str(), to.c_str()) == 0 ? absl::OkStatus() : FileError(errno, "rename", from);
+}
+
+absl::Status ExchangeDirectories(const fs::path& fresh, const fs::path& current) {
+  if (renameat2(AT_FDCWD, fresh.c_str(), AT_FDCWD, current.c_str(), RENAME_EXCHANGE) == 0) return absl::OkStatus();
+  if (errno != EINVAL && errno != ENOSYS) return FileError(errno, "replace", current);
+  // NFS has no such step.
+  const fs::path waiting = fresh.string() + ".new";
+  absl::Status status = Rename(fresh, waiting);
+  if (status.ok()) status = Rename(current, fresh);
+  if (!status.ok()) return status;
+  status = Rename(waiting, current);
+  if (!status.ok()) Rename(fresh, current).IgnoreError();
+  return status;
+}
+
+}  // namespace hotkv
