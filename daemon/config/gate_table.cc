@@ -14,7 +14,7 @@ namespace {
 // Keeps the response's headers within 32 KiB, whatever the names: a proxy has one buffer for them.
 constexpr size_t kMaxGateLimiters = 16;
 
-constexpr Choices kKeySources("client_ip ip_address address client_address remote_addr remote_ip|header");
+constexpr Choices kKeySources("client_ip ip ip_address address client_address remote_addr remote_ip|header");
 // Not "open" and "closed" alone: an open circuit breaker lets nothing through, and an open gate everything.
 constexpr Choices kErrorAnswers("allow accept pass permit fail_open|deny block refuse reject fail_closed");
 
@@ -51,7 +51,7 @@ std::string ReadKeyHeader(const TableReader& table) {
   const std::string key = table.Text("key").value_or("client_ip");
   if (kKeySources.Find(key) == "client_ip") return {};
   const size_t colon = key.find(':');
-  std::string header(colon == std::string::npos ? "" : Trimmed(key).substr(Trimmed(key).find(':') + 1));
+  std::string header(colon == std::string::npos ? "" : Trimmed(std::string_view(key).substr(colon + 1)));
   if (kKeySources.Find(key.substr(0, colon)) != "header" || !IsWordWith("!#$%&'*+-.^_`|~", header)) {
     table.Fail("key", MustBe(R"("client_ip" or a header such as "header:X-Api-Key")", key));
   }

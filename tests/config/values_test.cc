@@ -50,7 +50,7 @@ TEST_F(ConfigFile, ChoicesIgnoreSpellingAndTakeSynonyms) {
                             "= ' Write-Behind '\n"
                             "log.level = 'WARNING'\nlog.format = 'Json '\n" +
                             kLimiterTable + "window = 'Daily'\nalgo = 'Fixed Window'\ntz = ' utc'\n" + kGateTable +
-                            "key = 'Header :X-Key '\non_error = 'Fail-Closed'\n"
+                            "key = 'Header : X-Key '\non_error = 'Fail-Closed'\n"
                             "[[gate]]\nname = 'h'\nlimiters = 'a'\nkey = 'Client-IP'\non_error = 'ALLOW'\n"
                             "[[user]]\nname = 'r'\nrole = 'read-only'\npassword = 'p'\n"
                             "[[user]]\nname = 'a'\nrole = 'Administrator'\npassword = 'p'\n"

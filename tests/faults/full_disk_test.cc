@@ -72,10 +72,12 @@ TEST_F(FullDisk, ChecksGoOnAndEverythingIsSavedOnceThereIsRoom) {
   EXPECT_THAT(log, HasSubstr("error: the store cannot be written"));
   EXPECT_LT(std::ranges::count(log, '\n'), 5) << log;
 
-  ASSERT_EQ(RunProgram({"nsenter", "--target", std::to_string(holder.pid()), "--user", "--mount",
-                        "--preserve-credentials", "mount", "-o", "remount,size=512m", mount_point.path()})
-                .err,
-            "");
+  // By default mount repeats the present options, whose uid means nothing inside the namespace.
+  ASSERT_EQ(
+      RunProgram({"nsenter", "--target", std::to_string(holder.pid()), "--user", "--mount", "--preserve-credentials",
+                  "mount", "--options-mode", "ignore", "-o", "remount,size=512m", mount_point.path()})
+          .err,
+      "");
   AwaitStatus("ok");
   daemon.Stop(SIGKILL);
   Start();

@@ -108,11 +108,11 @@ TEST(Codec, AVarintHasOneForm) {
     EXPECT_EQ(in.Varint(), value);
     EXPECT_TRUE(in.finished());
   }
-  for (const char* hex : {"", "80", "8000", "ffffffffffffffffff02", "8080808080808080808001"}) {
-    const std::string bytes = absl::HexStringToBytes(hex);
+  for (const std::string& bytes : std::vector<std::string>{
+           "", "\x80", {'\x80', '\0'}, std::string(9, '\xff') + '\x02', std::string(10, '\x80') + '\x01'}) {
     ByteReader in(bytes);
-    EXPECT_EQ(in.Varint(), 0) << hex;
-    EXPECT_FALSE(in.ok()) << hex;
+    EXPECT_EQ(in.Varint(), 0) << Hex(bytes);
+    EXPECT_FALSE(in.ok()) << Hex(bytes);
   }
 }
 

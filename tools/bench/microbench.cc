@@ -81,7 +81,8 @@ void WriteDecision(benchmark::State& state) {
   while (state.KeepRunning()) {
     out.Clear();
     reply.Integers(std::array<int64_t, 5>{1, 97, 0, 100, 2});
-    benchmark::DoNotOptimize(out.view().back());
+    char last = out.view().back();
+    benchmark::DoNotOptimize(last);
   }
 }
 
