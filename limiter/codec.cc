@@ -40,12 +40,6 @@ uint64_t ReadWord(ByteReader& in, size_t size) {
   return word;
 }
 
-// Whether a zone is known depends on the host, and one that is lost must not lock the other limiters away.
-bool CanRun(Policy policy) {
-  if (policy.calendar != CalendarUnit::kNone) policy.time_zone.clear();
-  return !FindFault(policy);
-}
-
 template <typename Value>
 std::optional<Value> IfFinished(const ByteReader& in, Value value) {
   return in.finished() ? std::optional(std::move(value)) : std::nullopt;
@@ -88,7 +82,7 @@ std::optional<Definition> DecodeDefinition(std::string_view bytes) {
   definition.declared = (flags & kDeclaredFlag) != 0;
   definition.anchor = ReadAnchor(in);
   definition.floor_ms = ReadTimeMs(in);
-  if (definition.name.size() > kMaxNameBytes || nanos > Rate::kMaxNanos || !CanRun(policy)) in.Fail();
+  if (definition.name.size() > kMaxNameBytes || nanos > Rate::kMaxNanos || FindFaultBesideZone(policy)) in.Fail();
   return IfFinished(in, std::move(definition));
 }
 

@@ -50,4 +50,9 @@ std::optional<std::string> FindFault(const Policy& policy) {
   return std::nullopt;
 }
 
+std::optional<std::string> FindFaultBesideZone(Policy policy) {
+  if (policy.calendar != CalendarUnit::kNone) policy.time_zone.clear();
+  return FindFault(policy);
+}
+
 }  // namespace hotkv

@@ -47,5 +47,7 @@ struct Policy {
 // Why a limiter cannot run on this policy, as a phrase for a user; empty if it can. Every policy passes through here
 // before a Limiter sees it, whether it comes from a command, a file or the store.
 std::optional<std::string> FindFault(const Policy& policy);
+// For a policy that has run before. This host may lack its zone, and it then goes on at its last known offset.
+std::optional<std::string> FindFaultBesideZone(Policy policy);
 
 }  // namespace hotkv

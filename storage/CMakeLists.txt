@@ -17,4 +17,4 @@ add_library(hotkv_storage STATIC
   write_behind.cc)
 target_link_libraries(hotkv_storage
   PUBLIC hotkv_limiter absl::status absl::statusor Threads::Threads
-  PRIVATE absl::strings absl::time fmt::fmt PkgConfig::rocksdb)
+  PRIVATE absl::cord absl::strings absl::time fmt::fmt PkgConfig::rocksdb)

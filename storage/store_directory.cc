@@ -16,6 +16,13 @@ namespace {
 namespace fs = std::filesystem;
 
 constexpr std::string_view kFormatPrefix = "hotkvd store format ";
+constexpr const char* kDisplacedMark = "hotkv/displaced";
+
+absl::Status Displaced(const std::string& message) {
+  absl::Status status = absl::DataLossError(message);
+  status.SetPayload(kDisplacedMark, {});
+  return status;
+}
 
 }  // namespace
 
@@ -49,11 +56,13 @@ absl::Status CheckInPlace(const File& directory) {
   struct stat named{};
   if (fstat(directory.descriptor(), &opened) != 0 || stat(directory.path().c_str(), &named) != 0) {
     if (errno != ENOENT && errno != ENOTDIR) return FileError(errno, "look at", directory.path());
-    return absl::DataLossError(directory.path().string() + " has been removed or moved");
+    return Displaced(directory.path().string() + " has been removed or moved");
   }
   if (opened.st_dev == named.st_dev && opened.st_ino == named.st_ino) return absl::OkStatus();
-  return absl::DataLossError(directory.path().string() + " has been replaced by another directory");
+  return Displaced(directory.path().string() + " has been replaced by another directory");
 }
+
+bool IsDisplaced(const absl::Status& status) { return status.GetPayload(kDisplacedMark).has_value(); }
 
 absl::Status Rename(const fs::path& from, const fs::path& to) {
   return rename(from.c_str(), to.c_str()) == 0 ? absl::OkStatus() : FileError(errno, "rename", from);

@@ -18,6 +18,8 @@ absl::Status WriteStoreFormat(const std::filesystem::path& store_path);
 
 // DataLoss if the path at which a directory was opened no longer leads to it.
 absl::Status CheckInPlace(const File& directory);
+// Whether a failure came from CheckInPlace, and not from damage within the directory.
+bool IsDisplaced(const absl::Status& status);
 
 absl::Status Rename(const std::filesystem::path& from, const std::filesystem::path& to);
 // Two directories trade places, in one step where the file system has one.

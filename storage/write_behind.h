@@ -66,7 +66,7 @@ class WriteBehind {
   // The backlog overflowed, and the store has not yet caught up.
   bool behind() const { return phase_ != Phase::kFollowing || saved_.ticket < caught_up_ticket_; }
   // Changes come faster than the store takes them. Whoever holds them back now prevents an overflow.
-  bool congested() const { return open_.bytes() >= options_.max_backlog_bytes / 4; }
+  bool congested() const { return open_.bytes() >= options_.max_backlog_bytes / 8; }
   bool has_batch_out() const { return out_.has_value(); }
   bool folding() const { return fold_.has_value(); }
   int64_t OldestUnsavedAgeUs(Now now) const;

@@ -12,7 +12,7 @@ namespace {
 // With this much to send, or after this many requests, the other clients get their turn.
 constexpr size_t kRoundResponseBytes = size_t{64} << 10;
 constexpr uint64_t kRoundRequests = 64;
-constexpr size_t kMaxWaitingBytes = size_t{256} << 10;
+constexpr size_t kMaxWaitingBytes = size_t{128} << 10;
 
 IpAddress AddressOf(const Peer& peer) {
   return IpAddress::Parse(std::string_view(peer.ip).substr(0, peer.ip.find('%'))).value_or(IpAddress());

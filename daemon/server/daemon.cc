@@ -183,7 +183,7 @@ absl::Status Daemon::BeginServing(const absl::Status& loading) {
 }
 
 absl::StatusOr<std::string> Daemon::Rescue(std::string_view directory) {
-  if (!persistence_.health().lost() || service_.stopping) {
+  if (!persistence_.health().lost() || outcome_) {
     return absl::FailedPreconditionError("there is nothing to rescue: hotkvd has not found its store damaged or gone");
   }
   const std::string& configured = service_.config.settings.data_dir;
@@ -215,8 +215,13 @@ void Daemon::ContinueStopping(Now now) {
     RunDeferred();  // Sends the replies that were held.
     End(absl::OkStatus());
   } else if (persistence_.health().lost()) {
+    // Whoever has removed or replaced the whole store may have meant it, and is not overruled.
+    const absl::Status loss = persistence_.health().failure();
+    const bool may_rescue = !IsDisplaced(loss) && !std::exchange(rescued_at_stop_, true);
+    stopping_since_us_ = now.steady_us;
+    if (may_rescue && Rescue(data_dir_->path().native()).ok()) return;
     End(absl::UnavailableError("stopped without saving, since the store is damaged or gone: " +
-                               std::string(persistence_.health().failure().message())));
+                               std::string(loss.message())));
   } else if (now.steady_us - std::max(stopping_since_us_, persistence_.last_save().steady_us) > kStopPatienceUs) {
     End(absl::UnavailableError(fmt::format("stopped without saving the changes of the last {} s: {}",
                                            persistence_.write_behind().OldestUnsavedAgeUs(now) / 1'000'000,

@@ -67,6 +67,7 @@ class Daemon {
   // Once stopping: the ticket that covers everything, and since when it has been awaited.
   std::optional<Ticket> last_ticket_;
   int64_t stopping_since_us_ = 0;
+  bool rescued_at_stop_ = false;
   std::optional<absl::Status> outcome_;
 };
 

@@ -108,12 +108,13 @@ TEST_F(RestoreTest, CountsTheTimeSinceTheDumpAsDowntime) {
 
 TEST_F(RestoreTest, KeepsAPeriodThatTheClockSteppedBackFrom) {
   const int64_t now_ms = WallMs();
-  const int64_t start_ms = (now_ms / 60'000 + 30) * 60'000;
+  const int64_t start_ms = (now_ms / 60'000 + 1) * 60'000;
   const std::string period =
       R"("period_start_ms":)" + std::to_string(start_ms) + R"(,"period_end_ms":)" + std::to_string(start_ms + 60'000);
   const std::string limiter =
       R"({"type":"limiter","name":"f","algo":"fixed_window","limit":9,"window_ms":60000,)" + period + "}";
   EXPECT_THAT(RoundTrip(MakeDump({limiter}, now_ms)), HasSubstr(period));
+  EXPECT_THAT(RoundTrip(MakeDump({limiter}, now_ms - 120'000)), testing::Not(HasSubstr(period)));
   EXPECT_THAT(RoundTrip(MakeDump({Replaced(limiter, ":60000,", ":3155760000000,")}, now_ms)),
               HasSubstr(R"("period_start_ms":0,"period_end_ms":3155760000000)"));
 }

@@ -201,10 +201,9 @@ TEST_F(RunningStoreTest, VerifyNamesTheStoresOwnFile) {
   EXPECT_EQ(verify.exit_code, 3);
   EXPECT_THAT(verify.err, HasSubstr(table));
 
-  // The manual's way out: the daemon's memory is sound, and a fold writes every key anew.
+  // The daemon's memory is sound. Once it has met the damage, a stop writes a new store.
   EXPECT_EQ(Admin("compact", data).exit_code, 1);
   EXPECT_EQ(daemon.Stop(), 0);
-  Restore(data, DumpOf(data), {"--force"});
   EXPECT_THAT(Admin("verify", data).out, HasSubstr("2000 keys"));
 }
 

@@ -35,7 +35,7 @@ class Copier final : public admin::DumpSink {
       : writer_(out, time_ms), turn_{{.steady_us = time_ms * 1000, .wall_us = time_ms * 1000}, changes_} {}
 
   absl::Status AddLimiter(const admin::LimiterLine& line) override {
-    Require(!FindFault(line.policy) && registry_.Find(line.name) == nullptr, "a limiter is new, and can run");
+    Require(!FindFaultBesideZone(line.policy) && registry_.Find(line.name) == nullptr, "a limiter is new, and can run");
     writer_.AddLimiter(line);
     Limiter& added = *limiters_.emplace_back(registry_.Create({.name = line.name, .policy = line.policy}, turn_));
     added.LoadTally({.totals = line.totals.value_or(Totals()),
@@ -77,7 +77,8 @@ class Copier final : public admin::DumpSink {
     Require(definition == limiter.definition() && tally == limiter.tally(), "a restored limiter can be stored");
     ByteBuffer page;
     limiter.EncodePage(0, page);
-    Require(Limiter(limiter.id(), *definition, 0, nullptr).LoadPage(page.view()), "a restored key can be stored");
+    MemoryBudget budget;
+    Require(Limiter(limiter.id(), *definition, 0, budget).LoadPage(page.view()), "a restored key can be stored");
   }
 
   admin::DumpWriter writer_;

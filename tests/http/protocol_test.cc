@@ -207,10 +207,8 @@ TEST_F(HttpProtocol, AResponseThatWaitsTooLongGivesWayToAnError) {
   EXPECT_EQ(caller.Send(check + gate + gate + gate), "");
   rig.Turn();
   rig.Advance(kSavePatienceUs - 1);
-  caller.protocol().Tick(0);
   EXPECT_EQ(caller.Send(""), "");
   rig.Advance(1);
-  caller.protocol().Tick(0);
   const std::vector<HttpReply> replies = ParseReplies(caller.Send(""));
   ASSERT_EQ(replies.size(), 4);
   EXPECT_EQ(replies[0].status, 503);
@@ -224,6 +222,46 @@ TEST_F(HttpProtocol, AResponseThatWaitsTooLongGivesWayToAnError) {
   EXPECT_EQ(caller.Ask(gate)["X-RateLimit-Error"], "MISCONF");
   EXPECT_EQ(caller.Ask(GetRequest("/readyz")).status, 503);
   EXPECT_EQ(rig.Resp({"RATELIMIT.STATS", "api"}).Field("total_allowed").Integer(), 3);
+}
+
+TEST_F(HttpProtocol, AGateHasOneDeadlineForItsWaitingBeforeAndAfterItRuns) {
+  rig.write_behind_options = {.segment_bytes = 1000, .max_backlog_bytes = 100'000};
+  rig.RestartOnStalledDisk();
+  rig.set_disk(Rig::Disk::kWorks);
+  rig.AwaitLoading();
+  Configure("storage.durability = 'always'");
+  rig.Save();
+  rig.set_disk(Rig::Disk::kStalls);
+  RigClient flood(rig);
+  for (int i = 0; flood.input_bytes() == 0; ++i) {
+    ASSERT_LT(i, 1000);
+    flood.Send("RATELIMIT.CHECK api " + std::to_string(i) + std::string(1000, 'k') + "\n");
+  }
+
+  Caller caller(rig);
+  EXPECT_EQ(caller.Send(GetRequest("/gate/g", "Connection: close\r\n")), "");
+  rig.Advance(999'999);
+  EXPECT_EQ(rig.service().persistence.Upkeep(rig.service().clock.Read()), 1) << "the loop may sleep past the deadline";
+  EXPECT_EQ(caller.Send(""), "");
+  EXPECT_EQ(rig.Say("RATELIMIT.PEEK api 127.0.0.1"), "[1 2 0 2 0]");
+  rig.Advance(1);
+  rig.Turn();
+  EXPECT_EQ(caller.Ask("")["X-RateLimit-Error"], "MISCONF");
+  EXPECT_TRUE(caller.finished());
+  EXPECT_EQ(rig.Say("RATELIMIT.PEEK api 127.0.0.1"), "[1 1 0 2 1]");
+}
+
+TEST_F(HttpProtocol, ARequestAfterTheStoreIsClosedIsAnsweredWithoutIt) {
+  Caller caller(rig);
+  EXPECT_EQ(caller.Ask(gate).status, 200);
+  rig.service().stopping = true;
+  rig.service().persistence.Close();
+  rig.Advance(2'000'000);
+  const Ticket open = rig.service().persistence.write_behind().open_ticket();
+  EXPECT_EQ(caller.Ask(GetRequest("/healthz")).status, 200);
+  EXPECT_EQ(rig.Ask(GetRequest("/metrics")).status, 200);
+  EXPECT_EQ(rig.Ask(gate)["X-RateLimit-Error"], "STOPPING");
+  EXPECT_EQ(rig.service().persistence.write_behind().open_ticket(), open) << "a batch was made";
 }
 
 TEST_F(HttpProtocol, WhatWaitsForTheDiskIsBounded) {

@@ -1,6 +1,8 @@
 """A primary and its replica, whose wall clocks may be far apart."""
 
+import os
 import unittest
+from unittest import mock
 
 from servers import DAY, Case, wait_until
 
@@ -33,6 +35,19 @@ class Replication(Case):
             wait_until("it has swept", lambda: replica.call.fields("RATELIMIT.STATS brief")["unique_keys"] == 0)
         self.primary.call("RATELIMIT.DROP brief")
         self.catch_up(replica)
+
+    def test_a_replica_that_lacks_a_time_zone_follows_and_takes_over(self):
+        self.primary.call("RATELIMIT.DEFINE early 9 month ALGO fixed_window TZ Asia/Kathmandu")
+        with mock.patch.dict(os.environ, TZDIR=str(self.folder())):
+            replica = self.follow(self.primary)
+        self.primary.call("RATELIMIT.DEFINE late 9 month ALGO fixed_window TZ Asia/Kathmandu")
+        for _ in range(2):
+            self.primary.call("RATELIMIT.CHECKALL 2 early k 2 late k 2")
+        self.catch_up(replica)
+        replica.call("REPLICAOF NO ONE")
+        for name in ("early", "late"):
+            self.assertEqual(replica.call("RATELIMIT.CHECK", name, "k"), [1, 4, 0, 9, 4])
+            self.assertEqual(replica.log().count(f"limiter '{name}' has the time zone 'Asia/Kathmandu'"), 1)
 
     def test_replicas_read_and_take_over_whatever_their_clocks_say(self):
         early = [self.follow(self.primary, clock_shift_s=shift) for shift in (20 * YEAR_S, -20 * YEAR_S)]

@@ -135,6 +135,9 @@ absl::Status Info(const CommonOptions& common, bool as_json) {
   }
   if (!status.ok()) return snapshot->Explain(status);
   progress.Clear();
+  for (const Survey::LimiterSize& limiter : survey.limiters) {
+    if (const auto warning = LostZoneWarning(limiter.line.name, limiter.line.policy)) Warn(*warning);
+  }
   return Print(as_json ? AsJson(*snapshot, survey) : AsText(*snapshot, survey));
 }
 

@@ -56,35 +56,16 @@ absl::StatusOr<RecordCounts> BuildStore(DumpReader& reader, const fs::path& scra
   return counts;
 }
 
-absl::Status Rename(const fs::path& from, const fs::path& to) {
-  return rename(from.c_str(), to.c_str()) == 0 ? absl::OkStatus() : FileError(errno, "rename", from);
-}
-
-// The two stores trade places in one step, since a daemon that found none would start an empty one.
-absl::Status Exchange(const fs::path& fresh, const fs::path& current) {
-  if (renameat2(AT_FDCWD, fresh.c_str(), AT_FDCWD, current.c_str(), RENAME_EXCHANGE) == 0) return absl::OkStatus();
-  if (errno != EINVAL && errno != ENOSYS) return FileError(errno, "replace", current);
-  // NFS has no such step.
-  const fs::path waiting = fresh.string() + ".new";
-  absl::Status status = Rename(fresh, waiting);
-  if (status.ok()) status = Rename(current, fresh);
-  if (!status.ok()) return status;
-  status = Rename(waiting, current);
-  if (!status.ok()) Rename(fresh, current).IgnoreError();
-  return status;
-}
-
 // Puts the scratch directory's store in place of the old one. Returns the name of the directory that then holds the
 // old one, and is a data directory in its own right.
 absl::StatusOr<std::string> ReplaceStore(const fs::path& data_dir) {
-  const std::string stem = absl::FormatTime("replaced-%Y%m%dT%H%M%SZ", absl::Now(), absl::UTCTimeZone());
-  std::string name = stem;
-  for (int number = 2; fs::exists(data_dir / name); ++number) name = fmt::format("{}-{}", stem, number);
+  const std::string name = DataDir::NameForReplacedStore(data_dir);
   // The old store must never be in the scratch directory, which anyone may remove after a crash.
   const fs::path scratch = data_dir / DataDir::kScratchName;
   if (absl::Status status = Rename(scratch, data_dir / name); !status.ok()) return status;
   absl::Status status = SyncDirectory(data_dir);
-  if (status.ok()) status = Exchange(DataDir::StorePath(data_dir / name), DataDir::StorePath(data_dir));
+  // The two trade places in one step, since a daemon that found no store would start an empty one.
+  if (status.ok()) status = ExchangeDirectories(DataDir::StorePath(data_dir / name), DataDir::StorePath(data_dir));
   // While the old store is in its place, what bears the name is the new one.
   if (!status.ok() && fs::exists(DataDir::StorePath(data_dir))) Rename(data_dir / name, scratch).IgnoreError();
   if (status.ok()) status = SyncDirectory(data_dir / name);

@@ -34,7 +34,8 @@ void Fill(KeyTable& table, int64_t count) {
 }
 
 void TableInsert(benchmark::State& state) {
-  MemoryMeter memory;
+  MemoryBudget budget;
+  MemoryMeter memory(budget);
   while (state.KeepRunningBatch(state.range(0))) {
     KeyTable table(1, memory);
     Fill(table, state.range(0));
@@ -42,7 +43,8 @@ void TableInsert(benchmark::State& state) {
 }
 
 void TableFind(benchmark::State& state) {
-  MemoryMeter memory;
+  MemoryBudget budget;
+  MemoryMeter memory(budget);
   KeyTable table(1, memory);
   Fill(table, state.range(0));
   KeyMaker keys(state.range(0));

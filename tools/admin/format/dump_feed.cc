@@ -18,8 +18,9 @@ namespace {
 // made meaningless gives way to the current one, as it does in DEFINE.
 Span PeriodFor(const LimiterLine& limiter, int64_t dump_ms) {
   const Span given = limiter.period.value_or(Span());
-  const bool stands = Period{.span = given}.Covers(dump_ms) && PeriodHolding(limiter.policy, given.start_ms) == given;
-  return stands ? given : PeriodHolding(limiter.policy, dump_ms);
+  const bool stands =
+      Period{.span = given}.Covers(dump_ms) && PeriodHolding(limiter.policy, given.start_ms, given) == given;
+  return stands ? given : PeriodHolding(limiter.policy, dump_ms, given);
 }
 
 // Oldest first, one to a millisecond, and none empty. Their sum is within 2^63-1.
@@ -54,6 +55,7 @@ class Feeder {
     if (fixed && line.period != given && !OtherUnitOf(given.end_ms).empty()) {
       reader_.Doubt("the period looks like seconds, so the period that holds the header's time is taken instead");
     }
+    if (const auto warning = LostZoneWarning(line.name, line.policy)) reader_.Doubt(*warning);
     ++counts_.limiters;
     return sink_.AddLimiter(line);
   }

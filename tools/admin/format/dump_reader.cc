@@ -57,7 +57,6 @@ Policy ReadPolicy(Fields& fields) {
   if (policy.rate && !policy.is_bucket()) fields.Fail("'rate_per_second' is only for token_bucket and leaky_bucket");
   policy.max_keys = fields.Whole("max_keys", 0).value_or(0);
   policy.shadow = fields.Boolean("shadow").value_or(false);
-  if (const std::optional<std::string> fault = FindFault(policy); fault && fields.ok()) fields.Fail(*fault);
   return policy;
 }
 
@@ -71,6 +70,9 @@ LimiterLine ReadLimiterLine(Fields& fields) {
   // A period in seconds loses nothing: like any other that does not fit, it gives way to the header's.
   line.period = {.start_ms = fields.Time("period_start_ms", 0, kMaxTimeMs, /*may_be_1970=*/true).value_or(0),
                  .end_ms = fields.Time("period_end_ms", 0, kMaxTimeMs, /*may_be_1970=*/true).value_or(0)};
+  // The period's end tells the offset of a zone that this host lacks.
+  const auto fault = line.period->end_ms >= kFirstUsualMs ? FindFaultBesideZone(line.policy) : FindFault(line.policy);
+  if (fault && fields.ok()) fields.Fail(*fault);
   return line;
 }
 
