@@ -8,6 +8,7 @@ add_library(hotkv_limiter STATIC
   codec.cc
   decimal.cc
   duration.cc
+  invariant.cc
   keys/charge_log.cc
   keys/key_state.cc
   keys/key_table.cc

@@ -18,13 +18,13 @@ class Catalog {
 
   virtual Limiter* Find(std::string_view name) = 0;
   // The name is free, and the policy has passed FindFault. Null at the cap on limiters.
-  virtual Limiter* Create(Definition definition, const Turn& turn) = 0;
+  virtual Limiter* Create(Definition definition, const Operation& operation) = 0;
   // Takes constant time, however many keys there are.
-  virtual void Drop(Limiter& limiter, const Turn& turn) = 0;
+  virtual void Drop(Limiter& limiter, const Operation& operation) = 0;
   // In byte order.
   virtual std::vector<std::string> Names() = 0;
-  // For a host whose limiters each have a clock and a log of their own. A call's turn is then its first limiter's.
-  virtual const Turn* OwnTurn(const Limiter& /*limiter*/) { return nullptr; }
+  // For a host whose limiters each have a clock and a log of their own. A call's operation is then its first limiter's.
+  virtual const Operation* OwnOperation(const Limiter& /*limiter*/) { return nullptr; }
 };
 
 }  // namespace hotkv

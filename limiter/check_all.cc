@@ -7,17 +7,19 @@ namespace {
 
 bool Enforces(const CheckPart& part) { return !part.limiter->policy().shadow; }
 
-const Turn& TurnOf(const CheckPart& part, const Turn& turn) { return part.own_turn != nullptr ? *part.own_turn : turn; }
+const Operation& OperationOf(const CheckPart& part, const Operation& operation) {
+  return part.own_operation != nullptr ? *part.own_operation : operation;
+}
 
 // A key with nothing in use counts as new even if it has an entry, which making room for another part may sweep away.
 bool NeedsRoom(const CheckPart& part) { return Enforces(part) && part.cost > 0 && part.decision.current == 0; }
 
-CheckAllResult Refuse(std::span<CheckPart> parts, const Turn& turn) {
+CheckAllResult Refuse(std::span<CheckPart> parts, const Operation& operation) {
   CheckAllResult result;
   for (CheckPart& part : parts) {
     if (!Enforces(part)) part.decision.Allow();
     if (part.decision.allowed) continue;
-    part.limiter->CountDenial(part.key, part.cost, TurnOf(part, turn));
+    part.limiter->CountDenial(part.key, part.cost, OperationOf(part, operation));
     const bool never = result.retry_after_ms == kNeverFits || part.decision.retry_after_ms == kNeverFits;
     result.retry_after_ms = never ? kNeverFits : std::max(result.retry_after_ms, part.decision.retry_after_ms);
   }
@@ -26,10 +28,10 @@ CheckAllResult Refuse(std::span<CheckPart> parts, const Turn& turn) {
 
 }  // namespace
 
-CheckAllResult CheckAll(std::span<CheckPart> parts, const Turn& turn) {
-  for (CheckPart& part : parts) part.decision = part.limiter->Weigh(part.key, part.cost, TurnOf(part, turn));
+CheckAllResult CheckAll(std::span<CheckPart> parts, const Operation& operation) {
+  for (CheckPart& part : parts) part.decision = part.limiter->Weigh(part.key, part.cost, OperationOf(part, operation));
   if (std::ranges::any_of(parts, [](const CheckPart& part) { return Enforces(part) && !part.decision.allowed; })) {
-    return Refuse(parts, turn);
+    return Refuse(parts, operation);
   }
 
   for (auto part = parts.begin(); part != parts.end(); ++part) {
@@ -37,15 +39,15 @@ CheckAllResult CheckAll(std::span<CheckPart> parts, const Turn& turn) {
     const auto pending = static_cast<size_t>(std::count_if(parts.begin(), part, [part](const CheckPart& earlier) {
       return earlier.limiter == part->limiter && NeedsRoom(earlier);
     }));
-    const Shortage shortage = part->limiter->MakeRoom(part->key, pending, TurnOf(*part, turn));
+    const Shortage shortage = part->limiter->MakeRoom(part->key, pending, OperationOf(*part, operation));
     if (shortage != Shortage::kNone) {
       return {.shortage = shortage, .short_limiter = part->limiter};
     }
   }
 
   for (CheckPart& part : parts) {
-    const Decision decision = part.limiter->CheckWithRoom(part.key, part.cost, TurnOf(part, turn));
-    const LongDecision after = part.limiter->Weigh(part.key, 0, TurnOf(part, turn));
+    const Decision decision = part.limiter->CheckWithRoom(part.key, part.cost, OperationOf(part, operation));
+    const LongDecision after = part.limiter->Weigh(part.key, 0, OperationOf(part, operation));
     part.decision = {decision, after.next_ms, after.reset_ms};
   }
   return {.allowed = true};

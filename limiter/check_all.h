@@ -15,8 +15,8 @@ struct CheckPart {
   int64_t cost = 0;
   // Set by CheckAll.
   LongDecision decision{};
-  // If not null, it stands in for the call's turn.
-  const Turn* own_turn = nullptr;
+  // If not null, it stands in for the call's operation.
+  const Operation* own_operation = nullptr;
 };
 
 struct CheckAllResult {
@@ -29,6 +29,6 @@ struct CheckAllResult {
 };
 
 // Charges every part or none. No two parts have the same limiter and key.
-[[nodiscard]] CheckAllResult CheckAll(std::span<CheckPart> parts, const Turn& turn);
+[[nodiscard]] CheckAllResult CheckAll(std::span<CheckPart> parts, const Operation& operation);
 
 }  // namespace hotkv

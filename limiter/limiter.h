@@ -20,7 +20,7 @@ namespace hotkv {
 
 // The moment of a call, and where its changes go. Reads take one too, since any call may be the first to see that a
 // fixed window's period has ended.
-struct Turn {
+struct Operation {
   Now now;
   ChangeLog& changes;
 };
@@ -44,7 +44,7 @@ class Limiter {
 
   // A new limiter, whose creation is logged.
   static std::unique_ptr<Limiter> Create(LimiterId id, Definition definition, uint64_t seed, MemoryBudget& budget,
-                                         const Turn& turn);
+                                         const Operation& operation);
 
   Key Hash(std::string_view key) const { return keys_.Hash(key); }
   void Prefetch(uint64_t hash, int stage) const {
@@ -62,39 +62,39 @@ class Limiter {
 
   // Commands, in limiter.cc
 
-  OrShortage<Decision> Check(const Key& key, int64_t cost, const Turn& turn) {
-    return Check(key, cost, Room::kUnknown, turn);
+  OrShortage<Decision> Check(const Key& key, int64_t cost, const Operation& operation) {
+    return Check(key, cost, Room::kUnknown, operation);
   }
-  Decision Peek(const Key& key, const Turn& turn);
-  LongDecision LongPeek(const Key& key, const Turn& turn);
-  void Reset(const Key& key, const Turn& turn);
-  OrShortage<LongDecision> Adjust(const Key& key, int64_t delta, int64_t age_ms, const Turn& turn);
+  Decision Peek(const Key& key, const Operation& operation);
+  LongDecision LongPeek(const Key& key, const Operation& operation);
+  void Reset(const Key& key, const Operation& operation);
+  OrShortage<LongDecision> Adjust(const Key& key, int64_t delta, int64_t age_ms, const Operation& operation);
   std::vector<DeniedKey> Top(size_t count, Now now);
   // The policy's window, or the length of the current period.
-  [[gnu::noinline]] int64_t WindowMs(const Turn& turn);
+  [[gnu::noinline]] int64_t WindowMs(const Operation& operation);
 
   // The steps of CheckAll, in limiter.cc
 
   // What an enforcing limiter would say to this cost, with nothing charged or counted.
-  LongDecision Weigh(const Key& key, int64_t cost, const Turn& turn);
+  LongDecision Weigh(const Key& key, int64_t cost, const Operation& operation);
   // What stands in the way of tracking this key, once `pending` other new keys are added. It may sweep.
-  Shortage MakeRoom(const Key& key, size_t pending, const Turn& turn);
+  Shortage MakeRoom(const Key& key, size_t pending, const Operation& operation);
   // Check, for a key that MakeRoom has passed or that a shadow may do without. It cannot fail, even if the parts before
   // it have filled the memory.
-  Decision CheckWithRoom(const Key& key, int64_t cost, const Turn& turn) {
-    return Check(key, cost, policy().shadow ? Room::kUnknown : Room::kPromised, turn).value;
+  Decision CheckWithRoom(const Key& key, int64_t cost, const Operation& operation) {
+    return Check(key, cost, policy().shadow ? Room::kUnknown : Room::kPromised, operation).value;
   }
-  void CountDenial(const Key& key, int64_t cost, const Turn& turn);
+  void CountDenial(const Key& key, int64_t cost, const Operation& operation);
 
   // Changes of policy, in limiter_policy.cc
 
   // The policy has passed FindFault, and has this limiter's algorithm.
-  void Define(Policy policy, bool declared, const Turn& turn);
+  void Define(Policy policy, bool declared, const Operation& operation);
   // No limit takes the override away.
-  [[nodiscard]] Shortage SetOverride(const Key& key, std::optional<int64_t> limit, const Turn& turn);
+  [[nodiscard]] Shortage SetOverride(const Key& key, std::optional<int64_t> limit, const Operation& operation);
   std::optional<int64_t> OverrideOf(const Key& key);
   // Logs all that pages of keys do not hold, for a copy that starts empty.
-  void LogAllButKeys(const Turn& turn);
+  void LogAllButKeys(const Operation& operation);
 
   // Upkeep, in limiter_upkeep.cc
 
@@ -103,11 +103,11 @@ class Limiter {
     size_t looked_at = 0;
   };
   // Frees the idle keys of the shard that holds `hash`.
-  [[gnu::noinline]] Swept SweepShard(uint64_t hash, const Turn& turn);
+  [[gnu::noinline]] Swept SweepShard(uint64_t hash, const Operation& operation);
   // For when nobody waits, since it takes time in proportion to the keys.
-  void SweepAll(const Turn& turn);
+  void SweepAll(const Operation& operation);
   // Frees a shard's worth of a dropped limiter. False once what is left is cheap to destroy.
-  bool Demolish();
+  bool FreeSome();
 
   // Copies, in limiter_copy.cc. Nothing here is logged, and false means that the input is damaged.
 
@@ -125,9 +125,9 @@ class Limiter {
   void LoadOverride(const Key& key, const OverrideRecord& record);
   void UnloadOverride(const Key& key) { overrides_.Remove(key); }
   // Empty if nothing is in use.
-  std::optional<Usage> UsageOf(const Key& key, const Turn& turn);
+  std::optional<Usage> UsageOf(const Key& key, const Operation& operation);
   // A fixed window's femtos are whole units; charges are as KeyState::FromCharges needs them.
-  void LoadUsage(const Key& key, const Usage& usage, const Turn& turn);
+  void LoadUsage(const Key& key, const Usage& usage, const Operation& operation);
 
   LimiterId id() const { return id_; }
   const Definition& definition() const { return definition_; }
@@ -146,10 +146,10 @@ class Limiter {
 
   // Calls `use` with the algorithm at this moment, as it applies to a key with this override, which may be null.
   template <typename Use>
-  auto WithGauge(const Override* own, const Turn& turn, Use use) {
-    if (policy().algorithm == Algorithm::kSlidingWindow) return use(WindowAt(turn.now));
-    if (policy().is_bucket()) return use(BucketAt(own, turn.now));
-    return use(PeriodAt(turn));
+  auto WithGauge(const Override* own, const Operation& operation, Use use) {
+    if (policy().algorithm == Algorithm::kSlidingWindow) return use(WindowAt(operation.now));
+    if (policy().is_bucket()) return use(BucketAt(own, operation.now));
+    return use(PeriodAt(operation));
   }
   WindowGauge WindowAt(Now now) const { return {policy().window_ms, definition_.floor_ms, now.steady_ms()}; }
   BucketGauge BucketAt(const Override* own, Now now) {
@@ -157,23 +157,23 @@ class Limiter {
     if (reading_.time_us != now.steady_us) reading_ = drain_.At(now.steady_us);
     return {drain_, reading_};
   }
-  PeriodGauge PeriodAt(const Turn& turn) {
-    if (!tally_.period.Covers(turn.now.wall_ms()))
-      MovePeriod(tally_.period.Following(policy(), turn.now.wall_ms()), turn);
-    return {tally_.period, turn.now.wall_ms()};
+  PeriodGauge PeriodAt(const Operation& operation) {
+    if (!tally_.period.Covers(operation.now.wall_ms()))
+      MovePeriod(tally_.period.Following(policy(), operation.now.wall_ms()), operation);
+    return {tally_.period, operation.now.wall_ms()};
   }
-  [[gnu::noinline]] void MovePeriod(const Period& period, const Turn& turn);
+  [[gnu::noinline]] void MovePeriod(const Period& period, const Operation& operation);
 
   int64_t LimitOf(const Override* own) const { return own != nullptr ? own->limit : policy().limit; }
-  OrShortage<Decision> Check(const Key& key, int64_t cost, Room room, const Turn& turn);
+  OrShortage<Decision> Check(const Key& key, int64_t cost, Room room, const Operation& operation);
   // `entry` is the key's, or null if it has none.
   template <Gauge G>
-  Shortage AddUnits(const G& gauge, const Key& key, Entry* entry, int64_t units, Room room, const Turn& turn);
+  Shortage AddUnits(const G& gauge, const Key& key, Entry* entry, int64_t units, Room room, const Operation& operation);
   Shortage FindShortage(size_t pending) const;
-  void Present(Decision& decision, const Turn& turn);
-  void Count(int64_t Totals::* total, int64_t units, const Turn& turn);
-  void LogDefinition(const Turn& turn);
-  void StoreOverride(const Key& key, const Override& own, const Turn& turn);
+  void ToShortDecision(Decision& decision, const Operation& operation);
+  void Count(int64_t Totals::* total, int64_t units, const Operation& operation);
+  void LogDefinition(const Operation& operation);
+  void StoreOverride(const Key& key, const Override& own, const Operation& operation);
 
   MemoryMeter memory_;
   LimiterId id_;

@@ -64,23 +64,23 @@ void Limiter::LoadOverride(const Key& key, const OverrideRecord& record) {
   overrides_.Set(key, {record.limit, policy().is_bucket() ? Drain(policy(), record.limit, record.anchor) : Drain()});
 }
 
-std::optional<Usage> Limiter::UsageOf(const Key& key, const Turn& turn) {
+std::optional<Usage> Limiter::UsageOf(const Key& key, const Operation& operation) {
   const KeyState& state = StateOf(keys_.Find(key));
   const Override* own = overrides_.Find(key);
-  const int64_t used = WithGauge(own, turn, [&state](const auto& gauge) { return gauge.Used(state); });
+  const int64_t used = WithGauge(own, operation, [&state](const auto& gauge) { return gauge.Used(state); });
   if (used == 0) return std::nullopt;
   if (policy().algorithm == Algorithm::kSlidingWindow) return Usage{.charges = state.Charges()};
-  if (policy().is_bucket()) return Usage{.femtos = BucketAt(own, turn.now).UsedFemtos(state)};
+  if (policy().is_bucket()) return Usage{.femtos = BucketAt(own, operation.now).UsedFemtos(state)};
   return Usage{.femtos = Uint128{static_cast<uint64_t>(used)} * kFemtosPerUnit};
 }
 
-void Limiter::LoadUsage(const Key& key, const Usage& usage, const Turn& turn) {
+void Limiter::LoadUsage(const Key& key, const Usage& usage, const Operation& operation) {
   if (policy().algorithm == Algorithm::kSlidingWindow) {
     keys_.Put(key, KeyState::FromCharges(usage.charges));
   } else if (policy().is_bucket()) {
-    keys_.Put(key, BucketAt(overrides_.Find(key), turn.now).StateUsing(usage.femtos));
+    keys_.Put(key, BucketAt(overrides_.Find(key), operation.now).StateUsing(usage.femtos));
   } else {
-    keys_.Put(key, PeriodAt(turn).StateUsing(Saturate(usage.femtos / kFemtosPerUnit)));
+    keys_.Put(key, PeriodAt(operation).StateUsing(Saturate(usage.femtos / kFemtosPerUnit)));
   }
 }
 

@@ -48,26 +48,26 @@ class Limiter::Reaper {
   int64_t wait_ms_ = kMaxInteger;
 };
 
-Limiter::Swept Limiter::SweepShard(uint64_t hash, const Turn& turn) {
-  if (top_ && top_->IsStale(turn.now.steady_ms())) top_.reset();
-  return WithGauge(nullptr, turn, [&]<Gauge G>(const G& gauge) {
+Limiter::Swept Limiter::SweepShard(uint64_t hash, const Operation& operation) {
+  if (top_ && top_->IsStale(operation.now.steady_ms())) top_.reset();
+  return WithGauge(nullptr, operation, [&]<Gauge G>(const G& gauge) {
     return Swept{.last_hash = keys_.ShardEnd(hash),
-                 .looked_at = keys_.Sweep(hash, turn.now.steady_us, Reaper<G>(*this, gauge, turn.now))};
+                 .looked_at = keys_.Sweep(hash, operation.now.steady_us, Reaper<G>(*this, gauge, operation.now))};
   });
 }
 
-void Limiter::SweepAll(const Turn& turn) {
+void Limiter::SweepAll(const Operation& operation) {
   uint64_t hash = 0;
   do {
-    hash = SweepShard(hash, turn).last_hash + 1;
+    hash = SweepShard(hash, operation).last_hash + 1;
   } while (hash != 0);
 }
 
-bool Limiter::Demolish() {
+bool Limiter::FreeSome() {
   if (keys_.size() > 0) {
-    keys_.DemolishShard();
+    keys_.FreeOneShard();
   } else {
-    overrides_.DemolishSome();
+    overrides_.FreeSome();
   }
   return keys_.size() > 0 || !overrides_.empty();
 }

@@ -25,8 +25,8 @@ void Overrides::Remove(const Key& key) {
   Erase(at);
 }
 
-size_t Overrides::DemolishSome() {
-  if (index_.size() > 0) return index_.DemolishShard();
+size_t Overrides::FreeSome() {
+  if (index_.size() > 0) return index_.FreeOneShard();
   size_t count = 0;
   for (; count < Shard::kMaxEntries && !map_.empty(); ++count) Erase(map_.begin());
   return count;

@@ -31,8 +31,8 @@ class Overrides {
   void Set(const Key& key, const Override& value);
   void Remove(const Key& key);
 
-  // Frees some, and returns how many. As with KeyTable::DemolishShard, there is no way back.
-  size_t DemolishSome();
+  // Frees some, and returns how many. As with KeyTable::FreeOneShard, there is no way back.
+  size_t FreeSome();
 
   const Map& map() const { return map_; }
   bool empty() const { return map_.empty(); }

@@ -8,28 +8,34 @@
 namespace hotkv {
 namespace {
 
-constexpr std::array<std::string_view, 4> kAlgorithmNames = {"sliding_window", "token_bucket", "leaky_bucket",
-                                                             "fixed_window"};
+constexpr auto kAlgorithmFacts = std::to_array<AlgorithmFacts>({
+    {"sliding_window", "sliding sliding_log sliding_window_log rolling_window", "", true, false, true},
+    {"token_bucket", "token", "REFILL", true, false, false},
+    {"leaky_bucket", "leaky", "DRAIN", true, false, false},
+    {"fixed_window", "fixed", "", false, true, false},
+});
 constexpr std::array<std::string_view, 4> kCalendarNames = {"", "day", "week", "month"};
 
-template <typename Enum>
-std::optional<Enum> FindName(const std::array<std::string_view, 4>& names, std::string_view text) {
-  for (size_t i = 0; i < names.size(); ++i) {
-    if (!text.empty() && EqualsIgnoringCase(names[i], text)) return static_cast<Enum>(i);
+}  // namespace
+
+std::span<const AlgorithmFacts> AllAlgorithms() { return kAlgorithmFacts; }
+const AlgorithmFacts& FactsOf(Algorithm algorithm) { return kAlgorithmFacts.at(static_cast<size_t>(algorithm)); }
+
+std::optional<Algorithm> ParseAlgorithm(std::string_view text) {
+  for (size_t i = 0; i < kAlgorithmFacts.size(); ++i) {
+    if (EqualsIgnoringCase(kAlgorithmFacts.at(i).name, text)) return static_cast<Algorithm>(i);
   }
   return std::nullopt;
 }
 
-}  // namespace
-
-std::optional<Algorithm> ParseAlgorithm(std::string_view text) { return FindName<Algorithm>(kAlgorithmNames, text); }
-
 std::optional<CalendarUnit> ParseCalendarUnit(std::string_view text) {
-  return FindName<CalendarUnit>(kCalendarNames, text);
+  for (size_t i = 1; i < kCalendarNames.size(); ++i) {
+    if (EqualsIgnoringCase(kCalendarNames.at(i), text)) return static_cast<CalendarUnit>(i);
+  }
+  return std::nullopt;
 }
 
-std::string_view NameOf(Algorithm algorithm) { return kAlgorithmNames.at(static_cast<size_t>(algorithm)); }
-
+std::string_view NameOf(Algorithm algorithm) { return FactsOf(algorithm).name; }
 std::string_view NameOf(CalendarUnit unit) { return kCalendarNames.at(static_cast<size_t>(unit)); }
 
 std::optional<std::string> FindFault(const Policy& policy) {

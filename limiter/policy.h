@@ -3,6 +3,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <optional>
+#include <span>
 #include <string>
 #include <string_view>
 
@@ -14,8 +15,28 @@ inline constexpr size_t kMaxNameBytes = 256;
 inline constexpr size_t kMaxKeyBytes = 4096;
 inline constexpr int64_t kMaxWindowMs = 3'155'760'000'000;  // 100 years
 
-// The values of both enums are stored.
+// An algorithm's place in the list of algorithms/all.h. It needs a name here only if some code has to single it out.
 enum class Algorithm : uint8_t { kSlidingWindow = 0, kTokenBucket = 1, kLeakyBucket = 2, kFixedWindow = 3 };
+
+// What code outside an algorithm's own file may know of it.
+struct AlgorithmFacts {
+  std::string_view name;
+  // Other names that a config file may use, parted by blanks.
+  std::string_view synonyms;
+  // The option of DEFINE that sets its rate; empty if it has none.
+  std::string_view rate_option;
+  // HotKV has it, so CREATE does.
+  bool in_create;
+  // Usage belongs to a period, which may be a calendar unit.
+  bool has_periods;
+  // A key keeps each charge with its time.
+  bool keeps_charges;
+};
+// In the order of Algorithm.
+std::span<const AlgorithmFacts> AllAlgorithms();
+const AlgorithmFacts& FactsOf(Algorithm algorithm);
+
+// The values are stored.
 enum class CalendarUnit : uint8_t { kNone = 0, kDay = 1, kWeek = 2, kMonth = 3 };
 
 // The parsers ignore letter case.

@@ -6,13 +6,13 @@
 
 namespace hotkv {
 
-Limiter* Registry::Create(Definition definition, const Turn& turn) {
+Limiter* Registry::Create(Definition definition, const Operation& operation) {
   if (by_id_.size() >= max_limiters_) return nullptr;
-  return Add(Limiter::Create(next_id_++, std::move(definition), seed_, memory_, turn));
+  return Add(Limiter::Create(next_id_++, std::move(definition), seed_, memory_, operation));
 }
 
-void Registry::Drop(Limiter& limiter, const Turn& turn) {
-  turn.changes.Add({.kind = DefinitionChange::Kind::kDrop, .id = limiter.id()});
+void Registry::Drop(Limiter& limiter, const Operation& operation) {
+  operation.changes.Add({.kind = DefinitionChange::Kind::kDrop, .id = limiter.id()});
   last_found_ = nullptr;
   by_name_.Put(by_name_.Hash(limiter.name()), KeyState());
   dropped_.push_back(std::move(by_id_.extract(limiter.id()).mapped()));
@@ -71,7 +71,7 @@ Limiter* Registry::FindById(LimiterId id) const {
 
 bool Registry::FreeDropped() {
   if (dropped_.empty()) return false;
-  if (!dropped_.back()->Demolish()) dropped_.pop_back();
+  if (!dropped_.back()->FreeSome()) dropped_.pop_back();
   return true;
 }
 

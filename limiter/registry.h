@@ -33,8 +33,8 @@ class Registry final : public Catalog {
   Limiter* Find(std::string_view name) override {
     return last_found_ != nullptr && SameBytes(last_name_, name) ? last_found_ : Search(name);
   }
-  Limiter* Create(Definition definition, const Turn& turn) override;
-  void Drop(Limiter& limiter, const Turn& turn) override;
+  Limiter* Create(Definition definition, const Operation& operation) override;
+  void Drop(Limiter& limiter, const Operation& operation) override;
   std::vector<std::string> Names() override;
 
   // Brings what these commands will read into the cache. Each step runs over all of them, so that the misses overlap.

@@ -19,7 +19,7 @@ class Sweeper {
   static int64_t RestUs(size_t keys);
 
   // Does under a millisecond of whatever is due. True if more is waiting.
-  bool Step(Registry& registry, const Turn& turn);
+  bool Step(Registry& registry, const Operation& operation);
 
  private:
   std::optional<Walk> walk_;

@@ -5,12 +5,12 @@ add_library(hotkv_storage STATIC
   layout.cc
   recovery.cc
   rescue.cc
+  rocks/batch_count_file.cc
   rocks/checkpoint.cc
   rocks/damage.cc
   rocks/options.cc
   rocks/rocks_store.cc
   rocks/upkeep.cc
-  rocks/witness.cc
   storage_thread.cc
   store_directory.cc
   store_opener.cc

@@ -41,9 +41,9 @@ void StorageThread::Post(Task task) {
   wake_.notify_one();
 }
 
-StorageThread::News StorageThread::TakeNews() {
+StorageThread::Events StorageThread::TakeEvents() {
   const std::lock_guard lock(mutex_);
-  return std::exchange(news_, News());
+  return std::exchange(events_, Events());
 }
 
 void StorageThread::Run() {
@@ -53,7 +53,7 @@ void StorageThread::Run() {
       if (!Save(*batch)) break;
     }
   }
-  if (store_) store_->Settle().IgnoreError();
+  if (store_) store_->Flush().IgnoreError();
   store_.reset();
 }
 
@@ -69,7 +69,7 @@ bool StorageThread::Load() {
   absl::StatusOr<std::unique_ptr<Store>> store = Open();
   absl::StatusOr<Recovered> loaded = store.ok() ? RecoverLiveKeys(**store, start_) : store.status();
   if (loaded.ok()) store_ = *std::move(store);
-  Report([&loaded](News& news) { news.loaded = std::move(loaded); });
+  Report([&loaded](Events& events) { events.loaded = std::move(loaded); });
   return store_ != nullptr;
 }
 
@@ -100,22 +100,22 @@ bool StorageThread::Save(const Batch& batch) {
     const absl::Status status = TryToWrite(batch);
     if (status.ok()) break;
     store_.reset();
-    Report([&status](News& news) {
-      news.failure = status;
-      ++news.failures;
+    Report([&status](Events& events) {
+      events.failure = status;
+      ++events.failures;
     });
     if (absl::IsDataLoss(status)) return true;
     std::unique_lock lock(mutex_);
     if (wake_.wait_for(lock, pause, [this] { return stopping_.load(); })) return false;
   }
-  Report([](News& news) { news.saved = true; });
+  Report([](Events& events) { events.saved = true; });
   return true;
 }
 
-void StorageThread::Report(const std::function<void(News&)>& add) {
+void StorageThread::Report(const std::function<void(Events&)>& add) {
   {
     const std::lock_guard lock(mutex_);
-    add(news_);
+    add(events_);
   }
   notify_();
 }

@@ -27,7 +27,7 @@ class StorageThread {
   using Task = std::function<void(Store&)>;
 
   // What has happened since the last call.
-  struct News {
+  struct Events {
     // Comes once, first. After an error the thread has ended.
     std::optional<absl::StatusOr<Recovered>> loaded;
     // The latest of `failures` failed attempts.
@@ -37,7 +37,7 @@ class StorageThread {
     bool saved = false;
   };
 
-  // Both functions are called on the new thread; `notify` whenever there is news.
+  // Both functions are called on the new thread; `notify` after each event.
   StorageThread(Opener open, std::function<void()> notify, StartOptions start = {});
   StorageThread(const StorageThread&) = delete;
   StorageThread& operator=(const StorageThread&) = delete;
@@ -46,7 +46,7 @@ class StorageThread {
 
   // The store is loaded, and the batch before is saved.
   void Submit(Batch batch);
-  News TakeNews();
+  Events TakeEvents();
   // After DataLoss, and before the next Submit: later batches go to this store.
   void Replace(Opener open);
   // Calls `task` on the storage thread, between two batches and with the store open, unless the thread ends first.
@@ -62,7 +62,7 @@ class StorageThread {
   absl::Status TryToWrite(const Batch& batch);
   // False if the thread is to end.
   bool Save(const Batch& batch);
-  void Report(const std::function<void(News&)>& add);
+  void Report(const std::function<void(Events&)>& add);
 
   std::function<void()> notify_;
   StartOptions start_;
@@ -73,7 +73,7 @@ class StorageThread {
   Opener open_;
   std::optional<Batch> submitted_;
   std::vector<Task> tasks_;
-  News news_;
+  Events events_;
   std::atomic<bool> stopping_ = false;
 
   std::thread thread_;

@@ -79,7 +79,7 @@ class Store {
   virtual absl::Status Scan(Family family, std::string_view begin, std::string_view end, const RowVisitor& visit) = 0;
 
   // Does now what the next opening would have to do. It comes before an orderly close, and nothing is lost without it.
-  virtual absl::Status Settle() { return absl::OkStatus(); }
+  virtual absl::Status Flush() { return absl::OkStatus(); }
 };
 
 }  // namespace hotkv

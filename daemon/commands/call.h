@@ -12,7 +12,7 @@ namespace hotkv {
 struct Call {
   Arguments arguments;
   Catalog& catalog;
-  const Turn& turn;
+  const Operation& operation;
   Reply& reply;
   // Named when a declared limiter refuses a change.
   std::string_view config_file{};

@@ -32,7 +32,7 @@ void RunCreate(const Call& call) {
   std::optional<Definition> definition = ReadDefinition(call, Dialect::kCreate);
   if (!definition) return;
   const bool created = call.catalog.Find(definition->name) == nullptr &&
-                       call.catalog.Create(*std::move(definition), call.turn) != nullptr;
+                       call.catalog.Create(*std::move(definition), call.operation) != nullptr;
   if (Require(call, created, "ERR limiter already exists or limit reached")) call.reply.Ok();
 }
 
@@ -41,7 +41,7 @@ void RunDefine(const Call& call) {
   if (!definition) return;
   Limiter* limiter = call.catalog.Find(definition->name);
   if (limiter == nullptr) {
-    const bool created = call.catalog.Create(*std::move(definition), call.turn) != nullptr;
+    const bool created = call.catalog.Create(*std::move(definition), call.operation) != nullptr;
     if (Require(call, created, "ERR max_limiters reached")) call.reply.Ok();
     return;
   }
@@ -50,7 +50,7 @@ void RunDefine(const Call& call) {
       !Require(call, same_algorithm, "ERR cannot change algo: drop the limiter first")) {
     return;
   }
-  limiter->Define(std::move(definition->policy), /*declared=*/false, call.turn);
+  limiter->Define(std::move(definition->policy), /*declared=*/false, call.operation);
   call.reply.Ok();
 }
 
@@ -58,7 +58,7 @@ void RunDrop(const Call& call) {
   if (!CheckName(call, call.arguments[1])) return;
   Limiter* limiter = FindLimiter(call, call.arguments[1]);
   if (limiter == nullptr || !CheckNotDeclared(call, *limiter)) return;
-  call.catalog.Drop(*limiter, call.turn);
+  call.catalog.Drop(*limiter, call.operation);
   call.reply.Ok();
 }
 
@@ -72,7 +72,7 @@ void RunOverride(const Call& call) {
   }
   Limiter* limiter = FindLimiter(call, call.arguments[1]);
   if (limiter == nullptr) return;
-  const Shortage shortage = limiter->SetOverride(limiter->Hash(call.arguments[2]), limit, call.turn);
+  const Shortage shortage = limiter->SetOverride(limiter->Hash(call.arguments[2]), limit, call.operation);
   if (shortage == Shortage::kNone) {
     call.reply.Ok();
   } else {

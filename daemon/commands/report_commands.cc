@@ -15,7 +15,7 @@ void WriteStatsFields(const Call& call, Limiter& limiter) {
   reply.Field("name", limiter.name());
   reply.Field("algo", NameOf(limiter.policy().algorithm));
   reply.Field("limit", limiter.policy().limit);
-  reply.Field("window_ms", limiter.WindowMs(call.turn));
+  reply.Field("window_ms", limiter.WindowMs(call.operation));
   reply.Field("unique_keys", static_cast<int64_t>(limiter.keys().size()));
   reply.Field("total_allowed", limiter.tally().totals.allowed);
   reply.Field("total_denied", limiter.tally().totals.denied);
@@ -50,7 +50,7 @@ void DescribeLimiter(const Call& call, Limiter& limiter) {
 }
 
 void DescribeKey(const Call& call, Limiter& limiter, const Key& key) {
-  const auto fields = FieldsOf(limiter.LongPeek(key, call.turn));
+  const auto fields = FieldsOf(limiter.LongPeek(key, call.operation));
   call.reply.Map(fields.size() + 1);
   for (size_t i = 0; i < fields.size(); ++i) call.reply.Field(kDecisionFieldNames.at(i), fields.at(i));
   const std::optional<int64_t> own_limit = limiter.OverrideOf(key);
@@ -120,7 +120,7 @@ void RunTop(const Call& call) {
   }
   Limiter* limiter = FindLimiter(call, call.arguments[1]);
   if (limiter == nullptr) return;
-  const std::vector<DeniedKey> top = limiter->Top(static_cast<size_t>(count), call.turn.now);
+  const std::vector<DeniedKey> top = limiter->Top(static_cast<size_t>(count), call.operation.now);
   call.reply.Array(2 * top.size());
   for (const DeniedKey& denied : top) call.reply.Field(denied.key, denied.units);
 }

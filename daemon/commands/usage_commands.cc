@@ -37,7 +37,7 @@ bool ReadParts(const Call& call, std::span<CheckPart> parts) {
     parts[i].limiter = FindLimiter(call, name(i));
     if (parts[i].limiter == nullptr) return false;
     parts[i].key = parts[i].limiter->Hash(key(i));
-    parts[i].own_turn = call.catalog.OwnTurn(*parts[i].limiter);
+    parts[i].own_operation = call.catalog.OwnOperation(*parts[i].limiter);
   }
   return true;
 }
@@ -49,7 +49,7 @@ void RunCheck(const Call& call) {
   if (!CheckNameAndKey(call)) return;
   if (call.arguments.size() > 3 && !ReadIntegerOption(call, 3, "COST", {.error = kInvalidCost}, cost)) return;
   if (Limiter* limiter = FindLimiter(call, call.arguments[1])) {
-    ReplyWith(call, *limiter, limiter->Check(limiter->Hash(call.arguments[2]), cost, call.turn));
+    ReplyWith(call, *limiter, limiter->Check(limiter->Hash(call.arguments[2]), cost, call.operation));
   }
 }
 
@@ -65,7 +65,7 @@ void RunCheckAll(const Call& call) {
   const std::span<CheckPart> parts(room.data(), static_cast<size_t>(count));
   if (!ReadParts(call, parts)) return;
 
-  const CheckAllResult result = CheckAll(parts, call.turn);
+  const CheckAllResult result = CheckAll(parts, call.operation);
   if (result.shortage != Shortage::kNone) {
     call.reply.Error(ShortageError(*result.short_limiter, result.shortage));
     return;
@@ -79,14 +79,14 @@ void RunCheckAll(const Call& call) {
 void RunPeek(const Call& call) {
   if (!CheckNameAndKey(call)) return;
   if (Limiter* limiter = FindLimiter(call, call.arguments[1])) {
-    call.reply.Integers(FieldsOf(limiter->Peek(limiter->Hash(call.arguments[2]), call.turn)));
+    call.reply.Integers(FieldsOf(limiter->Peek(limiter->Hash(call.arguments[2]), call.operation)));
   }
 }
 
 void RunReset(const Call& call) {
   if (!CheckNameAndKey(call)) return;
   if (Limiter* limiter = FindLimiter(call, call.arguments[1])) {
-    limiter->Reset(limiter->Hash(call.arguments[2]), call.turn);
+    limiter->Reset(limiter->Hash(call.arguments[2]), call.operation);
     call.reply.Ok();
   }
 }
@@ -100,7 +100,7 @@ void RunAdjust(const Call& call) {
     return;
   }
   if (Limiter* limiter = FindLimiter(call, call.arguments[1])) {
-    ReplyWith(call, *limiter, limiter->Adjust(limiter->Hash(call.arguments[2]), delta, age_ms, call.turn));
+    ReplyWith(call, *limiter, limiter->Adjust(limiter->Hash(call.arguments[2]), delta, age_ms, call.operation));
   }
 }
 

@@ -106,7 +106,7 @@ void ServeCheck(Exchange& exchange) {
     parts.push_back({limiter, limiter->Hash(check.key), check.cost});
   }
 
-  const CheckAllResult result = CheckAll(parts, exchange.turn());
+  const CheckAllResult result = CheckAll(parts, exchange.operation());
   if (result.shortage != Shortage::kNone) {
     return exchange.Refuse(503, ShortageError(*result.short_limiter, result.shortage));
   }
@@ -115,7 +115,7 @@ void ServeCheck(Exchange& exchange) {
   static const std::string not_saved = ErrorJson(
       "MISCONF the check was applied, but is not yet saved: the store cannot be written. It will be saved when the "
       "store recovers, and lost if the daemon ends before then");
-  Response fallback(exchange.fallback, exchange.response.manner());
+  Response fallback(exchange.fallback, exchange.response.framing());
   fallback.Start(503);
   fallback.EndWith(kJson, not_saved);
 }

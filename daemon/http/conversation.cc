@@ -91,12 +91,13 @@ void Conversation::Answer(Now now) {
   if (!service_.Serves(link_.peer().same_host)) return Dismiss(403, ProtectedModeError());
   const Request& request = reader_.request();
   const bool keep_alive = reader_.keep_alive() && !service_.stopping;
-  const Response::Manner manner = {.date_line = site_.DateAt(now),
-                                   .head_only = request.method() == "HEAD",
-                                   .keep_alive = keep_alive,
-                                   .http10 = reader_.is_http10()};
+  const Response::Framing framing = {.date_line = site_.DateAt(now),
+                                     .head_only = request.method() == "HEAD",
+                                     .keep_alive = keep_alive,
+                                     .http10 = reader_.is_http10()};
   const size_t begin = answers_.buffer().size();
-  Exchange exchange = {site_, answers_, link_.peer(), peer_address_, request, now, Response(answers_.buffer(), manner)};
+  Exchange exchange = {
+      site_, answers_, link_.peer(), peer_address_, request, now, Response(answers_.buffer(), framing)};
   Route(exchange);
   if (answers_.postponed()) return;
   finished_ = !keep_alive;

@@ -25,7 +25,7 @@ struct Exchange {
   std::optional<int64_t> patience_us{};
 
   Registry& registry() const { return site.service().persistence.registry(); }
-  Turn turn() const { return site.service().persistence.TurnAt(now); }
+  Operation operation() const { return site.service().persistence.OperationAt(now); }
   bool must_sync() const { return MustSync(site.service(), Need::kCharge); }
   // As AnswerQueue::Admit. The handler of a request that is postponed writes nothing, and is called again later.
   Obstacle Admit(Need need) { return answers.Admit(need, now, patience_us.value_or(AnswerQueue::kUnboundedUs)); }

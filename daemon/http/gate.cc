@@ -38,11 +38,11 @@ void FollowOnError(Exchange& exchange, Gate& gate, std::string_view error) {
   WriteOnError(exchange.response, gate.rule, error);
 }
 
-void WriteVerdict(Response& response, const Gate& gate, bool allowed, const Turn& turn) {
+void WriteVerdict(Response& response, const Gate& gate, bool allowed, const Operation& operation) {
   response.Start(allowed ? 200 : gate.rule.deny_status);
-  WriteLimitHeaders(response, gate, turn);
+  WriteLimitHeaders(response, gate, operation);
   if (allowed) return response.End();
-  EndDenial(response, RetryAfterSeconds(gate, turn));
+  EndDenial(response, RetryAfterSeconds(gate, operation));
 }
 
 void PassThrough(Exchange& exchange, Gate& gate) {
@@ -60,18 +60,18 @@ void PassThrough(Exchange& exchange, Gate& gate) {
     gate.parts[i] = {limiter, limiter->Hash(key), rule.cost};
   }
 
-  const Turn turn = exchange.turn();
-  const CheckAllResult result = CheckAll(gate.parts, turn);
+  const Operation operation = exchange.operation();
+  const CheckAllResult result = CheckAll(gate.parts, operation);
   if (result.shortage != Shortage::kNone) {
     return FollowOnError(exchange, gate, ShortageError(*result.short_limiter, result.shortage));
   }
   ++(result.allowed ? gate.outcomes.allowed : gate.outcomes.denied);
-  WriteVerdict(exchange.response, gate, result.allowed, turn);
+  WriteVerdict(exchange.response, gate, result.allowed, operation);
   if (!exchange.must_sync()) return;
   // A slow disk is no reason to let through a visitor who is over the limit.
-  Response fallback(exchange.fallback, exchange.response.manner());
+  Response fallback(exchange.fallback, exchange.response.framing());
   if (result.allowed) return WriteOnError(fallback, rule, "MISCONF");
-  WriteVerdict(fallback, gate, /*allowed=*/false, turn);
+  WriteVerdict(fallback, gate, /*allowed=*/false, operation);
 }
 
 }  // namespace

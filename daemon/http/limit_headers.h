@@ -9,9 +9,9 @@
 namespace hotkv::http {
 
 // RateLimit, RateLimit-Policy and X-RateLimit-*. Shadow limiters are left out, so there may be none.
-void WriteLimitHeaders(Response& response, const Gate& gate, const Turn& turn);
+void WriteLimitHeaders(Response& response, const Gate& gate, const Operation& operation);
 
 // The longest wait of the parts that refuse, in seconds, rounded up.
-int64_t RetryAfterSeconds(const Gate& gate, const Turn& turn);
+int64_t RetryAfterSeconds(const Gate& gate, const Operation& operation);
 
 }  // namespace hotkv::http

@@ -41,8 +41,8 @@ std::string_view DateLine::At(int64_t wall_us) {
 }
 
 void Response::Start(int status) {
-  Write("HTTP/1.1 ", status, " ", ReasonFor(status), "\r\n", manner_.date_line);
-  if (!manner_.keep_alive || manner_.http10) Header("Connection", manner_.keep_alive ? "keep-alive" : "close");
+  Write("HTTP/1.1 ", status, " ", ReasonFor(status), "\r\n", framing_.date_line);
+  if (!framing_.keep_alive || framing_.http10) Header("Connection", framing_.keep_alive ? "keep-alive" : "close");
 }
 
 void Response::End() { Write("Content-Length: 0\r\n\r\n"); }
@@ -51,7 +51,7 @@ void Response::EndWith(std::string_view content_type, std::string_view body) {
   Write("Cache-Control: no-store\r\nX-Content-Type-Options: nosniff\r\n");
   Header("Content-Type", content_type);
   Write("Content-Length: ", std::ssize(body), "\r\n\r\n");
-  if (!manner_.head_only) Append(body);
+  if (!framing_.head_only) Append(body);
 }
 
 }  // namespace hotkv::http

@@ -25,15 +25,15 @@ class DateLine {
 // Appends one response to a buffer: Start, any headers, and then End or EndWith.
 class Response {
  public:
-  // What the request settles, whatever the answer is.
-  struct Manner {
+  // What follows from the request, whatever the answer is.
+  struct Framing {
     std::string_view date_line;
     bool head_only = false;
     bool keep_alive = false;
     bool http10 = false;
   };
 
-  Response(ByteBuffer& out, const Manner& manner) : out_(out), manner_(manner) {}
+  Response(ByteBuffer& out, const Framing& framing) : out_(out), framing_(framing) {}
 
   void Start(int status);
   // A header's parts are texts and integers, none of which holds a line break.
@@ -49,7 +49,7 @@ class Response {
   void End();
   void EndWith(std::string_view content_type, std::string_view body);
 
-  const Manner& manner() const { return manner_; }
+  const Framing& framing() const { return framing_; }
 
  private:
   void Append(std::string_view text) { out_.Append(text); }
@@ -60,7 +60,7 @@ class Response {
   }
 
   ByteBuffer& out_;
-  Manner manner_;
+  Framing framing_;
 };
 
 }  // namespace hotkv::http

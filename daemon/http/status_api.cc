@@ -22,14 +22,14 @@ Json JsonIf(bool present, const Value& value) {
   return present ? Json(value) : Json();
 }
 
-Json LimiterJson(Limiter& limiter, const Turn& turn) {
+Json LimiterJson(Limiter& limiter, const Operation& operation) {
   const Policy& policy = limiter.policy();
   const bool calendar = policy.calendar != CalendarUnit::kNone;
   return {{"serial", limiter.id()},
           {"name", NameJson(limiter.name())},
           {"algo", NameOf(policy.algorithm)},
           {"limit", policy.limit},
-          {"window_ms", limiter.WindowMs(turn)},
+          {"window_ms", limiter.WindowMs(operation)},
           {"period", JsonIf(calendar, NameOf(policy.calendar))},
           {"tz", JsonIf(calendar, policy.time_zone.empty() ? "UTC" : policy.time_zone)},
           {"rate", JsonIf(policy.rate.has_value(), policy.rate ? policy.rate->ToString() : "")},
@@ -119,7 +119,7 @@ void ServeStatus(Exchange& exchange) {
                  {"gates", GatesJson(exchange)},
                  {"most_denied", MostDeniedJson(limiters, exchange.now)},
                  {"limiters", Json::array()}};
-  for (Limiter* limiter : limiters) status["limiters"].push_back(LimiterJson(*limiter, exchange.turn()));
+  for (Limiter* limiter : limiters) status["limiters"].push_back(LimiterJson(*limiter, exchange.operation()));
   exchange.Reply(kJson, BodyOf(status));
 }
 
@@ -135,9 +135,9 @@ void ServeKey(Exchange& exchange) {
   const Key key = limiter->Hash(*bytes);
   const std::optional<int64_t> own_limit = limiter->OverrideOf(key);
   // Weighed, not peeked, so that a shadow limiter shows what it would do.
-  exchange.Reply(kJson, BodyOf({{"limiter", LimiterJson(*limiter, exchange.turn())},
+  exchange.Reply(kJson, BodyOf({{"limiter", LimiterJson(*limiter, exchange.operation())},
                                 {"key", NameJson(*bytes)},
-                                {"decision", DecisionJson(limiter->Weigh(key, 1, exchange.turn()))},
+                                {"decision", DecisionJson(limiter->Weigh(key, 1, exchange.operation()))},
                                 {"override", JsonIf(own_limit.has_value(), own_limit.value_or(0))},
                                 {"time_ms", exchange.now.wall_ms()}}));
 }

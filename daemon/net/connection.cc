@@ -65,7 +65,7 @@ void Connection::Abort() {
 
 void Connection::Resume() {
   woken_ = false;
-  if (phase_ == Phase::kOpen) Settle(Feed({}));
+  if (phase_ == Phase::kOpen) FlushAndUpdate(Feed({}));
 }
 
 void Connection::Tick(uint64_t now_ms) {
@@ -114,7 +114,7 @@ void Connection::OnRead(ssize_t count, const char* bytes) {
     input_ended_ = result == TlsStream::Result::kClosed;
     if (result == TlsStream::Result::kFailed) return FailTls(*tls_);
   }
-  Settle(Feed(fresh) || yield);
+  FlushAndUpdate(Feed(fresh) || yield);
 }
 
 void Connection::SubmitHandshakeStep(std::string_view received) {
@@ -137,7 +137,7 @@ void Connection::AfterHandshakeStep() {
     tls_ = std::move(handshake_->stream);
     handshake_.reset();
   }
-  Settle(Feed({}));
+  FlushAndUpdate(Feed({}));
 }
 
 void Connection::FailTls(TlsStream& stream) {
@@ -162,7 +162,7 @@ bool Connection::Feed(std::string_view fresh) {
   return taken > 0 && !input_.empty();
 }
 
-void Connection::Settle(bool more_to_consume) {
+void Connection::FlushAndUpdate(bool more_to_consume) {
   const bool could_consume = CanConsume();
   SendOutput();
   if (aborted()) return;

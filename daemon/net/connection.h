@@ -52,7 +52,7 @@ class Connection final : public Link {
   void SubmitHandshakeStep(std::string_view received);
   void FailTls(TlsStream& stream);
   bool Feed(std::string_view fresh);
-  void Settle(bool more_to_consume);
+  void FlushAndUpdate(bool more_to_consume);
   bool CanConsume() const;
   void SetReading(bool reading);
 

@@ -292,7 +292,7 @@ void Daemon::ApplyToLimiters() {
   Registry& registry = persistence_.registry();
   registry.set_max_limiters(static_cast<size_t>(config.settings.max_limiters));
   registry.memory().set_cap(static_cast<size_t>(config.settings.max_memory));
-  ApplyDeclaredLimiters(config, registry, persistence_.TurnAt(clock_.Read()));
+  ApplyDeclaredLimiters(config, registry, persistence_.OperationAt(clock_.Read()));
   for (const auto& [id, limiter] : registry.limiters()) {
     if (const auto warning = LostZoneWarning(limiter->name(), limiter->policy())) Log(Severity::kWarning, *warning);
   }

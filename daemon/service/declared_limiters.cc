@@ -30,19 +30,19 @@ absl::Status CheckDeclaredLimiters(const Config& config, Registry& registry) {
   return absl::OkStatus();
 }
 
-void ApplyDeclaredLimiters(const Config& config, Registry& registry, const Turn& turn) {
+void ApplyDeclaredLimiters(const Config& config, Registry& registry, const Operation& operation) {
   std::set<std::string_view> names;
   for (const DeclaredLimiter& declared : config.limiters) {
     names.insert(declared.name);
     if (Limiter* limiter = registry.Find(declared.name)) {
-      limiter->Define(declared.policy, /*declared=*/true, turn);
+      limiter->Define(declared.policy, /*declared=*/true, operation);
     } else {
-      registry.Create({.name = declared.name, .policy = declared.policy, .declared = true}, turn);
+      registry.Create({.name = declared.name, .policy = declared.policy, .declared = true}, operation);
     }
   }
   for (const auto& [id, limiter] : registry.limiters()) {
     if (!limiter->definition().declared || names.contains(limiter->name())) continue;
-    limiter->Define(limiter->policy(), /*declared=*/false, turn);
+    limiter->Define(limiter->policy(), /*declared=*/false, operation);
     Log(Severity::kWarning,
         fmt::format("limiter {} is no longer in the config; it stays until RATELIMIT.DROP", Quoted(limiter->name())));
   }

@@ -12,6 +12,6 @@ absl::Status CheckDeclaredLimiters(const Config& config, Registry& registry);
 
 // The check has passed, and the registry has the config's max_limiters. Usage is kept. A limiter that the config no
 // longer declares becomes an ordinary one. Logs the config's warnings, some of which depend on the limiters that exist.
-void ApplyDeclaredLimiters(const Config& config, Registry& registry, const Turn& turn);
+void ApplyDeclaredLimiters(const Config& config, Registry& registry, const Operation& operation);
 
 }  // namespace hotkv

@@ -12,7 +12,7 @@ constexpr uint64_t kIdleSleepMs = 250;
 
 void Persistence::StartLoading(StorageThread::Opener open, size_t max_memory) {
   const auto notify = [this] {
-    has_news_ = true;
+    has_events_ = true;
     wake_();
   };
   loading_began_wall_us_ = clock_.Read().wall_us;
@@ -21,7 +21,7 @@ void Persistence::StartLoading(StorageThread::Opener open, size_t max_memory) {
 
 std::optional<absl::Status> Persistence::TakeLoadResult() {
   if (state_ != State::kLoading) return std::nullopt;
-  std::optional<absl::StatusOr<Recovered>> result = thread_->TakeNews().loaded;
+  std::optional<absl::StatusOr<Recovered>> result = thread_->TakeEvents().loaded;
   if (!result) return std::nullopt;
   if (!result->ok()) return result->status();
   Recovered& recovered = **result;
@@ -43,7 +43,7 @@ void Persistence::Close() {
 void Persistence::Pump(Now now) {
   if (state_ != State::kServing) return;
   write_behind_->Collect(now);
-  if (has_news_.load(std::memory_order_relaxed)) ReadNews(now);
+  if (has_events_.load(std::memory_order_relaxed)) ReadEvents(now);
   // Those who wait do so until the round's end, so that one sync serves all the clients of the round.
   SubmitIfDue(now, /*hurry=*/false);
   ReviewCongestion();
@@ -56,9 +56,9 @@ uint64_t Persistence::Upkeep(Now now) {
 
 uint64_t Persistence::Serve(Now now) {
   WriteBehind& writer = *write_behind_;
-  const bool sweeping = sweeper_.Step(*registry_, TurnAt(now));
+  const bool sweeping = sweeper_.Step(*registry_, OperationAt(now));
   writer.Collect(now);
-  if (has_news_) ReadNews(now);
+  if (has_events_) ReadEvents(now);
   const bool folding = writer.StepFold(now);
   const GroupCommit::Step commit =
       group_commit_.EndRound(writer.open_ticket(), /*can_commit=*/!writer.has_batch_out() && !writer.behind());
@@ -81,11 +81,11 @@ void Persistence::Rescue(StorageThread::Opener open, Now now) {
   health_.Review(write_behind_->behind(), now.steady_us);
 }
 
-void Persistence::ReadNews(Now now) {
-  has_news_ = false;
-  const StorageThread::News news = thread_->TakeNews();
-  if (news.failures > 0) health_.OnFailures(news.failure, news.failures);
-  if (!news.saved) return;
+void Persistence::ReadEvents(Now now) {
+  has_events_ = false;
+  const StorageThread::Events events = thread_->TakeEvents();
+  if (events.failures > 0) health_.OnFailures(events.failure, events.failures);
+  if (!events.saved) return;
   health_.OnWorking();
   last_save_ = now;
   group_commit_.OnSaved();

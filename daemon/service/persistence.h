@@ -54,7 +54,7 @@ class Persistence {
   // Once loaded
 
   Registry& registry() { return *registry_; }
-  Turn TurnAt(Now now) { return {now, write_behind_->changes()}; }
+  Operation OperationAt(Now now) { return {now, write_behind_->changes()}; }
   const WriteBehind& write_behind() const { return *write_behind_; }
   Ticket saved_ticket() const { return write_behind_->saved_ticket(); }
   // When a batch was last saved, or else when the store was loaded.
@@ -75,7 +75,7 @@ class Persistence {
 
  private:
   uint64_t Serve(Now now);
-  void ReadNews(Now now);
+  void ReadEvents(Now now);
   void SubmitIfDue(Now now, bool hurry);
   void ReviewCongestion();
 
@@ -95,7 +95,7 @@ class Persistence {
   bool congested_ = false;
   uint64_t slowdowns_ = 0;
 
-  std::atomic<bool> has_news_ = false;
+  std::atomic<bool> has_events_ = false;
   std::optional<StorageThread> thread_;
 };
 

@@ -135,7 +135,7 @@ void Session::Run(const Command& command, Arguments arguments) {
   if (command.of_limiter != nullptr) {
     Persistence& persistence = service_.persistence;
     command.of_limiter->run(
-        {arguments, persistence.registry(), persistence.TurnAt(now_), reply_, service_.config.file});
+        {arguments, persistence.registry(), persistence.OperationAt(now_), reply_, service_.config.file});
   } else {
     command.of_server->run(*this, arguments);
   }

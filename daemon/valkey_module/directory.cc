@@ -12,40 +12,40 @@ uintptr_t AddressOf(const Value& value) { return reinterpret_cast<uintptr_t>(&va
 void Directory::Add(Value& value, int database) {
   const std::lock_guard lock(mutex_);
   listings_[AddressOf(value)] = {.value = &value, .database = database};
-  astray_.erase(AddressOf(value));
-  value.set_astray(false);
+  unlinked_.erase(AddressOf(value));
+  value.set_unlinked(false);
 }
 
 void Directory::Remove(const Value& value) {
   const std::lock_guard lock(mutex_);
   listings_.erase(AddressOf(value));
   staged_.erase(AddressOf(value));
-  astray_.erase(AddressOf(value));
+  unlinked_.erase(AddressOf(value));
 }
 
-void Directory::MarkAstray(Value& value) {
+void Directory::MarkUnlinked(Value& value) {
   const std::lock_guard lock(mutex_);
-  value.set_astray(true);
+  value.set_unlinked(true);
   if (const auto found = listings_.find(AddressOf(value)); found != listings_.end()) {
     found->second.database = kNoDatabase;
-    astray_.insert(found->first);
+    unlinked_.insert(found->first);
   }
 }
 
-bool Directory::AnyAstray() const {
+bool Directory::AnyUnlinked() const {
   const std::lock_guard lock(mutex_);
-  return !astray_.empty();
+  return !unlinked_.empty();
 }
 
-void Directory::RemoveAstray() {
+void Directory::RemoveUnlinked() {
   const std::lock_guard lock(mutex_);
-  for (const uintptr_t address : astray_) listings_.erase(address);
-  astray_.clear();
+  for (const uintptr_t address : unlinked_) listings_.erase(address);
+  unlinked_.clear();
 }
 
 void Directory::RemoveDatabase(int database) {
   const std::lock_guard lock(mutex_);
-  if (database == kEveryDatabase) astray_.clear();
+  if (database == kEveryDatabase) unlinked_.clear();
   std::erase_if(listings_, [database](const auto& entry) {
     return database == kEveryDatabase || entry.second.database == database;
   });
@@ -67,7 +67,7 @@ void Directory::ReplaceWithStaged() {
   const std::lock_guard lock(mutex_);
   listings_.swap(staged_);
   staged_.clear();
-  astray_.clear();
+  unlinked_.clear();
 }
 
 void Directory::RemoveStaged() {
@@ -114,7 +114,7 @@ std::vector<Directory::Place> Directory::TakeOwedTimes(size_t most) {
   const std::lock_guard lock(mutex_);
   std::vector<Place> places;
   for (; !owed_.empty() && places.size() < most; owed_.pop_back()) {
-    if (const auto found = listings_.find(owed_.back()); found != listings_.end() && !found->second.value->astray()) {
+    if (const auto found = listings_.find(owed_.back()); found != listings_.end() && !found->second.value->unlinked()) {
       places.push_back({.database = found->second.database, .name = found->second.value->limiter().name()});
     }
   }

@@ -28,9 +28,9 @@ class Directory {
   void Add(Value& value, int database);
   void Remove(const Value& value);
   // For a value that has left its key, to be freed or to go under another. It is counted and swept, but not named.
-  void MarkAstray(Value& value);
-  bool AnyAstray() const;
-  void RemoveAstray();
+  void MarkUnlinked(Value& value);
+  bool AnyUnlinked() const;
+  void RemoveUnlinked();
   void RemoveDatabase(int database);
   void SwapDatabases(int first, int second);
 
@@ -66,7 +66,7 @@ class Directory {
   std::map<uintptr_t, Listing> listings_;
   std::map<uintptr_t, Listing> staged_;
   // Those that are listed with kNoDatabase.
-  std::set<uintptr_t> astray_;
+  std::set<uintptr_t> unlinked_;
   // Some may be gone.
   std::vector<uintptr_t> owed_;
 };

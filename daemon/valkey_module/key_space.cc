@@ -29,7 +29,7 @@ struct Visit {
   LimiterClock new_clock;
   Tally tally_before;
   ChangeLog changes;
-  Turn turn{{}, changes};
+  Operation operation{{}, changes};
 };
 
 // Kept from one command to the next, so that a check allocates nothing.
@@ -52,9 +52,10 @@ class KeySpace final : public Catalog {
     words_ = words;
     arguments_ = arguments;
     takes_key_ = command.takes_key;
-    // LIST has no name, and no use for a turn.
+    // LIST has no name, and no use for an operation.
     if (info_.keys.first > 0) Open(static_cast<size_t>(info_.keys.first));
-    command.run({.arguments = arguments, .catalog = *this, .turn = scratch_.visits.front().turn, .reply = reply_});
+    command.run(
+        {.arguments = arguments, .catalog = *this, .operation = scratch_.visits.front().operation, .reply = reply_});
   }
 
   // Comes last, even after an exception, so that replicas hold whatever part of the command took effect.
@@ -64,7 +65,7 @@ class KeySpace final : public Catalog {
       // All that a read can change is a fixed window's period, which the next effect carries.
       if (info_.flags.write && value != nullptr &&
           (visit.changes.has_records() || value->limiter().tally() != visit.tally_before)) {
-        Replicate(context_, visit.name, *value, {visit.turn.now}, visit.changes);
+        Replicate(context_, visit.name, *value, {visit.operation.now}, visit.changes);
         api.signal_change(context_, visit.name);
       }
     }
@@ -76,17 +77,17 @@ class KeySpace final : public Catalog {
     return found.value != nullptr ? &found.value->limiter() : nullptr;
   }
 
-  Limiter* Create(Definition definition, const Turn& turn) override {
+  Limiter* Create(Definition definition, const Operation& operation) override {
     Visit& visit = VisitOf(definition.name);
     if (visit.found.wrong_type || std::cmp_greater_equal(TheDirectory().size(), max_limiters)) return nullptr;
     auto value = std::make_unique<Value>();
     value->clock() = visit.new_clock;
-    value->Create(std::move(definition), turn);
+    value->Create(std::move(definition), operation);
     visit.found.value = &Store(context_, visit.name, std::move(value));
     return &visit.found.value->limiter();
   }
 
-  void Drop(Limiter& limiter, const Turn& /*turn*/) override {
+  void Drop(Limiter& limiter, const Operation& /*operation*/) override {
     Visit& visit = VisitOf(limiter.name());
     visit.found = {};
     Unlink(context_, visit.name);
@@ -99,7 +100,7 @@ class KeySpace final : public Catalog {
     return TheDirectory().Names(api.selected_database(context_));
   }
 
-  const Turn* OwnTurn(const Limiter& limiter) override { return &VisitOf(limiter.name()).turn; }
+  const Operation* OwnOperation(const Limiter& limiter) override { return &VisitOf(limiter.name()).operation; }
 
  private:
   std::span<Visit> visits() const { return std::span(scratch_.visits).first(visit_count_); }
@@ -128,7 +129,7 @@ class KeySpace final : public Catalog {
     } else {
       clock->Start(machine_);
     }
-    visit.turn.now = clock->Read(machine_, (flags_ & engine::kIsReplica) != 0).now;
+    visit.operation.now = clock->Read(machine_, (flags_ & engine::kIsReplica) != 0).now;
     return visit;
   }
 

@@ -24,10 +24,10 @@ class SweepRound {
     const bool finished = TheDirectory().Visit(cursor_, [&](Value& value) {
       if (&value != current_) hash_ = 0;
       current_ = &value;
-      const Turn turn = {value.clock().Read(machine, replica).now, unused};
+      const Operation operation = {value.clock().Read(machine, replica).now, unused};
       do {
         if (work >= Sweeper::kSliceWork) return false;
-        const Limiter::Swept swept = value.limiter().SweepShard(hash_, turn);
+        const Limiter::Swept swept = value.limiter().SweepShard(hash_, operation);
         work += Sweeper::kWorkPerShard + swept.looked_at;
         hash_ = swept.last_hash + 1;
       } while (hash_ != 0);

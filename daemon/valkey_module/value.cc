@@ -19,8 +19,8 @@ uint64_t DrawSeed() {
 
 Value::~Value() { TheDirectory().Remove(*this); }
 
-void Value::Create(Definition definition, const Turn& turn) {
-  limiter_ = Limiter::Create(kOnlyId, std::move(definition), DrawSeed(), budget_, turn);
+void Value::Create(Definition definition, const Operation& operation) {
+  limiter_ = Limiter::Create(kOnlyId, std::move(definition), DrawSeed(), budget_, operation);
 }
 
 std::optional<EffectFault> Value::Apply(std::string_view name, std::string_view effect, Source source) {

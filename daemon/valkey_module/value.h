@@ -20,7 +20,7 @@ class Value {
   Value& operator=(const Value&) = delete;
   ~Value();
 
-  void Create(Definition definition, const Turn& turn);
+  void Create(Definition definition, const Operation& operation);
 
   // Where an effect comes from, which decides what its stamp says about the time now.
   enum class Source : uint8_t { kStorage, kPrimary };
@@ -33,8 +33,8 @@ class Value {
   Limiter& limiter() const { return *limiter_; }
   LimiterClock& clock() { return clock_; }
   // It has left the key that it is named after, and has not been seen under another.
-  bool astray() const { return astray_; }
-  void set_astray(bool astray) { astray_ = astray; }
+  bool unlinked() const { return unlinked_; }
+  void set_unlinked(bool unlinked) { unlinked_ = unlinked; }
 
  private:
   // Not shared between limiters, since they are freed on several threads.
@@ -43,7 +43,7 @@ class Value {
   LimiterClock clock_;
   // The time zone that was last looked for on this host, so that a lost one is logged once.
   std::string checked_zone_;
-  bool astray_ = false;
+  bool unlinked_ = false;
 };
 
 }  // namespace hotkv::valkey

@@ -106,14 +106,14 @@ void FreeValue(void* value) { delete static_cast<Value*>(value); }
 // RENAME and MOVE come here too. Only key events would tell where the value goes, and on Valkey 9.1 a module that
 // watches them leaves every client in the wrong database after MOVE or COPY. So the value is looked for later.
 void UnlinkValue(engine::KeySite* /*site*/, const void* value) {
-  engine::Guarded([value] { TheDirectory().MarkAstray(ValueAt(value)); });
+  engine::Guarded([value] { TheDirectory().MarkUnlinked(ValueAt(value)); });
 }
 
 // Null unless the key holds a limiter.
 Value* ValueOfKey(engine::Context* context, engine::String* name, engine::KeyHandle* key) {
   if (api.type_of_key(key) != value_type) return nullptr;
   auto* value = static_cast<Value*>(api.value_of_key(key));
-  if (value->astray()) {
+  if (value->unlinked()) {
     engine::Guarded([&] {
       value->Rename(engine::View(name));
       TheDirectory().Add(*value, api.selected_database(context));
@@ -197,14 +197,14 @@ void FindMovedValues(engine::Context* context) {
   };
   Directory& directory = TheDirectory();
   const int selected = api.selected_database(context);
-  for (int database = 0; directory.AnyAstray() && api.select_database(context, database) == engine::kOk; ++database) {
+  for (int database = 0; directory.AnyUnlinked() && api.select_database(context, database) == engine::kOk; ++database) {
     engine::ScanCursor* cursor = api.start_scan();
-    while (directory.AnyAstray() && api.scan(context, cursor, visit, nullptr) != 0) {
+    while (directory.AnyUnlinked() && api.scan(context, cursor, visit, nullptr) != 0) {
     }
     api.end_scan(cursor);
   }
   api.select_database(context, selected);
-  directory.RemoveAstray();  // These are waiting to be freed.
+  directory.RemoveUnlinked();  // These are waiting to be freed.
 }
 
 Value& Store(engine::Context* context, engine::String* name, std::unique_ptr<Value> value) {

@@ -42,7 +42,7 @@ Decision Decide(const G& gauge, const KeyState& state, int64_t limit, int64_t co
 }
 
 template <Gauge G>
-LongDecision Lengthen(const Decision& decision, const G& gauge, const KeyState& state) {
+LongDecision WithWaits(const Decision& decision, const G& gauge, const KeyState& state) {
   const int64_t used = gauge.Used(state);
   if (used == 0) return {decision, 0, 0};
   const int64_t used_at_next_rise = std::max<int64_t>(0, std::min(used, decision.limit) - 1);

@@ -50,7 +50,7 @@ void KeyTable::ExpectEarlierDeaths() {
   for (const auto& shard : shards_) shard->set_sweep_at_us(0);
 }
 
-size_t KeyTable::DemolishShard() {
+size_t KeyTable::FreeOneShard() {
   if (shards_.empty()) return 0;
   const std::unique_ptr<Shard> shard = std::move(shards_.back());
   shards_.pop_back();
@@ -105,7 +105,7 @@ void KeyTable::Trim(Shard& shard) {
   shard.Trim();
   memory_.Replace(before, shard.bytes());
   if (size_ > 0) return;
-  while (!shards_.empty()) DemolishShard();
+  while (!shards_.empty()) FreeOneShard();
   shards_.shrink_to_fit();
   directory_ = std::vector<Shard*>();
   depth_ = 0;

@@ -112,7 +112,7 @@ class KeyTable {
 
   // Frees one shard and returns how many entries it held. After the first call the table is fit only for more such
   // calls, until it is empty, and for destruction.
-  size_t DemolishShard();
+  size_t FreeOneShard();
 
   size_t size() const { return size_; }
 

@@ -74,9 +74,9 @@ absl::StatusOr<std::unique_ptr<RocksStore>> RocksStore::Open(const std::filesyst
   }
   absl::StatusOr<std::unique_ptr<RocksStore>> store = OpenOnce(path, mode, env);
   if (!store.ok() || mode == Mode::kReadOnly) return store;
-  absl::StatusOr<Witness> witness = Witness::Open(path);
-  if (!witness.ok()) return witness.status();
-  (*store)->witness_ = *std::move(witness);
+  absl::StatusOr<BatchCountFile> count_file = BatchCountFile::Open(path);
+  if (!count_file.ok()) return count_file.status();
+  (*store)->count_file_ = *std::move(count_file);
   absl::StatusOr<File> directory = File::Open(path, O_RDONLY | O_DIRECTORY);
   if (!directory.ok()) return directory.status();
   (*store)->directory_ = *std::move(directory);
@@ -110,7 +110,7 @@ absl::StatusOr<std::unique_ptr<RocksStore>> RocksStore::OpenOnce(const std::file
   guard->Watch(db);
   std::ranges::copy(handles, store->handles_.begin());
   absl::Status counted = store->ReadBatchCount();
-  if (counted.ok()) counted = Witness::Check(path, store->batches_);
+  if (counted.ok()) counted = BatchCountFile::Check(path, store->batches_);
   if (!counted.ok()) return counted;
   return store;
 }
@@ -145,7 +145,7 @@ absl::Status RocksStore::Write(const Batch& batch) {
   rocksdb::WriteOptions synced;
   synced.sync = true;
   failure_ = FromRocks(status.ok() ? db_->Write(synced, &rows) : status);
-  if (failure_.ok()) witness_->Record(++batches_);
+  if (failure_.ok()) count_file_->Record(++batches_);
   if (failure_.ok() && batch.completes_store()) {
     failure_ = WriteStoreFormat(directory_->path());
     has_format_ = true;
@@ -156,7 +156,7 @@ absl::Status RocksStore::Write(const Batch& batch) {
   return batch.reclaim() ? FlushAll(/*wait=*/false) : absl::OkStatus();
 }
 
-absl::Status RocksStore::Settle() { return FlushAll(/*wait=*/true); }
+absl::Status RocksStore::Flush() { return FlushAll(/*wait=*/true); }
 
 absl::Status RocksStore::FlushAll(bool wait) {
   rocksdb::FlushOptions options;

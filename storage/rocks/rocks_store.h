@@ -12,8 +12,8 @@
 #include <thread>
 #include <vector>
 
+#include "storage/rocks/batch_count_file.h"
 #include "storage/rocks/checkpoint.h"
-#include "storage/rocks/witness.h"
 #include "storage/store.h"
 
 namespace rocksdb {
@@ -50,7 +50,7 @@ class RocksStore final : public Store {
   absl::Status Write(const Batch& batch) override;
   absl::Status Scan(Family family, std::string_view begin, std::string_view end, const RowVisitor& visit) override;
   // Moves the write-ahead log into table files.
-  absl::Status Settle() override;
+  absl::Status Flush() override;
 
   std::vector<TableFile> TableFiles() const;
   // Reads a whole table file, and checks every block's checksum.
@@ -85,7 +85,7 @@ class RocksStore final : public Store {
   // How many were ever written.
   uint64_t batches_ = 0;
   // Both are empty if the store is read-only.
-  std::optional<Witness> witness_;
+  std::optional<BatchCountFile> count_file_;
   std::optional<File> directory_;
   // A store that is being filled has no FORMAT file yet.
   bool has_format_ = false;

@@ -32,12 +32,12 @@ std::string ContentsOf(const File& file) {
 class Copier final : public admin::DumpSink {
  public:
   Copier(const File& out, int64_t time_ms)
-      : writer_(out, time_ms), turn_{{.steady_us = time_ms * 1000, .wall_us = time_ms * 1000}, changes_} {}
+      : writer_(out, time_ms), operation_{{.steady_us = time_ms * 1000, .wall_us = time_ms * 1000}, changes_} {}
 
   absl::Status AddLimiter(const admin::LimiterLine& line) override {
     Require(!FindFaultBesideZone(line.policy) && registry_.Find(line.name) == nullptr, "a limiter is new, and can run");
     writer_.AddLimiter(line);
-    Limiter& added = *limiters_.emplace_back(registry_.Create({.name = line.name, .policy = line.policy}, turn_));
+    Limiter& added = *limiters_.emplace_back(registry_.Create({.name = line.name, .policy = line.policy}, operation_));
     added.LoadTally({.totals = line.totals.value_or(Totals()),
                      .period = {.number = added.tally().period.number, .span = line.period.value_or(Span())}});
     return absl::OkStatus();
@@ -46,7 +46,7 @@ class Copier final : public admin::DumpSink {
   absl::Status AddOverride(const admin::KeyPlace& place, int64_t limit) override {
     Limiter& limiter = *limiters_.at(place.limiter);
     writer_.AddOverride(limiter.name(), place.key, limit);
-    std::ignore = limiter.SetOverride(limiter.Hash(place.key), limit, turn_);
+    std::ignore = limiter.SetOverride(limiter.Hash(place.key), limit, operation_);
     return absl::OkStatus();
   }
 
@@ -54,11 +54,11 @@ class Copier final : public admin::DumpSink {
     Limiter& limiter = *limiters_.at(place.limiter);
     writer_.AddKey(limiter.name(), place.key, usage);
     const Key key = limiter.Hash(place.key);
-    limiter.LoadUsage(key, usage, turn_);
+    limiter.LoadUsage(key, usage, operation_);
     Usage live = usage;
-    const int64_t horizon_ms = turn_.now.steady_ms() - limiter.policy().window_ms;
+    const int64_t horizon_ms = operation_.now.steady_ms() - limiter.policy().window_ms;
     std::erase_if(live.charges, [horizon_ms](Charge charge) { return charge.time_ms <= horizon_ms; });
-    Require(limiter.UsageOf(key, turn_).value_or(Usage()) == live, "a key has the usage that its line gives");
+    Require(limiter.UsageOf(key, operation_).value_or(Usage()) == live, "a key has the usage that its line gives");
     return absl::OkStatus();
   }
 
@@ -66,7 +66,7 @@ class Copier final : public admin::DumpSink {
     Require(writer_.Finish().ok(), "a dump can be written");
     for (Limiter* limiter : limiters_) {
       RequireStorable(*limiter);
-      Exercise(*limiter, turn_);
+      Exercise(*limiter, operation_);
     }
   }
 
@@ -83,7 +83,7 @@ class Copier final : public admin::DumpSink {
 
   admin::DumpWriter writer_;
   ChangeLog changes_;
-  Turn turn_;
+  Operation operation_;
   Registry registry_{0};
   std::vector<Limiter*> limiters_;
 };

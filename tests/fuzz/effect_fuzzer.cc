@@ -31,16 +31,16 @@ void TryInput(std::string_view input) {
   if (!primary) return;
 
   ChangeLog changes;
-  const Turn turn = {latest.now, changes};
+  const Operation operation = {latest.now, changes};
   std::unique_ptr<Limiter> replica;
   valkey::WriteWholeLimiter(*primary, latest, [&](std::string_view effect) { ApplyOwn(effect, replica); });
-  RequireSame(Portrait(*primary, turn), Portrait(*replica, turn), "a saved value holds the whole limiter");
+  RequireSame(Portrait(*primary, operation), Portrait(*replica, operation), "a saved value holds the whole limiter");
 
-  Exercise(*primary, turn);
+  Exercise(*primary, operation);
   ByteBuffer effect;
   valkey::WriteEffect(*primary, latest, changes, effect);
   ApplyOwn(effect.view(), replica);
-  RequireSame(Portrait(*primary, turn), Portrait(*replica, turn), "a replica follows its primary");
+  RequireSame(Portrait(*primary, operation), Portrait(*replica, operation), "a replica follows its primary");
 }
 
 }  // namespace hotkv::fuzz

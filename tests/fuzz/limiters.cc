@@ -18,44 +18,44 @@ std::vector<std::string> KeysOf(const Limiter& limiter) {
   return keys;
 }
 
-void ExerciseKey(Limiter& limiter, const Key& key, const Turn& turn) {
-  const LongDecision before = limiter.Weigh(key, 1, turn);
+void ExerciseKey(Limiter& limiter, const Key& key, const Operation& operation) {
+  const LongDecision before = limiter.Weigh(key, 1, operation);
   Require(before.current >= 0 && before.remaining >= 0 && before.remaining <= before.limit, "usage is in range");
   Require(before.allowed == (before.retry_after_ms == 0) && before.retry_after_ms >= kNeverFits, "only a denial waits");
   Require(before.next_ms >= 0 && before.next_ms <= before.reset_ms, "units come back before all have");
   Require((before.current > 0) == (before.reset_ms > 0) || before.limit == 0, "what is in use takes time to come back");
 
-  const bool charged = limiter.Check(key, 1, turn).shortage == Shortage::kNone && before.allowed;
-  const int64_t charge = limiter.Peek(key, turn).current - before.current;
+  const bool charged = limiter.Check(key, 1, operation).shortage == Shortage::kNone && before.allowed;
+  const int64_t charge = limiter.Peek(key, operation).current - before.current;
   // A shadow that has no room for the key lets it through uncounted, as does a window whose stored floor lies ahead.
-  const bool may_miss = limiter.policy().shadow || limiter.definition().floor_ms >= turn.now.steady_ms();
+  const bool may_miss = limiter.policy().shadow || limiter.definition().floor_ms >= operation.now.steady_ms();
   Require(charge == (charged ? 1 : 0) || (charge == 0 && may_miss), "a check charges its cost or nothing");
 
-  std::ignore = limiter.Adjust(key, 3, 0, turn);
-  std::ignore = limiter.Adjust(key, -2, 1, turn);
-  const int64_t used = limiter.Peek(key, turn).current;
-  std::ignore = limiter.SetOverride(key, limiter.OverrideOf(key) ? std::nullopt : std::optional<int64_t>(7), turn);
-  Require(limiter.Peek(key, turn).current == used, "an override keeps the usage");
+  std::ignore = limiter.Adjust(key, 3, 0, operation);
+  std::ignore = limiter.Adjust(key, -2, 1, operation);
+  const int64_t used = limiter.Peek(key, operation).current;
+  std::ignore = limiter.SetOverride(key, limiter.OverrideOf(key) ? std::nullopt : std::optional<int64_t>(7), operation);
+  Require(limiter.Peek(key, operation).current == used, "an override keeps the usage");
 }
 
 }  // namespace
 
-std::map<std::string, Usage> LiveKeys(Limiter& limiter, const Turn& turn) {
+std::map<std::string, Usage> LiveKeys(Limiter& limiter, const Operation& operation) {
   std::map<std::string, Usage> live;
   for (const std::string& key : KeysOf(limiter)) {
-    if (std::optional<Usage> usage = limiter.UsageOf(limiter.Hash(key), turn)) live[key] = *std::move(usage);
+    if (std::optional<Usage> usage = limiter.UsageOf(limiter.Hash(key), operation)) live[key] = *std::move(usage);
   }
   return live;
 }
 
-std::string Portrait(Limiter& limiter, const Turn& turn) {
+std::string Portrait(Limiter& limiter, const Operation& operation) {
   // Any look may be the first to see that a period has ended.
-  limiter.WindowMs(turn);
+  limiter.WindowMs(operation);
   std::string text = "limiter " + Encode(limiter.definition()) + "\ntally " + Encode(limiter.tally()) + "\n";
   for (const auto& [key, own] : limiter.overrides()) {
     text.append("override ").append(key).append(" ").append(std::to_string(own.limit)).append("\n");
   }
-  for (const auto& [key, usage] : LiveKeys(limiter, turn)) {
+  for (const auto& [key, usage] : LiveKeys(limiter, operation)) {
     text.append("key ").append(key).append(" ").append(FormatDecimal(usage.femtos, 0));
     for (const Charge& charge : usage.charges) {
       text.append(" ").append(std::to_string(charge.units)).append("@").append(std::to_string(charge.time_ms));
@@ -65,23 +65,23 @@ std::string Portrait(Limiter& limiter, const Turn& turn) {
   return text;
 }
 
-std::string Portrait(Registry& registry, const Turn& turn) {
+std::string Portrait(Registry& registry, const Operation& operation) {
   std::string text;
-  for (const auto& [id, limiter] : registry.limiters()) text += Portrait(*limiter, turn);
+  for (const auto& [id, limiter] : registry.limiters()) text += Portrait(*limiter, operation);
   return text;
 }
 
-void Exercise(Limiter& limiter, const Turn& turn) {
+void Exercise(Limiter& limiter, const Operation& operation) {
   constexpr size_t kMostKeys = 6;
   std::vector<std::string> keys = KeysOf(limiter);
   keys.resize(std::min(keys.size(), kMostKeys));
   keys.emplace_back(limiter.overrides().empty() ? "new" : std::string(limiter.overrides().begin()->first));
-  for (const std::string& key : keys) ExerciseKey(limiter, limiter.Hash(key), turn);
+  for (const std::string& key : keys) ExerciseKey(limiter, limiter.Hash(key), operation);
 
   Policy policy = limiter.policy();
   policy.limit = (policy.limit / 2) + 1;
-  limiter.Define(policy, limiter.definition().declared, turn);
-  limiter.SweepShard(0, turn);
+  limiter.Define(policy, limiter.definition().declared, operation);
+  limiter.SweepShard(0, operation);
 }
 
 }  // namespace hotkv::fuzz

@@ -8,13 +8,13 @@
 
 namespace hotkv::fuzz {
 
-std::map<std::string, Usage> LiveKeys(Limiter& limiter, const Turn& turn);
+std::map<std::string, Usage> LiveKeys(Limiter& limiter, const Operation& operation);
 
 // All that a copy has to keep, as text.
-std::string Portrait(Limiter& limiter, const Turn& turn);
-std::string Portrait(Registry& registry, const Turn& turn);
+std::string Portrait(Limiter& limiter, const Operation& operation);
+std::string Portrait(Registry& registry, const Operation& operation);
 
 // Makes every kind of change to a few of its keys, and requires decisions that keep the contract.
-void Exercise(Limiter& limiter, const Turn& turn);
+void Exercise(Limiter& limiter, const Operation& operation);
 
 }  // namespace hotkv::fuzz

@@ -31,10 +31,10 @@ void Script::Play(std::string_view requests) {
 }
 
 void Script::Restart() {
-  const std::string before = Portrait(node_->registry(), node_->turn());
+  const std::string before = Portrait(node_->registry(), node_->operation());
   node_->Save(store_);
   Start(node_->now().wall_us);
-  RequireSame(before, Portrait(node_->registry(), node_->turn()), "a restart keeps everything");
+  RequireSame(before, Portrait(node_->registry(), node_->operation()), "a restart keeps everything");
 }
 
 void Script::Do(Arguments words) {
@@ -60,13 +60,13 @@ void Script::MoveClocks(int64_t us, bool steady_too) {
 void Script::RunCommand(const LimiterCommand& command, Arguments words) {
   ByteBuffer out;
   ReplyWriter reply(out);
-  const Turn turn = node_->turn();
-  command.run({words, node_->registry(), turn, reply});
-  node_->writer().Collect(turn.now);
+  const Operation operation = node_->operation();
+  command.run({words, node_->registry(), operation, reply});
+  node_->writer().Collect(operation.now);
 
   const std::vector<test::RespValue> replies = ReadReplies(out.view());
   Require(replies.size() == 1, "a command has one reply", out.view());
-  std::string after = Portrait(node_->registry(), turn);
+  std::string after = Portrait(node_->registry(), operation);
   if (portrait_ && (replies.front().type == '-' || !command.info.flags.write)) {
     RequireSame(*portrait_, after, "a refused command, or one that reads, changes nothing");
   }

@@ -57,13 +57,14 @@ bool HasRoomToGoOn(const Manifest& manifest, Now now) {
 void RunOn(MemoryStore& store, bool fold) {
   const int64_t wall_us = kTestStart.wall_us + 1'000'000;
   Node node(store, wall_us);
-  for (const auto& [id, limiter] : node.registry().limiters()) Exercise(*limiter, node.turn());
+  for (const auto& [id, limiter] : node.registry().limiters()) Exercise(*limiter, node.operation());
   if (!HasRoomToGoOn(node.loaded_manifest(), node.now())) return;
-  const std::string before = Portrait(node.registry(), node.turn());
+  const std::string before = Portrait(node.registry(), node.operation());
   if (fold) node.writer().RequestFold();
   node.Save(store);
   Node again(store, wall_us);
-  RequireSame(before, Portrait(again.registry(), again.turn()), "a store that loads keeps what is then saved in it");
+  RequireSame(before, Portrait(again.registry(), again.operation()),
+              "a store that loads keeps what is then saved in it");
 }
 
 }  // namespace

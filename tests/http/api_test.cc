@@ -116,7 +116,7 @@ TEST_F(HttpApi, AFailingDiskFailsHealthButNotReadiness) {
   EXPECT_EQ(Check(alice).status, 200);
   rig.service().persistence.SaveSoon();
   WaitUntil("the write has failed", [&] {
-    rig.Turn();
+    rig.RunLoop();
     return Get("/healthz").status == 503;
   });
   rig.Advance(2'500'000);

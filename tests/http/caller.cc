@@ -72,7 +72,7 @@ absl::Status HttpRig::TryToConfigure(const std::string& toml) {
   site_->Configure();
   Persistence& persistence = service().persistence;
   if (persistence.loaded()) {
-    ApplyDeclaredLimiters(service().config, persistence.registry(), persistence.TurnAt(service().clock.Read()));
+    ApplyDeclaredLimiters(service().config, persistence.registry(), persistence.OperationAt(service().clock.Read()));
   }
   return absl::OkStatus();
 }

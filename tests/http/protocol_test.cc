@@ -205,7 +205,7 @@ TEST_F(HttpProtocol, AResponseThatWaitsTooLongGivesWayToAnError) {
   rig.set_disk(Rig::Disk::kStalls);
   Caller caller(rig);
   EXPECT_EQ(caller.Send(check + gate + gate + gate), "");
-  rig.Turn();
+  rig.RunLoop();
   rig.Advance(kSavePatienceUs - 1);
   EXPECT_EQ(caller.Send(""), "");
   rig.Advance(1);
@@ -217,7 +217,7 @@ TEST_F(HttpProtocol, AResponseThatWaitsTooLongGivesWayToAnError) {
   EXPECT_EQ(replies[1]["X-RateLimit-Error"], "MISCONF");
   EXPECT_EQ(replies[3].status, 429);
 
-  rig.Turn();
+  rig.RunLoop();
   EXPECT_THAT(caller.Ask(check).body, HasSubstr("nothing was charged"));
   EXPECT_EQ(caller.Ask(gate)["X-RateLimit-Error"], "MISCONF");
   EXPECT_EQ(caller.Ask(GetRequest("/readyz")).status, 503);
@@ -245,7 +245,7 @@ TEST_F(HttpProtocol, AGateHasOneDeadlineForItsWaitingBeforeAndAfterItRuns) {
   EXPECT_EQ(caller.Send(""), "");
   EXPECT_EQ(rig.Say("RATELIMIT.PEEK api 127.0.0.1"), "[1 2 0 2 0]");
   rig.Advance(1);
-  rig.Turn();
+  rig.RunLoop();
   EXPECT_EQ(caller.Ask("")["X-RateLimit-Error"], "MISCONF");
   EXPECT_TRUE(caller.finished());
   EXPECT_EQ(rig.Say("RATELIMIT.PEEK api 127.0.0.1"), "[1 1 0 2 1]");

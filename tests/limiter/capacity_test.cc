@@ -22,7 +22,7 @@ TEST_P(Capacity, MaxKeysRefusesOnlyAChargeThatAddsAKey) {
   Rig rig(WithMaxKeys(GetParam(), 2));
   rig.Fill(2);
   EXPECT_EQ(rig.TryCheck("new"), Shortage::kMaxKeys);
-  EXPECT_EQ(rig.limiter().Adjust(rig.limiter().Hash("new"), 1, 0, rig.turn()).shortage, Shortage::kMaxKeys);
+  EXPECT_EQ(rig.limiter().Adjust(rig.limiter().Hash("new"), 1, 0, rig.operation()).shortage, Shortage::kMaxKeys);
   EXPECT_EQ(rig.totals(), (Totals{.allowed = 2}));
   EXPECT_TRUE(rig.Check("new", 0).allowed);
   EXPECT_FALSE(rig.Check("new", 6).allowed);
@@ -55,7 +55,7 @@ TEST_P(Capacity, AFullShadowLetsANewKeyThroughUncounted) {
   EXPECT_EQ(rig.Check("new"), (Decision{true, 5, 0, 5, 0}));
   EXPECT_EQ(rig.Adjust("new", 1).current, 0);
   std::array parts = {PartOf(rig.limiter(), "new")};
-  EXPECT_TRUE(CheckAll(parts, rig.turn()).allowed);
+  EXPECT_TRUE(CheckAll(parts, rig.operation()).allowed);
   EXPECT_EQ(rig.totals(), (Totals{.allowed = 1}));
   EXPECT_EQ(rig.key_count(), 1);
 }
@@ -70,7 +70,7 @@ TEST_P(Capacity, AtTheMemoryCapTrackedKeysGoOnAndRoomReturnsWithTheSweep) {
   EXPECT_GT(tracked, kCap / 60);
   EXPECT_LT(rig.registry().memory().bytes(), kCap + 50'000);
   EXPECT_EQ(rig.TryCheck("new"), Shortage::kMemory);
-  EXPECT_EQ(rig.limiter().SetOverride(rig.limiter().Hash("new"), 1, rig.turn()), Shortage::kMemory);
+  EXPECT_EQ(rig.limiter().SetOverride(rig.limiter().Hash("new"), 1, rig.operation()), Shortage::kMemory);
   rig.Override("tier", 8);
   EXPECT_EQ(rig.Check("0").current, 1);
   rig.At(3000).Sweep();
@@ -82,14 +82,14 @@ TEST_P(Capacity, CheckAllChargesNothingUnlessAllItsNewKeysHaveRoom) {
   Limiter& other = rig.Add("other", GetParam());
   rig.Fill(1);
   std::array parts = {PartOf(other, "a"), PartOf(rig.limiter(), "a"), PartOf(rig.limiter(), "b")};
-  const CheckAllResult result = CheckAll(parts, rig.turn());
+  const CheckAllResult result = CheckAll(parts, rig.operation());
   EXPECT_EQ(result.shortage, Shortage::kMaxKeys);
   EXPECT_EQ(result.short_limiter, &rig.limiter());
   EXPECT_EQ(rig.registry().CountKeys(), 1);
   EXPECT_EQ(other.tally().totals, Totals());
 
   parts[2] = PartOf(rig.limiter(), "0");
-  EXPECT_TRUE(CheckAll(parts, rig.turn()).allowed);
+  EXPECT_TRUE(CheckAll(parts, rig.operation()).allowed);
   EXPECT_EQ(rig.registry().CountKeys(), 3);
 }
 
@@ -97,10 +97,10 @@ TEST_P(Capacity, CheckAllStaysWholeWhenItsFirstPartFillsTheMemory) {
   Rig rig(GetParam());
   rig.registry().memory().set_cap(rig.registry().memory().bytes() + 1);
   std::array parts = {PartOf(rig.limiter(), "a"), PartOf(rig.limiter(), "b")};
-  EXPECT_TRUE(CheckAll(parts, rig.turn()).allowed);
+  EXPECT_TRUE(CheckAll(parts, rig.operation()).allowed);
   EXPECT_EQ(rig.Peek("b").current, 1);
   parts[1] = PartOf(rig.limiter(), "c");
-  EXPECT_EQ(CheckAll(parts, rig.turn()).shortage, Shortage::kMemory);
+  EXPECT_EQ(CheckAll(parts, rig.operation()).shortage, Shortage::kMemory);
   EXPECT_EQ(rig.Peek("a").current, 1);
 }
 
@@ -169,13 +169,13 @@ TEST_P(Capacity, DropFreesTheNameAtOnceAndTheKeysInTheBackground) {
   for (int i = 0; i < 4000; ++i) rig.Override(std::to_string(i), 9);
   const size_t full_bytes = rig.registry().memory().bytes();
   const LimiterId id = rig.limiter().id();
-  rig.registry().Drop(*rig.registry().Find("first"), rig.turn());
+  rig.registry().Drop(*rig.registry().Find("first"), rig.operation());
   EXPECT_EQ(rig.registry().Find("first"), nullptr);
   EXPECT_GT(rig.registry().memory().bytes(), full_bytes / 2);
 
   Limiter& again = rig.Add("first", GetParam());
   EXPECT_NE(again.id(), id);
-  EXPECT_EQ(again.Peek(again.Hash("0"), rig.turn()), (Decision{true, 5, 0, 5, 0}));
+  EXPECT_EQ(again.Peek(again.Hash("0"), rig.operation()), (Decision{true, 5, 0, 5, 0}));
   EXPECT_GE(rig.Sweep(), 4);
   EXPECT_EQ(rig.registry().memory().bytes(), again.memory_bytes());
 }
@@ -185,7 +185,7 @@ TEST(Registry, CapsItsLimitersAndListsThemInByteOrder) {
   rig.registry().set_max_limiters(3);
   rig.Add("\xFF", Sliding(1, 1));
   rig.Add("Z", Sliding(1, 1));
-  EXPECT_EQ(rig.registry().Create({.name = "more", .policy = Sliding(1, 1)}, rig.turn()), nullptr);
+  EXPECT_EQ(rig.registry().Create({.name = "more", .policy = Sliding(1, 1)}, rig.operation()), nullptr);
   EXPECT_EQ(rig.registry().Names(), (std::vector<std::string>{"Z", "first", "\xFF"}));
 }
 
@@ -204,7 +204,7 @@ TEST(MemoryCap, BusyKeysStayWithinAQuarterAboveItAndLeaveASmallLimiterRoom) {
   EXPECT_EQ(rig.Peek("3999").current, kRounds);
   EXPECT_EQ(rig.TryCheck("new"), Shortage::kMemory);
   for (int i = 0; i < 500; ++i) {
-    ASSERT_EQ(small.Check(small.Hash(std::to_string(i)), 1, rig.turn()).shortage, Shortage::kNone) << i;
+    ASSERT_EQ(small.Check(small.Hash(std::to_string(i)), 1, rig.operation()).shortage, Shortage::kNone) << i;
   }
 }
 
@@ -227,7 +227,7 @@ TEST(MemoryCap, EachFloodedLimiterLeavesRoomForTheNext) {
   for (int number = 0; number < 6; ++number) {
     Limiter& flooded = rig.Add(std::to_string(number), Bucket(5, kHour));
     int keys = 0;
-    while (flooded.Check(flooded.Hash(std::to_string(keys)), 1, rig.turn()).shortage == Shortage::kNone) ++keys;
+    while (flooded.Check(flooded.Hash(std::to_string(keys)), 1, rig.operation()).shortage == Shortage::kNone) ++keys;
     EXPECT_GT(keys, 20) << number;
   }
   EXPECT_LE(rig.registry().memory().bytes(), kSmallCap / 4 * 5);
@@ -257,12 +257,12 @@ TEST(MemoryCap, RankingsOfDeniedKeysTakeASixteenthOfIt) {
   for (Limiter* limiter : limiters) {
     for (size_t i = 0; i < 100; ++i) {
       const std::string key = std::to_string(i) + std::string(limiter == limiters.front() ? 10 : 4000, 'k');
-      EXPECT_FALSE(limiter->Check(limiter->Hash(key), 2, rig.turn()).value.allowed);
+      EXPECT_FALSE(limiter->Check(limiter->Hash(key), 2, rig.operation()).value.allowed);
     }
     EXPECT_EQ(limiter->tally().totals.denied, 200);
   }
   EXPECT_LE(rig.registry().memory().bytes() - before, kSmallCap / 16);
-  EXPECT_GT(limiters.front()->Top(100, rig.turn().now).size(), 80);
+  EXPECT_GT(limiters.front()->Top(100, rig.operation().now).size(), 80);
 }
 
 }  // namespace

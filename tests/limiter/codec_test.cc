@@ -67,11 +67,11 @@ bool Replay(std::string_view segment, Limiter& limiter) {
 TEST(Codec, ACompactJournalLeavesOutSharedPrefixesAndRaisesMarks) {
   const Definition definition = {.name = "api", .policy = Bucket(100, kMinute)};
   ChangeLog changes(ChangeLog::Style::kCompact);
-  const Turn turn = {{}, changes};
+  const Operation operation = {{}, changes};
   MemoryBudget budget;
   Limiter source(1, definition, 0, budget);
   for (const char* key : {"ab1", "ab1", "ab2", "ab1", "a", "", "ab2"}) {
-    ASSERT_TRUE(source.Check(source.Hash(key), 2, turn).value.allowed);
+    ASSERT_TRUE(source.Check(source.Hash(key), 2, operation).value.allowed);
   }
   const std::string two_units = "0700008d49fd1a07";
   EXPECT_EQ(Hex(changes.segment()), "040e616231" + two_units + "000302fe02" + "00020632" + two_units + "0631fe02" +
@@ -79,7 +79,7 @@ TEST(Codec, ACompactJournalLeavesOutSharedPrefixesAndRaisesMarks) {
   Limiter copy(1, definition, 0, budget);
   ASSERT_TRUE(Replay(changes.segment(), copy));
   for (const auto& [key, used] : {std::pair("ab1", 6), {"ab2", 4}, {"a", 2}, {"", 2}}) {
-    EXPECT_EQ(copy.Peek(copy.Hash(key), turn).current, used) << key;
+    EXPECT_EQ(copy.Peek(copy.Hash(key), operation).current, used) << key;
   }
   // A prefix longer than the key before it, a mark that is not there, and a raise of nothing.
   using namespace std::string_view_literals;
@@ -180,10 +180,10 @@ TEST_P(StoredKeys, ComeBackFromTheJournal) {
 TEST_P(StoredKeys, ComeBackFromTheirUsage) {
   Rig copy(GetParam());
   for (const char* key : {"k", ""}) {
-    const std::optional<Usage> usage = source_.limiter().UsageOf(source_.limiter().Hash(key), source_.turn());
-    copy.limiter().LoadUsage(copy.limiter().Hash(key), usage.value(), copy.At(900).turn());
+    const std::optional<Usage> usage = source_.limiter().UsageOf(source_.limiter().Hash(key), source_.operation());
+    copy.limiter().LoadUsage(copy.limiter().Hash(key), usage.value(), copy.At(900).operation());
   }
-  EXPECT_EQ(source_.limiter().UsageOf(source_.limiter().Hash("gone"), source_.turn()), std::nullopt);
+  EXPECT_EQ(source_.limiter().UsageOf(source_.limiter().Hash("gone"), source_.operation()), std::nullopt);
   ExpectSameAsSource(copy);
 }
 
@@ -213,7 +213,7 @@ TEST(Codec, AStoredAnchorAheadOfTheClockDoesNotMoveBack) {
 TEST(Codec, ALoadedPolicyAlsoSetsTheRateOfOverrides) {
   Rig rig(Bucket(10, 1000));
   Limiter& limiter = rig.limiter();
-  ASSERT_EQ(limiter.SetOverride(limiter.Hash("k"), 1, rig.turn()), Shortage::kNone);
+  ASSERT_EQ(limiter.SetOverride(limiter.Hash("k"), 1, rig.operation()), Shortage::kNone);
   rig.Check("k");
   Definition slower = limiter.definition();
   slower.policy.window_ms = 4000;

@@ -102,7 +102,7 @@ TEST(FixedWindow, AStepBackOfOverAnHourMovesUsageToThatPeriod) {
   Rig rig(Fixed(5, CalendarUnit::kMonth), Moment("2030-03-01T00:00:00Z"));
   rig.Check("k", 2);
   EXPECT_EQ(rig.StepWall(-kHour - 1).Peek("k"), (LongDecision{{true, 3, 0, 5, 2}, kHour + 1, kHour + 1}));
-  EXPECT_EQ(rig.limiter().WindowMs(rig.turn()), 28 * kDay);
+  EXPECT_EQ(rig.limiter().WindowMs(rig.operation()), 28 * kDay);
   EXPECT_EQ(rig.At(kHour + 1).Peek("k").current, 0);
 }
 

@@ -29,7 +29,7 @@ class Rig {
 
   Limiter& Add(const std::string& name, const Policy& policy) {
     EXPECT_EQ(FindFault(policy), std::nullopt);
-    return *registry_.Create({.name = name, .policy = policy}, turn());
+    return *registry_.Create({.name = name, .policy = policy}, operation());
   }
 
   Rig& At(int64_t ms) { return AtMicros(ms * 1000); }
@@ -49,36 +49,36 @@ class Rig {
   }
 
   Decision Check(std::string_view key, int64_t cost = 1) {
-    const OrShortage<Decision> reply = limiter_.Check(limiter_.Hash(key), cost, turn());
+    const OrShortage<Decision> reply = limiter_.Check(limiter_.Hash(key), cost, operation());
     EXPECT_EQ(reply.shortage, Shortage::kNone) << key;
     return reply.value;
   }
   Shortage TryCheck(std::string_view key, int64_t cost = 1) {
-    return limiter_.Check(limiter_.Hash(key), cost, turn()).shortage;
+    return limiter_.Check(limiter_.Hash(key), cost, operation()).shortage;
   }
   // Charges the keys "0", "1" and so on.
   void Fill(int count) {
     for (int i = 0; i < count; ++i) ASSERT_TRUE(Check(std::to_string(i)).allowed);
   }
-  LongDecision Peek(std::string_view key) { return limiter_.LongPeek(limiter_.Hash(key), turn()); }
+  LongDecision Peek(std::string_view key) { return limiter_.LongPeek(limiter_.Hash(key), operation()); }
   LongDecision Adjust(std::string_view key, int64_t delta, int64_t age_ms = 0) {
-    const OrShortage<LongDecision> reply = limiter_.Adjust(limiter_.Hash(key), delta, age_ms, turn());
+    const OrShortage<LongDecision> reply = limiter_.Adjust(limiter_.Hash(key), delta, age_ms, operation());
     EXPECT_EQ(reply.shortage, Shortage::kNone) << key;
     return reply.value;
   }
-  void Reset(std::string_view key) { limiter_.Reset(limiter_.Hash(key), turn()); }
-  void Define(const Policy& policy) { limiter_.Define(policy, false, turn()); }
+  void Reset(std::string_view key) { limiter_.Reset(limiter_.Hash(key), operation()); }
+  void Define(const Policy& policy) { limiter_.Define(policy, false, operation()); }
   void Override(std::string_view key, std::optional<int64_t> limit) {
-    EXPECT_EQ(limiter_.SetOverride(limiter_.Hash(key), limit, turn()), Shortage::kNone) << key;
+    EXPECT_EQ(limiter_.SetOverride(limiter_.Hash(key), limit, operation()), Shortage::kNone) << key;
   }
   // Runs the sweeper until it rests, and returns how many steps that took.
   int Sweep() {
     int steps = 1;
-    while (sweeper_.Step(registry_, turn())) ++steps;
+    while (sweeper_.Step(registry_, operation())) ++steps;
     return steps;
   }
 
-  Turn turn() { return {now_, changes_}; }
+  Operation operation() { return {now_, changes_}; }
   ChangeLog& changes() { return changes_; }
   Registry& registry() { return registry_; }
   Limiter& limiter() { return limiter_; }

@@ -10,7 +10,7 @@ namespace {
 
 using Ranking = std::vector<DeniedKey>;
 
-Ranking TopOf(Rig& rig, size_t count = 1000) { return rig.limiter().Top(count, rig.turn().now); }
+Ranking TopOf(Rig& rig, size_t count = 1000) { return rig.limiter().Top(count, rig.operation().now); }
 
 TEST(TopDenied, RanksKeysByDeniedUnits) {
   Rig rig(Sliding(1, kDay));

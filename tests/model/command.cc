@@ -26,13 +26,13 @@ Answer Flatten(const OrShortage<Value>& reply) {
   return reply.shortage == Shortage::kNone ? Flatten(reply.value) : kNoRoom;
 }
 
-Answer ExecuteCheckAll(const Command& command, Registry& registry, const Turn& turn) {
+Answer ExecuteCheckAll(const Command& command, Registry& registry, const Operation& operation) {
   std::vector<CheckPart> parts;
   for (const Command::Target& target : command.targets) {
     Limiter* limiter = registry.Find(target.name);
     parts.push_back({.limiter = limiter, .key = limiter->Hash(target.key), .cost = target.units});
   }
-  const CheckAllResult result = CheckAll(parts, turn);
+  const CheckAllResult result = CheckAll(parts, operation);
   if (result.shortage != Shortage::kNone) return kNoRoom;
   Answer answer = {result.allowed ? 1 : 0, result.retry_after_ms};
   for (const CheckPart& part : parts) {
@@ -43,49 +43,49 @@ Answer ExecuteCheckAll(const Command& command, Registry& registry, const Turn& t
 
 // Where more keys are tracked than MAXKEYS allows, one that has run out may be charged again until it is swept. The
 // contract leaves that moment open, and this takes the earliest.
-void SweepCrowdedLimiters(const Command& command, Registry& registry, const Turn& turn) {
+void SweepCrowdedLimiters(const Command& command, Registry& registry, const Operation& operation) {
   for (const Command::Target& target : command.targets) {
     Limiter* limiter = registry.Find(target.name);
     const auto max_keys = static_cast<size_t>(limiter->policy().max_keys);
-    if (max_keys > 0 && limiter->keys().size() > max_keys) limiter->SweepShard(0, turn);
+    if (max_keys > 0 && limiter->keys().size() > max_keys) limiter->SweepShard(0, operation);
   }
 }
 
 }  // namespace
 
 Answer Execute(const Command& command, Registry& registry, ChangeLog& changes) {
-  const Turn turn = {command.now, changes};
+  const Operation operation = {command.now, changes};
   const Command::Target& target = command.targets.front();
   Limiter* limiter = registry.Find(target.name);
   if (limiter == nullptr) {
-    registry.Create({.name = target.name, .policy = command.policy}, turn);
+    registry.Create({.name = target.name, .policy = command.policy}, operation);
     return {};
   }
-  SweepCrowdedLimiters(command, registry, turn);
+  SweepCrowdedLimiters(command, registry, operation);
   const Key key = limiter->Hash(target.key);
   switch (command.verb) {
     case Command::Verb::kDefine:
-      limiter->Define(command.policy, false, turn);
+      limiter->Define(command.policy, false, operation);
       break;
     case Command::Verb::kDrop:
-      registry.Drop(*limiter, turn);
+      registry.Drop(*limiter, operation);
       break;
     case Command::Verb::kOverride:
-      return limiter->SetOverride(key, command.own_limit, turn) == Shortage::kNone ? Answer() : kNoRoom;
+      return limiter->SetOverride(key, command.own_limit, operation) == Shortage::kNone ? Answer() : kNoRoom;
     case Command::Verb::kCheck:
-      return Flatten(limiter->Check(key, target.units, turn));
+      return Flatten(limiter->Check(key, target.units, operation));
     case Command::Verb::kPeek:
-      return Flatten(limiter->Peek(key, turn));
+      return Flatten(limiter->Peek(key, operation));
     case Command::Verb::kReset:
-      limiter->Reset(key, turn);
+      limiter->Reset(key, operation);
       break;
     case Command::Verb::kAdjust:
-      return Flatten(limiter->Adjust(key, target.units, command.age_ms, turn));
+      return Flatten(limiter->Adjust(key, target.units, command.age_ms, operation));
     case Command::Verb::kCheckAll:
-      return ExecuteCheckAll(command, registry, turn);
+      return ExecuteCheckAll(command, registry, operation);
     case Command::Verb::kStats: {
       const Totals& totals = limiter->tally().totals;
-      return {limiter->WindowMs(turn), totals.allowed, totals.denied, totals.charged, totals.refunded};
+      return {limiter->WindowMs(operation), totals.allowed, totals.denied, totals.charged, totals.refunded};
     }
   }
   return {};

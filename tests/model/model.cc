@@ -8,7 +8,7 @@
 namespace hotkv {
 namespace {
 
-std::string KeyDifference(ModelLimiter& expected, Limiter& limiter, const Turn& turn) {
+std::string KeyDifference(ModelLimiter& expected, Limiter& limiter, const Operation& operation) {
   const std::vector<std::string> in_use = expected.KeysInUse();
   std::set<std::string> keys(in_use.begin(), in_use.end());
   uint64_t first_hash = 0;
@@ -18,7 +18,7 @@ std::string KeyDifference(ModelLimiter& expected, Limiter& limiter, const Turn& 
   } while (first_hash != 0);
 
   for (const std::string& key : keys) {
-    const LongDecision got = limiter.Weigh(limiter.Hash(key), 1, turn);
+    const LongDecision got = limiter.Weigh(limiter.Hash(key), 1, operation);
     const Answer found = {got.allowed ? 1 : 0, got.remaining, got.retry_after_ms, got.limit,
                           got.current,         got.next_ms,   got.reset_ms};
     const Answer wanted = expected.Weigh(key, 1);
@@ -98,22 +98,22 @@ bool Model::HasRoomForAll(const Command& command) {
   return std::ranges::all_of(charged, [this](const auto& of) { return limiters_.at(of.first).HasRoomFor(of.second); });
 }
 
-std::string Model::Difference(Registry& registry, const Turn& turn) const {
+std::string Model::Difference(Registry& registry, const Operation& operation) const {
   for (const std::string& name : registry.Names()) {
     if (!limiters_.contains(name)) return name + " should not exist";
   }
   for (auto [name, expected] : limiters_) {
-    expected.MoveTo(turn.now);
+    expected.MoveTo(operation.now);
     Limiter* limiter = registry.Find(name);
     if (limiter == nullptr) return name + " is missing";
     if (limiter->policy() != expected.policy()) return name + " has another policy";
     std::map<std::string, int64_t> overrides;
     for (const auto& [key, own] : limiter->overrides()) overrides[key] = own.limit;
     if (overrides != expected.overrides()) return name + " has other overrides";
-    const Answer stats = Execute({.now = turn.now, .targets = {{name}}}, registry, turn.changes);
+    const Answer stats = Execute({.now = operation.now, .targets = {{name}}}, registry, operation.changes);
     if (stats != expected.Stats())
       return name + " has stats " + Describe(stats) + ", not " + Describe(expected.Stats());
-    if (std::string difference = KeyDifference(expected, *limiter, turn); !difference.empty()) {
+    if (std::string difference = KeyDifference(expected, *limiter, operation); !difference.empty()) {
       return difference.insert(0, name + ": ");
     }
   }

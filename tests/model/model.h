@@ -14,7 +14,7 @@ class Model {
   Answer Run(const Command& command);
 
   // The first way in which the registry's names, policies, overrides, totals or keys differ; empty if none does.
-  std::string Difference(Registry& registry, const Turn& turn) const;
+  std::string Difference(Registry& registry, const Operation& operation) const;
 
   const std::map<std::string, ModelLimiter>& limiters() const { return limiters_; }
 

@@ -30,7 +30,7 @@ void ModelLimiter::MoveTo(Now now) {
 }
 
 void ModelLimiter::Define(const Policy& policy) {
-  for (const auto& [key, usage] : keys_) Settle(key);
+  for (const auto& [key, usage] : keys_) BringUpToDate(key);
   if (policy.window_ms != policy_.window_ms || policy.calendar != policy_.calendar ||
       policy.time_zone != policy_.time_zone) {
     period_ = ModelPeriod(policy, now_.wall_ms());
@@ -39,7 +39,7 @@ void ModelLimiter::Define(const Policy& policy) {
 }
 
 void ModelLimiter::Override(const std::string& key, std::optional<int64_t> limit) {
-  Settle(key);
+  BringUpToDate(key);
   overrides_.erase(key);
   if (limit) overrides_[key] = *limit;
 }
@@ -156,7 +156,7 @@ int64_t ModelLimiter::WaitUntilUsedIsAtMost(const std::string& key, int64_t unit
   return static_cast<int64_t>(enough);
 }
 
-ModelLimiter::KeyUsage& ModelLimiter::Settle(const std::string& key) {
+ModelLimiter::KeyUsage& ModelLimiter::BringUpToDate(const std::string& key) {
   const Ticks used = UsedAfter(key, 0);
   KeyUsage& usage = keys_[key];
   usage.level = used;
@@ -166,13 +166,13 @@ ModelLimiter::KeyUsage& ModelLimiter::Settle(const std::string& key) {
 }
 
 void ModelLimiter::Spend(const std::string& key, int64_t units) {
-  KeyUsage& usage = Settle(key);
+  KeyUsage& usage = BringUpToDate(key);
   usage.level += units * kTicksPerUnit;
   if (policy_.algorithm == Algorithm::kSlidingWindow) usage.charges.push_back({now_.steady_ms(), units});
 }
 
 void ModelLimiter::GiveBack(const std::string& key, Ticks units, int64_t age_ms) {
-  KeyUsage& usage = Settle(key);
+  KeyUsage& usage = BringUpToDate(key);
   // After a small step back the clock stands before the period, and a charge made just now is still part of it.
   const bool before_period = std::max(now_.wall_ms(), period_.first) - age_ms < period_.first;
   if (policy_.algorithm == Algorithm::kFixedWindow && before_period) return;

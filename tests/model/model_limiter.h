@@ -61,7 +61,7 @@ class ModelLimiter {
   int64_t WholeUnitsUsed(const std::string& key) const;
   int64_t WaitUntilUsedIsAtMost(const std::string& key, int64_t units) const;
   // Forgets what has come back.
-  KeyUsage& Settle(const std::string& key);
+  KeyUsage& BringUpToDate(const std::string& key);
   void Spend(const std::string& key, int64_t units);
   void GiveBack(const std::string& key, Ticks units, int64_t age_ms);
   Answer Shorten(Answer decision) const;

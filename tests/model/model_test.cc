@@ -42,7 +42,7 @@ void PlayAgainstModel(uint64_t seed, std::optional<Algorithm> algorithm) {
       const int64_t wall_us = traffic.WallAfterStop(stop);
       node.emplace(store, wall_us);
       ASSERT_EQ(node->now().steady_us - stop.steady_us, std::max<int64_t>(0, wall_us - stop.wall_us));
-      ASSERT_EQ(model.Difference(node->registry(), node->turn()), "");
+      ASSERT_EQ(model.Difference(node->registry(), node->operation()), "");
     } else if (random.OneIn(2)) {
       node->set_now(traffic.Pass(node->now()));
     }

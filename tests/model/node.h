@@ -30,13 +30,13 @@ class Node {
   // A key's units in use.
   int64_t Used(const std::string& name, const std::string& key);
 
-  bool StepSweep() { return sweeper_.Step(registry(), turn()); }
+  bool StepSweep() { return sweeper_.Step(registry(), operation()); }
   // Sweeps, folds and writes until every change so far is saved and no fold runs. No batch may be out.
   void Save(Store& store);
 
   Now now() const { return now_; }
   void set_now(Now now) { now_ = now; }
-  Turn turn() { return {now_, writer_.changes()}; }
+  Operation operation() { return {now_, writer_.changes()}; }
   Registry& registry() { return *loaded_.registry; }
   const Manifest& loaded_manifest() const { return loaded_.manifest; }
   WriteBehind& writer() { return writer_; }

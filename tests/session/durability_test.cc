@@ -28,9 +28,9 @@ class Durability : public testing::Test {
   }
   // The reply's patience runs out.
   std::vector<std::string> GiveUp() {
-    rig.Turn();
+    rig.RunLoop();
     rig.Advance(kSavePatienceUs);
-    rig.Turn();
+    rig.RunLoop();
     return ShowAll(client->Send(""));
   }
 
@@ -43,7 +43,7 @@ TEST_F(Durability, ADefinitionIsAcknowledgedOnlyOnceItIsSaved) {
        {"RATELIMIT.CREATE a 1 1", "RATELIMIT.DEFINE a 2 1", "RATELIMIT.OVERRIDE a k 3", "RATELIMIT.DROP a", "SAVE"}) {
     rig.set_disk(Rig::Disk::kStalls);
     EXPECT_EQ(client->Send("PING\n" + command + "\nECHO after\n"), "+PONG\r\n") << command;
-    rig.Turn();
+    rig.RunLoop();
     EXPECT_EQ(client->Send(""), "");
     EXPECT_EQ(RigClient(rig).Say("RATELIMIT.PEEK l k"), "[1 9 0 9 0]");
     rig.set_disk(Rig::Disk::kWorks);
@@ -103,7 +103,7 @@ TEST_F(Durability, AlwaysRefusesChargesWhileTheDiskIsBad) {
 TEST_F(Durability, OnlyTheRepliesWhoseTimeIsUpAreReplaced) {
   rig.set_disk(Rig::Disk::kStalls);
   client->Send("SAVE\nPING\n");
-  rig.Turn();
+  rig.RunLoop();
   rig.Advance(1'000'000);
   client->Send("SAVE\nECHO last\n");
   rig.Advance(kSavePatienceUs - 1'000'000);
@@ -161,7 +161,7 @@ TEST_F(Durability, ADiskThatStallsSlowsNobodyForLong) {
   const size_t sent = Congest(*client, output);
   EXPECT_EQ(ShowAll(output).size(), sent - 1);
   rig.Advance(StoreHealth::kStallUs);
-  rig.Turn();
+  rig.RunLoop();
   EXPECT_EQ(ShowAll(client->Send("")).size(), 1);
   EXPECT_EQ(Congest(*client, output), 1000);
 }

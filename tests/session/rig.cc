@@ -67,12 +67,12 @@ void Rig::Kill() {
 void Rig::Save() {
   const Ticket ticket = service().persistence.SaveSoon();
   WaitUntil("everything is saved", [&] {
-    Turn();
+    RunLoop();
     return service().persistence.saved_ticket() >= ticket;
   });
 }
 
-void Rig::Turn() {
+void Rig::RunLoop() {
   while (service().persistence.Upkeep(service().clock.Read()) == 0) {
   }
 }
@@ -98,7 +98,7 @@ RespValue RigClient::Call(const std::vector<std::string>& words) {
   std::string output = Send(EncodeRequest(words));
   WaitUntil("the reply is released", [&] {
     if (!session_->owes_output()) return true;
-    rig_.Turn();
+    rig_.RunLoop();
     output += Send("");
     return false;
   });

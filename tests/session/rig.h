@@ -27,7 +27,7 @@ class Rig {
   void Kill();
   void Save();
   // One turn of the loop, or as many as it takes.
-  void Turn();
+  void RunLoop();
 
   void Advance(int64_t us) { system_ = {system_.steady_us + us, system_.wall_us + us}; }
   void StepWall(int64_t us) { system_.wall_us += us; }

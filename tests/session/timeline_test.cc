@@ -33,7 +33,7 @@ class Player {
     } else if (words[0] == "at") {
       ASSERT_GE(number_us, elapsed_us_);
       Advance(number_us - elapsed_us_);
-      rig_->Turn();
+      rig_->RunLoop();
     } else if (words[0] == "step-wall") {
       rig_->StepWall(number_us);
     } else if (words[0] == "restart" || words[0] == "crash") {
@@ -62,7 +62,7 @@ class Player {
     if (save) rig_->Save();
     // What is due gets saved without anyone asking.
     WaitUntil("the write-behind is done", [this] {
-      rig_->Turn();
+      rig_->RunLoop();
       const Service& service = rig_->service();
       return service.persistence.write_behind().OldestUnsavedAgeUs(service.clock.Read()) < 100'000;
     });

@@ -58,10 +58,10 @@ TEST_P(FailingDisk, TheStorageThreadSavesEachBatchOnceTheDiskIsBack) {
       for (bool failed = false; !failed; ++charges) {
         thread->Submit(ChargeAndFold(node));
         for (bool saved = false; !saved;) {
-          const StorageThread::News news = thread.Await();
-          saved = news.saved;
-          if (news.failures == 0) continue;
-          EXPECT_FALSE(absl::IsDataLoss(news.failure)) << news.failure;
+          const StorageThread::Events events = thread.Await();
+          saved = events.saved;
+          if (events.failures == 0) continue;
+          EXPECT_FALSE(absl::IsDataLoss(events.failure)) << events.failure;
           failed = true;
           disk_.Mend();
         }
@@ -80,7 +80,7 @@ TEST_P(FailingDisk, AStoreCanBeSettledAndClosedWhereverTheDiskFails) {
     const Batch batch = ChargeAndFold(node);
     disk_.FailAfter(healthy_changes, GetParam());
     const bool written = store->Write(batch).ok();
-    store->Settle().IgnoreError();
+    store->Flush().IgnoreError();
     store.reset();
     disk_.Mend();
     const int64_t stored = StoredCharges();
@@ -101,7 +101,7 @@ TEST_P(FailingDisk, ACompactionIsSafeWhereverTheDiskFails) {
     const std::unique_ptr<RocksStore> store = Open(RocksStore::Mode::kRewrite).value();
     for (const Batch& batch : {fill, empty}) {
       ThrowIfFailed(store->Write(batch));
-      ThrowIfFailed(store->Settle());
+      ThrowIfFailed(store->Flush());
     }
     disk_.FailAfter(healthy_changes, GetParam());
     store->StartCompaction().get().IgnoreError();
@@ -120,7 +120,7 @@ TEST_P(FailingDisk, AfterAFailedWriteTheStoreLeavesRocksDbAlone) {
   disk_.Mend();
   const int64_t changes = disk_.changes();
   EXPECT_FALSE(store->Write(batch).ok());
-  EXPECT_FALSE(store->Settle().ok());
+  EXPECT_FALSE(store->Flush().ok());
   EXPECT_EQ(disk_.changes(), changes);
 }
 

@@ -108,12 +108,12 @@ void Simulation::Crash() {
   if (batch_ && stage_ != Stage::kNotTried) Acknowledge();
   Start(disk_.CutPower(random_), traffic_.WallAfterStop(node_->now()));
 
-  std::string difference = saved_.Difference(node_->registry(), node_->turn());
+  std::string difference = saved_.Difference(node_->registry(), node_->operation());
   if (without_batch && !difference.empty()) {
     saved_ = *std::move(without_batch);
-    difference = saved_.Difference(node_->registry(), node_->turn());
+    difference = saved_.Difference(node_->registry(), node_->operation());
     ++sightings_["failed write absent"];
-  } else if (without_batch && !without_batch->Difference(node_->registry(), node_->turn()).empty()) {
+  } else if (without_batch && !without_batch->Difference(node_->registry(), node_->operation()).empty()) {
     ++sightings_["failed write present"];
   }
   if (!difference.empty()) throw std::runtime_error("after a crash, " + difference);

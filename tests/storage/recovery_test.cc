@@ -149,7 +149,8 @@ TEST(RecoveryByRange, LoadsEachKeyAndOverrideInExactlyOneRange) {
         const std::string bytes = std::to_string(i);
         const Key key = limiter->Hash(bytes);
         if (key.hash < first || key.hash > last) continue;
-        ASSERT_EQ(limiter->LongPeek(key, whole.turn()), whole.registry().FindById(id)->LongPeek(key, whole.turn()));
+        ASSERT_EQ(limiter->LongPeek(key, whole.operation()),
+                  whole.registry().FindById(id)->LongPeek(key, whole.operation()));
       }
     }
   }
@@ -203,7 +204,7 @@ TEST(RecoveryOfLiveKeys, LeavesOutTheIdleOnesWithOrWithoutRoomForThem) {
     EXPECT_EQ(monthly.overrides().size(), 1);
     for (int i = 0; i < kKeys; ++i) {
       const std::string key = std::to_string(i);
-      ASSERT_EQ(monthly.Peek(monthly.Hash(key), whole.turn()).current, 4 * (1 + (i % 3))) << i;
+      ASSERT_EQ(monthly.Peek(monthly.Hash(key), whole.operation()).current, 4 * (1 + (i % 3))) << i;
     }
   }
 }

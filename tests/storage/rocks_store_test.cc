@@ -71,7 +71,7 @@ TEST(RocksStore, GivesBackEveryKindOfRowFromItsLogAndFromItsTables) {
   const Files killed = ReadFiles(directory.path());
   EXPECT_EQ(sample.Difference(*OpenOrThrow(directory.path(), RocksStore::Mode::kReadOnly)), "");
   EXPECT_TRUE(ReadFiles(directory.path()) == killed);
-  ThrowIfFailed(OpenOrThrow(directory.path())->Settle());
+  ThrowIfFailed(OpenOrThrow(directory.path())->Flush());
   EXPECT_EQ(sample.Difference(*OpenOrThrow(directory.path())), "");
 }
 
@@ -102,7 +102,7 @@ TEST(RocksStore, RefusesADamagedTableThatHoldsNoLiveRow) {
     Batch rows;
     rows.Put(Family::kKeys, "dead", std::string(5000, 'x'));
     ThrowIfFailed(store->Write(rows));
-    ThrowIfFailed(store->Settle());
+    ThrowIfFailed(store->Flush());
     dead_table = store->TableFiles().back().path;
     Batch deletion;
     deletion.DeleteRange(Family::kKeys, "a", "z");
@@ -171,10 +171,10 @@ class DamagedFiles : public testing::TestWithParam<Ending> {
     {
       const auto store = OpenOrThrow(directory.path(), RocksStore::Mode::kCreate);
       sample_.emplace(*store, 20);
-      ThrowIfFailed(store->Settle());
+      ThrowIfFailed(store->Flush());
       Node node(*store, kTestStart.wall_us);
       for (int batch = 0; batch < 3; ++batch) sample_->Charge(node, *store);
-      if (GetParam() == Ending::kStopped) ThrowIfFailed(store->Settle());
+      if (GetParam() == Ending::kStopped) ThrowIfFailed(store->Flush());
     }
     whole_ = ReadFiles(directory.path());
     // A table that a compaction has just replaced may still lie in the directory.

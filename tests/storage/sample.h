@@ -40,7 +40,7 @@ class Sample {
   // Empty if the store holds all that was written, and nothing else. Throws if it cannot be loaded.
   std::string Difference(Store& store) const {
     Node node(store, kTestStart.wall_us + 1'000'000);
-    return model_.Difference(node.registry(), node.turn());
+    return model_.Difference(node.registry(), node.operation());
   }
 
  private:

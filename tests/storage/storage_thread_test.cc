@@ -39,8 +39,8 @@ class ScriptedStore final : public Store {
   absl::Status Scan(Family family, std::string_view begin, std::string_view end, const RowVisitor& visit) override {
     return script_.rows.Scan(family, begin, end, visit);
   }
-  absl::Status Settle() override {
-    script_.log += "settle ";
+  absl::Status Flush() override {
+    script_.log += "flush ";
     return absl::OkStatus();
   }
 
@@ -66,10 +66,10 @@ Batch BatchNamed(const std::string& name) {
 uint64_t SaveThrough(WatchedThread& thread, const std::string& name) {
   thread->Submit(BatchNamed(name));
   for (uint64_t failures = 0;;) {
-    const StorageThread::News news = thread.Await();
-    EXPECT_EQ(news.failure.ok(), news.failures == 0);
-    failures += news.failures;
-    if (news.saved) return failures;
+    const StorageThread::Events events = thread.Await();
+    EXPECT_EQ(events.failure.ok(), events.failures == 0);
+    failures += events.failures;
+    if (events.saved) return failures;
   }
 }
 
@@ -84,7 +84,7 @@ TEST(StorageThread, ReopensAfterAFailedWriteAndTriesTheSameBatchAgain) {
     EXPECT_EQ(SaveThrough(thread, "b"), 3);
     EXPECT_EQ(SaveThrough(thread, "c"), 0);
   }
-  EXPECT_EQ(script.log, "open a b! close open! open b! close open b c settle close ");
+  EXPECT_EQ(script.log, "open a b! close open! open b! close open b c flush close ");
 }
 
 TEST(StorageThread, GivesUpRetryingWhenItIsDestroyed) {
@@ -106,7 +106,7 @@ TEST(StorageThread, WritesABatchThatWasSubmittedJustBeforeItsEnd) {
     ASSERT_TRUE(thread.Await().loaded.value().ok());
     thread->Submit(BatchNamed("a"));
   }
-  EXPECT_EQ(script.log, "open a settle close ");
+  EXPECT_EQ(script.log, "open a flush close ");
 }
 
 TEST(StorageThread, ReportsAStoreThatCannotBeLoadedAndWritesNothingToIt) {
@@ -136,7 +136,7 @@ TEST(StorageThread, RunsATaskOnlyWhileTheStoreIsOpen) {
     });
     done.get_future().wait();
   }
-  EXPECT_EQ(script.log, "open a! close open a task settle close ");
+  EXPECT_EQ(script.log, "open a! close open a task flush close ");
 }
 
 TEST(StorageThread, GivesUpALostStoreAndGoesOnWithItsReplacement) {
@@ -153,7 +153,7 @@ TEST(StorageThread, GivesUpALostStoreAndGoesOnWithItsReplacement) {
     EXPECT_EQ(SaveThrough(thread, "b"), 0);
   }
   EXPECT_EQ(lost.log, "open a! close ");
-  EXPECT_EQ(fresh.log, "open b settle close ");
+  EXPECT_EQ(fresh.log, "open b flush close ");
 }
 
 }  // namespace

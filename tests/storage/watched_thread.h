@@ -15,11 +15,11 @@ class WatchedThread {
 
   StorageThread* operator->() { return &thread_; }
 
-  StorageThread::News Await() {
+  StorageThread::Events Await() {
     std::unique_lock lock(mutex_);
     while (true) {
-      StorageThread::News news = thread_.TakeNews();
-      if (news.loaded || news.failures > 0 || news.saved) return news;
+      StorageThread::Events events = thread_.TakeEvents();
+      if (events.loaded || events.failures > 0 || events.saved) return events;
       notified_.wait(lock);
     }
   }

@@ -241,7 +241,7 @@ TEST_F(WritingBehind, ChargesThatWereMergedForLackOfMemoryAreStoredAsTheyAre) {
   node_->Save(store_);
   const auto usage_of = [this](std::string_view key) {
     Limiter& limiter = *node_->registry().Find("api");
-    return limiter.UsageOf(limiter.Hash(key), node_->turn()).value();
+    return limiter.UsageOf(limiter.Hash(key), node_->operation()).value();
   };
   const std::array before = {usage_of("0"), usage_of("1")};
   EXPECT_LT(before[0].charges.size(), 40);

@@ -27,9 +27,9 @@ absl::StatusOr<std::vector<Limiter*>> ChooseLimiters(Registry& registry, const s
   return chosen;
 }
 
-void DumpKeys(Limiter& limiter, const Turn& turn, DumpWriter& writer) {
-  const Now now = turn.now;
-  VisitLiveKeys(limiter, turn, [&](std::string_view key, Usage& usage) {
+void DumpKeys(Limiter& limiter, const Operation& operation, DumpWriter& writer) {
+  const Now now = operation.now;
+  VisitLiveKeys(limiter, operation, [&](std::string_view key, Usage& usage) {
     // A charge keeps its age. Only a wall clock that was set back to about 1970 would put it before the epoch.
     for (Charge& charge : usage.charges) {
       charge.time_ms = std::max<int64_t>(1, now.wall_ms() - std::max<int64_t>(0, now.steady_ms() - charge.time_ms));
@@ -44,12 +44,12 @@ absl::Status DumpPass(const Pass& pass, const DumpOptions& options, DumpWriter& 
   if (pass.is_first()) {
     for (Limiter* limiter : *limiters) {
       writer.AddLimiter(options.definitions_only ? LimiterLine{.name = limiter->name(), .policy = limiter->policy()}
-                                                 : LineOf(*limiter, pass.turn));
+                                                 : LineOf(*limiter, pass.operation));
     }
   }
   for (Limiter* limiter : *limiters) {
     for (const auto& [key, own] : limiter->overrides()) writer.AddOverride(limiter->name(), key, own.limit);
-    DumpKeys(*limiter, pass.turn, writer);
+    DumpKeys(*limiter, pass.operation, writer);
   }
   return writer.status();
 }

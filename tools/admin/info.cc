@@ -54,10 +54,10 @@ absl::Status MeasureFamilies(RocksStore& store, Survey& survey) {
 void MeasureLimiters(const Pass& pass, Survey& survey) {
   const std::vector<Limiter*> limiters = LimitersByName(pass.registry);
   for (size_t i = 0; i < limiters.size(); ++i) {
-    if (pass.is_first()) survey.limiters.push_back({.line = LineOf(*limiters[i], pass.turn)});
+    if (pass.is_first()) survey.limiters.push_back({.line = LineOf(*limiters[i], pass.operation)});
     Survey::LimiterSize& size = survey.limiters[i];
     size.overrides += limiters[i]->overrides().size();
-    VisitLiveKeys(*limiters[i], pass.turn, [&size](std::string_view, Usage&) { ++size.keys; });
+    VisitLiveKeys(*limiters[i], pass.operation, [&size](std::string_view, Usage&) { ++size.keys; });
   }
 }
 

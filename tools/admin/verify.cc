@@ -39,7 +39,7 @@ absl::Status Verify(const CommonOptions& common) {
     counts.limiters = pass.registry.limiters().size();
     for (const auto& [id, limiter] : pass.registry.limiters()) {
       counts.overrides += limiter->overrides().size();
-      VisitLiveKeys(*limiter, pass.turn, [&counts](std::string_view, Usage&) { ++counts.keys; });
+      VisitLiveKeys(*limiter, pass.operation, [&counts](std::string_view, Usage&) { ++counts.keys; });
     }
     return absl::OkStatus();
   };

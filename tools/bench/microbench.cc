@@ -56,14 +56,15 @@ void TableFind(benchmark::State& state) {
 void CheckKeys(benchmark::State& state, Algorithm algorithm) {
   constexpr int64_t kKeys = 10'000;
   ChangeLog changes;
-  Turn turn = {{1'900'000'000'000'000, 1'900'000'000'000'000}, changes};
+  Operation operation = {{1'900'000'000'000'000, 1'900'000'000'000'000}, changes};
   Registry registry(1);
-  Limiter& limiter = *registry.Create({"api", {.algorithm = algorithm, .limit = 100, .window_ms = 1000}}, turn);
+  Limiter& limiter = *registry.Create({"api", {.algorithm = algorithm, .limit = 100, .window_ms = 1000}}, operation);
   KeyMaker keys(kKeys);
   constexpr int kPipeline = 64;
   while (state.KeepRunningBatch(kPipeline)) {
-    for (int i = 0; i < kPipeline; ++i) benchmark::DoNotOptimize(limiter.Check(limiter.Hash(keys.Next()), 1, turn));
-    turn.now = {turn.now.steady_us + kPipeline, turn.now.wall_us + kPipeline};
+    for (int i = 0; i < kPipeline; ++i)
+      benchmark::DoNotOptimize(limiter.Check(limiter.Hash(keys.Next()), 1, operation));
+    operation.now = {operation.now.steady_us + kPipeline, operation.now.wall_us + kPipeline};
     changes.ClearSegment();
   }
 }

@@ -141,8 +141,8 @@ class Feeder {
 
 }  // namespace
 
-void AddBareLimiter(const LimiterLine& limiter, Registry& registry, const Turn& turn) {
-  Limiter& added = *registry.Create({.name = limiter.name, .policy = limiter.policy}, turn);
+void AddBareLimiter(const LimiterLine& limiter, Registry& registry, const Operation& operation) {
+  Limiter& added = *registry.Create({.name = limiter.name, .policy = limiter.policy}, operation);
   added.LoadTally({.totals = limiter.totals.value_or(Totals()),
                    .period = {.number = added.tally().period.number, .span = limiter.period.value_or(Span())}});
 }

@@ -38,7 +38,7 @@ class DumpSink {
 };
 
 // For sinks: creates the limiter with its totals and period, and names a key that comes twice.
-void AddBareLimiter(const LimiterLine& limiter, Registry& registry, const Turn& turn);
+void AddBareLimiter(const LimiterLine& limiter, Registry& registry, const Operation& operation);
 absl::Status RepeatedKey(const DumpReader& reader, uint64_t line_number, bool is_override, std::string_view limiter,
                          std::string_view key);
 

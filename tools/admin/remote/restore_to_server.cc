@@ -27,20 +27,20 @@ class LoadedDump final : public DumpSink {
       : reader_(reader), manifest_(NewManifest(reader.time_ms() * 1000)), registry_(manifest_.seed) {}
 
   absl::Status AddLimiter(const LimiterLine& limiter) override {
-    AddBareLimiter(limiter, registry_, turn_);
+    AddBareLimiter(limiter, registry_, operation_);
     return absl::OkStatus();
   }
   absl::Status AddOverride(const KeyPlace& place, int64_t limit) override {
     // The registry has no cap on memory, so there is no shortage.
     return Add(place, true,
-               [&](Limiter& limiter, const Key& key) { std::ignore = limiter.SetOverride(key, limit, turn_); });
+               [&](Limiter& limiter, const Key& key) { std::ignore = limiter.SetOverride(key, limit, operation_); });
   }
   absl::Status AddUsage(const KeyPlace& place, const Usage& usage) override {
-    return Add(place, false, [&](Limiter& limiter, const Key& key) { limiter.LoadUsage(key, usage, turn_); });
+    return Add(place, false, [&](Limiter& limiter, const Key& key) { limiter.LoadUsage(key, usage, operation_); });
   }
 
   const Registry::ById& limiters() const { return registry_.limiters(); }
-  Now time() const { return turn_.now; }
+  Now time() const { return operation_.now; }
 
  private:
   template <typename Load>
@@ -57,7 +57,7 @@ class LoadedDump final : public DumpSink {
   Manifest manifest_;
   Registry registry_;
   ChangeLog unused_;
-  Turn turn_{manifest_.clock, unused_};
+  Operation operation_{manifest_.clock, unused_};
 };
 
 absl::Status CheckNameIsFree(ServerLink& link, const std::string& name, bool force) {

@@ -60,8 +60,8 @@ absl::Status ReadRanges(Store& store, const PassOptions& options, absl::Function
         std::clamp(width * options.memory_bytes / (loaded->registry->memory().bytes() + 1), least_width, kAllHashes);
 
     ChangeLog unsaved;
-    const Turn turn = {options.now, unsaved};
-    if (absl::Status status = visit({*loaded->registry, range.first_hash, range.last_hash, turn}); !status.ok()) {
+    const Operation operation = {options.now, unsaved};
+    if (absl::Status status = visit({*loaded->registry, range.first_hash, range.last_hash, operation}); !status.ok()) {
       return status;
     }
     first = end;
@@ -80,12 +80,13 @@ absl::Status ReadInPasses(Store& store, const PassOptions& options,
   return ReadRanges(definitions, options, visit);
 }
 
-void VisitLiveKeys(Limiter& limiter, const Turn& turn, absl::FunctionRef<void(std::string_view, Usage&)> visit) {
+void VisitLiveKeys(Limiter& limiter, const Operation& operation,
+                   absl::FunctionRef<void(std::string_view, Usage&)> visit) {
   uint64_t hash = 0;
   do {
     limiter.keys().VisitShard(hash, [&](const Entry& entry) {
       const Key key = limiter.Hash(entry.key.view());
-      if (std::optional<Usage> usage = limiter.UsageOf(key, turn)) visit(key.bytes, *usage);
+      if (std::optional<Usage> usage = limiter.UsageOf(key, operation)) visit(key.bytes, *usage);
     });
     hash = limiter.keys().ShardEnd(hash) + 1;
   } while (hash != 0);
@@ -98,10 +99,10 @@ std::vector<Limiter*> LimitersByName(const Registry& registry) {
   return limiters;
 }
 
-LimiterLine LineOf(Limiter& limiter, const Turn& turn) {
+LimiterLine LineOf(Limiter& limiter, const Operation& operation) {
   LimiterLine line = {.name = limiter.name(), .policy = limiter.policy(), .totals = limiter.tally().totals};
   if (line.policy.algorithm == Algorithm::kFixedWindow) {
-    limiter.WindowMs(turn);  // Moves on from a period that has ended.
+    limiter.WindowMs(operation);  // Moves on from a period that has ended.
     line.period = limiter.tally().period.span;
   }
   return line;

@@ -21,7 +21,7 @@ struct Pass {
   Registry& registry;
   uint64_t first_hash;
   uint64_t last_hash;
-  const Turn& turn;
+  const Operation& operation;
 
   bool is_first() const { return first_hash == 0; }
   bool is_last() const { return last_hash == kLastHash; }
@@ -41,10 +41,11 @@ struct PassOptions {
 absl::Status ReadInPasses(Store& store, const PassOptions& options, absl::FunctionRef<absl::Status(const Pass&)> visit);
 
 // Visits the keys that have something in use.
-void VisitLiveKeys(Limiter& limiter, const Turn& turn, absl::FunctionRef<void(std::string_view, Usage&)> visit);
+void VisitLiveKeys(Limiter& limiter, const Operation& operation,
+                   absl::FunctionRef<void(std::string_view, Usage&)> visit);
 
 std::vector<Limiter*> LimitersByName(const Registry& registry);
 
-LimiterLine LineOf(Limiter& limiter, const Turn& turn);
+LimiterLine LineOf(Limiter& limiter, const Operation& operation);
 
 }  // namespace hotkv::admin

@@ -26,7 +26,7 @@ absl::Status Rewriter::AddPass(const Pass& pass) {
   PutTallies(batch_, pass.registry, ids);
   fold_.Finish(manifest_, batch_);
   manifest_.next_id = pass.registry.next_id();
-  manifest_.clock = pass.turn.now;
+  manifest_.clock = pass.operation.now;
   PutManifest(batch_, manifest_);
   return store_.Write(std::exchange(batch_, Batch()));
 }

@@ -10,11 +10,11 @@ StoreBuilder::StoreBuilder(const DumpReader& reader, const std::filesystem::path
     : reader_(reader),
       manifest_(NewManifest(reader.time_ms() * 1000)),
       bare_(manifest_.seed),
-      turn_{manifest_.clock, changes_},
+      operation_{manifest_.clock, changes_},
       spill_(scratch) {}
 
 absl::Status StoreBuilder::AddLimiter(const LimiterLine& limiter) {
-  AddBareLimiter(limiter, bare_, turn_);
+  AddBareLimiter(limiter, bare_, operation_);
   return absl::OkStatus();
 }
 
@@ -78,7 +78,7 @@ absl::Status StoreBuilder::WritePass(size_t first_part, size_t end_part, Rewrite
     if (!status.ok()) return status;
   }
   constexpr int kShift = 64 - Spill::kPartBits;
-  return rewriter.AddPass({registry, uint64_t{first_part} << kShift, (uint64_t{end_part} << kShift) - 1, turn_});
+  return rewriter.AddPass({registry, uint64_t{first_part} << kShift, (uint64_t{end_part} << kShift) - 1, operation_});
 }
 
 absl::Status StoreBuilder::LoadRecord(ByteReader& in, Registry& registry) {
@@ -89,13 +89,13 @@ absl::Status StoreBuilder::LoadRecord(ByteReader& in, Registry& registry) {
   const size_t before = limiter.overrides().size() + limiter.keys().size();
   if (kind == Kind::kOverride) {
     // The registry has no cap on memory, so there is no shortage.
-    std::ignore = limiter.SetOverride(key, in.Signed(), turn_);
+    std::ignore = limiter.SetOverride(key, in.Signed(), operation_);
   } else {
     usage_.femtos = Uint128{in.Varint()} << 64;
     usage_.femtos |= in.Varint();
     usage_.charges.resize(in.Varint());
     for (Charge& charge : usage_.charges) charge = {.time_ms = reader_.time_ms() - in.Signed(), .units = in.Signed()};
-    limiter.LoadUsage(key, usage_, turn_);
+    limiter.LoadUsage(key, usage_, operation_);
   }
   if (limiter.overrides().size() + limiter.keys().size() > before) return absl::OkStatus();
   return RepeatedKey(reader_, line_number, kind == Kind::kOverride, limiter.name(), key.bytes);

@@ -38,7 +38,7 @@ class StoreBuilder final : public DumpSink {
   // The limiters, without overrides or keys.
   Registry bare_;
   ChangeLog changes_;
-  Turn turn_;
+  Operation operation_;
   Spill spill_;
   ByteBuffer record_;
   Usage usage_;

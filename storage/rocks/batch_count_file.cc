@@ -1,4 +1,4 @@
-#include "storage/rocks/witness.h"
+#include "storage/rocks/batch_count_file.h"
 
 #include <fcntl.h>
 #include <fmt/format.h>
@@ -12,24 +12,24 @@
 namespace hotkv {
 namespace {
 
-constexpr std::string_view kWitnessFile = "WRITES";
+constexpr std::string_view kCountFileName = "WRITES";
 
 // The count and its complement, so that damage does not pass for a count.
-using WitnessWords = std::array<uint64_t, 2>;
+using CountWords = std::array<uint64_t, 2>;
 
 }  // namespace
 
-absl::StatusOr<Witness> Witness::Open(const std::filesystem::path& store_path) {
-  absl::StatusOr<File> file = File::Open(store_path / kWitnessFile, O_WRONLY | O_CREAT);
+absl::StatusOr<BatchCountFile> BatchCountFile::Open(const std::filesystem::path& store_path) {
+  absl::StatusOr<File> file = File::Open(store_path / kCountFileName, O_WRONLY | O_CREAT);
   if (!file.ok()) return file.status();
-  return Witness(*std::move(file));
+  return BatchCountFile(*std::move(file));
 }
 
-absl::Status Witness::Check(const std::filesystem::path& store_path, uint64_t batches) {
-  const std::filesystem::path path = store_path / kWitnessFile;
+absl::Status BatchCountFile::Check(const std::filesystem::path& store_path, uint64_t batches) {
+  const std::filesystem::path path = store_path / kCountFileName;
   const absl::StatusOr<std::string> bytes = ReadSmallFile(path);
   if (!bytes.ok()) return absl::IsNotFound(bytes.status()) ? absl::OkStatus() : bytes.status();
-  WitnessWords words{};
+  CountWords words{};
   if (bytes->size() >= sizeof words) std::memcpy(words.data(), bytes->data(), sizeof words);
   if (words[0] != ~words[1] || words[0] <= batches) return absl::OkStatus();
   return absl::DataLossError(
@@ -38,8 +38,8 @@ absl::Status Witness::Check(const std::filesystem::path& store_path, uint64_t ba
                   batches, words[0], path.string()));
 }
 
-void Witness::Record(uint64_t batches) const {
-  const WitnessWords words = {batches, ~batches};
+void BatchCountFile::Record(uint64_t batches) const {
+  const CountWords words = {batches, ~batches};
   // The batch is saved whatever happens here, and the count before it is still true.
   std::ignore = pwrite(file_.descriptor(), words.data(), sizeof words, 0);
 }
