@@ -20,6 +20,7 @@ add_library(hotkv_limiter STATIC
   numbers.cc
   overrides.cc
   policy.cc
+  policy_fields.cc
   rate.cc
   registry.cc
   sweeper.cc

@@ -1,8 +1,11 @@
 #include "daemon/commands/limiter_commands.h"
 
 #include <array>
+#include <list>
+#include <vector>
 
 #include "daemon/commands/handlers.h"
+#include "daemon/commands/policy_words.h"
 
 namespace hotkv {
 namespace {
@@ -12,34 +15,13 @@ using enum ArgumentDoc::Type;
 constexpr ArgumentDoc kNameDoc = {"name", kKey};
 constexpr ArgumentDoc kKeyDoc = {"key", kString};
 constexpr ArgumentDoc kLimitDoc = {"limit", kInteger};
-constexpr ArgumentDoc kRefillDoc = Optional({"per_second", kDouble, "REFILL"});
-constexpr ArgumentDoc kDrainDoc = Optional({"per_second", kDouble, "DRAIN"});
 constexpr ArgumentDoc kCountDoc = Optional({"n", kInteger, "COUNT"});
 
-constexpr std::array kAlgorithmDocs = {Token("sliding_window"), Token("token_bucket"), Token("leaky_bucket"),
-                                       Token("fixed_window")};
-constexpr std::array kWindowDocs = {ArgumentDoc{"window_ms", kInteger}, ArgumentDoc{"time"}, Token("day"),
-                                    Token("week"), Token("month")};
 constexpr std::array kOverrideLimitDocs = {kLimitDoc, Token("DEFAULT")};
 constexpr std::array kPartDocs = {kNameDoc, kKeyDoc, ArgumentDoc{"cost", kInteger}};
 
 constexpr std::array kNameDocs = {kNameDoc};
 constexpr std::array kNameAndKeyDocs = {kNameDoc, kKeyDoc};
-constexpr std::array kCreateDocs = {kNameDoc,
-                                    kLimitDoc,
-                                    ArgumentDoc{"window_ms", kInteger},
-                                    Optional(OneOf("algo", std::span(kAlgorithmDocs).first(3), "ALGO")),
-                                    kRefillDoc,
-                                    kDrainDoc};
-constexpr std::array kDefineDocs = {kNameDoc,
-                                    kLimitDoc,
-                                    OneOf("window", kWindowDocs),
-                                    Optional(OneOf("algo", kAlgorithmDocs, "ALGO")),
-                                    kRefillDoc,
-                                    kDrainDoc,
-                                    Optional({"zone", kString, "TZ"}),
-                                    Optional({"n", kInteger, "MAXKEYS"}),
-                                    Optional(Token("SHADOW"))};
 constexpr std::array kCheckDocs = {kNameDoc, kKeyDoc, Optional({"n", kInteger, "COST"})};
 constexpr std::array kCheckAllDocs = {ArgumentDoc{"n", kInteger}, Repeated(Block("part", kPartDocs))};
 constexpr std::array kAdjustDocs = {kNameDoc, kKeyDoc, ArgumentDoc{"delta", kInteger},
@@ -48,6 +30,39 @@ constexpr std::array kOverrideDocs = {kNameDoc, kKeyDoc, OneOf("limit", kOverrid
 constexpr std::array kOverridesDocs = {kNameDoc, Optional({"key", kString, "AFTER"}), kCountDoc};
 constexpr std::array kInfoDocs = {kNameDoc, Optional(kKeyDoc)};
 constexpr std::array kTopDocs = {kNameDoc, kCountDoc};
+
+// The arguments of CREATE or DEFINE.
+class PolicyDocs {
+ public:
+  explicit PolicyDocs(Dialect dialect) {
+    constexpr ArgumentDoc kWindowMsDoc = {"window_ms", kInteger};
+    arguments_ = {kNameDoc, kLimitDoc,
+                  dialect == Dialect::kCreate
+                      ? kWindowMsDoc
+                      : OneOf("window", Alternatives({kWindowMsDoc, {"time"}}, CalendarUnitNames()))};
+    for (const PolicyOption& option : PolicyOptions(dialect)) arguments_.push_back(Optional(Describe(option)));
+  }
+
+  std::span<const ArgumentDoc> arguments() const { return arguments_; }
+
+ private:
+  ArgumentDoc Describe(const PolicyOption& option) {
+    using Type = PolicyField::Type;
+    const PolicyField& field = *option.field;
+    if (field.type == Type::kFlag) return Token(option.word);
+    if (field.type == Type::kChoice) return OneOf(field.value_name, Alternatives({}, option.choices), option.word);
+    if (field.type == Type::kRate) return {field.value_name, kDouble, option.word};
+    return {field.value_name, field.type == Type::kInteger ? kInteger : kString, option.word};
+  }
+
+  std::span<const ArgumentDoc> Alternatives(std::vector<ArgumentDoc> docs, const NameList& tokens) {
+    for (const std::string_view token : tokens) docs.push_back(Token(token));
+    return alternatives_.emplace_back(std::move(docs));
+  }
+
+  std::vector<ArgumentDoc> arguments_;
+  std::list<std::vector<ArgumentDoc>> alternatives_;
+};
 
 // Access follows from what a command does.
 struct Kind {
@@ -66,41 +81,46 @@ constexpr CommandInfo Row(std::string_view name, int arity, Kind kind, std::span
 
 constexpr bool kTakesKey = true;
 
-constexpr std::array kLimiterCommands = std::to_array<LimiterCommand>({
-    {Row("ratelimit.create", -4, kDefines, kCreateDocs,
-         "Creates a limiter that allows each key `limit` units per window."),
-     RunCreate},
-    {Row("ratelimit.check", -3, kCharges, kCheckDocs,
-         "Charges a key if the cost fits. Replies allowed, remaining, retry_after_ms, limit, current."),
-     RunCheck, kTakesKey},
-    {Row("ratelimit.peek", 3, kReads, kNameAndKeyDocs,
-         "Tells whether a cost of 1 would fit, and charges nothing. Replies like RATELIMIT.CHECK."),
-     RunPeek, kTakesKey},
-    {Row("ratelimit.reset", 3, kCharges, kNameAndKeyDocs, "Forgets a key's usage."), RunReset, kTakesKey},
-    {Row("ratelimit.stats", 2, kReads, kNameDocs, "Returns a limiter's limit, window, number of keys and totals."),
-     RunStats},
-    {Row("ratelimit.drop", 2, kDefines, kNameDocs, "Deletes a limiter with its keys, overrides and totals."), RunDrop},
-    {Row("ratelimit.list", 1, kLists, {}, "Returns the names of all limiters.", {}), RunList},
-    {Row("ratelimit.define", -4, kDefines, kDefineDocs,
-         "Creates a limiter, or replaces its policy and keeps its usage."),
-     RunDefine},
-    {Row("ratelimit.override", 4, kDefines, kOverrideDocs,
-         "Gives one key its own limit, or takes it away. 0 blocks the key."),
-     RunOverride},
-    {Row("ratelimit.overrides", -2, kLists, kOverridesDocs, "Returns a page of the keys that have their own limit."),
-     RunOverrides},
-    {Row("ratelimit.checkall", -5, kCharges, kCheckAllDocs,
-         "Charges n limits or none. Replies allowed, retry_after_ms, and a long decision for each.", {2, -3, 3}),
-     RunCheckAll},
-    {Row("ratelimit.adjust", -4, kCharges, kAdjustDocs, "Charges a key more, or gives units back, without asking."),
-     RunAdjust, kTakesKey},
-    {Row("ratelimit.info", -2, kReads, kInfoDocs, "Describes a limiter's whole policy and totals, or one of its keys."),
-     RunInfo},
-    {Row("ratelimit.top", -2, kLists, kTopDocs, "Returns the most denied keys of the last five minutes."), RunTop},
-});
-
 }  // namespace
 
-std::span<const LimiterCommand> LimiterCommands() { return kLimiterCommands; }
+std::span<const LimiterCommand> LimiterCommands() {
+  static const PolicyDocs kCreateDocs(Dialect::kCreate);
+  static const PolicyDocs kDefineDocs(Dialect::kDefine);
+  static const std::array kLimiterCommands = std::to_array<LimiterCommand>({
+      {Row("ratelimit.create", -4, kDefines, kCreateDocs.arguments(),
+           "Creates a limiter that allows each key `limit` units per window."),
+       RunCreate},
+      {Row("ratelimit.check", -3, kCharges, kCheckDocs,
+           "Charges a key if the cost fits. Replies allowed, remaining, retry_after_ms, limit, current."),
+       RunCheck, kTakesKey},
+      {Row("ratelimit.peek", 3, kReads, kNameAndKeyDocs,
+           "Tells whether a cost of 1 would fit, and charges nothing. Replies like RATELIMIT.CHECK."),
+       RunPeek, kTakesKey},
+      {Row("ratelimit.reset", 3, kCharges, kNameAndKeyDocs, "Forgets a key's usage."), RunReset, kTakesKey},
+      {Row("ratelimit.stats", 2, kReads, kNameDocs, "Returns a limiter's limit, window, number of keys and totals."),
+       RunStats},
+      {Row("ratelimit.drop", 2, kDefines, kNameDocs, "Deletes a limiter with its keys, overrides and totals."),
+       RunDrop},
+      {Row("ratelimit.list", 1, kLists, {}, "Returns the names of all limiters.", {}), RunList},
+      {Row("ratelimit.define", -4, kDefines, kDefineDocs.arguments(),
+           "Creates a limiter, or replaces its policy and keeps its usage."),
+       RunDefine},
+      {Row("ratelimit.override", 4, kDefines, kOverrideDocs,
+           "Gives one key its own limit, or takes it away. 0 blocks the key."),
+       RunOverride},
+      {Row("ratelimit.overrides", -2, kLists, kOverridesDocs, "Returns a page of the keys that have their own limit."),
+       RunOverrides},
+      {Row("ratelimit.checkall", -5, kCharges, kCheckAllDocs,
+           "Charges n limits or none. Replies allowed, retry_after_ms, and a long decision for each.", {2, -3, 3}),
+       RunCheckAll},
+      {Row("ratelimit.adjust", -4, kCharges, kAdjustDocs, "Charges a key more, or gives units back, without asking."),
+       RunAdjust, kTakesKey},
+      {Row("ratelimit.info", -2, kReads, kInfoDocs,
+           "Describes a limiter's whole policy and totals, or one of its keys."),
+       RunInfo},
+      {Row("ratelimit.top", -2, kLists, kTopDocs, "Returns the most denied keys of the last five minutes."), RunTop},
+  });
+  return kLimiterCommands;
+}
 
 }  // namespace hotkv

@@ -13,7 +13,7 @@ struct LimiterCommand {
   bool takes_key = false;
 };
 
-// Every RATELIMIT.* command.
+// Every RATELIMIT.* command. The table is built at the first call, and stays where it is.
 std::span<const LimiterCommand> LimiterCommands();
 
 }  // namespace hotkv

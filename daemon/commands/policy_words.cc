@@ -1,5 +1,7 @@
 #include "daemon/commands/policy_words.h"
 
+#include <algorithm>
+#include <map>
 #include <optional>
 #include <utility>
 
@@ -13,9 +15,14 @@ namespace {
 
 using Fault = std::optional<std::string>;
 
+NameList AlgorithmsWithRateOption(std::string_view word) {
+  return NamesOfAlgorithms([word](const AlgorithmFacts& facts) { return facts.rate_option == word; });
+}
+
 class PolicyReader {
  public:
-  PolicyReader(Arguments words, Dialect dialect) : words_(words), define_(dialect == Dialect::kDefine) {}
+  PolicyReader(Arguments words, Dialect dialect)
+      : words_(words), define_(dialect == Dialect::kDefine), options_(PolicyOptions(dialect)) {}
 
   std::variant<Policy, PolicyError> Read() {
     policy_.limit = ReadCount(words_[0]);
@@ -23,39 +30,43 @@ class PolicyReader {
     if (Fault fault = ReadWindow(words_[1])) return Blame(1, *std::move(fault));
 
     for (size_t at = 2; at < words_.size(); ++at) {
-      if (define_ && EqualsIgnoringCase(words_[at], "SHADOW")) {
-        policy_.shadow = true;
-      } else if (Fault fault = ReadOption(at++)) {
-        return Blame(at - 1, *std::move(fault));
+      const PolicyOption* option = FindOption(words_[at]);
+      const bool is_flag = option != nullptr && option->field->type == PolicyField::Type::kFlag;
+      if (option == nullptr || (!is_flag && at + 1 == words_.size())) return Blame(at, "syntax error");
+      given_[option] = at;
+      if (Fault fault = ReadValue(*option, is_flag ? "true" : words_[++at])) {
+        return Blame(given_[option], *std::move(fault));
       }
     }
-
-    for (const RateOption* option : {&refill_, &drain_}) {
-      if (option->algorithm == policy_.algorithm) {
-        policy_.rate = option->rate;
-      } else if (option->rate && define_) {
-        return PolicyError{std::string(option->name) + " needs ALGO " + std::string(NameOf(option->algorithm)),
-                           option->word};
-      }
-    }
-    if (Fault fault = FindFault(policy_)) {
-      if (policy_.calendar == CalendarUnit::kNone) return Blame(zone_word_, *std::move(fault));
-      cause_ = "with another algorithm, write a length such as 1d, 7d or 30d";
-      return Blame(1, *std::move(fault));
-    }
+    if (std::optional<PolicyError> error = ChooseRate()) return *std::move(error);
+    if (const Fault fault = FindFault(policy_)) return BlameField(*fault);
     return policy_;
   }
 
  private:
-  struct RateOption {
-    std::string_view name;
-    Algorithm algorithm;
-    std::optional<Rate> rate{};
-    size_t word = 0;
-  };
-
   PolicyError Blame(size_t word, std::string message) const {
     return {.message = std::move(message), .word = word, .cause = define_ ? cause_ : ""};
+  }
+
+  // Blames the first field with which the policy has this fault.
+  PolicyError BlameField(const std::string& fault) {
+    if (policy_.calendar != CalendarUnit::kNone && !FactsOf(policy_.algorithm).has_periods) {
+      cause_ = "with another algorithm, write a length such as 1d, 7d or 30d";
+      return Blame(1, fault);
+    }
+    Policy partial = {.limit = policy_.limit, .window_ms = policy_.window_ms, .calendar = policy_.calendar};
+    for (const auto& [option, word] : given_) {
+      const std::optional<std::string> text = option->field->Text(policy_);
+      if (text && option->field->Read(*text, partial) && FindFault(partial) == fault) return Blame(word, fault);
+    }
+    return Blame(1, fault);
+  }
+
+  const PolicyOption* FindOption(std::string_view word) const {
+    const auto found = std::ranges::find_if(options_, [lower = InLowerCase(word)](const auto& option) {
+      return std::ranges::count(option.spellings, lower) > 0;
+    });
+    return found == options_.end() ? nullptr : &*found;
   }
 
   // 0, which no count may be, if the text is no integer.
@@ -86,58 +97,81 @@ class PolicyReader {
   Fault ReadZone(std::string_view name) {
     if (name.empty()) return "TZ needs the name of a zone";
     policy_.time_zone = EqualsIgnoringCase(name, "UTC") ? "UTC" : name;
-    Fault fault = FindFault(
-        {.algorithm = Algorithm::kFixedWindow, .calendar = CalendarUnit::kDay, .time_zone = policy_.time_zone});
+    const NameList with_periods = NamesOfAlgorithms([](const AlgorithmFacts& facts) { return facts.has_periods; });
+    Fault fault = FindFault({.algorithm = ParseAlgorithm(with_periods.at(0)).value(),
+                             .calendar = CalendarUnit::kDay,
+                             .time_zone = policy_.time_zone});
     if (!fault) return std::nullopt;
     const std::optional<std::string> meant = FindZoneSpeltLike(name);
     return meant ? *fault + "; did you mean " + Quoted(*meant) + "?" : fault;
   }
 
-  Fault ReadOption(size_t at) {
-    if (at + 1 == words_.size()) return "syntax error";
-    const std::string_view name = words_[at];
-    const std::string_view value = words_[at + 1];
-    if (EqualsIgnoringCase(name, "ALGO")) return ReadAlgorithm(value);
-    for (RateOption* option : {&refill_, &drain_}) {
-      if (!EqualsIgnoringCase(name, option->name)) continue;
-      option->rate = Rate::Parse(value);
-      option->word = at;
-      if (option->rate) return std::nullopt;
-      cause_ = Quoted(value) + " is not a number above 0: write the units per second alone, such as 2.5";
-      return "invalid " + std::string(option->name) + " rate";
+  Fault ReadValue(const PolicyOption& option, std::string_view text) {
+    using enum PolicyField::Type;
+    const PolicyField& field = *option.field;
+    if (field.type == kZone) return ReadZone(text);
+    // A value that leaves the field unset, as in MAXKEYS 0, is a mistake.
+    const std::optional<std::string> value = field.Read(text, policy_) ? field.Text(policy_) : std::nullopt;
+    if (value && (field.type != kChoice || std::ranges::count(option.choices, *value) > 0)) return std::nullopt;
+
+    if (field.type == kChoice) {
+      return "unknown " + std::string(field.name) + ": use " + JoinNames(option.choices, "|", "|");
     }
-    if (define_ && EqualsIgnoringCase(name, "TZ")) {
-      zone_word_ = at;
-      return ReadZone(value);
+    if (field.type == kRate) {
+      cause_ = Quoted(text) + " is not a number above 0: write the units per second alone, such as 2.5";
+      return "invalid " + std::string(option.word) + " rate";
     }
-    if (define_ && EqualsIgnoringCase(name, "MAXKEYS")) {
-      policy_.max_keys = ReadCount(value);
-      return policy_.max_keys > 0 ? Fault() : "invalid MAXKEYS (must be > 0)";
-    }
-    return "syntax error";
+    if (field.type == kInteger && !ParseInteger(text)) cause_ = ExplainNotInteger(text);
+    return "invalid " + std::string(option.word) + " (must be " + std::string(field.must_be) + ")";
   }
 
-  Fault ReadAlgorithm(std::string_view text) {
-    const std::optional<Algorithm> algorithm = ParseAlgorithm(text);
-    if (!algorithm || (algorithm == Algorithm::kFixedWindow && !define_)) {
-      return std::string("unknown algo: use sliding_window|token_bucket|leaky_bucket") +
-             (define_ ? "|fixed_window" : "");
+  // Of the rates that were given, only the algorithm's own counts.
+  std::optional<PolicyError> ChooseRate() {
+    policy_.rate.reset();
+    for (const auto& [option, word] : given_) {
+      if (option->field->type != PolicyField::Type::kRate) continue;
+      if (option->word == FactsOf(policy_.algorithm).rate_option) {
+        policy_.rate = Rate::Parse(words_[word + 1]);
+      } else if (define_) {
+        return Blame(word, std::string(option->word) + " needs ALGO " +
+                               JoinNames(AlgorithmsWithRateOption(option->word), ", ", " or "));
+      }
     }
-    policy_.algorithm = *algorithm;
     return std::nullopt;
   }
 
   Arguments words_;
   bool define_;
+  std::vector<PolicyOption> options_;
+  // The index of each given option's word, in the order of options_.
+  std::map<const PolicyOption*, size_t> given_;
   Policy policy_;
-  RateOption refill_ = {.name = "REFILL", .algorithm = Algorithm::kTokenBucket};
-  RateOption drain_ = {.name = "DRAIN", .algorithm = Algorithm::kLeakyBucket};
-  size_t zone_word_ = 0;
   // Set only along with a fault.
   std::string cause_;
 };
 
 }  // namespace
+
+std::vector<PolicyOption> PolicyOptions(Dialect dialect) {
+  const bool define = dialect == Dialect::kDefine;
+  std::vector<PolicyOption> options;
+  for (const PolicyField& field : PolicyFields()) {
+    if (field.type == PolicyField::Type::kRate) {
+      for (const AlgorithmFacts& facts : AllAlgorithms()) {
+        const std::string_view word = facts.rate_option;
+        const bool is_new = !word.empty() && std::ranges::count(options, word, &PolicyOption::word) == 0;
+        if (is_new && (define || facts.in_create)) options.push_back({word, &field, {InLowerCase(word)}});
+      }
+    } else if (define && !field.option.empty()) {
+      options.push_back(
+          {field.option, &field, field.Spellings(), field.choices != nullptr ? field.choices() : NameList()});
+    } else if (field.option == "ALGO") {
+      const NameList algorithms = NamesOfAlgorithms([](const AlgorithmFacts& facts) { return facts.in_create; });
+      options.push_back({field.option, &field, field.Spellings(), algorithms});
+    }
+  }
+  return options;
+}
 
 std::variant<Policy, PolicyError> ReadPolicy(Arguments words, Dialect dialect) {
   return PolicyReader(words, dialect).Read();

@@ -4,15 +4,29 @@
 #include <cstddef>
 #include <cstdint>
 #include <string>
+#include <string_view>
 #include <variant>
+#include <vector>
 
 #include "daemon/commands/command_info.h"
-#include "limiter/policy.h"
+#include "limiter/policy_fields.h"
 
 namespace hotkv {
 
-// CREATE is HotKV's: it knows three algorithms and three options, and ignores a rate that the algorithm has no use for.
+// CREATE is HotKV's: it has only ALGO and the rates, and ignores a rate that the algorithm has no use for.
 enum class Dialect : uint8_t { kCreate, kDefine };
+
+struct PolicyOption {
+  std::string_view word;
+  const PolicyField* field = nullptr;
+  // Its key in a config file, then the aliases that the file and DEFINE accept.
+  std::vector<std::string> spellings;
+  // Empty unless its value is one of a few words.
+  NameList choices{};
+};
+
+// In the order of the fields.
+std::vector<PolicyOption> PolicyOptions(Dialect dialect);
 
 struct PolicyError {
   // Without "ERR".

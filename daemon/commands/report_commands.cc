@@ -1,14 +1,18 @@
 // The commands that describe limiters.
 #include <iterator>
+#include <variant>
 
 #include "daemon/commands/checks.h"
 #include "daemon/commands/decision_fields.h"
 #include "daemon/commands/handlers.h"
+#include "limiter/policy_fields.h"
 
 namespace hotkv {
 namespace {
 
 constexpr size_t kStatsFields = 7;
+// The algorithm, the limit and the window are among them.
+constexpr size_t kPolicyFieldsInStats = 3;
 
 void WriteStatsFields(const Call& call, Limiter& limiter) {
   Reply& reply = call.reply;
@@ -21,32 +25,30 @@ void WriteStatsFields(const Call& call, Limiter& limiter) {
   reply.Field("total_denied", limiter.tally().totals.denied);
 }
 
-template <typename Value>
-void WriteFieldOrNull(Reply& reply, std::string_view name, bool present, const Value& value) {
-  if (present) {
-    reply.Field(name, value);
-  } else {
-    reply.Bulk(name);
-    reply.Null();
+void WriteValue(Reply& reply, std::monostate /*unset*/) { reply.Null(); }
+void WriteValue(Reply& reply, int64_t number) { reply.Integer(number); }
+void WriteValue(Reply& reply, std::string_view text) { reply.Bulk(text); }
+
+void WritePolicyFields(Reply& reply, const Policy& policy, std::span<const PolicyField> fields) {
+  for (const PolicyField& field : fields) {
+    reply.Bulk(field.name);
+    std::visit([&reply](const auto& value) { WriteValue(reply, value); }, field.Shown(policy));
   }
 }
 
 void DescribeLimiter(const Call& call, Limiter& limiter) {
+  constexpr size_t kOtherFields = 5;
   Reply& reply = call.reply;
-  const Policy& policy = limiter.policy();
-  const bool calendar = policy.calendar != CalendarUnit::kNone;
-  reply.Map(kStatsFields + 10);
+  const std::span<const PolicyField> fields = PolicyFields();
+  reply.Map(kStatsFields + fields.size() - kPolicyFieldsInStats + kOtherFields);
   WriteStatsFields(call, limiter);
   reply.Field("total_charged", limiter.tally().totals.charged);
   reply.Field("total_refunded", limiter.tally().totals.refunded);
-  WriteFieldOrNull(reply, "rate", policy.rate.has_value(), policy.rate ? policy.rate->ToString() : "");
-  WriteFieldOrNull(reply, "period", calendar, NameOf(policy.calendar));
-  WriteFieldOrNull(reply, "tz", calendar, policy.time_zone.empty() ? "UTC" : policy.time_zone);
-  WriteFieldOrNull(reply, "max_keys", policy.max_keys > 0, policy.max_keys);
-  reply.Field("shadow", policy.shadow ? 1 : 0);
+  WritePolicyFields(reply, limiter.policy(), fields.first(kOriginalPolicyFields).subspan(kPolicyFieldsInStats));
   reply.Field("declared", limiter.definition().declared ? 1 : 0);
   reply.Field("overrides", std::ssize(limiter.overrides()));
   reply.Field("memory_bytes", static_cast<int64_t>(limiter.memory_bytes()));
+  WritePolicyFields(reply, limiter.policy(), fields.subspan(kOriginalPolicyFields));
 }
 
 void DescribeKey(const Call& call, Limiter& limiter, const Key& key) {
@@ -54,7 +56,8 @@ void DescribeKey(const Call& call, Limiter& limiter, const Key& key) {
   call.reply.Map(fields.size() + 1);
   for (size_t i = 0; i < fields.size(); ++i) call.reply.Field(kDecisionFieldNames.at(i), fields.at(i));
   const std::optional<int64_t> own_limit = limiter.OverrideOf(key);
-  WriteFieldOrNull(call.reply, "override", own_limit.has_value(), own_limit.value_or(0));
+  call.reply.Bulk("override");
+  own_limit ? call.reply.Integer(*own_limit) : call.reply.Null();
 }
 
 }  // namespace

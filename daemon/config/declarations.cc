@@ -1,7 +1,6 @@
 #include "daemon/config/declarations.h"
 
 #include <algorithm>
-#include <array>
 #include <utility>
 
 #include "daemon/commands/policy_words.h"
@@ -11,15 +10,39 @@
 namespace hotkv {
 namespace {
 
-constexpr Choices kAlgorithms(
-    "sliding_window sliding sliding_log sliding_window_log rolling_window|token_bucket token|"
-    "leaky_bucket leaky|fixed_window fixed");
 constexpr Choices kCalendarWindows("day daily|week weekly|month monthly");
 constexpr Choices kRoles("read reader read_only|app application|admin administrator");
 
-// A key of the table, and the option of DEFINE that it stands for.
-constexpr std::array<std::pair<std::string_view, std::string_view>, 5> kDefineOptions = {
-    {{"algo", "ALGO"}, {"refill", "REFILL"}, {"drain", "DRAIN"}, {"tz", "TZ"}, {"max_keys", "MAXKEYS"}}};
+// In the form that Choices takes.
+std::string ListAlgorithms() {
+  std::string list;
+  for (const AlgorithmFacts& facts : AllAlgorithms()) {
+    list.append(list.empty() ? "" : "|").append(facts.name);
+    if (!facts.synonyms.empty()) list.append(" ").append(facts.synonyms);
+  }
+  return list;
+}
+
+void AllowOnlyLimiterKeys(const TableReader& table, const std::vector<PolicyOption>& options) {
+  NameList keys = {"name", "limit", "window"};
+  NameList aliases;
+  for (const PolicyOption& option : options) {
+    keys.emplace_back(option.spellings.front());
+    aliases.insert(aliases.end(), option.spellings.begin() + 1, option.spellings.end());
+  }
+  table.AllowOnly(keys, aliases);
+}
+
+// The spelling by which the table has the option, if it does.
+std::optional<std::string_view> FindKeyOf(const TableReader& table, const PolicyOption& option) {
+  std::optional<std::string_view> key;
+  for (const std::string& spelling : option.spellings) {
+    if (!table.Has(spelling)) continue;
+    if (key) table.Fail(spelling, "is another name for " + std::string(*key) + ": give only one of them");
+    key = spelling;
+  }
+  return key;
+}
 
 std::string ReadDeclaredName(const TableReader& table) {
   std::string name = table.Text("name").value();
@@ -30,7 +53,7 @@ std::string ReadDeclaredName(const TableReader& table) {
 // As DEFINE spells it. What is none of the choices is left for DEFINE to read or refuse.
 std::string ReadDefineWord(const TableReader& table, std::string_view key) {
   std::string word = table.Word(key).value();
-  if (key == "algo") return kAlgorithms.Find(word).value_or(word);
+  if (key == "algo") return Choices(ListAlgorithms()).Find(word).value_or(word);
   if (key == "window") return kCalendarWindows.Find(word).value_or(word);
   return word;
 }
@@ -50,18 +73,22 @@ Role ReadRole(const TableReader& table) {
 }  // namespace
 
 DeclaredLimiter ReadLimiterTable(const TableReader& table) {
-  table.AllowOnly({"name", "limit", "window", "algo", "refill", "drain", "tz", "max_keys", "shadow"});
+  const std::vector<PolicyOption> options = PolicyOptions(Dialect::kDefine);
+  AllowOnlyLimiterKeys(table, options);
   table.Require({"name", "limit", "window"});
   // The table is read as the DEFINE that it stands for, with the key that each word came from.
   std::vector<std::string> words = {ReadDefineWord(table, "limit"), ReadDefineWord(table, "window")};
   std::vector<std::string_view> keys = {"limit", "window"};
-  for (const auto& [key, option] : kDefineOptions) {
-    if (table.Has(key)) {
-      words.insert(words.end(), {std::string(option), ReadDefineWord(table, key)});
-      keys.insert(keys.end(), {key, key});
+  for (const PolicyOption& option : options) {
+    const std::optional<std::string_view> key = FindKeyOf(table, option);
+    if (!key) continue;
+    if (option.field->type != PolicyField::Type::kFlag) {
+      words.insert(words.end(), {std::string(option.word), ReadDefineWord(table, *key)});
+    } else if (table.Boolean(*key).value()) {
+      words.emplace_back(option.word);
     }
+    keys.resize(words.size(), *key);
   }
-  if (table.Boolean("shadow").value_or(false)) words.emplace_back("SHADOW");
 
   const std::vector<std::string_view> arguments(words.begin(), words.end());
   const std::variant<Policy, PolicyError> policy = ReadPolicy(arguments, Dialect::kDefine);

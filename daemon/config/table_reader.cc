@@ -9,9 +9,10 @@
 
 namespace hotkv {
 
-void TableReader::AllowOnly(const std::vector<std::string_view>& keys) const {
+void TableReader::AllowOnly(const std::vector<std::string_view>& keys,
+                            const std::vector<std::string_view>& aliases) const {
   for (const auto& [key, value] : table_) {
-    if (std::ranges::find(keys, key.str()) != keys.end()) continue;
+    if (std::ranges::count(keys, key.str()) > 0 || std::ranges::count(aliases, key.str()) > 0) continue;
     throw ConfigError(fmt::format("{}: unknown setting {}; {} has {}", Place(key.str()), Quoted(key.str()),
                                   name_.empty() ? "the top level" : "[" + name_ + "]", fmt::join(keys, ", ")));
   }

@@ -28,7 +28,8 @@ class TableReader {
       : table_(table), name_(std::move(name)), warnings_(warnings) {}
 
   bool Has(std::string_view key) const { return table_.contains(key); }
-  void AllowOnly(const std::vector<std::string_view>& keys) const;
+  // The error lists the keys, and not the aliases.
+  void AllowOnly(const std::vector<std::string_view>& keys, const std::vector<std::string_view>& aliases = {}) const;
   void Require(std::initializer_list<std::string_view> keys) const;
 
   // Each is empty if the key is absent.

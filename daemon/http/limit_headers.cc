@@ -13,7 +13,7 @@ int64_t WholeSeconds(int64_t ms) { return FieldInteger(DivideRoundingUp<int64_t>
 // Clients take limit / window for the rate that they may keep up, so a bucket with its own rate gives its time to fill.
 int64_t WindowSeconds(Limiter& limiter, const Operation& operation) {
   const Policy& policy = limiter.policy();
-  if (!policy.is_bucket() || !policy.rate) return WholeSeconds(limiter.WindowMs(operation));
+  if (!policy.rate) return WholeSeconds(limiter.WindowMs(operation));
   const Uint128 nanos = static_cast<Uint128>(policy.limit) * 1'000'000'000;
   return FieldInteger(Saturate(DivideRoundingUp(nanos, policy.rate->nanos())));
 }

@@ -1,10 +1,12 @@
 // /v1/status and /v1/key, which the status page reads. page/api.js has their types.
 #include <algorithm>
+#include <variant>
 #include <vector>
 
 #include "daemon/http/escapes.h"
 #include "daemon/http/handlers.h"
 #include "daemon/http/json.h"
+#include "limiter/policy_fields.h"
 #include "limiter/text.h"
 
 namespace hotkv::http {
@@ -22,22 +24,22 @@ Json JsonIf(bool present, const Value& value) {
   return present ? Json(value) : Json();
 }
 
+Json ValueJson(std::monostate /*unset*/) { return nullptr; }
+Json ValueJson(const auto& value) { return value; }
+
 Json LimiterJson(Limiter& limiter, const Operation& operation) {
-  const Policy& policy = limiter.policy();
-  const bool calendar = policy.calendar != CalendarUnit::kNone;
-  return {{"serial", limiter.id()},
-          {"name", NameJson(limiter.name())},
-          {"algo", NameOf(policy.algorithm)},
-          {"limit", policy.limit},
-          {"window_ms", limiter.WindowMs(operation)},
-          {"period", JsonIf(calendar, NameOf(policy.calendar))},
-          {"tz", JsonIf(calendar, policy.time_zone.empty() ? "UTC" : policy.time_zone)},
-          {"rate", JsonIf(policy.rate.has_value(), policy.rate ? policy.rate->ToString() : "")},
-          {"max_keys", JsonIf(policy.max_keys > 0, policy.max_keys)},
-          {"shadow", policy.shadow},
-          {"keys", limiter.keys().size()},
-          {"allowed", limiter.tally().totals.allowed},
-          {"denied", limiter.tally().totals.denied}};
+  Json json = {{"serial", limiter.id()},
+               {"name", NameJson(limiter.name())},
+               {"keys", limiter.keys().size()},
+               {"allowed", limiter.tally().totals.allowed},
+               {"denied", limiter.tally().totals.denied}};
+  for (const PolicyField& field : PolicyFields()) {
+    json[std::string(field.name)] =
+        std::visit([](const auto& value) { return ValueJson(value); }, field.Shown(limiter.policy()));
+  }
+  // For a calendar unit, this is the length of the current period.
+  json["window_ms"] = limiter.WindowMs(operation);
+  return json;
 }
 
 // Keeps those with the most traffic so far, in the order of their names.

@@ -14,10 +14,13 @@ namespace {
 
 using engine::api;
 
+// Kept here, so that a command does not have to ask whether the table is built yet.
+std::span<const LimiterCommand> registered_commands;
+
 // The engine does not tell a handler which command it is called for, so each row gets a function of its own.
 template <size_t Row>
 int RunRow(engine::Context* context, engine::String** words, int count) {
-  RunCommand(LimiterCommands()[Row], context, {words, static_cast<size_t>(count)});
+  RunCommand(registered_commands[Row], context, {words, static_cast<size_t>(count)});
   return engine::kOk;
 }
 
@@ -112,9 +115,9 @@ bool RegisterCommand(engine::Context* context, const CommandInfo& info, engine::
 }  // namespace
 
 bool RegisterCommands(engine::Context* context) {
-  const std::span<const LimiterCommand> commands = LimiterCommands();
-  for (size_t row = 0; row < commands.size(); ++row) {
-    if (!RegisterCommand(context, commands[row].info, kRowHandlers.at(row))) return false;
+  registered_commands = LimiterCommands();
+  for (size_t row = 0; row < registered_commands.size(); ++row) {
+    if (!RegisterCommand(context, registered_commands[row].info, kRowHandlers.at(row))) return false;
   }
   return RegisterCommand(context, kEffectInfo, RunEffectCommand);
 }

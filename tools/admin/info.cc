@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <array>
 
+#include "limiter/policy_fields.h"
 #include "limiter/text.h"
 #include "tools/admin/commands.h"
 #include "tools/admin/console.h"
@@ -82,13 +83,24 @@ std::string AsJson(const Snapshot& snapshot, const Survey& survey) {
   return text;
 }
 
+// With the options that have no column: "sliding_window (shadow)".
+std::string ShowAlgorithm(const Policy& policy) {
+  std::string shown = std::string(NameOf(policy.algorithm)) + (policy.shadow ? " (shadow)" : "");
+  for (const PolicyField& field : PolicyFields().subspan(kOriginalPolicyFields)) {
+    if (const std::optional<std::string> text = field.Text(policy)) {
+      shown += fmt::format(" ({}{})", field.name, field.type == PolicyField::Type::kFlag ? "" : " " + *text);
+    }
+  }
+  return shown;
+}
+
 std::vector<std::string> TableRow(const Survey::LimiterSize& limiter) {
   const auto& [name, policy, totals, period] = limiter.line;
   const bool plain =
       !name.empty() && std::ranges::all_of(name, [](char c) { return c > ' ' && c <= '~' && c != '\''; });
   const std::string zone = policy.time_zone.empty() ? "UTC" : policy.time_zone;
   return {plain ? name : Quoted(name),
-          std::string(NameOf(policy.algorithm)) + (policy.shadow ? " (shadow)" : ""),
+          ShowAlgorithm(policy),
           policy.calendar == CalendarUnit::kNone ? fmt::format("{} ms", policy.window_ms)
                                                  : fmt::format("{} ({})", NameOf(policy.calendar), zone),
           std::to_string(policy.limit),

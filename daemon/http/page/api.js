@@ -4,6 +4,7 @@
  * A name or key. `text` is for showing, and `id` is its exact bytes, percent-encoded.
  * @typedef {{text: string, id: string}} Name
  *
+ * A limiter also has each further row of limiter/policy_fields.cc.
  * @typedef {object} Limiter
  * @property {number} serial Differs for a limiter that is created again under the same name.
  * @property {Name} name

@@ -55,10 +55,17 @@ export function moment(nowMs, waitMs) {
   return then.toDateString() === new Date(nowMs).toDateString() ? then.toLocaleTimeString() : then.toLocaleString();
 }
 
+/** The fields of a limiter that the page has its own words or place for. Any other is an option of its policy. */
+const KNOWN_FIELDS = new Set(
+  "serial name algo limit window_ms period tz rate max_keys shadow keys allowed denied".split(" "),
+);
+
 /** @param {import("./api.js").Limiter} limiter */
 export function policy(limiter) {
-  const algorithm = limiter.algo.replace("_", " ");
-  if (limiter.rate) return `${whole(limiter.limit)} at once, then ${limiter.rate} a second · ${algorithm}`;
   const span = limiter.period ? `${limiter.period} (${limiter.tz})` : duration(limiter.window_ms);
-  return `${whole(limiter.limit)} per ${span} · ${algorithm}`;
+  const pace = limiter.rate ? `at once, then ${limiter.rate} a second` : `per ${span}`;
+  const options = Object.entries(limiter)
+    .filter(([name, value]) => !KNOWN_FIELDS.has(name) && value !== null && value !== false)
+    .map(([name, value]) => (value === true ? name : `${name} ${value}`));
+  return [`${whole(limiter.limit)} ${pace}`, limiter.algo.replaceAll("_", " "), ...options].join(" · ");
 }

@@ -6,6 +6,7 @@
 #include <string>
 #include <utility>
 
+#include "limiter/policy_fields.h"
 #include "limiter/text.h"
 #include "tools/admin/format/fields.h"
 #include "tools/admin/format/time_units.h"
@@ -33,30 +34,48 @@ std::string_view AdviceOn(std::string_view line) {
   return {};
 }
 
+// The value as PolicyField::Read takes it.
+std::optional<std::string> ReadPolicyText(Fields& fields, const PolicyField& field, std::string_view name) {
+  using enum PolicyField::Type;
+  switch (field.type) {
+    case kFlag:
+      if (fields.Boolean(name).value_or(false)) return "true";
+      break;
+    case kInteger:
+      if (const auto number = fields.Whole(name, field.least, field.most)) return std::to_string(*number);
+      break;
+    case kRate:
+      if (const auto rate = fields.PositiveRate(name)) return rate->ToString();
+      break;
+    case kChoice:
+    case kZone:
+    case kText:
+      if (const auto text = fields.Text(name)) return std::string(*text);
+      break;
+  }
+  return std::nullopt;
+}
+
 Policy ReadPolicy(Fields& fields) {
   Policy policy;
-  const std::optional<std::string_view> algo = fields.Text("algo");
-  if (const std::optional<Algorithm> algorithm = ParseAlgorithm(fields.Require("algo", algo))) {
-    policy.algorithm = *algorithm;
-  } else if (algo) {
-    fields.Fail("unknown 'algo' " + Quoted(*algo) + ": use sliding_window, token_bucket, leaky_bucket or fixed_window");
+  for (const PolicyField& field : PolicyFields()) {
+    const std::string name = fields.SpellingAmong(field.Spellings());
+    const std::optional<std::string> text = ReadPolicyText(fields, field, name);
+    if (field.required) fields.Require(field.dump_name, text);
+    if (!text || field.Read(*text, policy)) continue;
+    fields.Fail(field.choices != nullptr ? fmt::format("unknown '{}' {}: use {}", name, Quoted(*text),
+                                                       JoinNames(field.choices(), ", ", " or "))
+                                         : fmt::format("'{}' must be {}, not {}", name, field.must_be, Quoted(*text)));
   }
-  policy.limit = fields.Require("limit", fields.Whole("limit", 1));
-  const std::optional<int64_t> window_ms = fields.Whole("window_ms", 1, kMaxWindowMs);
-  if (const std::optional<std::string_view> calendar = fields.Text("calendar")) {
-    policy.calendar = ParseCalendarUnit(*calendar).value_or(CalendarUnit::kNone);
-    if (policy.calendar == CalendarUnit::kNone) {
-      fields.Fail("unknown 'calendar' " + Quoted(*calendar) + ": use day, week or month");
-    }
-    if (window_ms) fields.Fail("both 'window_ms' and 'calendar' are given");
-  } else {
-    policy.window_ms = fields.Require("window_ms", window_ms);
+  if (policy.calendar == CalendarUnit::kNone) {
+    fields.Require("window_ms", policy.window_ms > 0 ? std::optional(policy.window_ms) : std::nullopt);
+  } else if (policy.window_ms > 0) {
+    fields.Fail("both 'window_ms' and 'calendar' are given");
   }
-  policy.time_zone = fields.Text("time_zone").value_or("");
-  policy.rate = fields.PositiveRate("rate_per_second");
-  if (policy.rate && !policy.is_bucket()) fields.Fail("'rate_per_second' is only for token_bucket and leaky_bucket");
-  policy.max_keys = fields.Whole("max_keys", 0).value_or(0);
-  policy.shadow = fields.Boolean("shadow").value_or(false);
+  const auto has_rate = [](const AlgorithmFacts& facts) { return !facts.rate_option.empty(); };
+  if (policy.rate && !has_rate(FactsOf(policy.algorithm))) {
+    fields.Fail("'rate_per_second' is only for " + JoinNames(NamesOfAlgorithms(has_rate), ", ", " and "));
+  }
   return policy;
 }
 

@@ -1,21 +1,23 @@
 #include "tools/admin/format/dump_writer.h"
 
 #include "limiter/decimal.h"
+#include "limiter/policy_fields.h"
 
 namespace hotkv::admin {
 
 void WriteLimiterFields(JsonWriter& json, const LimiterLine& limiter) {
-  const Policy& policy = limiter.policy;
-  json.Bytes("name", limiter.name).Bytes("algo", NameOf(policy.algorithm)).Integer("limit", policy.limit);
-  if (policy.calendar == CalendarUnit::kNone) {
-    json.Integer("window_ms", policy.window_ms);
-  } else {
-    json.Bytes("calendar", NameOf(policy.calendar));
+  json.Bytes("name", limiter.name);
+  for (const PolicyField& field : PolicyFields()) {
+    using enum PolicyField::Type;
+    const std::optional<std::string> text = field.Text(limiter.policy);
+    if (field.type == kFlag) {
+      json.Boolean(field.dump_name, text.has_value());
+    } else if (text && (field.type == kInteger || field.type == kRate)) {
+      json.Literal(field.dump_name, *text);
+    } else if (text) {
+      json.Bytes(field.dump_name, *text);
+    }
   }
-  if (!policy.time_zone.empty()) json.Bytes("time_zone", policy.time_zone);
-  if (policy.rate) json.Literal("rate_per_second", policy.rate->ToString());
-  if (policy.max_keys > 0) json.Integer("max_keys", policy.max_keys);
-  json.Boolean("shadow", policy.shadow);
   if (const std::optional<Span>& period = limiter.period) {
     json.Integer("period_start_ms", period->start_ms).Integer("period_end_ms", period->end_ms);
   }

@@ -53,6 +53,16 @@ Fields::Fields(JsonValue& object) : begin_(&object + 1), end_(&object + object.s
   Fail("expected a JSON object, not " + Describe(object));
 }
 
+std::string Fields::SpellingAmong(const std::vector<std::string>& spellings) {
+  const std::string* found = nullptr;
+  for (const std::string& spelling : spellings) {
+    if (Find(spelling) == nullptr) continue;
+    if (found != nullptr) Fail(fmt::format("both '{}' and '{}' are given", *found, spelling));
+    found = &spelling;
+  }
+  return found != nullptr ? *found : spellings.front();
+}
+
 std::optional<std::string_view> Fields::Text(std::string_view name) {
   const JsonValue* value = Find(name);
   if (value == nullptr) return std::nullopt;

@@ -7,6 +7,7 @@
 #include <optional>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "limiter/numbers.h"
 #include "limiter/rate.h"
@@ -19,6 +20,9 @@ namespace hotkv::admin {
 class Fields {
  public:
   explicit Fields(JsonValue& object);
+
+  // The one of a field's spellings that the object has, or else the first. Having two is a fault.
+  std::string SpellingAmong(const std::vector<std::string>& spellings);
 
   std::optional<std::string_view> Text(std::string_view name);
   // From the field itself, or from its base64 twin.
