@@ -21,8 +21,8 @@ FieldText ToText(Algorithm algorithm) { return ToText(NameOf(algorithm)); }
 FieldText ToText(CalendarUnit unit) { return ToText(NameOf(unit)); }
 
 template <typename Value, typename Member>
-bool AssignIfParsed(std::optional<Value> parsed, Member& member) {
-  if (parsed) member = *std::move(parsed);
+bool AssignIfParsed(const std::optional<Value>& parsed, Member& member) {
+  if (parsed) member = *parsed;
   return parsed.has_value();
 }
 

@@ -84,10 +84,10 @@ constexpr bool kTakesKey = true;
 }  // namespace
 
 std::span<const LimiterCommand> LimiterCommands() {
-  static const PolicyDocs kCreateDocs(Dialect::kCreate);
-  static const PolicyDocs kDefineDocs(Dialect::kDefine);
-  static const std::array kLimiterCommands = std::to_array<LimiterCommand>({
-      {Row("ratelimit.create", -4, kDefines, kCreateDocs.arguments(),
+  static const PolicyDocs create_docs(Dialect::kCreate);
+  static const PolicyDocs define_docs(Dialect::kDefine);
+  static const std::array commands = std::to_array<LimiterCommand>({
+      {Row("ratelimit.create", -4, kDefines, create_docs.arguments(),
            "Creates a limiter that allows each key `limit` units per window."),
        RunCreate},
       {Row("ratelimit.check", -3, kCharges, kCheckDocs,
@@ -102,7 +102,7 @@ std::span<const LimiterCommand> LimiterCommands() {
       {Row("ratelimit.drop", 2, kDefines, kNameDocs, "Deletes a limiter with its keys, overrides and totals."),
        RunDrop},
       {Row("ratelimit.list", 1, kLists, {}, "Returns the names of all limiters.", {}), RunList},
-      {Row("ratelimit.define", -4, kDefines, kDefineDocs.arguments(),
+      {Row("ratelimit.define", -4, kDefines, define_docs.arguments(),
            "Creates a limiter, or replaces its policy and keeps its usage."),
        RunDefine},
       {Row("ratelimit.override", 4, kDefines, kOverrideDocs,
@@ -120,7 +120,7 @@ std::span<const LimiterCommand> LimiterCommands() {
        RunInfo},
       {Row("ratelimit.top", -2, kLists, kTopDocs, "Returns the most denied keys of the last five minutes."), RunTop},
   });
-  return kLimiterCommands;
+  return commands;
 }
 
 }  // namespace hotkv
