@@ -1,7 +1,9 @@
 add_library(hotkv_limiter STATIC
-  algorithms/bucket.cc
+  account.cc
   algorithms/calendar.cc
+  algorithms/drain.cc
   algorithms/sliding_window.cc
+  applier.cc
   bytes.cc
   change.cc
   check_all.cc
@@ -11,12 +13,9 @@ add_library(hotkv_limiter STATIC
   invariant.cc
   keys/charge_log.cc
   keys/key_state.cc
-  keys/key_table.cc
-  keys/shard.cc
+  keys/steps.cc
   limiter.cc
-  limiter_copy.cc
-  limiter_policy.cc
-  limiter_upkeep.cc
+  meter.cc
   numbers.cc
   overrides.cc
   policy.cc

@@ -34,29 +34,29 @@ bool SegmentReader::Next(KeyChange& change) {
       key_ += in_.Bytes(value);
       change.id = id_;
       change.key = key_;
-      ReadEffect(kind, change);
+      change.effect = ReadEffect(kind);
       return in_.ok();
     }
   }
   return false;
 }
 
-void SegmentReader::ReadEffect(RecordKind kind, KeyChange& change) {
-  change.step.reset();
-  change.raise = 0;
+KeyEffect SegmentReader::ReadEffect(RecordKind kind) {
   if (kind == RecordKind::kCharge) {
-    const int64_t units = in_.AtMost(kMaxInteger);
+    const Charge charge = {.time_ms = time_ms_.value_or(0), .units = ReadUnits()};
     const uint64_t kept_and_merge = in_.Varint();
-    if (units == 0 || !time_ms_) in_.Fail();
-    change.step = {.charge = {.time_ms = time_ms_.value_or(0), .units = units},
-                   .kept = kept_and_merge >> 1,
-                   .merge = (kept_and_merge & 1) != 0};
-  } else if (in_.Skip(kRaiseTag)) {
-    change.raise = in_.AtMost(kMaxInteger);
-    if (change.raise == 0) in_.Fail();
-  } else {
-    change.state = ReadState(in_);
+    if (!time_ms_) in_.Fail();
+    return Step(WindowCharge{.charge = charge, .kept = kept_and_merge >> 1, .merge = (kept_and_merge & 1) != 0});
   }
+  if (in_.Skip(kRaiseTag)) return Step(MarkRaise{ReadUnits()});
+  if (in_.Skip(kRefundTag)) return Step(WindowRefund{.units = ReadUnits(), .latest_ms = in_.AtMost(kMaxTimeMs)});
+  return ReadState(in_);
+}
+
+int64_t SegmentReader::ReadUnits() {
+  const int64_t units = in_.AtMost(kMaxInteger);
+  if (units == 0) in_.Fail();
+  return units;
 }
 
 }  // namespace hotkv

@@ -7,12 +7,14 @@
 #include <string>
 #include <string_view>
 #include <utility>
+#include <variant>
 #include <vector>
 
-#include "limiter/algorithms/sliding_window.h"
 #include "limiter/bytes.h"
 #include "limiter/codec.h"
 #include "limiter/definition.h"
+#include "limiter/keys/steps.h"
+#include "limiter/now.h"
 
 namespace hotkv {
 
@@ -32,8 +34,9 @@ struct DefinitionChange {
 // each later key shares with the key before it, and leaves out.
 enum class RecordKind : uint8_t { kLimiter = 0, kTime = 1, kState = 2, kCharge = 3 };
 
-// Stands where a state's first byte would, for a bucket's mark that rises by some units.
+// A record of kind kState has one of these where a state's first byte would be, if it holds something else.
 inline constexpr char kRaiseTag = '\xFE';
+inline constexpr char kRefundTag = '\xFD';
 
 // Collects changes until its owner takes them. Key changes are packed into a segment of the journal.
 class ChangeLog {
@@ -57,13 +60,18 @@ class ChangeLog {
     *at++ = kRaiseTag;
     segment_.Commit(PutVarint(at, static_cast<uint64_t>(units)));
   }
-  void AddCharge(LimiterId id, std::string_view key, const WindowStep& step) {
+  void AddCharge(LimiterId id, std::string_view key, const WindowCharge& step) {
     char* at = Begin(id, key);
     if (std::exchange(time_ms_, step.charge.time_ms) != step.charge.time_ms) {
       at = PutHead(at, RecordKind::kTime, static_cast<uint64_t>(time_ms_));
     }
     at = PutVarint(PutKey(at, RecordKind::kCharge, key), static_cast<uint64_t>(step.charge.units));
     segment_.Commit(PutVarint(at, (step.kept << 1) | static_cast<uint64_t>(step.merge)));
+  }
+  void Refund(LimiterId id, std::string_view key, const WindowRefund& step) {
+    char* at = PutKey(Begin(id, key), RecordKind::kState, key);
+    *at++ = kRefundTag;
+    segment_.Commit(PutVarint(PutVarint(at, static_cast<uint64_t>(step.units)), static_cast<uint64_t>(step.latest_ms)));
   }
   void Add(DefinitionChange change) { definitions_.push_back(std::move(change)); }
   // `round` is the limiter's own note of when it last called, which keeps its id from being listed twice.
@@ -124,16 +132,35 @@ class ChangeLog {
   uint64_t round_ = 1;
 };
 
+// The moment of a call, and where its changes go. Reads take one too, since any call may be the first to see that a
+// fixed window's period has ended.
+struct Operation {
+  Now now;
+  ChangeLog& changes;
+};
+
+// Where the changes of one key go.
+struct KeyLog {
+  ChangeLog& changes;
+  LimiterId id;
+  std::string_view key;
+
+  void SetState(const KeyState& state) const { changes.SetState(id, key, state); }
+  void RaiseMark(int64_t units, const KeyState& state) const { changes.RaiseMark(id, key, units, state); }
+  void AddCharge(const WindowCharge& step) const { changes.AddCharge(id, key, step); }
+  void Refund(const WindowRefund& step) const { changes.Refund(id, key, step); }
+};
+
+// A whole state, or a step from the one before.
+using KeyEffect = std::variant<KeyState, Step>;
+
 // One record of a segment.
 struct KeyChange {
   LimiterId id = 0;
   std::string key;
   // Where the record starts in its segment.
   size_t offset = 0;
-  // A step of a sliding window, or units by which a bucket's mark rises, or else the whole state.
-  std::optional<WindowStep> step;
-  int64_t raise = 0;
-  KeyState state;
+  KeyEffect effect;
 };
 
 class SegmentReader {
@@ -145,7 +172,8 @@ class SegmentReader {
   bool ok() const { return in_.ok(); }
 
  private:
-  void ReadEffect(RecordKind kind, KeyChange& change);
+  KeyEffect ReadEffect(RecordKind kind);
+  int64_t ReadUnits();
 
   ByteReader in_;
   size_t size_;

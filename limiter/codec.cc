@@ -24,7 +24,12 @@ void AppendAnchor(ByteBuffer& out, const Anchor& anchor) {
   AppendWide(out, anchor.femtos);
 }
 
-Anchor ReadAnchor(ByteReader& in) { return {.time_us = in.AtMost(kMaxTimeMs * 1000), .femtos = ReadWide(in)}; }
+// An odometer starts at 0 and has a top speed. One that is further on could overflow.
+Anchor ReadAnchor(ByteReader& in) {
+  const Anchor anchor = {.time_us = in.AtMost(kMaxTimeMs * 1000), .femtos = ReadWide(in)};
+  if (anchor.femtos > Rate::kMaxNanos * static_cast<uint64_t>(anchor.time_us)) in.Fail();
+  return anchor;
+}
 
 int64_t ReadTimeMs(ByteReader& in) {
   const int64_t time_ms = in.Signed();
@@ -69,7 +74,7 @@ std::optional<Definition> DecodeDefinition(std::string_view bytes) {
   Definition definition;
   Policy& policy = definition.policy;
   definition.name = in.Sized();
-  policy.algorithm = static_cast<Algorithm>(in.AtMost(static_cast<int64_t>(Algorithm::kFixedWindow)));
+  policy.algorithm = static_cast<Algorithm>(in.AtMost(std::ssize(AllAlgorithms()) - 1));
   policy.limit = in.AtMost(kMaxInteger);
   policy.window_ms = in.AtMost(kMaxWindowMs);
   policy.calendar = static_cast<CalendarUnit>(in.AtMost(static_cast<int64_t>(CalendarUnit::kMonth)));
@@ -107,7 +112,8 @@ std::optional<Tally> DecodeTally(std::string_view bytes) {
   for (int64_t* total : {&tally.totals.allowed, &tally.totals.denied, &tally.totals.charged, &tally.totals.refunded}) {
     *total = in.AtMost(kMaxInteger);
   }
-  tally.period.number = static_cast<uint64_t>(in.AtMost(kMaxInteger / 2));
+  // A period lasts a millisecond or more.
+  tally.period.number = static_cast<uint64_t>(in.AtMost(kMaxTimeMs / 2));
   tally.period.span.start_ms = ReadTimeMs(in);
   tally.period.span.end_ms = ReadTimeMs(in);
   if (tally.period.span.end_ms < tally.period.span.start_ms) in.Fail();
@@ -128,7 +134,7 @@ std::optional<OverrideRecord> DecodeOverride(std::string_view bytes) {
 }
 
 void AppendLogState(ByteBuffer& out, const KeyState& state) {
-  const ChargeLog& log = *state.log();
+  const ChargeLog& log = state.log();
   char* at = out.Reserve(1 + (3 * kMaxVarintBytes) + log.encoded().size());
   *at++ = static_cast<char>(kLogTag);
   at = PutVarint(at, state.high());
@@ -149,13 +155,6 @@ KeyState ReadState(ByteReader& in) {
   }
   in.Fail();
   return {};
-}
-
-bool BelongsTo(const KeyState& state, Algorithm algorithm) {
-  if (state.empty()) return true;
-  if (state.has_log()) return algorithm == Algorithm::kSlidingWindow;
-  if (algorithm == Algorithm::kTokenBucket || algorithm == Algorithm::kLeakyBucket) return true;
-  return state.high() <= kMaxTimeMs && state.low() >= 1 && state.low() <= kMaxInteger;
 }
 
 }  // namespace hotkv

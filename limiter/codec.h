@@ -45,9 +45,6 @@ inline void AppendState(ByteBuffer& out, const KeyState& state) {
 
 KeyState ReadState(ByteReader& in);
 
-// Whether a decoded state is one that this algorithm can hold.
-bool BelongsTo(const KeyState& state, Algorithm algorithm);
-
 // A page is a run of these: a key and its state.
 inline void AppendPageEntry(ByteBuffer& page, std::string_view key, const KeyState& state) {
   page.Commit(PutBytes(PutVarint(page.Reserve(kMaxVarintBytes + key.size()), key.size()), key));

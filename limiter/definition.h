@@ -4,8 +4,7 @@
 #include <cstdint>
 #include <string>
 
-#include "limiter/algorithms/bucket.h"
-#include "limiter/algorithms/fixed_window.h"
+#include "limiter/algorithms/odometer.h"
 #include "limiter/policy.h"
 
 namespace hotkv {
@@ -17,9 +16,8 @@ using LimiterId = uint64_t;
 struct Definition {
   std::string name;
   Policy policy;
-  // A bucket's odometer when its rate last changed.
+  // These two are parts of the Odometer.
   Anchor anchor{};
-  // A sliding window's horizon when its policy last changed.
   int64_t floor_ms = 0;
   // The config file owns this limiter.
   bool declared = false;

@@ -17,6 +17,11 @@ constexpr int64_t SaturatingAdd(int64_t a, int64_t b) { return b > kMaxInteger -
 
 constexpr int64_t Saturate(Uint128 value) { return value > kMaxInteger ? kMaxInteger : static_cast<int64_t>(value); }
 
+// Usage that need not be whole is counted in femtos: 1e-15 of a unit.
+inline constexpr uint64_t kFemtosPerUnit = 1'000'000'000'000'000;
+constexpr Uint128 ToFemtos(int64_t units) { return Uint128{static_cast<uint64_t>(units)} * kFemtosPerUnit; }
+inline constexpr Uint128 kMaxFemtos = ToFemtos(kMaxInteger);
+
 template <typename Number>
 constexpr Number DivideRoundingUp(Number dividend, Number divisor) {
   return dividend == 0 ? 0 : ((dividend - 1) / divisor) + 1;

@@ -14,21 +14,21 @@ size_t NodeBytes(const std::string& key) {
 void Overrides::Set(const Key& key, const Override& value) {
   const auto [at, added] = map_.insert_or_assign(std::string(key.bytes), value);
   if (!added) return;
-  index_.Put(key, KeyState(0, std::bit_cast<uint64_t>(&at->second)));
+  index_.Insert(key).value = &at->second;
   memory_.Replace(0, NodeBytes(at->first));
 }
 
 void Overrides::Remove(const Key& key) {
   const auto at = map_.find(key.bytes);
   if (at == map_.end()) return;
-  index_.Put(key, KeyState());
+  index_.Erase(key, *index_.Find(key));
   Erase(at);
 }
 
 size_t Overrides::FreeSome() {
   if (index_.size() > 0) return index_.FreeOneShard();
   size_t count = 0;
-  for (; count < Shard::kMaxEntries && !map_.empty(); ++count) Erase(map_.begin());
+  for (; count < kMaxShardEntries && !map_.empty(); ++count) Erase(map_.begin());
   return count;
 }
 

@@ -6,14 +6,14 @@
 #include <map>
 #include <string>
 
-#include "limiter/algorithms/bucket.h"
-#include "limiter/keys/key_table.h"
+#include "limiter/algorithms/drain.h"
+#include "limiter/keys/hash_table.h"
 
 namespace hotkv {
 
 struct Override {
   int64_t limit = 0;
-  // Only in a bucket.
+  // Only where the algorithm has a drain.
   Drain drain{};
 };
 
@@ -25,13 +25,13 @@ class Overrides {
   Overrides(uint64_t seed, MemoryMeter& memory) : index_(seed, memory), memory_(memory) {}
 
   const Override* Find(const Key& key) {
-    const Entry* entry = index_.Find(key);
-    return entry == nullptr ? nullptr : std::bit_cast<const Override*>(entry->state.low());
+    const auto* entry = index_.Find(key);
+    return entry == nullptr ? nullptr : entry->value;
   }
   void Set(const Key& key, const Override& value);
   void Remove(const Key& key);
 
-  // Frees some, and returns how many. As with KeyTable::FreeOneShard, there is no way back.
+  // Frees some, and returns how many. As with HashTable::FreeOneShard, there is no way back.
   size_t FreeSome();
 
   const Map& map() const { return map_; }
@@ -41,8 +41,7 @@ class Overrides {
   void Erase(Map::iterator at);
 
   Map map_;
-  // Each entry's low word is the address of its value in the map.
-  KeyTable index_;
+  HashTable<const Override*> index_;
   MemoryMeter& memory_;
 };
 

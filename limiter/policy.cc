@@ -2,18 +2,19 @@
 
 #include <array>
 
+#include "limiter/algorithms/all.h"
 #include "limiter/algorithms/calendar.h"
 #include "limiter/text.h"
 
 namespace hotkv {
 namespace {
 
-constexpr auto kAlgorithmFacts = std::to_array<AlgorithmFacts>({
-    {"sliding_window", "sliding sliding_log sliding_window_log rolling_window", "", true, false, true},
-    {"token_bucket", "token", "REFILL", true, false, false},
-    {"leaky_bucket", "leaky", "DRAIN", true, false, false},
-    {"fixed_window", "fixed", "", false, true, false},
-});
+template <typename... Algorithms>
+constexpr std::array<AlgorithmFacts, sizeof...(Algorithms)> CollectFacts(const std::variant<Algorithms...>* /*any*/) {
+  return {Algorithms::kFacts...};
+}
+
+constexpr std::array kAlgorithmFacts = CollectFacts(static_cast<AnyAlgorithm*>(nullptr));
 constexpr std::array<std::string_view, 4> kCalendarNames = {"", "day", "week", "month"};
 
 }  // namespace
@@ -45,13 +46,14 @@ std::optional<std::string> FindFault(const Policy& policy) {
     if (policy.window_ms > kMaxWindowMs) return "window_ms too large (max 3155760000000)";
     if (!policy.time_zone.empty()) return "TZ needs ALGO fixed_window and a window of day, week or month";
   } else {
-    if (policy.algorithm != Algorithm::kFixedWindow) return "a window of day, week or month needs ALGO fixed_window";
+    if (!FactsOf(policy.algorithm).has_periods) return "a window of day, week or month needs ALGO fixed_window";
     if (policy.window_ms != 0) return "a window is either milliseconds or a calendar unit";
     if (!IsKnownTimeZone(policy.time_zone)) {
       return "unknown time zone " + Quoted(policy.time_zone) + ": use an IANA name from tzdata, such as Europe/Berlin";
     }
   }
-  if (policy.rate && !policy.is_bucket()) return "a rate needs ALGO token_bucket or leaky_bucket";
+  if (policy.rate && FactsOf(policy.algorithm).rate_option.empty())
+    return "a rate needs ALGO token_bucket or leaky_bucket";
   if (policy.max_keys < 0) return "invalid MAXKEYS (must be > 0)";
   return std::nullopt;
 }

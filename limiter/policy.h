@@ -22,15 +22,15 @@ enum class Algorithm : uint8_t { kSlidingWindow = 0, kTokenBucket = 1, kLeakyBuc
 struct AlgorithmFacts {
   std::string_view name;
   // Other names that a config file may use, parted by blanks.
-  std::string_view synonyms;
+  std::string_view synonyms{};
   // The option of DEFINE that sets its rate; empty if it has none.
-  std::string_view rate_option;
+  std::string_view rate_option{};
   // HotKV has it, so CREATE does.
-  bool in_create;
+  bool in_create = false;
   // Usage belongs to a period, which may be a calendar unit.
-  bool has_periods;
+  bool has_periods = false;
   // A key keeps each charge with its time.
-  bool keeps_charges;
+  bool keeps_charges = false;
 };
 // In the order of Algorithm.
 std::span<const AlgorithmFacts> AllAlgorithms();
@@ -59,8 +59,6 @@ struct Policy {
   // 0 means no cap.
   int64_t max_keys = 0;
   bool shadow = false;
-
-  bool is_bucket() const { return algorithm == Algorithm::kTokenBucket || algorithm == Algorithm::kLeakyBucket; }
 
   bool operator==(const Policy&) const = default;
 };

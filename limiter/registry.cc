@@ -4,7 +4,18 @@
 #include <bit>
 #include <utility>
 
+#include "limiter/sweeper.h"
+
 namespace hotkv {
+namespace {
+
+void PrefetchWhole(const Limiter& limiter) {
+  constexpr size_t kCacheLineBytes = 64;
+  for (size_t at = 0; at < sizeof limiter; at += kCacheLineBytes)
+    PrefetchLine(reinterpret_cast<const char*>(&limiter) + at);
+}
+
+}  // namespace
 
 Limiter* Registry::Create(Definition definition, const Operation& operation) {
   if (by_id_.size() >= max_limiters_) return nullptr;
@@ -14,7 +25,8 @@ Limiter* Registry::Create(Definition definition, const Operation& operation) {
 void Registry::Drop(Limiter& limiter, const Operation& operation) {
   operation.changes.Add({.kind = DefinitionChange::Kind::kDrop, .id = limiter.id()});
   last_found_ = nullptr;
-  by_name_.Put(by_name_.Hash(limiter.name()), KeyState());
+  const Key name = by_name_.Hash(limiter.name());
+  by_name_.Erase(name, *by_name_.Find(name));
   dropped_.push_back(std::move(by_id_.extract(limiter.id()).mapped()));
   // Most limiters are small, and a flood of CREATE and DROP must not pile them up.
   FreeDropped();
@@ -37,7 +49,7 @@ void Registry::Prefetch(std::span<Lookahead> commands) {
   for (const Lookahead& command : commands) {
     const Limiter* limiter = many || count == 0 ? Find(command.name) : commands[0].limiter;
     if (limiter == nullptr) continue;
-    if (many) limiter->PrefetchSelf();
+    if (many) PrefetchWhole(*limiter);
     commands[count].hash = HashKey(command.key, seed_).hash;
     commands[count++].limiter = limiter;
   }
@@ -54,9 +66,9 @@ void Registry::Prefetch(std::span<Lookahead> commands) {
 void Registry::PrefetchNames(std::span<Lookahead> commands) const {
   for (Lookahead& command : commands) {
     command.hash = by_name_.Hash(command.name).hash;
-    by_name_.Prefetch(command.hash, 0);
+    by_name_.PrefetchIndex(command.hash);
   }
-  for (const Lookahead& command : commands) by_name_.Prefetch(command.hash, 1);
+  for (const Lookahead& command : commands) by_name_.PrefetchEntry(command.hash);
 }
 
 Limiter* Registry::Load(LimiterId id, Definition definition) {
@@ -71,7 +83,7 @@ Limiter* Registry::FindById(LimiterId id) const {
 
 bool Registry::FreeDropped() {
   if (dropped_.empty()) return false;
-  if (!dropped_.back()->FreeSome()) dropped_.pop_back();
+  if (!Sweeper::FreeSome(*dropped_.back())) dropped_.pop_back();
   return true;
 }
 
@@ -82,17 +94,18 @@ size_t Registry::CountKeys() const {
 }
 
 Limiter* Registry::Search(std::string_view name) {
-  const Entry* entry = by_name_.Find(by_name_.Hash(name));
+  const auto* entry = by_name_.Find(by_name_.Hash(name));
   if (entry == nullptr) return nullptr;
   last_name_ = entry->key.view();
-  last_found_ = std::bit_cast<Limiter*>(entry->state.low());
+  last_found_ = entry->value;
   return last_found_;
 }
 
 Limiter* Registry::Add(std::unique_ptr<Limiter> limiter) {
   Limiter* added = limiter.get();
   last_found_ = nullptr;
-  by_name_.Put(by_name_.Hash(added->name()), KeyState(0, std::bit_cast<uint64_t>(added)));
+  HOTKV_ASSERT(Search(added->name()) == nullptr);
+  by_name_.Insert(by_name_.Hash(added->name())).value = added;
   by_id_.emplace(added->id(), std::move(limiter));
   return added;
 }

@@ -66,10 +66,10 @@ class Registry final : public Catalog {
   LimiterId next_id_;
   size_t max_limiters_ = std::numeric_limits<size_t>::max();
   ById by_id_;
-  // Each entry's low word is the address of its limiter. max_limiters bounds it, so it stays out of the cap on memory.
+  // max_limiters bounds the names, so they stay out of the cap on memory.
   MemoryBudget uncapped_;
   MemoryMeter names_memory_{uncapped_};
-  KeyTable by_name_{seed_, names_memory_};
+  HashTable<Limiter*> by_name_{seed_, names_memory_};
   // The name points into by_name_, so that comparing it touches no limiter.
   Limiter* last_found_ = nullptr;
   std::string_view last_name_;

@@ -1,31 +1,132 @@
 #include "limiter/sweeper.h"
 
+#include <algorithm>
+#include <optional>
+#include <utility>
+
 namespace hotkv {
 namespace {
 
-constexpr int64_t kShortestRestUs = 1'000'000;
-constexpr int64_t kRestNsPerKey = 400;
+// Tells the dead keys from the live, and learns when the first of the live ones will run out.
+template <Gauge G, typename OwnWait>
+class Reaper {
+ public:
+  // For a key that does not follow the limiter's odometer, `own_wait` gives the milliseconds that it has left.
+  Reaper(const G& gauge, OwnWait own_wait, Now now) : gauge_(gauge), own_wait_(own_wait), now_(now) {}
+
+  bool IsDead(const Entry& entry) {
+    if (const std::optional<int64_t> wait_ms = own_wait_(entry)) {
+      if (*wait_ms > 0) wait_ms_ = std::min(wait_ms_, *wait_ms);
+      return *wait_ms == 0;
+    }
+    const Mark mark = G::MarkOf(entry.value);
+    if (gauge_.HasPassed(mark)) return true;
+    lowest_ = any_live_ ? std::min(lowest_, mark) : mark;
+    any_live_ = true;
+    return false;
+  }
+
+  int64_t FirstDeathUs() const {
+    const int64_t wait_ms = any_live_ ? std::min(wait_ms_, gauge_.WaitUntilPassed(lowest_)) : wait_ms_;
+    // The wait was rounded up, and this time must not lie after the death.
+    return (now_.steady_ms() + std::min(wait_ms, kMaxWindowMs) - 1) * 1000;
+  }
+
+ private:
+  using Mark = decltype(G::MarkOf(KeyState()));
+
+  const G& gauge_;
+  OwnWait own_wait_;
+  Now now_;
+  Mark lowest_ = 0;
+  bool any_live_ = false;
+  int64_t wait_ms_ = kMaxInteger;
+};
+
+template <Gauge G>
+int64_t WaitUntilIdle(const G& gauge, const KeyState& state) {
+  return gauge.HasPassed(G::MarkOf(state)) ? 0 : gauge.WaitUntilPassed(G::MarkOf(state));
+}
 
 }  // namespace
 
-int64_t Sweeper::RestUs(size_t keys) { return kShortestRestUs + (static_cast<int64_t>(keys) * kRestNsPerKey / 1000); }
+bool Sweeper::Step(const Limiters& limiters, int64_t now_us) {
+  if (now_us < next_round_us_) return false;
+  size_t work = 0;
+  const bool finished = limiters(place_, [&](uint64_t place, Limiter& limiter, const Operation& operation) {
+    if (std::exchange(place_, place) != place) hash_ = 0;
+    do {
+      if (work >= kSliceWork) return false;
+      constexpr size_t kWorkPerShard = 8;
+      const Swept swept = SweepShard(limiter, hash_, operation);
+      work += kWorkPerShard + swept.looked_at;
+      hash_ = swept.last_hash + 1;
+    } while (hash_ != 0);
+    keys_ += limiter.keys().size();
+    return true;
+  });
+  if (!finished) return true;
+  constexpr int64_t kShortestRestUs = 1'000'000;
+  constexpr int64_t kRestNsPerKey = 400;
+  next_round_us_ = now_us + kShortestRestUs + (static_cast<int64_t>(keys_) * kRestNsPerKey / 1000);
+  place_ = hash_ = keys_ = 0;
+  return false;
+}
 
 bool Sweeper::Step(Registry& registry, const Operation& operation) {
-  size_t work = 0;
-  while (work < kSliceWork && registry.FreeDropped()) work += Shard::kMaxEntries;
-
-  if (!walk_ && operation.now.steady_us >= next_round_us_) walk_.emplace();
-  while (walk_ && work < kSliceWork) {
-    if (Limiter* limiter = walk_->Current(registry)) {
-      const Limiter::Swept swept = limiter->SweepShard(walk_->hash(), operation);
-      walk_->MovePast(swept.last_hash);
-      work += kWorkPerShard + swept.looked_at;
-    } else {
-      walk_.reset();
-      next_round_us_ = operation.now.steady_us + RestUs(registry.CountKeys());
-    }
+  for (size_t work = 0; registry.FreeDropped();) {
+    work += kMaxShardEntries;
+    if (work >= kSliceWork) return true;
   }
-  return work >= kSliceWork;
+  if (operation.now.steady_us < next_round_us_) return false;
+  const auto limiters = [&](uint64_t first_id, const Visitor& visit) {
+    return std::all_of(registry.limiters().lower_bound(first_id), registry.limiters().end(),
+                       [&](const auto& entry) { return visit(entry.first, *entry.second, operation); });
+  };
+  return Step(limiters, operation.now.steady_us);
+}
+
+void Sweeper::SweepAll(Limiter& limiter, const Operation& operation) {
+  uint64_t hash = 0;
+  do {
+    hash = SweepShard(limiter, hash, operation).last_hash + 1;
+  } while (hash != 0);
+}
+
+bool Sweeper::SearchForRoom(Limiter& limiter, uint64_t hash, const Operation& operation) {
+  if (operation.now.steady_us < limiter.next_search_us_) return false;
+  const size_t before = limiter.keys_.size();
+  const size_t looked_at = SweepShard(limiter, hash, operation).looked_at;
+  // A search that frees little earns a rest, or a flood of new keys would pay for a whole shard with each one.
+  constexpr size_t kEntriesPerRestUs = 16;
+  if (before - limiter.keys_.size() < looked_at / 8) {
+    limiter.next_search_us_ = operation.now.steady_us + static_cast<int64_t>(looked_at / kEntriesPerRestUs);
+  }
+  return true;
+}
+
+bool Sweeper::FreeSome(Limiter& dropped) {
+  if (dropped.keys_.size() > 0) {
+    dropped.keys_.FreeOneShard();
+  } else {
+    dropped.overrides_.FreeSome();
+  }
+  return dropped.keys_.size() > 0 || !dropped.overrides_.empty();
+}
+
+Sweeper::Swept Sweeper::SweepShard(Limiter& limiter, uint64_t hash, const Operation& operation) {
+  limiter.counters_.ForgetOldDenials(operation.now);
+  const bool has_own_odometers = limiter.meter_.drain() != nullptr && !limiter.overrides_.empty();
+  const auto own_wait = [&](const Entry& entry) -> std::optional<int64_t> {
+    const Override* own = has_own_odometers ? limiter.overrides_.Find(limiter.Hash(entry.key.view())) : nullptr;
+    if (own == nullptr) return std::nullopt;
+    return limiter.WithGauge(own, operation, [&](const auto& gauge) { return WaitUntilIdle(gauge, entry.value); });
+  };
+  return limiter.WithGauge(nullptr, operation, [&](const auto& gauge) {
+    KeyTable& keys = limiter.keys_;
+    return Swept{.last_hash = keys.ShardEnd(hash),
+                 .looked_at = keys.Sweep(hash, operation.now.steady_us, Reaper(gauge, own_wait, operation.now))};
+  });
 }
 
 }  // namespace hotkv

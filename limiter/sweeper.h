@@ -1,28 +1,50 @@
 #pragma once
 
 #include <cstdint>
-#include <optional>
+#include <functional>
 
 #include "limiter/registry.h"
-#include "limiter/walk.h"
 
 namespace hotkv {
 
-// Frees idle keys and dropped limiters, in slices. A round starts about once a second (every five with ten million
-// keys), and passes over the shards in which nothing can have run out.
+// Frees idle keys and dropped limiters, in slices. None of it is logged: a stored key that has run out is as good as
+// absent. A round starts about once a second (every five with ten million keys), and passes over the shards in which
+// nothing can have run out.
 class Sweeper {
  public:
-  // Work is counted, not timed, in entries looked at.
-  static constexpr size_t kSliceWork = 8000;
-  static constexpr size_t kWorkPerShard = 8;
-  // The pause after a round that left this many keys.
-  static int64_t RestUs(size_t keys);
+  // Gets a limiter, and a number that is its place in the host's order. False ends the slice.
+  using Visitor = std::function<bool(uint64_t place, Limiter& limiter, const Operation& operation)>;
+  // Offers the host's limiters in order, from a place on, until the visitor says false. True if it came to the end.
+  using Limiters = std::function<bool(uint64_t first_place, const Visitor& visit)>;
 
-  // Does under a millisecond of whatever is due. True if more is waiting.
+  // Each does under a millisecond of whatever is due, and is true if more is waiting. Limiters may come and go between
+  // two steps. `now_us` is any clock that does not go back.
+  bool Step(const Limiters& limiters, int64_t now_us);
   bool Step(Registry& registry, const Operation& operation);
 
+  // For when nobody waits, since it takes time in proportion to the keys.
+  static void SweepAll(Limiter& limiter, const Operation& operation);
+  // For a limiter that is full: keys that have run out should not hold a place until the next round. False if it has
+  // not looked, because it did a moment ago.
+  [[gnu::noinline]] static bool SearchForRoom(Limiter& limiter, uint64_t hash, const Operation& operation);
+  // Frees a shard's worth of a dropped limiter. False once what is left is cheap to destroy.
+  static bool FreeSome(Limiter& dropped);
+
  private:
-  std::optional<Walk> walk_;
+  // Work is counted, not timed, in entries looked at.
+  static constexpr size_t kSliceWork = 8000;
+
+  struct Swept {
+    uint64_t last_hash = 0;
+    size_t looked_at = 0;
+  };
+  // Frees the idle keys of the shard that holds `hash`.
+  static Swept SweepShard(Limiter& limiter, uint64_t hash, const Operation& operation);
+
+  uint64_t place_ = 0;
+  uint64_t hash_ = 0;
+  // Those that this round has left so far.
+  size_t keys_ = 0;
   int64_t next_round_us_ = 0;
 };
 

@@ -14,7 +14,7 @@
 
 namespace hotkv {
 
-inline constexpr int kStoreFormat = 1;
+inline constexpr int kStoreFormat = 2;
 
 // The one row of the default family, written with every batch. It says which pages and journal rows make up the state;
 // any others are left over from unfinished work.

@@ -10,6 +10,8 @@
 #include <utility>
 #include <vector>
 
+#include "limiter/applier.h"
+#include "limiter/sweeper.h"
 #include "limiter/text.h"
 
 namespace hotkv {
@@ -51,12 +53,6 @@ class Loader {
     uint64_t last_hash;
     uint64_t position;
   };
-  struct Pending {
-    KeyChange change;
-    Limiter* limiter = nullptr;
-    Key key;
-  };
-
   static absl::Status CheckCount(std::string_view what, uint64_t found, uint64_t expected) {
     if (found == expected) return absl::OkStatus();
     return absl::DataLossError(fmt::format("found {} {} where there should be {}", found, what, expected));
@@ -84,11 +80,11 @@ class Loader {
 
   absl::Status LoadOverride(std::string_view row, LimiterId id, std::string_view rest, std::string_view value) {
     Limiter* limiter = registry_.FindById(id);
-    const std::optional<OverrideRecord> record = DecodeOverride(value);
-    if (limiter == nullptr || !record || !rest.starts_with(kOverrideMark) || rest.size() - 1 > kMaxKeyBytes) {
+    const bool well_named = limiter != nullptr && rest.starts_with(kOverrideMark);
+    if (well_named && !Wanted(limiter->Hash(rest.substr(1)).hash)) return absl::OkStatus();
+    if (!well_named || !Applier(*limiter).LoadOverride(rest.substr(1), value)) {
       return Damaged(Family::kLimiters, row, "is not an override of a known limiter");
     }
-    if (const Key key = limiter->Hash(rest.substr(1)); Wanted(key.hash)) limiter->LoadOverride(key, *record);
     return absl::OkStatus();
   }
 
@@ -99,11 +95,12 @@ class Loader {
     ByteReader in(value);
     for (uint64_t least = 0; !in.empty(); ++tallies_) {
       const uint64_t place = in.Varint();
-      const std::optional<Tally> tally = DecodeTally(in.Sized());
+      const std::string_view tally = in.Sized();
       const bool in_place = well_named && place >= least && place < kTalliesPerRow;
       Limiter* limiter = in_place ? registry_.FindById((*group * kTalliesPerRow) + place) : nullptr;
-      if (limiter == nullptr || !tally) return Damaged(Family::kCounters, row, "is not the totals of a known limiter");
-      limiter->LoadTally(*tally);
+      if (limiter == nullptr || !Applier(*limiter).LoadTally(tally)) {
+        return Damaged(Family::kCounters, row, "is not the totals of a known limiter");
+      }
       least = place + 1;
     }
     return absl::OkStatus();
@@ -128,49 +125,29 @@ class Loader {
         *last_hash >= options_.first_hash && (stamps.empty() || stamps.back().last_hash < options_.last_hash);
     stamps.push_back({.last_hash = *last_hash, .position = position});
     latest_stamp_ = std::max(latest_stamp_, position);
-    if (wanted && !limiter->LoadPage(in.Bytes(in.remaining()), options_.first_hash, options_.last_hash)) {
+    if (wanted && !Applier(*limiter).LoadPage(in.Bytes(in.remaining()), options_.first_hash, options_.last_hash)) {
       return Damaged(Family::kKeys, row, "holds a damaged key of limiter " + Quoted(limiter->name()));
     }
     return absl::OkStatus();
   }
 
   // Whether the key's page was made after this record, and so holds its effect.
-  bool IsFolded(const Pending& pending) {
-    const uint64_t position = position_ + pending.change.offset;
+  bool IsFolded(const KeyChange& change, uint64_t hash) {
+    const uint64_t position = position_ + change.offset;
     if (position >= latest_stamp_) return false;
-    const std::vector<Stamp>& stamps = stamps_[pending.change.id];
-    const auto stamp = std::ranges::lower_bound(stamps, pending.key.hash, {}, &Stamp::last_hash);
+    const std::vector<Stamp>& stamps = stamps_[change.id];
+    const auto stamp = std::ranges::lower_bound(stamps, hash, {}, &Stamp::last_hash);
     return stamp != stamps.end() && position < stamp->position;
-  }
-
-  // Reads the next records that have to be applied; none at the end.
-  std::span<Pending> ReadGroup(SegmentReader& reader) {
-    size_t count = 0;
-    Limiter* limiter = nullptr;
-    while (count < group_.size() && reader.Next(group_[count].change)) {
-      Pending& pending = group_[count];
-      if (limiter == nullptr || limiter->id() != pending.change.id) limiter = registry_.FindById(pending.change.id);
-      if (limiter == nullptr) continue;
-      pending.limiter = limiter;
-      pending.key = limiter->Hash(pending.change.key);
-      if (Wanted(pending.key.hash) && !IsFolded(pending)) ++count;
-    }
-    return std::span(group_).first(count);
   }
 
   absl::Status Replay(std::string_view row, std::string_view segment) {
     if (row != RowKey(position_)) return Damaged(Family::kJournal, row, "does not follow the row before it");
-    SegmentReader reader(segment);
-    for (std::span<Pending> group = ReadGroup(reader); !group.empty(); group = ReadGroup(reader)) {
-      for (int stage = 0; stage < KeyTable::kPrefetchStages; ++stage) {
-        for (const Pending& pending : group) pending.limiter->Prefetch(pending.key.hash, stage);
-      }
-      for (Pending& pending : group) {
-        if (pending.limiter->Apply(pending.key, pending.change)) continue;
-        return Damaged(Family::kJournal, row, "does not fit a key of limiter " + Quoted(pending.limiter->name()));
-      }
+    const Applier::Targets targets = {
+        .find = [this](LimiterId id) { return registry_.FindById(id); },
+        .wants = [this](const KeyChange& change, uint64_t hash) { return Wanted(hash) && !IsFolded(change, hash); }};
+    if (!Applier::Replay(segment, targets)) {
+      return Damaged(Family::kJournal, row, "holds a record that is damaged, or does not fit its key");
     }
-    if (!reader.ok()) return Damaged(Family::kJournal, row, "holds a damaged record");
     position_ += segment.size();
     return absl::OkStatus();
   }
@@ -185,7 +162,6 @@ class Loader {
   uint64_t page_bytes_ = 0;
   std::unordered_map<LimiterId, std::vector<Stamp>> stamps_;
   uint64_t latest_stamp_ = 0;
-  std::array<Pending, 32> group_;
 };
 
 absl::StatusOr<Recovered> RecoverLimiters(Store& store, const RecoveryOptions& options) {
@@ -203,8 +179,8 @@ size_t FreeIdleKeys(Registry& registry, Now now) {
     // A fixed window has to move to its next period where that is logged, so the move is undone here.
     const Tally stored = limiter->tally();
     ChangeLog unsaved;
-    limiter->SweepAll({now, unsaved});
-    limiter->LoadTally(stored);
+    Sweeper::SweepAll(*limiter, {now, unsaved});
+    Applier(*limiter).LoadTally(stored);
   }
   return before - registry.memory().bytes();
 }

@@ -44,10 +44,12 @@ absl::StatusOr<int> CheckStoreFormat(const fs::path& store_path) {
 }
 
 absl::Status WriteStoreFormat(const fs::path& store_path) {
-  const absl::StatusOr<File> file = File::Open(store_path / kFormatFile, O_WRONLY | O_CREAT | O_TRUNC);
+  const fs::path staged = store_path / "FORMAT.new";
+  const absl::StatusOr<File> file = File::Open(staged, O_WRONLY | O_CREAT | O_TRUNC);
   if (!file.ok()) return file.status();
   absl::Status status = file->Write(fmt::format("{}{}\n", kFormatPrefix, kStoreFormat));
   if (status.ok()) status = file->Sync();
+  if (status.ok()) status = Rename(staged, store_path / kFormatFile);
   return status.ok() ? SyncDirectory(store_path) : status;
 }
 

@@ -13,7 +13,7 @@ inline constexpr std::string_view kFormatFile = "FORMAT";
 
 // Reads a store's format without touching it, as opening it would. Unimplemented if it is newer than this program.
 absl::StatusOr<int> CheckStoreFormat(const std::filesystem::path& store_path);
-// Marks the store as whole, and as having this program's format.
+// Marks the store as whole, and as having this program's format, in one step that a crash cannot cut.
 absl::Status WriteStoreFormat(const std::filesystem::path& store_path);
 
 // DataLoss if the path at which a directory was opened no longer leads to it.

@@ -62,6 +62,7 @@ std::optional<Batch> WriteBehind::NextBatch(Now now, bool hurry) {
 }
 
 void WriteBehind::OnSaved() {
+  HOTKV_ASSERT(out_ && out_->ticket >= saved_.ticket);
   saved_ = std::exchange(out_, std::nullopt).value();
   if (phase_ != Phase::kOverflowed || before_gap_) return;
   changes_.ClearSegment();

@@ -5,9 +5,9 @@
 #include <optional>
 
 #include "limiter/registry.h"
-#include "limiter/walk.h"
 #include "storage/fold.h"
 #include "storage/layout.h"
+#include "storage/walk.h"
 
 namespace hotkv {
 

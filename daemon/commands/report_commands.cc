@@ -6,6 +6,7 @@
 #include "daemon/commands/decision_fields.h"
 #include "daemon/commands/handlers.h"
 #include "limiter/policy_fields.h"
+#include "limiter/account.h"
 
 namespace hotkv {
 namespace {
@@ -52,7 +53,7 @@ void DescribeLimiter(const Call& call, Limiter& limiter) {
 }
 
 void DescribeKey(const Call& call, Limiter& limiter, const Key& key) {
-  const auto fields = FieldsOf(limiter.LongPeek(key, call.operation));
+  const auto fields = FieldsOf(Account(limiter, key, call.operation).LongPeek());
   call.reply.Map(fields.size() + 1);
   for (size_t i = 0; i < fields.size(); ++i) call.reply.Field(kDecisionFieldNames.at(i), fields.at(i));
   const std::optional<int64_t> own_limit = limiter.OverrideOf(key);

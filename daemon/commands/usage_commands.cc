@@ -6,6 +6,7 @@
 #include "daemon/commands/checks.h"
 #include "daemon/commands/decision_fields.h"
 #include "daemon/commands/handlers.h"
+#include "limiter/account.h"
 #include "limiter/check_all.h"
 #include "limiter/text.h"
 
@@ -49,7 +50,7 @@ void RunCheck(const Call& call) {
   if (!CheckNameAndKey(call)) return;
   if (call.arguments.size() > 3 && !ReadIntegerOption(call, 3, "COST", {.error = kInvalidCost}, cost)) return;
   if (Limiter* limiter = FindLimiter(call, call.arguments[1])) {
-    ReplyWith(call, *limiter, limiter->Check(limiter->Hash(call.arguments[2]), cost, call.operation));
+    ReplyWith(call, *limiter, Account(*limiter, limiter->Hash(call.arguments[2]), call.operation).Check(cost));
   }
 }
 
@@ -79,14 +80,14 @@ void RunCheckAll(const Call& call) {
 void RunPeek(const Call& call) {
   if (!CheckNameAndKey(call)) return;
   if (Limiter* limiter = FindLimiter(call, call.arguments[1])) {
-    call.reply.Integers(FieldsOf(limiter->Peek(limiter->Hash(call.arguments[2]), call.operation)));
+    call.reply.Integers(FieldsOf(Account(*limiter, limiter->Hash(call.arguments[2]), call.operation).Peek()));
   }
 }
 
 void RunReset(const Call& call) {
   if (!CheckNameAndKey(call)) return;
   if (Limiter* limiter = FindLimiter(call, call.arguments[1])) {
-    limiter->Reset(limiter->Hash(call.arguments[2]), call.operation);
+    Account(*limiter, limiter->Hash(call.arguments[2]), call.operation).Reset();
     call.reply.Ok();
   }
 }
@@ -100,7 +101,8 @@ void RunAdjust(const Call& call) {
     return;
   }
   if (Limiter* limiter = FindLimiter(call, call.arguments[1])) {
-    ReplyWith(call, *limiter, limiter->Adjust(limiter->Hash(call.arguments[2]), delta, age_ms, call.operation));
+    ReplyWith(call, *limiter,
+              Account(*limiter, limiter->Hash(call.arguments[2]), call.operation).Adjust(delta, age_ms));
   }
 }
 

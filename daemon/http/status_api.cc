@@ -8,6 +8,7 @@
 #include "daemon/http/json.h"
 #include "limiter/policy_fields.h"
 #include "limiter/text.h"
+#include "limiter/account.h"
 
 namespace hotkv::http {
 namespace {
@@ -139,7 +140,7 @@ void ServeKey(Exchange& exchange) {
   // Weighed, not peeked, so that a shadow limiter shows what it would do.
   exchange.Reply(kJson, BodyOf({{"limiter", LimiterJson(*limiter, exchange.operation())},
                                 {"key", NameJson(*bytes)},
-                                {"decision", DecisionJson(limiter->Weigh(key, 1, exchange.operation()))},
+                                {"decision", DecisionJson(Account(*limiter, key, exchange.operation()).Weigh(1))},
                                 {"override", JsonIf(own_limit.has_value(), own_limit.value_or(0))},
                                 {"time_ms", exchange.now.wall_ms()}}));
 }

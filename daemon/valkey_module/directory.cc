@@ -90,13 +90,10 @@ std::vector<std::string> Directory::Names(int database) const {
   return names;
 }
 
-bool Directory::Visit(uintptr_t& cursor, const std::function<bool(Value&)>& visit) {
+bool Directory::Visit(uintptr_t first, const std::function<bool(uintptr_t, Value&)>& visit) {
   const std::lock_guard lock(mutex_);
-  for (auto at = listings_.lower_bound(cursor); at != listings_.end(); ++at) {
-    cursor = at->first;
-    if (!visit(*at->second.value)) return false;
-  }
-  return true;
+  return std::all_of(listings_.lower_bound(first), listings_.end(),
+                     [&](const auto& entry) { return visit(entry.first, *entry.second.value); });
 }
 
 void Directory::MarkTimeAsOwed(const Value& value) {

@@ -44,9 +44,9 @@ class Directory {
   // In byte order.
   std::vector<std::string> Names(int database) const;
 
-  // Calls `visit` with each value from `cursor` on until it says false, and leaves the cursor at that value. True if
-  // it came to the end. No value is freed meanwhile, so `visit` must not call the engine.
-  bool Visit(uintptr_t& cursor, const std::function<bool(Value&)>& visit);
+  // Calls `visit` with each value and its address, from `first` on, until it says false. True if it came to the end.
+  // No value is freed meanwhile, so `visit` must not call the engine.
+  bool Visit(uintptr_t first, const std::function<bool(uintptr_t, Value&)>& visit);
 
   // A replica cannot tell how old a limiter that it loaded is, so the primary sends it the time afterwards.
   void MarkTimeAsOwed(const Value& value);

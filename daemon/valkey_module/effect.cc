@@ -4,6 +4,7 @@
 #include <utility>
 #include <vector>
 
+#include "limiter/applier.h"
 #include "limiter/codec.h"
 
 namespace hotkv::valkey {
@@ -46,11 +47,6 @@ void AppendOverridePart(ByteBuffer& out, std::string_view key, std::string_view 
   out.AppendSized(record);
 }
 
-// An odometer starts at 0 and has a top speed. One that is further on could overflow.
-bool IsReachable(const Anchor& anchor) {
-  return anchor.time_us <= kLatestUs && anchor.femtos <= Rate::kMaxNanos * static_cast<uint64_t>(anchor.time_us);
-}
-
 EffectFault Damaged(std::string_view what) { return {"the data is damaged: bad " + std::string(what)}; }
 
 class EffectReader {
@@ -82,12 +78,12 @@ class EffectReader {
 
   Fault Define(std::string_view bytes) {
     std::optional<Definition> definition = DecodeDefinition(bytes);
-    if (!definition || definition->declared || !IsReachable(definition->anchor)) return Damaged("definition");
+    if (!definition || definition->declared) return Damaged("definition");
     definition->name = target_.name;
     if (!target_.limiter) {
       target_.limiter = std::make_unique<Limiter>(kOnlyId, *std::move(definition), target_.seed, target_.budget);
     } else if (definition->policy.algorithm == limiter().policy().algorithm) {
-      limiter().LoadDefinition(*std::move(definition));
+      Applier(limiter()).LoadDefinition(*std::move(definition));
     } else {
       return Damaged("algorithm");
     }
@@ -97,55 +93,24 @@ class EffectReader {
   Fault Change(Part part, std::string_view bytes) {
     if (!target_.limiter) return EffectFault{"it has no definition", /*limiter_is_missing=*/true};
     const auto require = [](bool holds, std::string_view what) { return holds ? Fault() : Damaged(what); };
+    Applier applier(limiter());
     switch (part) {
       case Part::kTally:
-        return require(LoadTally(bytes), "totals");
+        return require(applier.LoadTally(bytes), "totals");
       case Part::kOverride:
-        return require(LoadOverride(bytes, in_.Sized()), "override");
+        return require(applier.LoadOverride(bytes, in_.Sized()), "override");
       case Part::kNoOverride:
-        limiter().UnloadOverride(limiter().Hash(bytes));
+        applier.RemoveOverride(bytes);
         return std::nullopt;
-      case Part::kSegment:
-        return require(Replay(bytes), "change of a key");
+      case Part::kSegment: {
+        const auto only_one = [this](LimiterId /*id*/) { return &limiter(); };
+        return require(Applier::Replay(bytes, {.find = only_one, .copy = Copy::kSelfExpiring}), "change of a key");
+      }
       case Part::kPage:
-        return require(limiter().LoadPage(bytes), "page of keys");
+        return require(applier.LoadPage(bytes), "page of keys");
       default:
         return Damaged("part");
     }
-  }
-
-  bool LoadTally(std::string_view bytes) {
-    const std::optional<Tally> tally = DecodeTally(bytes);
-    // A period lasts a millisecond or more.
-    if (!tally || tally->period.number > kLatestUs / 1000) return false;
-    limiter().LoadTally(*tally);
-    return true;
-  }
-
-  bool LoadOverride(std::string_view key, std::string_view bytes) {
-    const std::optional<OverrideRecord> record = DecodeOverride(bytes);
-    if (!record || !IsReachable(record->anchor) || key.size() > kMaxKeyBytes) return false;
-    limiter().LoadOverride(limiter().Hash(key), *record);
-    return true;
-  }
-
-  bool Replay(std::string_view segment) {
-    SegmentReader reader(segment);
-    for (KeyChange change; reader.Next(change);) {
-      const Key key = limiter().Hash(change.key);
-      if (!limiter().Apply(key, change) && !ApplyAfterExpiry(key, change)) return false;
-    }
-    return reader.ok();
-  }
-
-  // While a step was on its way, charges that it counts as live may have run out here, and been forgotten.
-  bool ApplyAfterExpiry(const Key& key, KeyChange& change) {
-    if (!change.step) return false;
-    ChangeLog unused;
-    const std::optional<Usage> usage = limiter().UsageOf(key, {stamp_.now, unused});
-    change.step->kept = std::min(change.step->kept, usage ? usage->charges.size() : 0);
-    if (change.step->kept == 0) change.step->merge = false;
-    return limiter().Apply(key, change);
   }
 
   ByteReader in_;

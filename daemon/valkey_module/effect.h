@@ -13,7 +13,7 @@
 
 namespace hotkv::valkey {
 
-inline constexpr int kEffectFormat = 1;
+inline constexpr int kEffectFormat = 2;
 // The engine wants exactly nine characters.
 inline constexpr const char* kTypeName = "hotkv-lim";
 // A limiter is alone in its value, so ids tell nothing apart.

@@ -12,47 +12,20 @@ namespace {
 
 using engine::api;
 
-// A round over every shard of every limiter. A replica makes its own, so none of it is replicated.
-class SweepRound {
- public:
-  // True if more is waiting.
-  bool Step(bool replica) {
-    const Now machine = ReadMachineClocks();
-    if (machine.steady_us < next_round_us_) return false;
-    size_t work = 0;
-    ChangeLog unused;
-    const bool finished = TheDirectory().Visit(cursor_, [&](Value& value) {
-      if (&value != current_) hash_ = 0;
-      current_ = &value;
-      const Operation operation = {value.clock().Read(machine, replica).now, unused};
-      do {
-        if (work >= Sweeper::kSliceWork) return false;
-        const Limiter::Swept swept = value.limiter().SweepShard(hash_, operation);
-        work += Sweeper::kWorkPerShard + swept.looked_at;
-        hash_ = swept.last_hash + 1;
-      } while (hash_ != 0);
-      keys_ += value.limiter().keys().size();
-      return true;
-    });
-    if (finished) {
-      const int64_t next_round_us = machine.steady_us + Sweeper::RestUs(keys_);
-      *this = SweepRound();
-      next_round_us_ = next_round_us;
-    }
-    return !finished;
-  }
-
- private:
-  uintptr_t cursor_ = 0;
-  // Whose shard `hash_` is in. It may have been freed, and is only compared.
-  const Value* current_ = nullptr;
-  uint64_t hash_ = 0;
-  size_t keys_ = 0;
-  int64_t next_round_us_ = 0;
-};
-
-SweepRound sweep_round;
+Sweeper sweeper;
 bool timer_is_set = false;
+
+// A replica sweeps by itself, so none of this is replicated. True if more is waiting.
+bool Sweep(bool replica) {
+  const Now machine = ReadMachineClocks();
+  const auto limiters = [&](uint64_t first_place, const Sweeper::Visitor& visit) {
+    ChangeLog unused;
+    return TheDirectory().Visit(first_place, [&](uintptr_t place, Value& value) {
+      return visit(place, value.limiter(), {value.clock().Read(machine, replica).now, unused});
+    });
+  };
+  return sweeper.Step(limiters, machine.steady_us);
+}
 
 // Sends effects that change nothing, for the sake of their stamps. True if more may be waiting.
 bool SendOwedTimes(engine::Context* context) {
@@ -79,7 +52,7 @@ void RunSlice(engine::Context* context) {
   const bool replica = (flags & engine::kIsReplica) != 0;
   bool more = false;
   engine::Guarded([&] {
-    more = sweep_round.Step(replica);
+    more = Sweep(replica);
     // The engine aborts if anything is replicated during a pause, as in a planned failover.
     if (!replica && api.writes_are_paused() == 0) more |= SendOwedTimes(context);
   });

@@ -5,6 +5,7 @@
 
 #include "daemon/valkey_module/directory.h"
 #include "daemon/valkey_module/engine.h"
+#include "limiter/applier.h"
 
 namespace hotkv::valkey {
 namespace {
@@ -42,7 +43,7 @@ std::optional<EffectFault> Value::Apply(std::string_view name, std::string_view 
 void Value::Rename(std::string_view name) {
   Definition definition = limiter_->definition();
   definition.name = name;
-  limiter_->LoadDefinition(std::move(definition));
+  Applier(*limiter_).LoadDefinition(std::move(definition));
 }
 
 }  // namespace hotkv::valkey

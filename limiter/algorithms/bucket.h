@@ -2,74 +2,18 @@
 #pragma once
 
 #include <algorithm>
-#include <cstdint>
 
-#include "limiter/keys/key_state.h"
-#include "limiter/numbers.h"
-#include "limiter/policy.h"
+#include "limiter/algorithms/algorithm.h"
 
 namespace hotkv {
-
-// Buckets count in 1e-15 of a unit.
-inline constexpr uint64_t kFemtosPerUnit = 1'000'000'000'000'000;
-inline constexpr Uint128 kMaxFemtos = Uint128{kMaxInteger} * kFemtosPerUnit;
-
-// What an odometer showed at one moment.
-struct Anchor {
-  int64_t time_us = 0;
-  Uint128 femtos = 0;
-
-  bool operator==(const Anchor&) const = default;
-};
-
-// An odometer of all that has drained from a bucket. It is always computed from its anchor, so that rounding never
-// accumulates. At the fastest rate it lasts 5,000 years.
-class Drain {
- public:
-  struct Reading {
-    int64_t time_us = 0;
-    Uint128 femtos = 0;
-    // The part of a femto that was rounded away, over the rate's denominator.
-    uint64_t remainder = 0;
-  };
-
-  Drain() = default;
-  // The drain of a key with this limit: the policy's rate, times limit / policy.limit. A limit of 0 scales nothing.
-  Drain(const Policy& policy, int64_t limit, Anchor anchor);
-
-  // Goes on from this one's reading at `now_us`, at the rate of another policy or limit.
-  Drain Changed(const Policy& policy, int64_t limit, int64_t now_us) const;
-
-  Reading At(int64_t now_us) const;
-  // The shortest wait in whole milliseconds after which `femtos` more have drained.
-  int64_t WaitMs(const Reading& from, Uint128 femtos) const;
-
-  const Anchor& anchor() const { return anchor_; }
-
- private:
-  // Femtos per microsecond: whole + fraction / denominator.
-  struct Speed {
-    Uint128 whole = 1;
-    uint64_t fraction = 0;
-    uint64_t denominator = 1;
-
-    bool operator==(const Speed&) const = default;
-  };
-
-  [[gnu::noinline]] int64_t SearchWaitMs(const Reading& from, Uint128 femtos) const;
-
-  Speed speed_;
-  Anchor anchor_;
-};
 
 // A bucket at one moment. A key's state is the mark that the odometer must reach for the key to be idle.
 class BucketGauge {
  public:
-  BucketGauge(const Drain& drain, const Drain::Reading& reading) : drain_(drain), reading_(reading) {}
+  BucketGauge(const Policy& policy, const Drain& drain, const Drain::Reading& reading)
+      : policy_(policy), drain_(drain), reading_(reading) {}
 
-  Uint128 UsedFemtos(const KeyState& state) const { return std::max(state.mark(), reading_.femtos) - reading_.femtos; }
-  KeyState StateUsing(Uint128 femtos) const { return femtos == 0 ? KeyState() : KeyState(reading_.femtos + femtos); }
-
+  static void Refresh(KeyState& /*state*/) {}
   int64_t Used(const KeyState& state) const {
     const Uint128 femtos = UsedFemtos(state);
     // In 64 bits, which hold 18,000 units, the division compiles to a multiplication.
@@ -79,20 +23,73 @@ class BucketGauge {
   int64_t WaitUntilAtMost(const KeyState& state, int64_t units) const {
     return drain_.WaitMs(reading_, UsedFemtos(state) - ToFemtos(units));
   }
-  void Add(KeyState& state, int64_t units) const { state = StateUsing(UsedFemtos(state) + ToFemtos(units)); }
-  void Refund(KeyState& state, int64_t units, int64_t /*age_ms*/) const {
+  void Add(KeyState& state, int64_t units, const KeyLog& log, const MemoryMeter& /*memory*/) const {
+    const Uint128 used = UsedFemtos(state);
+    state = StateUsing(used + ToFemtos(units));
+    if (used > 0) return log.RaiseMark(units, state);
+    log.SetState(state);
+  }
+  void Refund(KeyState& state, int64_t units, int64_t /*age_ms*/, const KeyLog& log) const {
     state = StateUsing(UsedFemtos(state) - std::min(UsedFemtos(state), ToFemtos(units)));
+    log.SetState(state);
   }
 
   static Uint128 MarkOf(const KeyState& state) { return state.mark(); }
   bool HasPassed(Uint128 mark) const { return mark <= reading_.femtos; }
   int64_t WaitUntilPassed(Uint128 mark) const { return drain_.WaitMs(reading_, mark - reading_.femtos); }
 
- private:
-  static Uint128 ToFemtos(int64_t units) { return Uint128{static_cast<uint64_t>(units)} * kFemtosPerUnit; }
+  // Only a damaged mark passes kMaxFemtos, and on another odometer it could overflow.
+  Usage Export(const KeyState& state) const { return {.femtos = std::min(UsedFemtos(state), kMaxFemtos)}; }
+  KeyState Import(const Usage& usage) const { return StateUsing(usage.femtos); }
+  int64_t window_ms() const { return policy_.window_ms; }
 
+ private:
+  Uint128 UsedFemtos(const KeyState& state) const { return std::max(state.mark(), reading_.femtos) - reading_.femtos; }
+  KeyState StateUsing(Uint128 femtos) const { return femtos == 0 ? KeyState() : KeyState(reading_.femtos + femtos); }
+
+  const Policy& policy_;
   const Drain& drain_;
   Drain::Reading reading_;
+};
+
+// Its odometer is all that has drained.
+class BucketAlgorithm {
+ public:
+  static Odometer Start(const Policy& /*policy*/, Now now) { return {.anchor = {.time_us = now.steady_us}}; }
+  BucketAlgorithm(const Policy& policy, const Odometer& odometer) : drain_(policy, policy.limit, odometer.anchor) {}
+  Odometer odometer() const { return {.anchor = drain_.anchor()}; }
+
+  static bool Advance(const Policy& /*policy*/, Now /*now*/) { return false; }
+  BucketGauge At(const Policy& policy, const Drain* own, Now now) {
+    if (own != nullptr) return {policy, *own, own->At(now.steady_us)};
+    if (reading_.time_us != now.steady_us) reading_ = drain_.At(now.steady_us);
+    return {policy, drain_, reading_};
+  }
+  void Define(const Policy& /*old*/, const Policy& policy, Now now) {
+    drain_ = drain_.Changed(policy, policy.limit, now.steady_us);
+    reading_ = drain_.At(now.steady_us);
+  }
+  const Drain* drain() const { return &drain_; }
+
+  static bool CanHold(const KeyState& state) { return !state.has_log(); }
+  static bool CanTake(const Step& step) { return std::holds_alternative<MarkRaise>(step); }
+
+ private:
+  Drain drain_;
+  // At the latest moment asked for, which a whole pipeline shares.
+  Drain::Reading reading_ = drain_.At(0);
+};
+
+struct TokenBucket : BucketAlgorithm {
+  static constexpr AlgorithmFacts kFacts = {
+      .name = "token_bucket", .synonyms = "token", .rate_option = "REFILL", .in_create = true};
+  using BucketAlgorithm::BucketAlgorithm;
+};
+
+struct LeakyBucket : BucketAlgorithm {
+  static constexpr AlgorithmFacts kFacts = {
+      .name = "leaky_bucket", .synonyms = "leaky", .rate_option = "DRAIN", .in_create = true};
+  using BucketAlgorithm::BucketAlgorithm;
 };
 
 }  // namespace hotkv

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <optional>
 #include <string>
@@ -14,6 +15,13 @@ struct Span {
   int64_t start_ms = 0;
   int64_t end_ms = 0;
 
+  // False if the wall clock has left the span: past its end, or before its start by more than a small step back.
+  // A step is small up to an hour, or up to the span's own length if that is less.
+  bool Covers(int64_t wall_ms) const {
+    constexpr int64_t kHourMs = 3'600'000;
+    return wall_ms < end_ms && wall_ms >= start_ms - std::min(kHourMs, end_ms - start_ms);
+  }
+
   bool operator==(const Span&) const = default;
 };
 
@@ -25,6 +33,6 @@ std::optional<std::string> LostZoneWarning(std::string_view limiter_name, const 
 
 // The period of a fixed window that holds this moment. A zone is read from tzdata once, when it is first named. If
 // tzdata lacks it, the offset from UTC stays what it was at the end of `last_known`, an earlier period of this policy.
-Span PeriodHolding(const Policy& policy, int64_t wall_ms, Span last_known = {});
+[[gnu::noinline]] Span PeriodHolding(const Policy& policy, int64_t wall_ms, Span last_known = {});
 
 }  // namespace hotkv

@@ -1,51 +1,30 @@
 #pragma once
 
 #include <algorithm>
-#include <cstddef>
-#include <cstdint>
 
-#include "limiter/keys/key_state.h"
+#include "limiter/algorithms/algorithm.h"
 
 namespace hotkv {
 
-// A charge as a step from the state before it, so that it can be journalled without the key's other charges.
-struct WindowStep {
-  Charge charge;
-  // How many of the newest charges were still live.
-  size_t kept = 0;
-  bool merge = false;
-
-  // Given a state cut to its newest `kept` charges: false if the step was made for another one.
-  bool Follows(const KeyState& state) const;
-  void ApplyTo(KeyState& state) const {
-    state.KeepNewest(kept);
-    state.AddCharge(charge, merge);
-  }
-};
-
-// A sliding window at one moment. Its odometer is the horizon: charges made at or before it have come back.
+// A sliding window at one moment. A key's state is its charges, and those up to the horizon have come back.
 class WindowGauge {
  public:
-  // The horizon stays at or above `floor_ms`, so that a longer window revives nothing.
-  WindowGauge(int64_t window_ms, int64_t floor_ms, int64_t now_ms)
-      : window_ms_(window_ms), now_ms_(now_ms), horizon_ms_(std::max(floor_ms, now_ms - window_ms)) {}
+  WindowGauge(int64_t window_ms, int64_t horizon_ms, int64_t now_ms)
+      : window_ms_(window_ms), now_ms_(now_ms), horizon_ms_(horizon_ms) {}
 
-  int64_t horizon_ms() const { return horizon_ms_; }
-
-  // Also drops the charges that have come back, which the other methods rely on. That frees no memory.
-  int64_t Used(const KeyState& state) const {
-    if (state.newest_ms() <= horizon_ms_) return 0;
-    while (state.has_log() && state.log()->oldest_ms() <= horizon_ms_) state.log()->DropOldest();
-    return state.charged_units();
-  }
+  void Refresh(KeyState& state) const { state.DropChargesUpTo(horizon_ms_); }
+  int64_t Used(const KeyState& state) const { return HasPassed(state.newest_ms()) ? 0 : state.charged_units(); }
   int64_t WaitUntilAtMost(const KeyState& state, int64_t units) const;
-  // With `must_merge`, a charge joins the newest live one instead of standing alone.
-  WindowStep Add(KeyState& state, int64_t units, bool must_merge = false) const;
-  void Refund(KeyState& state, int64_t units, int64_t age_ms) const;
+  void Add(KeyState& state, int64_t units, const KeyLog& log, const MemoryMeter& memory) const;
+  void Refund(KeyState& state, int64_t units, int64_t age_ms, const KeyLog& log) const;
 
   static int64_t MarkOf(const KeyState& state) { return state.newest_ms(); }
   bool HasPassed(int64_t mark) const { return mark <= horizon_ms_; }
   int64_t WaitUntilPassed(int64_t mark) const { return mark + window_ms_ - now_ms_; }
+
+  Usage Export(const KeyState& state) const { return Used(state) == 0 ? Usage() : Usage{.charges = state.Charges()}; }
+  static KeyState Import(const Usage& usage) { return KeyState::FromCharges(usage.charges); }
+  int64_t window_ms() const { return window_ms_; }
 
  private:
   int64_t window_ms_;
@@ -53,8 +32,35 @@ class WindowGauge {
   int64_t horizon_ms_;
 };
 
-// For when memory is short: merges neighbouring charges until they leave a third of `room_bytes` free for the next
-// ones. Merged units take the later time, so they come back late and never early.
-[[gnu::noinline]] void Coarsen(KeyState& state, size_t room_bytes);
+// Its odometer is the horizon: a window's length before now.
+class SlidingWindow {
+ public:
+  static constexpr AlgorithmFacts kFacts = {.name = "sliding_window",
+                                            .synonyms = "sliding sliding_log sliding_window_log rolling_window",
+                                            .in_create = true,
+                                            .keeps_charges = true};
+
+  static Odometer Start(const Policy& /*policy*/, Now /*now*/) { return {}; }
+  SlidingWindow(const Policy& /*policy*/, const Odometer& odometer) : floor_ms_(odometer.floor_ms) {}
+  Odometer odometer() const { return {.floor_ms = floor_ms_}; }
+
+  static bool Advance(const Policy& /*policy*/, Now /*now*/) { return false; }
+  WindowGauge At(const Policy& policy, const Drain* /*own*/, Now now) const {
+    return {policy.window_ms, HorizonMs(policy, now), now.steady_ms()};
+  }
+  void Define(const Policy& old, const Policy& /*policy*/, Now now) { floor_ms_ = HorizonMs(old, now); }
+  static const Drain* drain() { return nullptr; }
+
+  static bool CanHold(const KeyState& state) { return state.has_log() || state.is_time_and_count(); }
+  static bool CanTake(const Step& step) { return !std::holds_alternative<MarkRaise>(step); }
+
+ private:
+  int64_t HorizonMs(const Policy& policy, Now now) const {
+    return std::max(floor_ms_, now.steady_ms() - policy.window_ms);
+  }
+
+  // The horizon when the policy last changed. It never goes below this, so that a longer window revives nothing.
+  int64_t floor_ms_;
+};
 
 }  // namespace hotkv

@@ -3,8 +3,10 @@
 #include <algorithm>
 #include <array>
 #include <bit>
+#include <cstring>
 #include <new>
 
+#include "limiter/invariant.h"
 #include "limiter/numbers.h"
 
 namespace hotkv {
@@ -82,6 +84,7 @@ ChargeLog::Owner ChargeLog::Decode(int64_t oldest_ms, int64_t newest_ms, std::st
 }
 
 void ChargeLog::Append(Owner& log, int64_t gap_ms, int64_t units) {
+  HOTKV_ASSERT(log->size_ < kMaxCharges);
   std::array<char, 2 * kMaxVarintBytes> bytes{};
   char* end = PutVarint(PutVarint(bytes.data(), static_cast<uint64_t>(gap_ms)), static_cast<uint64_t>(units));
   Write(log, {bytes.data(), end});
@@ -117,10 +120,51 @@ void ChargeLog::Write(Owner& log, std::string_view bytes) {
   log->tail_ = static_cast<uint16_t>(PutBytes(log->data() + log->tail_, bytes) - log->data());
 }
 
-// Another varint always stands before the one taken, and its last byte has no continuation bit.
+int64_t ChargeLog::TakeBack(int64_t units, int64_t latest_ms, int64_t newest_ms) {
+  if (oldest_ms_ > latest_ms) return newest_ms;
+  const char* const end = data() + tail_;
+  // The charges that are too new are passed over. They start with the units of the one made at `later_ms`.
+  const char* later = end;
+  int64_t later_ms = 0;
+  int64_t time_ms = newest_ms;
+  while (time_ms > latest_ms) {
+    PopVarint();
+    later = data() + tail_;
+    later_ms = time_ms;
+    time_ms -= static_cast<int64_t>(PopVarint());
+  }
+  while (units > 0 && tail_ > head_) {
+    const auto had = static_cast<int64_t>(PopVarint());
+    const int64_t taken = std::min(had, units);
+    units -= taken;
+    units_ -= taken;
+    if (taken < had) {
+      PushVarint(had - taken);
+    } else {
+      --size_;
+      if (tail_ > head_) time_ms -= static_cast<int64_t>(PopVarint());
+    }
+  }
+  if (later == end) return time_ms;
+  // A sum of gaps takes no more bytes than its terms did, so nothing is written over the later charges.
+  if (tail_ > head_) {
+    PushVarint(later_ms - time_ms);
+  } else {
+    oldest_ms_ = later_ms;
+  }
+  std::memmove(data() + tail_, later, static_cast<size_t>(end - later));
+  tail_ = static_cast<uint16_t>(tail_ + (end - later));
+  return newest_ms;
+}
+
+void ChargeLog::PushVarint(int64_t value) {
+  tail_ = static_cast<uint16_t>(PutVarint(data() + tail_, static_cast<uint64_t>(value)) - data());
+}
+
+// A varint starts at the head, or after a byte that has no continuation bit.
 uint64_t ChargeLog::PopVarint() {
   --tail_;
-  while ((static_cast<uint8_t>(data()[tail_ - 1]) & 0x80) != 0) --tail_;
+  while (tail_ > head_ && (static_cast<uint8_t>(data()[tail_ - 1]) & 0x80) != 0) --tail_;
   const char* in = data() + tail_;
   return TakeVarint(in);
 }

@@ -43,6 +43,10 @@ class ChargeLog {
   // Moves the newest charge `gap_ms` later, and adds to it.
   static void MergeIntoNewest(Owner& log, int64_t gap_ms, int64_t units);
 
+  // Takes up to `units` from the newest charges that were made by `latest_ms`, in place, and returns the time of the
+  // newest that is left. If none is, units() is 0, and the log is fit only to be freed.
+  int64_t TakeBack(int64_t units, int64_t latest_ms, int64_t newest_ms);
+
   // Needs size() > 1.
   void DropOldest() {
     const char* in = data() + head_;
@@ -73,6 +77,7 @@ class ChargeLog {
 
   static Owner Allocate(size_t bytes);
   static void Write(Owner& log, std::string_view bytes);
+  void PushVarint(int64_t value);
   uint64_t PopVarint();
 
   char* data() { return reinterpret_cast<char*>(this + 1); }

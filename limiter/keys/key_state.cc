@@ -1,5 +1,6 @@
 #include "limiter/keys/key_state.h"
 
+#include <algorithm>
 #include <array>
 
 namespace hotkv {
@@ -15,7 +16,7 @@ std::vector<Charge> KeyState::Charges() const {
   std::vector<Charge> charges;
   charges.reserve(charge_count());
   if (has_log()) {
-    log()->ForEach([&charges](Charge charge) {
+    log().ForEach([&charges](Charge charge) {
       charges.push_back(charge);
       return true;
     });
@@ -27,12 +28,24 @@ std::vector<Charge> KeyState::Charges() const {
 
 void KeyState::KeepNewest(size_t count) {
   if (count == 0) *this = KeyState();
-  while (has_log() && log()->size() > count) log()->DropOldest();
+  while (has_log() && log().size() > count) owned_log()->DropOldest();
+}
+
+int64_t KeyState::TakeBack(int64_t units, int64_t latest_ms) {
+  const int64_t before = charged_units();
+  if (has_log()) {
+    high_ = static_cast<uint64_t>(owned_log()->TakeBack(units, latest_ms, newest_ms())) | kOwnsLog;
+  } else if (newest_ms() <= latest_ms) {
+    low_ -= static_cast<uint64_t>(std::min(units, before));
+  }
+  const int64_t left = charged_units();
+  if (left == 0) *this = KeyState();
+  return before - left;
 }
 
 void KeyState::AddCharge(Charge charge, bool merge) {
   if (has_log()) {
-    ChargeLog::Owner owner(log());
+    ChargeLog::Owner owner(owned_log());
     const int64_t gap_ms = charge.time_ms - newest_ms();
     high_ = 0;  // `owner` holds the log, should growing it throw.
     low_ = 0;

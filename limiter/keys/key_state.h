@@ -8,6 +8,7 @@
 
 #include "limiter/keys/charge_log.h"
 #include "limiter/numbers.h"
+#include "limiter/prefetch.h"
 
 namespace hotkv {
 
@@ -35,7 +36,7 @@ class KeyState {
     return *this;
   }
   ~KeyState() {
-    if (has_log()) ChargeLog::Free()(log());
+    if (has_log()) ChargeLog::Free()(owned_log());
   }
 
   bool empty() const { return high_ == 0 && low_ == 0; }
@@ -43,23 +44,39 @@ class KeyState {
   uint64_t low() const { return low_; }
   Uint128 mark() const { return (Uint128{high_} << 64) | low_; }
 
+  // For a state with no log: whether the high word could be a time, and the low one units.
+  bool is_time_and_count() const { return high_ <= kMaxTimeMs && low_ >= 1 && low_ <= kMaxInteger; }
   bool has_log() const { return (high_ & kOwnsLog) != 0; }
-  ChargeLog* log() const { return std::bit_cast<ChargeLog*>(low_); }
-  size_t heap_bytes() const { return has_log() ? log()->heap_bytes() : 0; }
+  const ChargeLog& log() const { return *owned_log(); }
+  size_t heap_bytes() const { return has_log() ? log().heap_bytes() : 0; }
+  void PrefetchHeap() const {
+    if (!has_log()) return;
+    PrefetchLine(owned_log());
+    PrefetchLine(reinterpret_cast<const char*>(owned_log()) + 47);  // The smallest block's last byte.
+  }
 
   // The rest reads the words as a sliding window's.
   int64_t newest_ms() const { return static_cast<int64_t>(high()); }
-  int64_t charged_units() const { return has_log() ? log()->units() : static_cast<int64_t>(low_); }
-  size_t charge_count() const { return has_log() ? log()->size() : static_cast<size_t>(low_ != 0); }
+  int64_t charged_units() const { return has_log() ? log().units() : static_cast<int64_t>(low_); }
+  size_t charge_count() const { return has_log() ? log().size() : static_cast<size_t>(low_ != 0); }
   std::vector<Charge> Charges() const;
   // Forgets all but the newest `count` charges.
   void KeepNewest(size_t count);
+  // Forgets the charges up to this time, if there is a later one. That frees no memory.
+  void DropChargesUpTo(int64_t time_ms) {
+    if (!has_log() || newest_ms() <= time_ms) return;
+    while (log().oldest_ms() <= time_ms) owned_log()->DropOldest();
+  }
+  // Takes up to `units` from the newest charges that were made by `latest_ms`, and returns how many it found.
+  int64_t TakeBack(int64_t units, int64_t latest_ms);
   // Adds a charge that is not older than the newest. With `merge`, the newest moves to its time and joins it.
   // Without, it is strictly newer, and there are fewer than ChargeLog::kMaxCharges.
   void AddCharge(Charge charge, bool merge);
 
  private:
   static constexpr uint64_t kOwnsLog = uint64_t{1} << 63;
+
+  ChargeLog* owned_log() const { return std::bit_cast<ChargeLog*>(low_); }
 
   uint64_t high_ = 0;
   uint64_t low_ = 0;

@@ -1,29 +1,27 @@
 #pragma once
 
+#include <algorithm>
+#include <bit>
 #include <cstddef>
 #include <cstdint>
+#include <iterator>
 #include <span>
+#include <utility>
 #include <vector>
 
+#include "limiter/invariant.h"
 #include "limiter/keys/key.h"
-#include "limiter/keys/key_state.h"
+#include "limiter/numbers.h"
 
 namespace hotkv {
 
-struct Entry {
-  KeyState state;
-  StoredKey key;
-
-  size_t heap_bytes() const { return state.heap_bytes() + key.heap_bytes(); }
-};
-static_assert(sizeof(Entry) == 40);
+inline constexpr size_t kMaxShardEntries = 3072;
 
 // A few thousand keys: dense entries behind an open-addressed index of 4-byte slots. It is small enough that growing,
 // sweeping or encoding one is no noticeable pause. Insert and Erase move entries.
+template <typename Entry>
 class Shard {
  public:
-  static constexpr size_t kMaxEntries = 3072;
-
   explicit Shard(int depth) : index_(kMinSlots), depth_(depth) {}
 
   Entry* Find(const Key& key) {
@@ -55,7 +53,7 @@ class Shard {
 
   std::span<Entry> entries() { return entries_; }
   std::span<const Entry> entries() const { return entries_; }
-  bool full() const { return entries_.size() == kMaxEntries; }
+  bool full() const { return entries_.size() == kMaxShardEntries; }
   // The arrays alone, without what entries own.
   size_t bytes() const {
     return sizeof(Shard) + (entries_.capacity() * sizeof(Entry)) + (index_.size() * sizeof(Slot));
@@ -80,6 +78,12 @@ class Shard {
   static size_t PositionOf(Slot slot) { return (slot & kPositionMask) - 1; }
   static Slot SlotFor(uint64_t hash, size_t position) { return TagOfHash(hash) | static_cast<Slot>(position + 1); }
 
+  // Four steps to each doubling: 4, 5, 6, 7, 8, 10, 12... On average a tenth of the array is spare.
+  static size_t CapacityFor(size_t count) {
+    const size_t step = std::max<size_t>(std::bit_floor(count) / 4, 1);
+    return DivideRoundingUp(count, step) * step;
+  }
+
   size_t mask() const { return index_.size() - 1; }
   size_t HomeOf(Slot slot) const { return (slot >> kPositionBits) & mask(); }
   void Place(Slot slot);
@@ -90,5 +94,70 @@ class Shard {
   int64_t sweep_at_us_ = 0;
   int depth_;
 };
+
+template <typename Entry>
+Entry& Shard<Entry>::Insert(Entry entry, uint64_t hash) {
+  HOTKV_ASSERT(!full());
+  if (entries_.size() == entries_.capacity()) Resize(entries_.size() + 1);
+  Place(SlotFor(hash, entries_.size()));
+  sweep_at_us_ = 0;
+  return entries_.emplace_back(std::move(entry));
+}
+
+template <typename Entry>
+void Shard<Entry>::Erase(Entry& entry, uint64_t seed) {
+  const auto position = static_cast<size_t>(&entry - entries_.data());
+  // Closes the hole by moving back each later slot of the run that may stand there, so there are no tombstones.
+  size_t hole = Locate(position, seed);
+  for (size_t at = (hole + 1) & mask(); index_[at] != 0; at = (at + 1) & mask()) {
+    if (((at - HomeOf(index_[at])) & mask()) < ((at - hole) & mask())) continue;
+    index_[hole] = index_[at];
+    hole = at;
+  }
+  index_[hole] = 0;
+
+  if (const size_t last = entries_.size() - 1; position != last) {
+    Slot& slot = index_[Locate(last, seed)];
+    slot = TagOf(slot) | static_cast<Slot>(position + 1);
+    entry = std::move(entries_.back());
+  }
+  entries_.pop_back();
+}
+
+template <typename Entry>
+void Shard<Entry>::Resize(size_t count) {
+  const size_t capacity = CapacityFor(count);
+  std::vector<Entry> entries;
+  entries.reserve(capacity);
+  std::ranges::move(entries_, std::back_inserter(entries));
+  entries_ = std::move(entries);
+
+  // At most three quarters of the slots are ever taken.
+  const size_t slots = std::max(kMinSlots, std::bit_ceil(DivideRoundingUp<size_t>(capacity * 4, 3)));
+  if (slots == index_.size()) return;
+  for (const Slot slot : std::exchange(index_, std::vector<Slot>(slots))) {
+    if (slot != 0) Place(slot);
+  }
+}
+
+template <typename Entry>
+void Shard<Entry>::Trim() {
+  if (entries_.size() < entries_.capacity() / 2 || entries_.empty()) Resize(entries_.size());
+}
+
+template <typename Entry>
+void Shard<Entry>::Place(Slot slot) {
+  size_t at = HomeOf(slot);
+  while (index_[at] != 0) at = (at + 1) & mask();
+  index_[at] = slot;
+}
+
+template <typename Entry>
+size_t Shard<Entry>::Locate(size_t position, uint64_t seed) const {
+  const Slot slot = SlotFor(HashKey(entries_[position].key.view(), seed).hash, position);
+  size_t at = HomeOf(slot);
+  while (index_[at] != slot) at = (at + 1) & mask();
+  return at;
+}
 
 }  // namespace hotkv

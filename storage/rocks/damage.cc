@@ -53,7 +53,7 @@ absl::Status RocksStore::FindMissingFile() const {
     if (std::ranges::count(live_files(), name) > 0) return absl::DataLossError(path + " has been removed");
   }
   const std::string format = directory_->path() / kFormatFile;
-  return has_format_ && IsGone(format) ? absl::DataLossError(format + " has been removed") : absl::OkStatus();
+  return format_ > 0 && IsGone(format) ? absl::DataLossError(format + " has been removed") : absl::OkStatus();
 }
 
 }  // namespace hotkv

@@ -15,6 +15,7 @@
 #include "storage/rocks/options.h"
 #include "storage/rocks/status.h"
 #include "storage/store_directory.h"
+#include "storage/layout.h"
 
 namespace hotkv {
 namespace {
@@ -80,7 +81,7 @@ absl::StatusOr<std::unique_ptr<RocksStore>> RocksStore::Open(const std::filesyst
   absl::StatusOr<File> directory = File::Open(path, O_RDONLY | O_DIRECTORY);
   if (!directory.ok()) return directory.status();
   (*store)->directory_ = *std::move(directory);
-  (*store)->has_format_ = CheckStoreFormat(path).ok();
+  (*store)->format_ = CheckStoreFormat(path).value_or(0);
   return store;
 }
 
@@ -136,6 +137,8 @@ RocksStore::~RocksStore() {
 }
 
 absl::Status RocksStore::Write(const Batch& batch) {
+  // Each format reads the rows of those before it, so this is all that an upgrade takes.
+  if (failure_.ok() && format_ > 0 && format_ < kStoreFormat) failure_ = MarkFormat();
   if (!failure_.ok()) return failure_;
   rocksdb::WriteBatch rows(batch.bytes());
   rocksdb::Status status = rows.Merge(handle(Family::kDefault), kBatchCountKey, kOneBatch);
@@ -146,14 +149,16 @@ absl::Status RocksStore::Write(const Batch& batch) {
   synced.sync = true;
   failure_ = FromRocks(status.ok() ? db_->Write(synced, &rows) : status);
   if (failure_.ok()) count_file_->Record(++batches_);
-  if (failure_.ok() && batch.completes_store()) {
-    failure_ = WriteStoreFormat(directory_->path());
-    has_format_ = true;
-  }
+  if (failure_.ok() && batch.completes_store()) failure_ = MarkFormat();
   if (failure_.ok()) failure_ = CheckPresence();
   if (!failure_.ok()) return failure_;
   // Deleted rows live on in memtables, log files and tables until every family has been flushed.
   return batch.reclaim() ? FlushAll(/*wait=*/false) : absl::OkStatus();
+}
+
+absl::Status RocksStore::MarkFormat() {
+  format_ = kStoreFormat;
+  return WriteStoreFormat(directory_->path());
 }
 
 absl::Status RocksStore::Flush() { return FlushAll(/*wait=*/true); }

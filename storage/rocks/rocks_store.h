@@ -71,6 +71,7 @@ class RocksStore final : public Store {
   static absl::StatusOr<std::unique_ptr<RocksStore>> OpenOnce(const std::filesystem::path& path, Mode mode,
                                                               rocksdb::Env* env);
   absl::Status ReadBatchCount();
+  absl::Status MarkFormat();
   absl::Status VerifyTables() const;
   // Writes to a file that has been deleted succeed, so each one is followed by a look at the directory.
   absl::Status CheckPresence();
@@ -87,8 +88,8 @@ class RocksStore final : public Store {
   // Both are empty if the store is read-only.
   std::optional<BatchCountFile> count_file_;
   std::optional<File> directory_;
-  // A store that is being filled has no FORMAT file yet.
-  bool has_format_ = false;
+  // As its FORMAT file says; 0 while a new store is being filled, and has none.
+  int format_ = 0;
   std::chrono::steady_clock::time_point files_seen_at_;
   // The first failed write or flush. Debian's RocksDB aborts the process if it is made to write after one.
   absl::Status failure_;

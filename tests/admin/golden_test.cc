@@ -46,6 +46,13 @@ TEST(Golden, TheDaemonOpensAStoreOfFormat1) {
   CopyGoldenStore(daemon.data_dir());
   EXPECT_THAT(Admin("verify", daemon.data_dir()).out,
               testing::HasSubstr("is sound: 5 limiters, 2 overrides and 6 keys"));
+  const std::string format_file = daemon.data_dir() + "/store/FORMAT";
+  EXPECT_EQ(ReadFile(format_file), "hotkvd store format 1\n") << "reading a store upgrades nothing";
+  // What a crash in the middle of an upgrade leaves.
+  WriteFile(format_file + ".new", "hotkvd st");
+  ExpectGoldenState(daemon);
+  EXPECT_EQ(ReadFile(format_file), "hotkvd store format 2\n");
+  daemon.Stop(SIGKILL);
   ExpectGoldenState(daemon);
 }
 

@@ -136,7 +136,7 @@ TEST_F(StoppedStoreTest, NoFileTakesThePlaceOfAClosedStandardDescriptor) {
 
 TEST_F(StoppedStoreTest, InfoShowsNamesAsText) {
   const std::string out = Admin("info", data).out;
-  EXPECT_THAT(out, HasSubstr("Store format  1\nDaemon        stopped\nLast written  2200-01-01 00:00:00 UTC\n"));
+  EXPECT_THAT(out, HasSubstr("Store format  2\nDaemon        stopped\nLast written  2200-01-01 00:00:00 UTC\n"));
   EXPECT_THAT(out, HasSubstr(R"(
 LIMITER       ALGO                   WINDOW             LIMIT  KEYS  OVERRIDES  ALLOWED  DENIED
 'a\x1b[2J b'  fixed_window (shadow)  week (Asia/Tokyo)      5     1          0        8       3

@@ -6,10 +6,12 @@
 #include <string>
 #include <vector>
 
+#include "limiter/account.h"
 #include "tests/fuzz/limiters.h"
 #include "tests/fuzz/target.h"
 #include "tools/admin/format/dump_feed.h"
 #include "tools/admin/format/dump_writer.h"
+#include "limiter/applier.h"
 
 namespace hotkv::fuzz {
 namespace {
@@ -54,11 +56,12 @@ class Copier final : public admin::DumpSink {
     Limiter& limiter = *limiters_.at(place.limiter);
     writer_.AddKey(limiter.name(), place.key, usage);
     const Key key = limiter.Hash(place.key);
-    limiter.LoadUsage(key, usage, operation_);
+    Account(limiter, key, operation_).Import(usage);
     Usage live = usage;
     const int64_t horizon_ms = operation_.now.steady_ms() - limiter.policy().window_ms;
     std::erase_if(live.charges, [horizon_ms](Charge charge) { return charge.time_ms <= horizon_ms; });
-    Require(limiter.UsageOf(key, operation_).value_or(Usage()) == live, "a key has the usage that its line gives");
+    Require(Account(limiter, key, operation_).Export() == live,
+            "a key has the usage that its line gives");
     return absl::OkStatus();
   }
 
@@ -78,7 +81,8 @@ class Copier final : public admin::DumpSink {
     ByteBuffer page;
     limiter.EncodePage(0, page);
     MemoryBudget budget;
-    Require(Limiter(limiter.id(), *definition, 0, budget).LoadPage(page.view()), "a restored key can be stored");
+    Limiter copy(limiter.id(), *definition, 0, budget);
+    Require(Applier(copy).LoadPage(page.view()), "a restored key can be stored");
   }
 
   admin::DumpWriter writer_;

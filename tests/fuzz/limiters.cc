@@ -2,8 +2,10 @@
 
 #include <vector>
 
+#include "limiter/account.h"
 #include "limiter/decimal.h"
 #include "tests/fuzz/target.h"
+#include "limiter/sweeper.h"
 
 namespace hotkv::fuzz {
 namespace {
@@ -19,23 +21,23 @@ std::vector<std::string> KeysOf(const Limiter& limiter) {
 }
 
 void ExerciseKey(Limiter& limiter, const Key& key, const Operation& operation) {
-  const LongDecision before = limiter.Weigh(key, 1, operation);
+  const LongDecision before = Account(limiter, key, operation).Weigh(1);
   Require(before.current >= 0 && before.remaining >= 0 && before.remaining <= before.limit, "usage is in range");
   Require(before.allowed == (before.retry_after_ms == 0) && before.retry_after_ms >= kNeverFits, "only a denial waits");
   Require(before.next_ms >= 0 && before.next_ms <= before.reset_ms, "units come back before all have");
   Require((before.current > 0) == (before.reset_ms > 0) || before.limit == 0, "what is in use takes time to come back");
 
-  const bool charged = limiter.Check(key, 1, operation).shortage == Shortage::kNone && before.allowed;
-  const int64_t charge = limiter.Peek(key, operation).current - before.current;
+  const bool charged = Account(limiter, key, operation).Check(1).shortage == Shortage::kNone && before.allowed;
+  const int64_t charge = Account(limiter, key, operation).Peek().current - before.current;
   // A shadow that has no room for the key lets it through uncounted, as does a window whose stored floor lies ahead.
   const bool may_miss = limiter.policy().shadow || limiter.definition().floor_ms >= operation.now.steady_ms();
   Require(charge == (charged ? 1 : 0) || (charge == 0 && may_miss), "a check charges its cost or nothing");
 
-  std::ignore = limiter.Adjust(key, 3, 0, operation);
-  std::ignore = limiter.Adjust(key, -2, 1, operation);
-  const int64_t used = limiter.Peek(key, operation).current;
+  std::ignore = Account(limiter, key, operation).Adjust(3, 0);
+  std::ignore = Account(limiter, key, operation).Adjust(-2, 1);
+  const int64_t used = Account(limiter, key, operation).Peek().current;
   std::ignore = limiter.SetOverride(key, limiter.OverrideOf(key) ? std::nullopt : std::optional<int64_t>(7), operation);
-  Require(limiter.Peek(key, operation).current == used, "an override keeps the usage");
+  Require(Account(limiter, key, operation).Peek().current == used, "an override keeps the usage");
 }
 
 }  // namespace
@@ -43,7 +45,7 @@ void ExerciseKey(Limiter& limiter, const Key& key, const Operation& operation) {
 std::map<std::string, Usage> LiveKeys(Limiter& limiter, const Operation& operation) {
   std::map<std::string, Usage> live;
   for (const std::string& key : KeysOf(limiter)) {
-    if (std::optional<Usage> usage = limiter.UsageOf(limiter.Hash(key), operation)) live[key] = *std::move(usage);
+    if (Usage usage = Account(limiter, limiter.Hash(key), operation).Export(); usage != Usage()) live[key] = std::move(usage);
   }
   return live;
 }
@@ -81,7 +83,7 @@ void Exercise(Limiter& limiter, const Operation& operation) {
   Policy policy = limiter.policy();
   policy.limit = (policy.limit / 2) + 1;
   limiter.Define(policy, limiter.definition().declared, operation);
-  limiter.SweepShard(0, operation);
+  Sweeper::SweepAll(limiter, operation);
 }
 
 }  // namespace hotkv::fuzz

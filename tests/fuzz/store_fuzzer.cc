@@ -43,7 +43,7 @@ bool Loads(MemoryStore& store) {
   const std::string before = PackRows(store);
   const absl::Status status = Recover(store).status();
   RequireSame(before, PackRows(store), "loading changes nothing in the store");
-  Require(status.ok() || absl::IsDataLoss(status) || absl::IsFailedPrecondition(status), "a refusal tells of damage");
+  Require(status.ok() || absl::IsDataLoss(status), "a refusal tells of damage");
   return status.ok();
 }
 

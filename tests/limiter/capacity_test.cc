@@ -4,6 +4,7 @@
 #include <array>
 #include <string>
 
+#include "limiter/account.h"
 #include "limiter/check_all.h"
 #include "tests/limiter/rig.h"
 
@@ -22,7 +23,8 @@ TEST_P(Capacity, MaxKeysRefusesOnlyAChargeThatAddsAKey) {
   Rig rig(WithMaxKeys(GetParam(), 2));
   rig.Fill(2);
   EXPECT_EQ(rig.TryCheck("new"), Shortage::kMaxKeys);
-  EXPECT_EQ(rig.limiter().Adjust(rig.limiter().Hash("new"), 1, 0, rig.operation()).shortage, Shortage::kMaxKeys);
+  EXPECT_EQ(Account(rig.limiter(), rig.limiter().Hash("new"), rig.operation()).Adjust(1, 0).shortage,
+            Shortage::kMaxKeys);
   EXPECT_EQ(rig.totals(), (Totals{.allowed = 2}));
   EXPECT_TRUE(rig.Check("new", 0).allowed);
   EXPECT_FALSE(rig.Check("new", 6).allowed);
@@ -36,7 +38,7 @@ TEST_P(Capacity, AKeyGivesUpItsPlaceTheMomentItRunsOut) {
   Rig rig(WithMaxKeys(GetParam(), 1));
   rig.AtMicros(200).Check("old");
   EXPECT_EQ(rig.AtMicros(999'100).TryCheck("new"), Shortage::kMaxKeys);
-  EXPECT_EQ(rig.AtMicros(1'000'100).TryCheck("new"), GetParam().is_bucket() ? Shortage::kMaxKeys : Shortage::kNone);
+  EXPECT_EQ(rig.AtMicros(1'000'100).TryCheck("new"), IsBucket(GetParam()) ? Shortage::kMaxKeys : Shortage::kNone);
   EXPECT_EQ(rig.AtMicros(1'000'200).TryCheck("new"), Shortage::kNone);
 }
 
@@ -175,7 +177,7 @@ TEST_P(Capacity, DropFreesTheNameAtOnceAndTheKeysInTheBackground) {
 
   Limiter& again = rig.Add("first", GetParam());
   EXPECT_NE(again.id(), id);
-  EXPECT_EQ(again.Peek(again.Hash("0"), rig.operation()), (Decision{true, 5, 0, 5, 0}));
+  EXPECT_EQ(Account(again, again.Hash("0"), rig.operation()).Peek(), (Decision{true, 5, 0, 5, 0}));
   EXPECT_GE(rig.Sweep(), 4);
   EXPECT_EQ(rig.registry().memory().bytes(), again.memory_bytes());
 }
@@ -204,7 +206,7 @@ TEST(MemoryCap, BusyKeysStayWithinAQuarterAboveItAndLeaveASmallLimiterRoom) {
   EXPECT_EQ(rig.Peek("3999").current, kRounds);
   EXPECT_EQ(rig.TryCheck("new"), Shortage::kMemory);
   for (int i = 0; i < 500; ++i) {
-    ASSERT_EQ(small.Check(small.Hash(std::to_string(i)), 1, rig.operation()).shortage, Shortage::kNone) << i;
+    ASSERT_EQ(Account(small, small.Hash(std::to_string(i)), rig.operation()).Check(1).shortage, Shortage::kNone) << i;
   }
 }
 
@@ -227,7 +229,8 @@ TEST(MemoryCap, EachFloodedLimiterLeavesRoomForTheNext) {
   for (int number = 0; number < 6; ++number) {
     Limiter& flooded = rig.Add(std::to_string(number), Bucket(5, kHour));
     int keys = 0;
-    while (flooded.Check(flooded.Hash(std::to_string(keys)), 1, rig.operation()).shortage == Shortage::kNone) ++keys;
+    while (Account(flooded, flooded.Hash(std::to_string(keys)), rig.operation()).Check(1).shortage == Shortage::kNone)
+      ++keys;
     EXPECT_GT(keys, 20) << number;
   }
   EXPECT_LE(rig.registry().memory().bytes(), kSmallCap / 4 * 5);
@@ -257,7 +260,7 @@ TEST(MemoryCap, RankingsOfDeniedKeysTakeASixteenthOfIt) {
   for (Limiter* limiter : limiters) {
     for (size_t i = 0; i < 100; ++i) {
       const std::string key = std::to_string(i) + std::string(limiter == limiters.front() ? 10 : 4000, 'k');
-      EXPECT_FALSE(limiter->Check(limiter->Hash(key), 2, rig.operation()).value.allowed);
+      EXPECT_FALSE(Account(*limiter, limiter->Hash(key), rig.operation()).Check(2).value.allowed);
     }
     EXPECT_EQ(limiter->tally().totals.denied, 200);
   }

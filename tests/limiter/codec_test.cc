@@ -6,7 +6,9 @@
 #include <string>
 #include <vector>
 
+#include "limiter/account.h"
 #include "tests/limiter/rig.h"
+#include "limiter/applier.h"
 
 namespace hotkv {
 namespace {
@@ -57,11 +59,7 @@ void ExpectUsable(Rig& rig) {
 }
 
 bool Replay(std::string_view segment, Limiter& limiter) {
-  SegmentReader reader(segment);
-  for (KeyChange change; reader.Next(change);) {
-    if (!limiter.Apply(limiter.Hash(change.key), change)) return false;
-  }
-  return reader.ok();
+  return Applier::Replay(segment, {.find = [&limiter](LimiterId /*id*/) { return &limiter; }});
 }
 
 TEST(Codec, ACompactJournalLeavesOutSharedPrefixesAndRaisesMarks) {
@@ -71,7 +69,7 @@ TEST(Codec, ACompactJournalLeavesOutSharedPrefixesAndRaisesMarks) {
   MemoryBudget budget;
   Limiter source(1, definition, 0, budget);
   for (const char* key : {"ab1", "ab1", "ab2", "ab1", "a", "", "ab2"}) {
-    ASSERT_TRUE(source.Check(source.Hash(key), 2, operation).value.allowed);
+    ASSERT_TRUE(Account(source, source.Hash(key), operation).Check(2).value.allowed);
   }
   const std::string two_units = "0700008d49fd1a07";
   EXPECT_EQ(Hex(changes.segment()), "040e616231" + two_units + "000302fe02" + "00020632" + two_units + "0631fe02" +
@@ -79,7 +77,7 @@ TEST(Codec, ACompactJournalLeavesOutSharedPrefixesAndRaisesMarks) {
   Limiter copy(1, definition, 0, budget);
   ASSERT_TRUE(Replay(changes.segment(), copy));
   for (const auto& [key, used] : {std::pair("ab1", 6), {"ab2", 4}, {"a", 2}, {"", 2}}) {
-    EXPECT_EQ(copy.Peek(copy.Hash(key), operation).current, used) << key;
+    EXPECT_EQ(Account(copy, copy.Hash(key), operation).Peek().current, used) << key;
   }
   // A prefix longer than the key before it, a mark that is not there, and a raise of nothing.
   using namespace std::string_view_literals;
@@ -167,7 +165,7 @@ INSTANTIATE_TEST_SUITE_P(Each, StoredKeys, testing::Values(Sliding(2000, 1000), 
 
 TEST_P(StoredKeys, ComeBackFromAPage) {
   Rig copy(GetParam());
-  ASSERT_TRUE(copy.limiter().LoadPage(page_.view()));
+  ASSERT_TRUE(Applier(copy.limiter()).LoadPage(page_.view()));
   ExpectSameAsSource(copy);
 }
 
@@ -180,10 +178,11 @@ TEST_P(StoredKeys, ComeBackFromTheJournal) {
 TEST_P(StoredKeys, ComeBackFromTheirUsage) {
   Rig copy(GetParam());
   for (const char* key : {"k", ""}) {
-    const std::optional<Usage> usage = source_.limiter().UsageOf(source_.limiter().Hash(key), source_.operation());
-    copy.limiter().LoadUsage(copy.limiter().Hash(key), usage.value(), copy.At(900).operation());
+    const Usage usage =
+        Account(source_.limiter(), source_.limiter().Hash(key), source_.operation()).Export();
+    Account(copy.limiter(), copy.limiter().Hash(key), copy.At(900).operation()).Import(usage);
   }
-  EXPECT_EQ(source_.limiter().UsageOf(source_.limiter().Hash("gone"), source_.operation()), std::nullopt);
+  EXPECT_EQ(Account(source_.limiter(), source_.limiter().Hash("gone"), source_.operation()).Export(), Usage());
   ExpectSameAsSource(copy);
 }
 
@@ -193,7 +192,7 @@ TEST_P(StoredKeys, DamageIsRefusedOrHarmless) {
     for (const std::string& bytes : Mutations(journal ? source_.changes().segment() : page_.view())) {
       SCOPED_TRACE(Hex(bytes));
       Rig copy(GetParam());
-      if (journal ? Replay(bytes, copy.limiter()) : copy.limiter().LoadPage(bytes)) {
+      if (journal ? Replay(bytes, copy.limiter()) : Applier(copy.limiter()).LoadPage(bytes)) {
         ExpectUsable(copy.At(900));
       } else {
         ++refused;
@@ -217,7 +216,7 @@ TEST(Codec, ALoadedPolicyAlsoSetsTheRateOfOverrides) {
   rig.Check("k");
   Definition slower = limiter.definition();
   slower.policy.window_ms = 4000;
-  limiter.LoadDefinition(slower);
+  Applier(limiter).LoadDefinition(slower);
   EXPECT_EQ(rig.Check("k").retry_after_ms, 4000);
 }
 
@@ -226,7 +225,7 @@ TEST(Codec, TheHighestStoredMarkCannotOverflowOnAnotherOdometer) {
   rig.Override("k", 1);
   ByteBuffer page;
   AppendPageEntry(page, "k", KeyState(kMaxInteger, kLastHash));
-  ASSERT_TRUE(rig.limiter().LoadPage(page.view()));
+  ASSERT_TRUE(Applier(rig.limiter()).LoadPage(page.view()));
   rig.At(1000).Override("k", std::nullopt);
   EXPECT_EQ(rig.Peek("k").current, kMaxInteger);
   ExpectUsable(rig);

@@ -34,7 +34,7 @@ class KeyTableTest : public testing::Test {
       for (int stage = 0; stage < KeyTable::kPrefetchStages; ++stage) table_.Prefetch(table_.Hash(key).hash, stage);
       const Entry* entry = table_.Find(table_.Hash(key));
       const auto expected = map_.find(key);
-      ASSERT_EQ(entry != nullptr ? entry->state.low() : 0, expected != map_.end() ? expected->second : 0) << number;
+      ASSERT_EQ(entry != nullptr ? entry->value.low() : 0, expected != map_.end() ? expected->second : 0) << number;
     }
   }
 
@@ -100,7 +100,7 @@ TEST_F(KeyTableTest, AWalkRepeatsNoKeyWhenTheTableEmptiesAndStartsAgain) {
 }
 
 struct OddReaper {
-  static bool IsDead(const Entry& entry) { return entry.state.low() % 2 == 1; }
+  static bool IsDead(const Entry& entry) { return entry.value.low() % 2 == 1; }
   static int64_t FirstDeathUs() { return 100; }
 };
 

@@ -8,6 +8,7 @@
 #include <string>
 #include <string_view>
 
+#include "limiter/account.h"
 #include "limiter/registry.h"
 #include "limiter/sweeper.h"
 #include "tests/model/values.h"
@@ -49,24 +50,24 @@ class Rig {
   }
 
   Decision Check(std::string_view key, int64_t cost = 1) {
-    const OrShortage<Decision> reply = limiter_.Check(limiter_.Hash(key), cost, operation());
+    const OrShortage<Decision> reply = Account(limiter_, limiter_.Hash(key), operation()).Check(cost);
     EXPECT_EQ(reply.shortage, Shortage::kNone) << key;
     return reply.value;
   }
   Shortage TryCheck(std::string_view key, int64_t cost = 1) {
-    return limiter_.Check(limiter_.Hash(key), cost, operation()).shortage;
+    return Account(limiter_, limiter_.Hash(key), operation()).Check(cost).shortage;
   }
   // Charges the keys "0", "1" and so on.
   void Fill(int count) {
     for (int i = 0; i < count; ++i) ASSERT_TRUE(Check(std::to_string(i)).allowed);
   }
-  LongDecision Peek(std::string_view key) { return limiter_.LongPeek(limiter_.Hash(key), operation()); }
+  LongDecision Peek(std::string_view key) { return Account(limiter_, limiter_.Hash(key), operation()).LongPeek(); }
   LongDecision Adjust(std::string_view key, int64_t delta, int64_t age_ms = 0) {
-    const OrShortage<LongDecision> reply = limiter_.Adjust(limiter_.Hash(key), delta, age_ms, operation());
+    const OrShortage<LongDecision> reply = Account(limiter_, limiter_.Hash(key), operation()).Adjust(delta, age_ms);
     EXPECT_EQ(reply.shortage, Shortage::kNone) << key;
     return reply.value;
   }
-  void Reset(std::string_view key) { limiter_.Reset(limiter_.Hash(key), operation()); }
+  void Reset(std::string_view key) { Account(limiter_, limiter_.Hash(key), operation()).Reset(); }
   void Define(const Policy& policy) { limiter_.Define(policy, false, operation()); }
   void Override(std::string_view key, std::optional<int64_t> limit) {
     EXPECT_EQ(limiter_.SetOverride(limiter_.Hash(key), limit, operation()), Shortage::kNone) << key;

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <deque>
 #include <random>
+#include <ranges>
 
 #include "tests/limiter/rig.h"
 
@@ -150,6 +151,40 @@ TEST(SlidingWindow, StateStaysBoundedWhileTheWindowKeepsGrowing) {
     }
   }
   EXPECT_LE(rig.limiter().memory_bytes(), 70'000);
+}
+
+TEST(SlidingWindow, ARefundIsJournalledInAFewBytesHoweverManyChargesThereAre) {
+  Rig rig(Sliding(1'000'000, kHour));
+  for (int64_t now_ms = 0; now_ms < 1000; ++now_ms) rig.At(now_ms).Check("k", 200);
+  for (const int64_t age_ms : {0, 500, 999}) {
+    rig.changes().Clear();
+    rig.Adjust("k", -150, age_ms);
+    EXPECT_LT(rig.changes().segment().size(), 16) << age_ms;
+  }
+  EXPECT_EQ(rig.Peek("k").current, 200'000 - 450);
+}
+
+TEST(SlidingWindow, ARefundEditsALogAsItWouldAListOfCharges) {
+  std::mt19937_64 random(1);
+  const auto draw = [&random] { return static_cast<int64_t>(1 + (random() % (uint64_t{1} << (random() % 24)))); };
+  for (int round = 0; round < 20'000; ++round) {
+    std::vector<Charge> charges = {{draw(), draw()}};
+    while (random() % 6 != 0) charges.push_back({charges.back().time_ms + draw(), draw()});
+    KeyState state = KeyState::FromCharges(charges);
+    const int64_t latest_ms = charges.at(random() % charges.size()).time_ms - static_cast<int64_t>(random() % 2);
+    const int64_t units = draw();
+    int64_t left = units;
+    for (Charge& charge : charges | std::views::reverse) {
+      const int64_t taken = charge.time_ms <= latest_ms ? std::min(left, charge.units) : 0;
+      charge.units -= taken;
+      left -= taken;
+    }
+    std::erase_if(charges, [](Charge charge) { return charge.units == 0; });
+    ASSERT_EQ(state.TakeBack(units, latest_ms), units - left);
+    ASSERT_EQ(state.Charges(), charges);
+    ASSERT_EQ(state.newest_ms(), charges.empty() ? 0 : charges.back().time_ms);
+    ASSERT_EQ(state.charge_count(), charges.size());
+  }
 }
 
 }  // namespace

@@ -3,9 +3,11 @@
 #include <array>
 #include <sstream>
 
+#include "limiter/account.h"
 #include "limiter/check_all.h"
 #include "limiter/text.h"
 #include "tests/model/values.h"
+#include "limiter/sweeper.h"
 
 namespace hotkv {
 namespace {
@@ -47,7 +49,7 @@ void SweepCrowdedLimiters(const Command& command, Registry& registry, const Oper
   for (const Command::Target& target : command.targets) {
     Limiter* limiter = registry.Find(target.name);
     const auto max_keys = static_cast<size_t>(limiter->policy().max_keys);
-    if (max_keys > 0 && limiter->keys().size() > max_keys) limiter->SweepShard(0, operation);
+    if (max_keys > 0 && limiter->keys().size() > max_keys) Sweeper::SweepAll(*limiter, operation);
   }
 }
 
@@ -73,14 +75,14 @@ Answer Execute(const Command& command, Registry& registry, ChangeLog& changes) {
     case Command::Verb::kOverride:
       return limiter->SetOverride(key, command.own_limit, operation) == Shortage::kNone ? Answer() : kNoRoom;
     case Command::Verb::kCheck:
-      return Flatten(limiter->Check(key, target.units, operation));
+      return Flatten(Account(*limiter, key, operation).Check(target.units));
     case Command::Verb::kPeek:
-      return Flatten(limiter->Peek(key, operation));
+      return Flatten(Account(*limiter, key, operation).Peek());
     case Command::Verb::kReset:
-      limiter->Reset(key, operation);
+      Account(*limiter, key, operation).Reset();
       break;
     case Command::Verb::kAdjust:
-      return Flatten(limiter->Adjust(key, target.units, command.age_ms, operation));
+      return Flatten(Account(*limiter, key, operation).Adjust(target.units, command.age_ms));
     case Command::Verb::kCheckAll:
       return ExecuteCheckAll(command, registry, operation);
     case Command::Verb::kStats: {

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <set>
 
+#include "limiter/account.h"
 #include "limiter/text.h"
 
 namespace hotkv {
@@ -18,7 +19,7 @@ std::string KeyDifference(ModelLimiter& expected, Limiter& limiter, const Operat
   } while (first_hash != 0);
 
   for (const std::string& key : keys) {
-    const LongDecision got = limiter.Weigh(limiter.Hash(key), 1, operation);
+    const LongDecision got = Account(limiter, limiter.Hash(key), operation).Weigh(1);
     const Answer found = {got.allowed ? 1 : 0, got.remaining, got.retry_after_ms, got.limit,
                           got.current,         got.next_ms,   got.reset_ms};
     const Answer wanted = expected.Weigh(key, 1);

@@ -126,7 +126,7 @@ ModelLimiter::Ticks ModelLimiter::UsedAfter(const std::string& key, Ticks wait_u
   if (policy_.algorithm == Algorithm::kFixedWindow) {
     return now_.wall_us + wait_us < Ticks{period_.second} * 1000 ? usage.level : 0;
   }
-  if (policy_.is_bucket()) {
+  if (IsBucket(policy_)) {
     const Ticks elapsed_us = now_.steady_us + wait_us - usage.as_of_us;
     const Ticks drain = DrainPerMicrosecond(key);
     return elapsed_us > usage.level / drain ? 0 : usage.level - (elapsed_us * drain);

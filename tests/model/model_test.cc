@@ -7,6 +7,7 @@
 #include <utility>
 #include <vector>
 
+#include "limiter/account.h"
 #include "tests/model/memory_store.h"
 #include "tests/model/node.h"
 #include "tests/model/traffic.h"
@@ -67,7 +68,7 @@ class Pressure {
  public:
   Pressure(uint64_t seed, Algorithm algorithm) : random_(seed) {
     policy_ = {.algorithm = algorithm, .limit = random_.Between(1, 300), .window_ms = random_.Between(1, 5000)};
-    if (policy_.is_bucket() && random_.OneIn(2)) {
+    if (IsBucket(policy_) && random_.OneIn(2)) {
       policy_.rate = Rate::FromNanos(static_cast<Uint128>(random_.Between(1'000'000, 500'000'000'000)));
     }
     limiter_ = Limiter::Create(1, {.name = "a", .policy = policy_}, seed, budget_, {now_, changes_});
@@ -76,7 +77,7 @@ class Pressure {
   int64_t DrawCost() { return random_.Between(1, random_.OneIn(4) ? policy_.limit : (policy_.limit + 9) / 10); }
   void Pause() { Wait(random_.Between(0, policy_.window_ms * (random_.OneIn(50) ? 2000 : 60))); }
   void Wait(int64_t us) { now_ = Later(now_, us); }
-  Decision Check(int64_t cost) { return limiter_->Check(limiter_->Hash("k"), cost, {now_, changes_}).value; }
+  Decision Check(int64_t cost) { return Account(*limiter_, limiter_->Hash("k"), {now_, changes_}).Check(cost).value; }
 
   const Policy& policy() const { return policy_; }
   Now now() const { return now_; }
@@ -94,7 +95,7 @@ class Pressure {
 std::optional<int64_t> MostBetween(const Policy& policy, Now first, Now last) {
   const auto elapsed_us = static_cast<Uint128>(last.steady_us - first.steady_us);
   if (policy.rate) return policy.limit + Saturate(elapsed_us * policy.rate->nanos() / 1'000'000'000'000'000);
-  if (policy.is_bucket()) return policy.limit + (Saturate(elapsed_us) * policy.limit / (policy.window_ms * 1000));
+  if (IsBucket(policy)) return policy.limit + (Saturate(elapsed_us) * policy.limit / (policy.window_ms * 1000));
   const bool one_window = policy.algorithm == Algorithm::kSlidingWindow
                               ? last.steady_ms() - first.steady_ms() < policy.window_ms
                               : last.wall_ms() / policy.window_ms == first.wall_ms() / policy.window_ms;

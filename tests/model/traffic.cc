@@ -18,7 +18,7 @@ constexpr int64_t kHugeLimit = 1'000'000'000'000'000'000;
 // Buckets keep usage to 1e-15 of a unit, so leaving a rate such as a third may round by that much, and move a reply
 // that lies exactly on a boundary. The model does not round, so usage never leaves such a rate here.
 bool HasRecurringRate(const Policy& policy) {
-  return policy.is_bucket() && kHugeLimit % (policy.rate ? policy.limit : policy.window_ms) != 0;
+  return IsBucket(policy) && kHugeLimit % (policy.rate ? policy.limit : policy.window_ms) != 0;
 }
 
 const std::string& DrawName(const Model& model, Random& random) {
@@ -88,7 +88,7 @@ Policy Traffic::DrawPolicy(Algorithm algorithm) {
   Policy policy = {.algorithm = algorithm,
                    .limit = random_.Pick<int64_t>({1, 2, 3, 5, 7, 8, 10, 20, 100, 1000, kHugeLimit}),
                    .window_ms = random_.Pick<int64_t>({1, 7, 20, 250, 1000, 1300, 4000, kMinute, 1'000'000})};
-  if (policy.is_bucket() && policy.limit != kHugeLimit && random_.OneIn(2)) {
+  if (IsBucket(policy) && policy.limit != kHugeLimit && random_.OneIn(2)) {
     policy.rate = Rate::Parse(random_.Pick({"0.001", "0.1", "0.3", "1", "2.5", "17", "999.999"}));
   }
   if (algorithm == Algorithm::kFixedWindow && random_.OneIn(2)) {

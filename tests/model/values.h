@@ -41,6 +41,10 @@ inline Policy Fixed(int64_t limit, CalendarUnit unit, std::string zone = {}) {
   return {.algorithm = Algorithm::kFixedWindow, .limit = limit, .calendar = unit, .time_zone = std::move(zone)};
 }
 
+inline bool IsBucket(const Policy& policy) {
+  return policy.algorithm == Algorithm::kTokenBucket || policy.algorithm == Algorithm::kLeakyBucket;
+}
+
 inline Policy WithMaxKeys(Policy policy, int64_t max_keys) {
   policy.max_keys = max_keys;
   return policy;

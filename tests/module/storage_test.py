@@ -73,10 +73,10 @@ class Storage(Case):
         value[9] += 1  # The format is at the end of the type's id.
         with self.refused("Bad data format"):
             node.call("RESTORE later 0", payload_of(bytes(value)))
-        self.assertIn("cannot load limiter 'later': it has format 2, and this module reads up to format 1", node.log())
+        self.assertIn("cannot load limiter 'later': it has format 3, and this module reads up to format 2", node.log())
 
     def test_an_aof_with_a_newer_or_damaged_effect_stops_the_start(self):
-        for effect, cause in ((b"\2\0\0\0", "it has format 2"), (b"\1\0\0\0\1\1\0", "the data is damaged")):
+        for effect, cause in ((b"\3\0\0\0", "it has format 3"), (b"\1\0\0\0\1\1\0", "the data is damaged")):
             node = self.server("--appendonly", "yes")
             command = redis.Connection().pack_command("RATELIMIT.APPLY", "api", effect)
             (node.folder / "appendonly.aof").write_bytes(b"".join(command))

@@ -9,6 +9,7 @@
 #include <array>
 #include <string>
 
+#include "limiter/account.h"
 #include "tests/model/memory_store.h"
 #include "tests/storage/sample.h"
 
@@ -149,8 +150,8 @@ TEST(RecoveryByRange, LoadsEachKeyAndOverrideInExactlyOneRange) {
         const std::string bytes = std::to_string(i);
         const Key key = limiter->Hash(bytes);
         if (key.hash < first || key.hash > last) continue;
-        ASSERT_EQ(limiter->LongPeek(key, whole.operation()),
-                  whole.registry().FindById(id)->LongPeek(key, whole.operation()));
+        ASSERT_EQ(Account(*limiter, key, whole.operation()).LongPeek(),
+                  Account(*whole.registry().FindById(id), key, whole.operation()).LongPeek());
       }
     }
   }
@@ -204,7 +205,7 @@ TEST(RecoveryOfLiveKeys, LeavesOutTheIdleOnesWithOrWithoutRoomForThem) {
     EXPECT_EQ(monthly.overrides().size(), 1);
     for (int i = 0; i < kKeys; ++i) {
       const std::string key = std::to_string(i);
-      ASSERT_EQ(monthly.Peek(monthly.Hash(key), whole.operation()).current, 4 * (1 + (i % 3))) << i;
+      ASSERT_EQ(Account(monthly, monthly.Hash(key), whole.operation()).Peek().current, 4 * (1 + (i % 3))) << i;
     }
   }
 }

@@ -148,9 +148,9 @@ TEST(StoreFormat, ANewerOrUnreadableOneIsRefusedAndLeftUntouched) {
   const test::TempDir directory;
   const DataDir data_dir = DataDir::Lock(directory.path()).value();
   ThrowIfFailed(data_dir.CreateStoreIfMissing(kTestStart.wall_us));
-  EXPECT_EQ(test::ReadFile(data_dir.store_path() / "FORMAT"), "hotkvd store format 1\n");
-  EXPECT_EQ(CheckStoreFormat(data_dir.store_path()).value(), 1);
-  for (const auto& [text, code] : {std::pair{"hotkvd store format 2\n", absl::StatusCode::kUnimplemented},
+  EXPECT_EQ(test::ReadFile(data_dir.store_path() / "FORMAT"), "hotkvd store format 2\n");
+  EXPECT_EQ(CheckStoreFormat(data_dir.store_path()).value(), 2);
+  for (const auto& [text, code] : {std::pair{"hotkvd store format 3\n", absl::StatusCode::kUnimplemented},
                                    {"hotkvd store format\n", absl::StatusCode::kDataLoss},
                                    {"", absl::StatusCode::kDataLoss}}) {
     test::WriteFile(data_dir.store_path() / "FORMAT", text);

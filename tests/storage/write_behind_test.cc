@@ -4,6 +4,7 @@
 #include <optional>
 #include <string>
 
+#include "limiter/account.h"
 #include "tests/model/memory_store.h"
 #include "tests/model/node.h"
 #include "tests/model/values.h"
@@ -241,7 +242,7 @@ TEST_F(WritingBehind, ChargesThatWereMergedForLackOfMemoryAreStoredAsTheyAre) {
   node_->Save(store_);
   const auto usage_of = [this](std::string_view key) {
     Limiter& limiter = *node_->registry().Find("api");
-    return limiter.UsageOf(limiter.Hash(key), node_->operation()).value();
+    return Account(limiter, limiter.Hash(key), node_->operation()).Export();
   };
   const std::array before = {usage_of("0"), usage_of("1")};
   EXPECT_LT(before[0].charges.size(), 40);

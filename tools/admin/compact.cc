@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "daemon/control/requests.h"
+#include "limiter/sweeper.h"
 #include "storage/data_dir.h"
 #include "storage/recovery.h"
 #include "tools/admin/commands.h"
@@ -30,7 +31,7 @@ absl::Status CompactStopped(const std::filesystem::path& data_dir, size_t memory
   const Now now = Resume(manifest->clock, std::max(manifest->clock.wall_us, absl::ToUnixMicros(absl::Now())));
   const PassOptions options = {now, memory_bytes, progress, "Folding"};
   absl::Status status = ReadInPasses(**store, options, [&rewriter](const Pass& pass) {
-    for (const auto& [id, limiter] : pass.registry.limiters()) limiter->SweepAll(pass.operation);
+    for (const auto& [id, limiter] : pass.registry.limiters()) Sweeper::SweepAll(*limiter, pass.operation);
     return rewriter.AddPass(pass);
   });
   if (!status.ok()) return status;

@@ -6,6 +6,7 @@
 
 #include "daemon/resp/reply_writer.h"
 #include "daemon/resp/request_parser.h"
+#include "limiter/account.h"
 #include "limiter/registry.h"
 
 namespace hotkv {
@@ -63,7 +64,7 @@ void CheckKeys(benchmark::State& state, Algorithm algorithm) {
   constexpr int kPipeline = 64;
   while (state.KeepRunningBatch(kPipeline)) {
     for (int i = 0; i < kPipeline; ++i)
-      benchmark::DoNotOptimize(limiter.Check(limiter.Hash(keys.Next()), 1, operation));
+      benchmark::DoNotOptimize(Account(limiter, limiter.Hash(keys.Next()), operation).Check(1));
     operation.now = {operation.now.steady_us + kPipeline, operation.now.wall_us + kPipeline};
     changes.ClearSegment();
   }

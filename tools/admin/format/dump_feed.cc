@@ -7,6 +7,7 @@
 #include <unordered_map>
 #include <utility>
 
+#include "limiter/applier.h"
 #include "limiter/decimal.h"
 #include "limiter/text.h"
 #include "tools/admin/format/time_units.h"
@@ -18,8 +19,7 @@ namespace {
 // made meaningless gives way to the current one, as it does in DEFINE.
 Span PeriodFor(const LimiterLine& limiter, int64_t dump_ms) {
   const Span given = limiter.period.value_or(Span());
-  const bool stands =
-      Period{.span = given}.Covers(dump_ms) && PeriodHolding(limiter.policy, given.start_ms, given) == given;
+  const bool stands = given.Covers(dump_ms) && PeriodHolding(limiter.policy, given.start_ms, given) == given;
   return stands ? given : PeriodHolding(limiter.policy, dump_ms, given);
 }
 
@@ -49,7 +49,7 @@ class Feeder {
     if (const auto [first, added] = limiters_.emplace(line.name, known); !added) {
       return Bad(fmt::format("limiter {} is already defined on line {}", Quoted(line.name), first->second.line));
     }
-    const bool fixed = known.algorithm == Algorithm::kFixedWindow;
+    const bool fixed = FactsOf(known.algorithm).has_periods;
     const Span given = line.period.value_or(Span());
     line.period = fixed ? std::optional(PeriodFor(line, reader_.time_ms())) : std::nullopt;
     if (fixed && line.period != given && !OtherUnitOf(given.end_ms).empty()) {
@@ -108,8 +108,8 @@ class Feeder {
     if (!femtos.ok()) return femtos.status();
     if (*femtos == 0) return Usage();
     const auto units = DivideRoundingUp<Uint128>(*femtos, kFemtosPerUnit);
-    if (algorithm == Algorithm::kFixedWindow) return Usage{.femtos = units * kFemtosPerUnit};
-    if (algorithm != Algorithm::kSlidingWindow) return Usage{.femtos = *femtos};
+    if (FactsOf(algorithm).has_periods) return Usage{.femtos = units * kFemtosPerUnit};
+    if (!FactsOf(algorithm).keeps_charges) return Usage{.femtos = *femtos};
     if (!line.charges) return Usage{.charges = {{.time_ms = reader_.time_ms(), .units = Saturate(units)}}};
     Normalise(*line.charges);
     if (line.charges->size() > ChargeLog::kMaxCharges) {
@@ -143,8 +143,9 @@ class Feeder {
 
 void AddBareLimiter(const LimiterLine& limiter, Registry& registry, const Operation& operation) {
   Limiter& added = *registry.Create({.name = limiter.name, .policy = limiter.policy}, operation);
-  added.LoadTally({.totals = limiter.totals.value_or(Totals()),
-                   .period = {.number = added.tally().period.number, .span = limiter.period.value_or(Span())}});
+  Applier(added).LoadTally(
+      {.totals = limiter.totals.value_or(Totals()),
+       .period = {.number = added.tally().period.number, .span = limiter.period.value_or(Span())}});
 }
 
 absl::Status RepeatedKey(const DumpReader& reader, uint64_t line_number, bool is_override, std::string_view limiter,

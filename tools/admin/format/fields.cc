@@ -7,7 +7,6 @@
 #include <array>
 #include <utility>
 
-#include "limiter/algorithms/bucket.h"
 #include "limiter/decimal.h"
 #include "limiter/text.h"
 #include "tools/admin/format/records.h"

@@ -8,6 +8,7 @@
 #include <cstdlib>
 #include <tuple>
 
+#include "limiter/account.h"
 #include "limiter/registry.h"
 #include "limiter/text.h"
 #include "storage/layout.h"
@@ -36,7 +37,8 @@ class LoadedDump final : public DumpSink {
                [&](Limiter& limiter, const Key& key) { std::ignore = limiter.SetOverride(key, limit, operation_); });
   }
   absl::Status AddUsage(const KeyPlace& place, const Usage& usage) override {
-    return Add(place, false, [&](Limiter& limiter, const Key& key) { limiter.LoadUsage(key, usage, operation_); });
+    return Add(place, false,
+               [&](Limiter& limiter, const Key& key) { Account(limiter, key, operation_).Import(usage); });
   }
 
   const Registry::ById& limiters() const { return registry_.limiters(); }

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "limiter/account.h"
 #include "storage/recovery.h"
 
 namespace hotkv::admin {
@@ -86,7 +87,7 @@ void VisitLiveKeys(Limiter& limiter, const Operation& operation,
   do {
     limiter.keys().VisitShard(hash, [&](const Entry& entry) {
       const Key key = limiter.Hash(entry.key.view());
-      if (std::optional<Usage> usage = limiter.UsageOf(key, operation)) visit(key.bytes, *usage);
+      if (Usage usage = Account(limiter, key, operation).Export(); usage != Usage()) visit(key.bytes, usage);
     });
     hash = limiter.keys().ShardEnd(hash) + 1;
   } while (hash != 0);
@@ -101,7 +102,7 @@ std::vector<Limiter*> LimitersByName(const Registry& registry) {
 
 LimiterLine LineOf(Limiter& limiter, const Operation& operation) {
   LimiterLine line = {.name = limiter.name(), .policy = limiter.policy(), .totals = limiter.tally().totals};
-  if (line.policy.algorithm == Algorithm::kFixedWindow) {
+  if (FactsOf(line.policy.algorithm).has_periods) {
     limiter.WindowMs(operation);  // Moves on from a period that has ended.
     line.period = limiter.tally().period.span;
   }

@@ -2,6 +2,8 @@
 
 #include <utility>
 
+#include "limiter/account.h"
+#include "limiter/applier.h"
 #include "storage/data_dir.h"
 
 namespace hotkv::admin {
@@ -66,8 +68,9 @@ absl::Status StoreBuilder::Build(const std::filesystem::path& path, size_t memor
 
 absl::Status StoreBuilder::WritePass(size_t first_part, size_t end_part, Rewriter& rewriter) {
   Registry registry(bare_.seed(), bare_.next_id());
-  for (const auto& [id, limiter] : bare_.limiters())
-    registry.Load(id, limiter->definition())->LoadTally(limiter->tally());
+  for (const auto& [id, limiter] : bare_.limiters()) {
+    Applier(*registry.Load(id, limiter->definition())).LoadTally(limiter->tally());
+  }
   for (size_t part = first_part; part < end_part; ++part) {
     absl::Status status = spill_.Take(part, [&](std::string_view block) {
       for (ByteReader in(block); !in.empty();) {
@@ -95,7 +98,7 @@ absl::Status StoreBuilder::LoadRecord(ByteReader& in, Registry& registry) {
     usage_.femtos |= in.Varint();
     usage_.charges.resize(in.Varint());
     for (Charge& charge : usage_.charges) charge = {.time_ms = reader_.time_ms() - in.Signed(), .units = in.Signed()};
-    limiter.LoadUsage(key, usage_, operation_);
+    Account(limiter, key, operation_).Import(usage_);
   }
   if (limiter.overrides().size() + limiter.keys().size() > before) return absl::OkStatus();
   return RepeatedKey(reader_, line_number, kind == Kind::kOverride, limiter.name(), key.bytes);

@@ -1,4 +1,4 @@
-#include "limiter/algorithms/bucket.h"
+#include "limiter/algorithms/drain.h"
 
 namespace hotkv {
 

@@ -1,30 +1,12 @@
-// What the algorithms have in common, and the decisions that follow from it.
+// The decisions that follow from a gauge, whatever its algorithm.
 #pragma once
 
 #include <algorithm>
-#include <concepts>
-#include <cstdint>
 
+#include "limiter/algorithms/algorithm.h"
 #include "limiter/decision.h"
-#include "limiter/keys/key_state.h"
 
 namespace hotkv {
-
-// An algorithm at one moment. Used comes before any other call on a state.
-template <typename G>
-concept Gauge = requires(const G gauge, KeyState& state, int64_t units, int64_t age_ms) {
-  // The units in use, rounded up. Costs and limits are whole, so every decision follows exactly from this.
-  { gauge.Used(state) } -> std::same_as<int64_t>;
-  // Milliseconds, rounded up, until no more than `units` are in use; more are now.
-  { gauge.WaitUntilAtMost(state, units) } -> std::same_as<int64_t>;
-  // `units` is above 0 and leaves the usage within 2^63-1.
-  gauge.Add(state, units);
-  // Something is in use. The state is empty once nothing is.
-  gauge.Refund(state, units, age_ms);
-  // A key is idle once the limiter's odometer has passed the key's mark.
-  { gauge.HasPassed(G::MarkOf(state)) } -> std::same_as<bool>;
-  { gauge.WaitUntilPassed(G::MarkOf(state)) } -> std::same_as<int64_t>;
-};
 
 // Whether `cost` fits, as things stand: `remaining` has not had the cost taken off. The wait may be kNeverFits.
 template <Gauge G>

@@ -1,0 +1,126 @@
+#include "limiter/applier.h"
+
+#include <array>
+#include <span>
+#include <utility>
+
+#include "limiter/codec.h"
+
+namespace hotkv {
+namespace {
+
+struct PendingChange {
+  KeyChange change;
+  Limiter* limiter = nullptr;
+  Key key;
+};
+
+// Reads the next records that have to be applied; none at the end.
+std::span<PendingChange> ReadGroup(SegmentReader& reader, const Applier::Targets& targets,
+                                   std::span<PendingChange> room) {
+  size_t count = 0;
+  Limiter* limiter = nullptr;
+  while (count < room.size() && reader.Next(room[count].change)) {
+    PendingChange& pending = room[count];
+    if (limiter == nullptr || limiter->id() != pending.change.id) limiter = targets.find(pending.change.id);
+    if (limiter == nullptr) continue;
+    pending.limiter = limiter;
+    pending.key = limiter->Hash(pending.change.key);
+    if (!targets.wants || targets.wants(pending.change, pending.key.hash)) ++count;
+  }
+  return room.first(count);
+}
+
+}  // namespace
+
+void Applier::LoadDefinition(Definition definition) {
+  HOTKV_ASSERT(definition.policy.algorithm == limiter_.policy().algorithm);
+  const bool new_policy = definition.policy != limiter_.policy();
+  limiter_.meter_ =
+      Meter(std::move(definition.policy), {definition.anchor, definition.floor_ms, limiter_.tally().period});
+  limiter_.memory_.Replace(limiter_.name_.size(), definition.name.size());
+  limiter_.name_ = std::move(definition.name);
+  limiter_.declared_ = definition.declared;
+  if (!new_policy) return;
+  limiter_.keys_.ExpectEarlierDeaths();
+  // An override's rate is not stored, so it has to be the one that a later load derives from this policy.
+  for (const auto& [key, own] : limiter_.overrides()) SetOverride(limiter_.Hash(key), {own.limit, own.drain.anchor()});
+}
+
+void Applier::LoadTally(const Tally& tally) {
+  limiter_.counters_.Load(tally.totals);
+  Odometer odometer = limiter_.meter_.odometer();
+  if (std::exchange(odometer.period, tally.period) == tally.period) return;
+  limiter_.meter_ = Meter(limiter_.policy(), odometer);
+  limiter_.keys_.ExpectEarlierDeaths();
+}
+
+bool Applier::LoadTally(std::string_view bytes) {
+  const std::optional<Tally> tally = DecodeTally(bytes);
+  if (tally) LoadTally(*tally);
+  return tally.has_value();
+}
+
+bool Applier::LoadOverride(std::string_view key, std::string_view bytes) {
+  const std::optional<OverrideRecord> record = DecodeOverride(bytes);
+  if (!record || key.size() > kMaxKeyBytes) return false;
+  SetOverride(limiter_.Hash(key), *record);
+  return true;
+}
+
+void Applier::SetOverride(const Key& key, const OverrideRecord& record) {
+  const bool has_drain = limiter_.meter_.drain() != nullptr;
+  limiter_.overrides_.Set(key,
+                          {record.limit, has_drain ? Drain(limiter_.policy(), record.limit, record.anchor) : Drain()});
+}
+
+bool Applier::LoadPage(std::string_view page, uint64_t first_hash, uint64_t last_hash) {
+  ByteReader in(page);
+  while (!in.empty()) {
+    const Key key = limiter_.Hash(in.Sized());
+    KeyState state = ReadState(in);
+    if (!in.ok() || key.bytes.size() > kMaxKeyBytes) return false;
+    if (key.hash >= first_hash && key.hash <= last_hash && !Apply(key, state, Copy::kExact)) return false;
+  }
+  return true;
+}
+
+bool Applier::Replay(std::string_view segment, const Targets& targets) {
+  // A few at a time, so that their keys' cache misses overlap.
+  std::array<PendingChange, 16> room;
+  SegmentReader reader(segment);
+  for (std::span group = ReadGroup(reader, targets, room); !group.empty(); group = ReadGroup(reader, targets, room)) {
+    for (int stage = 0; stage < KeyTable::kPrefetchStages; ++stage) {
+      for (const PendingChange& pending : group) pending.limiter->Prefetch(pending.key.hash, stage);
+    }
+    for (PendingChange& pending : group) {
+      const auto apply = [&](auto& effect) {
+        return Applier(*pending.limiter).Apply(pending.key, effect, targets.copy);
+      };
+      if (!std::visit(apply, pending.change.effect)) return false;
+    }
+  }
+  return reader.ok();
+}
+
+bool Applier::Apply(const Key& key, KeyState& state, Copy /*copy*/) {
+  if (!limiter_.meter_.CanHold(state)) return false;
+  limiter_.keys_.Put(key, std::move(state));
+  return true;
+}
+
+bool Applier::Apply(const Key& key, const Step& step, Copy copy) {
+  if (!limiter_.meter_.CanTake(step)) return false;
+  KeyTable& keys = limiter_.keys_;
+  Entry* found = keys.Find(key);
+  Entry& entry = found != nullptr ? *found : keys.Insert(key);
+  bool fits = false;
+  keys.Modify(entry, [&](KeyState& state) {
+    fits = std::visit([&](const auto& one) { return one.ApplyTo(state, copy); }, step);
+  });
+  if (std::holds_alternative<WindowRefund>(step)) keys.ExpectEarlierDeath(key.hash);
+  if (entry.value.empty()) keys.Erase(key, entry);
+  return fits;
+}
+
+}  // namespace hotkv

@@ -1,0 +1,43 @@
+#pragma once
+
+#include <functional>
+#include <string_view>
+
+#include "limiter/limiter.h"
+
+namespace hotkv {
+
+// Brings a limiter up to date from a copy of it: the store, a primary's effects, or a saved value. Nothing here is
+// logged. False means that the bytes are damaged; the limiter is then safe to use, but may hold a part of them.
+class Applier {
+ public:
+  explicit Applier(Limiter& limiter) : limiter_(limiter) {}
+
+  // It has the limiter's algorithm. Overrides that it has changed are loaded after it.
+  void LoadDefinition(Definition definition);
+  void LoadTally(const Tally& tally);
+  [[nodiscard]] bool LoadTally(std::string_view bytes);
+  [[nodiscard]] bool LoadOverride(std::string_view key, std::string_view bytes);
+  void RemoveOverride(std::string_view key) { limiter_.overrides_.Remove(limiter_.Hash(key)); }
+  // Takes the keys whose hashes lie in first_hash..last_hash.
+  [[nodiscard]] bool LoadPage(std::string_view page, uint64_t first_hash = 0, uint64_t last_hash = kLastHash);
+
+  // Where the records of a journal segment go.
+  struct Targets {
+    // Null passes over the records of that limiter.
+    std::function<Limiter*(LimiterId)> find;
+    // If set, only the records for which it is true are applied.
+    std::function<bool(const KeyChange&, uint64_t hash)> wants{};
+    Copy copy = Copy::kExact;
+  };
+  [[nodiscard]] static bool Replay(std::string_view segment, const Targets& targets);
+
+ private:
+  bool Apply(const Key& key, KeyState& state, Copy copy);
+  bool Apply(const Key& key, const Step& step, Copy copy);
+  void SetOverride(const Key& key, const OverrideRecord& record);
+
+  Limiter& limiter_;
+};
+
+}  // namespace hotkv

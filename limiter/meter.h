@@ -1,0 +1,42 @@
+#pragma once
+
+#include <variant>
+
+#include "limiter/algorithms/all.h"
+
+namespace hotkv {
+
+// A policy, and its algorithm's odometer.
+class Meter {
+ public:
+  // The policy has passed FindFault, apart from its zone.
+  Meter(Policy policy, const Odometer& odometer);
+  // The odometer of a new limiter.
+  static Odometer Start(const Policy& policy, Now now);
+
+  // Calls `use` with the algorithm.
+  template <typename Use>
+  decltype(auto) Visit(Use use) {
+    return std::visit(use, algorithm_);
+  }
+
+  // The policy has the same algorithm.
+  void Define(Policy policy, Now now);
+  bool CanHold(const KeyState& state) const;
+  bool CanTake(const Step& step) const;
+
+  const Policy& policy() const { return policy_; }
+  Odometer odometer() const {
+    return std::visit([](const auto& algorithm) { return algorithm.odometer(); }, algorithm_);
+  }
+  const AlgorithmFacts& facts() const { return *facts_; }
+  // Null unless a key with its own limit needs an odometer of its own.
+  const Drain* drain() const;
+
+ private:
+  Policy policy_;
+  const AlgorithmFacts* facts_;
+  AnyAlgorithm algorithm_;
+};
+
+}  // namespace hotkv
