@@ -83,7 +83,7 @@ class Rig {
   ChangeLog& changes() { return changes_; }
   Registry& registry() { return registry_; }
   Limiter& limiter() { return limiter_; }
-  const Totals& totals() const { return limiter_.tally().totals; }
+  Totals totals() const { return limiter_.tally().totals; }
   size_t key_count() const { return limiter_.keys().size(); }
 
  private:
