@@ -7,6 +7,8 @@
 #include <string>
 #include <vector>
 
+#include "tools/admin/format/records.h"
+
 namespace hotkv::admin {
 
 struct CommonOptions {
@@ -20,6 +22,7 @@ struct DumpOptions {
   // Empty means all.
   std::vector<std::string> limiters;
   bool definitions_only = false;
+  int format = kDumpFormat;
 };
 
 struct RestoreOptions {

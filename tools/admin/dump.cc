@@ -66,7 +66,7 @@ absl::Status Dump(const CommonOptions& common, const DumpOptions& options) {
   absl::StatusOr<Snapshot> snapshot = Snapshot::Open(common.data_dir);
   if (!snapshot.ok()) return snapshot.status();
 
-  DumpWriter writer(file, snapshot->now().wall_ms());
+  DumpWriter writer(file, snapshot->now().wall_ms(), options.format);
   const PassOptions passes = {snapshot->now(), common.memory_bytes, progress, "Dumping", options.definitions_only};
   absl::Status status = snapshot->Explain(
       ReadInPasses(snapshot->store(), passes, [&](const Pass& pass) { return DumpPass(pass, options, writer); }));

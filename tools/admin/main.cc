@@ -63,6 +63,9 @@ class CommandLine {
         ->option_text("NAME")
         ->allow_extra_args(false);
     dump->add_flag("--definitions-only", dump_.definitions_only, "Policies and overrides, without totals and usage");
+    dump->add_option("--format", dump_.format, "1 writes a dump that version 0.1.0 restores")
+        ->option_text("N")
+        ->check(CLI::Range(1, kDumpFormat));
 
     CLI::App* restore = Add("restore", "Build a store from a dump, all or nothing", kRestoreExamples, [this] {
       return restore_.url.empty() ? Restore(common_, restore_) : RestoreToServer(restore_);

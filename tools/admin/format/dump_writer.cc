@@ -27,8 +27,8 @@ void WriteLimiterFields(JsonWriter& json, const LimiterLine& limiter) {
   }
 }
 
-DumpWriter::DumpWriter(const File& file, int64_t time_ms) : file_(file) {
-  Begin("header").Integer("format", kDumpFormat).Integer("time_ms", time_ms);
+DumpWriter::DumpWriter(const File& file, int64_t time_ms, int format) : file_(file) {
+  Begin("header").Integer("format", format).Integer("time_ms", time_ms);
   json_.Bytes("hotkvd_version", HOTKV_VERSION).EndObject().EndLine();
 }
 

@@ -19,7 +19,7 @@ void WriteLimiterFields(JsonWriter& json, const LimiterLine& limiter);
 class DumpWriter {
  public:
   // The header goes out with the first block of lines. The file outlives the writer.
-  DumpWriter(const File& file, int64_t time_ms);
+  DumpWriter(const File& file, int64_t time_ms, int format = kDumpFormat);
 
   void AddLimiter(const LimiterLine& limiter);
   void AddOverride(std::string_view limiter, std::string_view key, int64_t limit);

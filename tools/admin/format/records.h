@@ -11,7 +11,7 @@
 
 namespace hotkv::admin {
 
-inline constexpr int kDumpFormat = 1;
+inline constexpr int kDumpFormat = 2;
 // The decimal places of `used`: those of kFemtosPerUnit.
 inline constexpr int kUsedPlaces = 15;
 
