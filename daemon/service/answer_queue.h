@@ -54,7 +54,7 @@ class AnswerQueue final : private WaitList::Waiter {
   void Sent(size_t bytes);
   bool holding() const { return !holds_.empty(); }
   bool waiting() const { return holding() || postponed_; }
-  bool wants_input() const { return !postponed_ && !(holding() && size() + fallback_bytes_ >= max_held_bytes_); }
+  bool wants_input() const { return !postponed_ && (!holding() || size() + fallback_bytes_ < max_held_bytes_); }
   size_t size() const { return buffer_.size(); }
   size_t memory_bytes() const { return buffer_.capacity() + (holds_.capacity() * sizeof(Held)) + fallback_bytes_; }
 

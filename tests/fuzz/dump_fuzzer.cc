@@ -40,7 +40,7 @@ class Copier final : public admin::DumpSink {
     Require(!FindFaultBesideZone(line.policy) && registry_.Find(line.name) == nullptr, "a limiter is new, and can run");
     writer_.AddLimiter(line);
     Limiter& added = *limiters_.emplace_back(registry_.Create({.name = line.name, .policy = line.policy}, operation_));
-    added.LoadTally({.totals = line.totals.value_or(Totals()),
+    Applier(added).LoadTally({.totals = line.totals.value_or(Totals()),
                      .period = {.number = added.tally().period.number, .span = line.period.value_or(Span())}});
     return absl::OkStatus();
   }

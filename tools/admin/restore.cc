@@ -59,7 +59,7 @@ absl::StatusOr<RecordCounts> BuildStore(DumpReader& reader, const fs::path& scra
 // Puts the scratch directory's store in place of the old one. Returns the name of the directory that then holds the
 // old one, and is a data directory in its own right.
 absl::StatusOr<std::string> ReplaceStore(const fs::path& data_dir) {
-  const std::string name = DataDir::NameForReplacedStore(data_dir);
+  std::string name = DataDir::NameForReplacedStore(data_dir);
   // The old store must never be in the scratch directory, which anyone may remove after a crash.
   const fs::path scratch = data_dir / DataDir::kScratchName;
   if (absl::Status status = Rename(scratch, data_dir / name); !status.ok()) return status;
