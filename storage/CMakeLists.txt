@@ -1,4 +1,5 @@
 add_library(hotkv_storage STATIC
+  checkpoint.cc
   data_dir.cc
   file.cc
   fold.cc
@@ -6,12 +7,12 @@ add_library(hotkv_storage STATIC
   recovery.cc
   rescue.cc
   rocks/batch_count_file.cc
-  rocks/checkpoint.cc
   rocks/damage.cc
   rocks/options.cc
   rocks/rocks_store.cc
   rocks/upkeep.cc
   storage_thread.cc
+  store.cc
   store_directory.cc
   store_opener.cc
   write_behind.cc)

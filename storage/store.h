@@ -1,14 +1,19 @@
 #pragma once
 
 #include <absl/status/status.h>
+#include <absl/status/statusor.h>
 
 #include <cstddef>
 #include <cstdint>
+#include <filesystem>
 #include <functional>
+#include <future>
 #include <string>
 #include <string_view>
 #include <utility>
 #include <vector>
+
+#include "storage/checkpoint.h"
 
 namespace hotkv {
 
@@ -80,6 +85,15 @@ class Store {
 
   // Does now what the next opening would have to do. It comes before an orderly close, and nothing is lost without it.
   virtual absl::Status Flush() { return absl::OkStatus(); }
+
+  // These two are for the thread that writes, between two writes, and take no longer than one. A store that keeps no
+  // files answers Unimplemented.
+
+  // Starts a copy of the store as it is now, in a directory that does not exist yet.
+  virtual absl::StatusOr<Checkpoint> StartCheckpoint(const std::filesystem::path& path);
+  // Rewrites each family without its deleted rows, on a thread of its own, while writes go on. The compaction before
+  // this one has ended. Closing the store cancels it.
+  virtual std::future<absl::Status> StartCompaction();
 };
 
 }  // namespace hotkv

@@ -3,7 +3,7 @@
 #include <cerrno>
 
 #include "daemon/control/job.h"
-#include "storage/rocks/rocks_store.h"
+#include "storage/store.h"
 
 namespace hotkv::control {
 namespace {
@@ -56,7 +56,7 @@ class CheckpointJob final : public Job {
       if (mkdir(path.parent_path().c_str(), 0700) != 0 && errno != EEXIST) {
         started->set_value(FileError(errno, "create", path.parent_path()));
       } else {
-        started->set_value(dynamic_cast<RocksStore&>(store).StartCheckpoint(path));
+        started->set_value(store.StartCheckpoint(path));
       }
     });
     phase_ = Phase::kStarting;

@@ -1,6 +1,6 @@
 #include "daemon/control/job.h"
 #include "daemon/service/log.h"
-#include "storage/rocks/rocks_store.h"
+#include "storage/store.h"
 
 namespace hotkv::control {
 namespace {
@@ -31,8 +31,7 @@ class CompactionJob final : public Job {
   void Start(Persistence& persistence) {
     const auto started = std::make_shared<std::promise<std::future<absl::Status>>>();
     started_ = started->get_future();
-    persistence.Post(
-        [started](Store& store) { started->set_value(dynamic_cast<RocksStore&>(store).StartCompaction()); });
+    persistence.Post([started](Store& store) { started->set_value(store.StartCompaction()); });
     phase_ = Phase::kStarting;
   }
 

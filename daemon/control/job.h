@@ -26,7 +26,7 @@ class Job {
   Job& operator=(const Job&) = delete;
   virtual ~Job() = default;
 
-  // The store is loaded, and is a RocksStore. False once the job has ended.
+  // The store is loaded. False once the job has ended.
   virtual bool Step(Persistence& persistence) = 0;
 
   // The first one stands.

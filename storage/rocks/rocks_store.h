@@ -13,7 +13,6 @@
 #include <vector>
 
 #include "storage/rocks/batch_count_file.h"
-#include "storage/rocks/checkpoint.h"
 #include "storage/store.h"
 
 namespace rocksdb {
@@ -56,14 +55,9 @@ class RocksStore final : public Store {
   // Reads a whole table file, and checks every block's checksum.
   static absl::Status VerifyTableFile(const std::filesystem::path& path);
 
-  // These two are for the thread that writes, between two writes, and take no longer than one. They touch the
-  // write-ahead log, which aborts the process if another thread's write to it has just failed.
-
-  // Starts a copy of the store as it is now, in a directory that does not exist yet.
-  absl::StatusOr<Checkpoint> StartCheckpoint(const std::filesystem::path& path);
-  // Rewrites each family without its deleted rows, on a thread of its own, while writes go on. The compaction before
-  // this one has ended. Closing the store cancels it.
-  std::future<absl::Status> StartCompaction();
+  // Both touch the write-ahead log, which aborts the process if another thread's write to it has just failed.
+  absl::StatusOr<Checkpoint> StartCheckpoint(const std::filesystem::path& path) override;
+  std::future<absl::Status> StartCompaction() override;
 
  private:
   RocksStore();

@@ -1,4 +1,4 @@
-#include "storage/rocks/checkpoint.h"
+#include "storage/checkpoint.h"
 
 #include <fcntl.h>
 #include <unistd.h>
