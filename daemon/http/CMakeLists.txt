@@ -1,5 +1,3 @@
-find_package(Boost 1.81 REQUIRED CONFIG)
-
 file(GLOB page_files CONFIGURE_DEPENDS page/*.html page/*.css page/*.js page/*.svg)
 set(embedded ${CMAKE_CURRENT_BINARY_DIR}/page_files.cc)
 add_custom_command(OUTPUT ${embedded}
@@ -26,6 +24,6 @@ add_library(hotkv_http STATIC
   ${embedded})
 target_link_libraries(hotkv_http
   PUBLIC hotkv_service
-  PRIVATE absl::strings absl::time Boost::headers nlohmann_json::nlohmann_json OpenSSL::Crypto)
+  PRIVATE absl::strings absl::time Boost::headers Boost::url nlohmann_json::nlohmann_json OpenSSL::Crypto)
 # A unity build is linted from a configured tree, where this file does not exist yet.
 set_source_files_properties(${embedded} PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)

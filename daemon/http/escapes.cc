@@ -4,10 +4,20 @@
 #include <fmt/format.h>
 
 #include <boost/locale/utf.hpp>
-#include <charconv>
+#include <boost/url/encode.hpp>
+#include <boost/url/pct_string_view.hpp>
+#include <boost/url/rfc/unreserved_chars.hpp>
 #include <cstdint>
 
 namespace hotkv::http {
+namespace {
+
+bool BeginsWithHexByte(std::string_view text) {
+  return text.size() >= 2 && absl::ascii_isxdigit(static_cast<uint8_t>(text[0])) &&
+         absl::ascii_isxdigit(static_cast<uint8_t>(text[1]));
+}
+
+}  // namespace
 
 std::string Readable(std::string_view bytes) {
   namespace utf = boost::locale::utf;
@@ -30,30 +40,19 @@ std::string Readable(std::string_view bytes) {
 }
 
 std::string PercentEncoded(std::string_view bytes) {
-  constexpr std::string_view kPlainMarks = "-._~:/";
-  std::string text;
-  for (const char c : bytes) {
-    if (absl::ascii_isalnum(static_cast<uint8_t>(c)) || kPlainMarks.find(c) != std::string_view::npos) {
-      text += c;
-    } else {
-      text += fmt::format("%{:02X}", static_cast<uint8_t>(c));
-    }
-  }
-  return text;
+  return boost::urls::encode(bytes, boost::urls::unreserved_chars + ':' + '/');
 }
 
 std::string QueryDecoded(std::string_view text) {
-  std::string bytes;
-  for (; !text.empty(); text.remove_prefix(1)) {
-    auto byte = static_cast<uint8_t>(text.front() == '+' ? ' ' : text.front());
-    if (uint8_t value = 0; byte == '%' && text.size() >= 3 &&
-                           std::from_chars(text.data() + 1, text.data() + 3, value, 16).ptr == text.data() + 3) {
-      byte = value;
-      text.remove_prefix(2);
-    }
-    bytes += static_cast<char>(byte);
+  // Boost refuses a percent sign that begins no escape, so such a one is escaped first.
+  std::string escaped;
+  for (size_t at = 0; at < text.size(); ++at) {
+    escaped += text[at];
+    if (text[at] == '%' && !BeginsWithHexByte(text.substr(at + 1))) escaped += "25";
   }
-  return bytes;
+  boost::urls::encoding_opts options;
+  options.space_as_plus = true;
+  return boost::urls::pct_string_view(escaped).decode(options);
 }
 
 }  // namespace hotkv::http

@@ -31,6 +31,6 @@ add_executable(hotkv-admin
   verify.cc)
 target_link_libraries(hotkv-admin PRIVATE
   hotkv_effect hotkv_dump_format
-  absl::strings absl::time CLI11::CLI11 fmt::fmt nlohmann_json::nlohmann_json PkgConfig::hiredis)
+  absl::strings absl::time Boost::url CLI11::CLI11 fmt::fmt nlohmann_json::nlohmann_json PkgConfig::hiredis)
 # Optimising CLI11 takes longer than compiling all the rest, and it runs once.
 set_source_files_properties(main.cc PROPERTIES COMPILE_OPTIONS -O0)

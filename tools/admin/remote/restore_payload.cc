@@ -1,6 +1,6 @@
 #include "tools/admin/remote/restore_payload.h"
 
-#include <array>
+#include <boost/crc.hpp>
 #include <cstdint>
 #include <string_view>
 
@@ -29,18 +29,10 @@ uint64_t RdbTypeId() {
 
 // CRC-64 with the Jones polynomial, reflected.
 uint64_t RdbChecksum(std::string_view bytes) {
-  static constexpr auto kTable = [] {
-    std::array<uint64_t, 256> table{};
-    for (uint64_t byte = 0; byte < table.size(); ++byte) {
-      uint64_t sum = byte;
-      for (int bit = 0; bit < 8; ++bit) sum = (sum >> 1) ^ ((sum & 1) * 0x95AC9329AC4BC9B5);
-      table[byte] = sum;
-    }
-    return table;
-  }();
-  uint64_t sum = 0;
-  for (const char c : bytes) sum = kTable[(sum ^ static_cast<uint8_t>(c)) & 0xFF] ^ (sum >> 8);
-  return sum;
+  boost::crc_optimal<64, 0xAD93D23594C935A9, /*InitRem=*/0, /*FinalXor=*/0, /*ReflectIn=*/true, /*ReflectRem=*/true>
+      crc;
+  crc.process_bytes(bytes.data(), bytes.size());
+  return crc.checksum();
 }
 
 }  // namespace

@@ -1,6 +1,9 @@
 #include "tools/admin/remote/server_url.h"
 
-#include <charconv>
+#include <boost/url/encode.hpp>
+#include <boost/url/grammar/alpha_chars.hpp>
+#include <boost/url/parse.hpp>
+#include <boost/url/rfc/pchars.hpp>
 #include <optional>
 
 #include "limiter/numbers.h"
@@ -8,20 +11,16 @@
 namespace hotkv::admin {
 namespace {
 
-std::optional<std::string> PercentDecoded(std::string_view text) {
-  std::string decoded;
-  for (size_t at = 0; at < text.size(); ++at) {
-    auto byte = static_cast<unsigned char>(text[at]);
-    if (byte == '%') {
-      const std::string_view digits = text.substr(at + 1, 2);
-      if (digits.size() < 2 || std::from_chars(digits.begin(), digits.end(), byte, 16).ptr != digits.end()) {
-        return std::nullopt;
-      }
-      at += 2;
-    }
-    decoded += static_cast<char>(byte);
-  }
-  return decoded;
+namespace urls = boost::urls;
+
+// Escapes what a URL cannot hold as it stands, but people write: a host such as [fe80::1%eth0], ::1 or münchen.
+std::string EscapedLocation(std::string_view location) {
+  const std::string_view address = location.substr(0, location.find('/'));
+  std::string_view host = address.ends_with(']') ? address : address.substr(0, address.rfind(':'));
+  const std::string_view rest = location.substr(host.size());
+  if (host.starts_with('[') && host.ends_with(']')) host = host.substr(1, host.size() - 2);
+  // Digits too, since Boost 1.81 refuses a name that begins like an IPv4 address.
+  return urls::encode(host, urls::grammar::alpha_chars) + urls::encode(rest, urls::pchars + '/');
 }
 
 bool ReadUrlNumber(std::string_view text, int least, int most, int& number) {
@@ -45,33 +44,35 @@ absl::StatusOr<ServerUrl> ParseServerUrl(std::string_view text) {
     return absl::InvalidArgumentError("write it as redis://[[user]:password@]host[:port][/database]");
   }
   text.remove_prefix(text.find("//") + 2);
-  ServerUrl url;
+  ServerUrl server;
+
+  // A password may be pasted as it is, with any @, /, ? or # in it. So the login ends only at the last @.
   if (const size_t at = text.rfind('@'); at != std::string_view::npos) {
     const std::string_view login = text.substr(0, at);
     const size_t colon = login.find(':');
     const bool has_user = colon != std::string_view::npos;
-    const std::optional<std::string> user = PercentDecoded(login.substr(0, has_user ? colon : 0));
-    const std::optional<std::string> password = PercentDecoded(login.substr(has_user ? colon + 1 : 0));
+    const auto user = urls::make_pct_string_view(login.substr(0, has_user ? colon : 0));
+    const auto password = urls::make_pct_string_view(login.substr(has_user ? colon + 1 : 0));
     if (!user || !password) return absl::InvalidArgumentError("a % in the user or password must be written %25");
-    url.user = *user;
-    url.password = *password;
+    server.user = user->decode();
+    server.password = password->decode();
     text.remove_prefix(at + 1);
   }
-  if (const size_t slash = text.find('/'); slash != std::string_view::npos) {
-    if (slash + 1 < text.size() && !ReadUrlNumber(text.substr(slash + 1), 0, INT32_MAX, url.database)) {
-      return absl::InvalidArgumentError("the database must be a number");
-    }
-    text = text.substr(0, slash);
+
+  const std::string escaped = "//" + EscapedLocation(text);
+  const auto url = urls::parse_relative_ref(escaped);
+  // With all else escaped, only the port can be wrong. Boost 1.81 takes the x of host:1x for the start of the path.
+  const bool well_formed = url && (url->encoded_path().empty() || url->encoded_path().starts_with('/'));
+  if (!well_formed || (url->has_port() && !ReadUrlNumber(url->port(), 1, 65535, server.address.port))) {
+    return absl::InvalidArgumentError("the port must be a number from 1 to 65535");
   }
-  if (const size_t colon = text.rfind(':'); colon != std::string_view::npos && !text.ends_with(']')) {
-    if (!ReadUrlNumber(text.substr(colon + 1), 1, 65535, url.address.port)) {
-      return absl::InvalidArgumentError("the port must be a number from 1 to 65535");
-    }
-    text = text.substr(0, colon);
+  const std::string path = url->path();
+  if (path.size() > 1 && !ReadUrlNumber(path.substr(1), 0, INT32_MAX, server.database)) {
+    return absl::InvalidArgumentError("the database must be a number");
   }
-  url.address.host = text.starts_with('[') && text.ends_with(']') ? text.substr(1, text.size() - 2) : text;
-  if (url.address.host.empty()) return absl::InvalidArgumentError("the host is missing");
-  return url;
+  server.address.host = url->host();
+  if (server.address.host.empty()) return absl::InvalidArgumentError("the host is missing");
+  return server;
 }
 
 }  // namespace hotkv::admin
