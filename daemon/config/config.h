@@ -18,6 +18,7 @@ struct Settings {
   std::string unix_socket_access = "group";
   int64_t max_clients = 10'000;
   int64_t idle_timeout_seconds = 0;
+  int64_t loading_wait_ms = 5000;
   bool protected_mode = true;
 
   std::string data_dir = "./hotkv-data";

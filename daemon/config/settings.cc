@@ -23,6 +23,7 @@ using Time = Setting::Time;
 
 constexpr int64_t kLastPort = 65535;
 constexpr TimeRange kIdleTimeouts = {.least_ms = 0, .most_ms = 1'000'000'000 * kSecondMs, .unit_ms = kSecondMs};
+constexpr TimeRange kLoadingWaits = {.least_ms = 0, .most_ms = 60 * kMinuteMs};
 constexpr Choices kSocketAccesses("owner user|group|all everyone anyone world");
 constexpr Choices kDurabilities("write_behind async|always sync fsync");
 constexpr Choices kLogLevels(
@@ -36,6 +37,8 @@ constexpr auto kSettings = std::to_array<Setting>({
     {"server", "unix_socket_access", Choice{&Settings::unix_socket_access, kSocketAccesses}, kRestart},
     {"server", "max_clients", Integer{&Settings::max_clients, 1, 1'000'000}, kReload},
     {"server", "idle_timeout_seconds", Time{&Settings::idle_timeout_seconds, kIdleTimeouts}, kReload},
+    {"server", "loading_wait", Time{&Settings::loading_wait_ms, kLoadingWaits, /*least_likely_ms=*/100}, kRestart,
+     "--loading-wait", "How long a request waits for the store to load, in ms or as a time such as 30s"},
     {"server", "protected_mode", Boolean{&Settings::protected_mode}, kReload, "--protected-mode",
      "With no users, serve only this host"},
     {"storage", "data_dir", Path{&Settings::data_dir}, kRestart, "--data-dir", "Where the store is kept"},
@@ -148,6 +151,10 @@ Complaint Setting::Set(Settings& settings, const std::vector<std::string>& words
 
 Complaint Setting::Doubt(const std::vector<std::string>& words) const {
   if (const auto* size = std::get_if<Size>(&type)) return DoubtSize(words.front(), size->least_likely);
+  if (const auto* time = std::get_if<Time>(&type); time != nullptr && time->least_likely_ms > 0) {
+    // Zero is the same in every unit.
+    return words.front() == "0" ? std::nullopt : DoubtMilliseconds(words.front(), time->least_likely_ms);
+  }
   return std::holds_alternative<Path>(type) ? DoubtPath(words.front()) : std::nullopt;
 }
 

@@ -27,13 +27,15 @@ struct Setting {
   struct Size {
     int64_t Settings::* member;
     int64_t least;
-    // A smaller number without a unit gets a warning.
+    // If this is set, a smaller number without a unit gets a warning.
     int64_t least_likely = 0;
   };
   // Such as 90s or 1h30m. The member counts in the range's unit.
   struct Time {
     int64_t Settings::* member;
     TimeRange range;
+    // A smaller number without a unit gets a warning.
+    int64_t least_likely_ms = 0;
   };
   struct Choice {
     std::string Settings::* member;

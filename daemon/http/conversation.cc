@@ -76,7 +76,7 @@ size_t Conversation::Consume(std::string_view input) {
     }
   }
   if (answered > 0) site_.stats().latency.Add(service_.clock.BootTimeUs() - began_us, answered);
-  answers_.EndRead(now);
+  answers_.EndRead(now, /*input_left=*/!rest.empty());
   return input.size() - rest.size();
 }
 
@@ -127,6 +127,7 @@ Protocol::State Conversation::state() const {
 }
 
 void Conversation::Tick(int64_t idle_ms) {
+  answers_.Tick();
   if (answers_.holding() || postponed_bytes_ > 0) return;
   if (idle_ms > (link_.output_bytes() > 0 ? kSendPatienceMs : kKeepAliveMs)) {
     link_.Abort();

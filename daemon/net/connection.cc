@@ -1,6 +1,7 @@
 #include "daemon/net/connection.h"
 
 #include <linux/sockios.h>
+#include <poll.h>
 #include <sys/ioctl.h>
 
 #include <utility>
@@ -63,29 +64,51 @@ void Connection::Abort() {
   Wake();
 }
 
+bool Connection::HasHungUp() const {
+  // A reset or an error is reported without being asked for.
+  pollfd watched = {.fd = peer_.descriptor, .events = POLLRDHUP};
+  return input_ended_ || poll(&watched, 1, 0) > 0;
+}
+
+bool Connection::HasUnreadInput() const { return KernelQueueBytes(SIOCINQ) > 0; }
+
 void Connection::Resume() {
   woken_ = false;
-  if (phase_ == Phase::kOpen) FlushAndUpdate(Feed({}));
+  if (phase_ != Phase::kOpen) return;
+  const size_t waiting_bytes = input_.size();
+  const bool more_to_consume = Feed({});
+  // The time for which a request was kept waiting is not the peer's silence.
+  if (input_.size() < waiting_bytes) active_ms_ = uv_now(socket_->handle.loop);
+  FlushAndUpdate(more_to_consume);
 }
 
 void Connection::Tick(uint64_t now_ms) {
   // One write may be megabytes long, and a peer that is taking it is not idle.
-  const size_t unwritten = writing_bytes_ == 0 && phase_ == Phase::kOpen
-                               ? 0
-                               : uv_stream_get_write_queue_size(&socket_->stream) + KernelQueueBytes(SIOCOUTQ);
-  if (std::exchange(unwritten_at_tick_, unwritten) != unwritten) active_ms_ = now_ms;
+  const size_t undelivered = UndeliveredBytes();
+  const bool peer_is_reading = std::exchange(undelivered_at_tick_, undelivered) != undelivered;
+  if (peer_is_reading) active_ms_ = now_ms;
+  if (IsOverdue(now_ms)) return Abort();
+  if (phase_ == Phase::kOpen) protocol_->Tick(static_cast<int64_t>(now_ms - active_ms_));
+}
+
+size_t Connection::UndeliveredBytes() const {
+  // Most connections keep up, and are spared the system call.
+  const bool keeps_up = phase_ == Phase::kOpen && writing_bytes_ == 0;
+  return keeps_up ? 0 : uv_stream_get_write_queue_size(&socket_->stream) + KernelQueueBytes(SIOCOUTQ);
+}
+
+bool Connection::IsOverdue(uint64_t now_ms) const {
+  if (handshake_ && now_ms - opened_ms_ > kHandshakeMs) return true;
   const uint64_t idle_ms = now_ms - active_ms_;
-  if ((handshake_ && now_ms - opened_ms_ > kHandshakeMs) || (phase_ == Phase::kFlushing && idle_ms > kFlushingMs) ||
-      (phase_ == Phase::kLingering && idle_ms > kLingeringMs)) {
-    Abort();
-  } else if (phase_ == Phase::kOpen) {
-    protocol_->Tick(static_cast<int64_t>(idle_ms));
-  }
+  if (phase_ == Phase::kFlushing) return idle_ms > kFlushingMs;
+  return phase_ == Phase::kLingering && idle_ms > kLingeringMs;
 }
 
 void Connection::Close() {
   // Not SIOCOUTQ, which also counts a reply that an idle peer has read and not yet acknowledged.
-  if (output_bytes() + input_.size() + KernelQueueBytes(SIOCOUTQNSD) + KernelQueueBytes(SIOCINQ) == 0) return Abort();
+  const bool all_sent = output_bytes() == 0 && KernelQueueBytes(SIOCOUTQNSD) == 0;
+  const bool all_consumed = input_.empty() && !HasUnreadInput();
+  if (all_sent && all_consumed) return Abort();
   if (phase_ == Phase::kOpen) BeginClosing();
 }
 
@@ -100,7 +123,9 @@ void Connection::OnRead(ssize_t count, const char* bytes) {
     input_ended_ = true;
     SetReading(false);
   }
-  if ((count < 0 && count != UV_EOF) || (input_ended_ && phase_ == Phase::kLingering)) Abort();
+  const bool failed = count < 0 && count != UV_EOF;
+  const bool both_sides_closed = input_ended_ && phase_ == Phase::kLingering;
+  if (failed || both_sides_closed) Abort();
   if (phase_ != Phase::kOpen) return;
 
   std::string_view fresh(bytes, count > 0 ? static_cast<size_t>(count) : 0);
@@ -152,7 +177,8 @@ bool Connection::Feed(std::string_view fresh) {
   const bool in_place = input_.empty();
   if (!in_place) input_.Append(fresh);
   const std::string_view offered = in_place ? fresh : input_.view();
-  const size_t taken = offered.empty() || !CanConsume() ? 0 : protocol_->Consume(offered);
+  const bool can_offer = !offered.empty() && CanConsume();
+  const size_t taken = can_offer ? protocol_->Consume(offered) : 0;
   if (in_place) {
     input_.Append(fresh.substr(taken));
   } else {
@@ -166,18 +192,27 @@ void Connection::FlushAndUpdate(bool more_to_consume) {
   const bool could_consume = CanConsume();
   SendOutput();
   if (aborted()) return;
-  more_to_consume = CanConsume() && (more_to_consume || (!could_consume && !input_.empty()));
-  const bool handshaking = handshake_ || (tls_ && !tls_->handshake_done());
-  const bool over = (protocol_->state() == Protocol::State::kFinished && !handshaking) ||
-                    (input_ended_ && !more_to_consume && (input_.empty() || CanConsume() || handshaking));
-  if (over && !protocol_->owes_output()) {
+  const bool input_was_held_up = !could_consume && !input_.empty();
+  more_to_consume = CanConsume() && (more_to_consume || input_was_held_up);
+  if (IsConversationOver(more_to_consume) && !protocol_->owes_output()) {
     BeginClosing();
   } else {
-    const bool wants_input = handshaking ? submitted_bytes_ == 0 : CanConsume();
-    SetReading(!input_ended_ && !more_to_consume && wants_input);
+    const bool wants_input = IsHandshaking() ? submitted_bytes_ == 0 : CanConsume();
+    // What has already arrived comes first.
+    SetReading(wants_input && !input_ended_ && !more_to_consume);
     if (more_to_consume) Wake();
   }
   CountBuffers();
+}
+
+inline bool Connection::IsConversationOver(bool more_to_consume) const {
+  // A protocol that has finished still needs the handshake to send its last words.
+  if (IsHandshaking()) return input_ended_ && !more_to_consume;
+  if (protocol_->state() == Protocol::State::kFinished) return true;
+  if (!input_ended_ || more_to_consume) return false;
+  // Input that a listening protocol has left is part of a request, whose rest will never come.
+  const bool requests_wait = !input_.empty() && !CanConsume();
+  return !requests_wait;
 }
 
 bool Connection::CanConsume() const {
@@ -202,7 +237,7 @@ void Connection::SetReading(bool reading) {
 
 void Connection::SendOutput() {
   if (handshake_) return;
-  const std::string_view output = !tls_ || tls_->handshake_done() ? protocol_->Sendable() : std::string_view();
+  const std::string_view output = IsHandshaking() ? std::string_view() : protocol_->Sendable();
   if (tls_) {
     if (!output.empty()) tls_->Encrypt(output);
     SendTlsOutput(*tls_);

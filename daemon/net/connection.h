@@ -31,6 +31,8 @@ class Connection final : public Link {
   const Peer& peer() const override { return peer_; }
   size_t input_bytes() const override { return input_.size(); }
   size_t output_bytes() const override { return writing_bytes_ + queued_.size(); }
+  bool HasHungUp() const override;
+  bool HasUnreadInput() const override;
 
   // For the hub: the answer to Wake, and about once a second.
   void Resume();
@@ -48,12 +50,16 @@ class Connection final : public Link {
   enum class Phase : uint8_t { kOpen, kFlushing, kLingering, kAborted };
 
   size_t KernelQueueBytes(unsigned queue) const;
+  size_t UndeliveredBytes() const;
+  bool IsOverdue(uint64_t now_ms) const;
   void OnRead(ssize_t count, const char* bytes);
   void SubmitHandshakeStep(std::string_view received);
   void FailTls(TlsStream& stream);
   bool Feed(std::string_view fresh);
   void FlushAndUpdate(bool more_to_consume);
   bool CanConsume() const;
+  bool IsHandshaking() const { return handshake_ || (tls_ && !tls_->handshake_done()); }
+  bool IsConversationOver(bool more_to_consume) const;
   void SetReading(bool reading);
 
   void SendOutput();
@@ -78,7 +84,7 @@ class Connection final : public Link {
   size_t writing_bytes_ = 0;
   ByteBuffer queued_;
   size_t buffered_bytes_ = 0;
-  size_t unwritten_at_tick_ = 0;
+  size_t undelivered_at_tick_ = 0;
   uint64_t opened_ms_;
   uint64_t active_ms_;
   Phase phase_ = Phase::kOpen;

@@ -22,7 +22,7 @@ struct Peer {
   int descriptor = -1;
 };
 
-// What a protocol may ask of its connection. Neither call re-enters or destroys the protocol.
+// What a protocol may ask of its connection. No call re-enters or destroys the protocol.
 class Link {
  public:
   // Has the connection look at the protocol again, before the loop next sleeps.
@@ -33,6 +33,13 @@ class Link {
   // Received but not consumed, and taken but not yet sent.
   virtual size_t input_bytes() const = 0;
   virtual size_t output_bytes() const = 0;
+
+  // A paused connection is not read, so these two ask the system. Each costs a system call.
+
+  // The peer has gone, or has closed its sending side. Only a write would tell which.
+  virtual bool HasHungUp() const = 0;
+  // Bytes have arrived that the protocol has not been offered yet.
+  virtual bool HasUnreadInput() const = 0;
 
  protected:
   ~Link() = default;

@@ -77,6 +77,9 @@ absl::Status Daemon::Run(Config config, std::optional<TlsContext> tls) {
   if (absl::Status status = Listen(); !status.ok()) return status;
   loop_.Run([this] { return BeforeSleep(); });
   StopListening();
+  RefuseWaitingRequests();
+  const bool start_failed = !outcome_.value().ok() && !control_;
+  if (start_failed) hub_.FlushAndCloseAll();
   // After a failure the storage thread may be stuck in a write, so the caller ends the process without waiting for it.
   if (!outcome_.value().ok()) return *outcome_;
   // A client that sees its connection close may start the next daemon at once.
@@ -153,6 +156,13 @@ bool Daemon::RunDeferred() {
 void Daemon::StopListening() {
   hub_.StopListening();
   http_hub_.StopListening();
+}
+
+void Daemon::RefuseWaitingRequests() {
+  persistence_.waiters().WakeAll();
+  // This ends, because nothing more is read.
+  while (RunDeferred()) {
+  }
 }
 
 http::ClientLoads Daemon::MeasureClients() const {

@@ -33,6 +33,8 @@ class Daemon {
   // For both hubs. True if work is left.
   bool RunDeferred();
   void StopListening();
+  // Once the loop has ended: answers STOPPING to the requests that were waiting for the store to load.
+  void RefuseWaitingRequests();
   http::ClientLoads MeasureClients() const;
   absl::Status BeginServing(const absl::Status& loading);
   absl::StatusOr<std::string> Rescue(std::string_view directory);

@@ -21,6 +21,7 @@ enum class Need : uint8_t {
 enum class Obstacle : uint8_t {
   kNone,
   kStopping,
+  // It may wait for the store to load, and is refused if that takes too long.
   kLoading,
   // Its answer would have to wait for a store that cannot be written.
   kCannotSave,

@@ -9,19 +9,46 @@ AnswerQueue::~AnswerQueue() {
   if (wake_by_us_) service_.persistence.waiters().Remove(*this);
 }
 
-Obstacle AnswerQueue::WaitOut(Obstacle obstacle, Now now, int64_t patience_us) {
-  if (obstacle != Obstacle::kBacklog) return obstacle;
-  waiting_since_us_ = ArrivalUs(now);
-  const int64_t deadline_us = *waiting_since_us_ + patience_us;
-  if (service_.clock.BootTimeUs(now) >= deadline_us) return Obstacle::kNone;
-  postponed_ = true;
-  WakeBy(deadline_us);
+Obstacle AnswerQueue::WaitOrRefuse(Need need, Now now, int64_t patience_us) {
+  if (waits_for_load()) {
+    if (service_.stopping) return Obstacle::kStopping;
+    load_wait_ = link_.HasHungUp() ? LoadWait::kAbandoned : LoadWait::kNone;
+  }
+  if (load_wait_ == LoadWait::kAbandoned && need != Need::kNothing) return Obstacle::kLoading;
+
+  const Obstacle obstacle = FindObstacle(service_, need);
+  if (obstacle == Obstacle::kBacklog && !Postpone(now, patience_us)) return Obstacle::kNone;
+  if (obstacle == Obstacle::kLoading) {
+    const int64_t loading_wait_us = service_.config.settings.loading_wait_ms * 1000;
+    if (Postpone(now, std::min(patience_us, loading_wait_us))) load_wait_ = LoadWait::kWaiting;
+  }
   return obstacle;
 }
 
-void AnswerQueue::EndRead(Now now) {
-  if (!postponed_) waiting_since_us_.reset();
+bool AnswerQueue::Postpone(Now now, int64_t patience_us) {
+  waiting_since_us_ = ArrivalUs(now);
+  const int64_t deadline_us = *waiting_since_us_ + patience_us;
+  postponed_ = service_.clock.BootTimeUs(now) < deadline_us;
+  if (postponed_) WakeBy(deadline_us);
+  return postponed_;
+}
+
+void AnswerQueue::EndRead(Now now, bool input_left) {
+  if (waiting_since_us_ && !postponed_) EndWait(input_left);
   service_.persistence.Pump(now);
+}
+
+void AnswerQueue::EndWait(bool input_left) {
+  if (waits_for_load() && !service_.stopping) load_wait_ = LoadWait::kNone;
+  // What has piled up behind a request has waited too. Otherwise each read of a long pipeline would wait anew.
+  const bool more_has_waited = !service_.persistence.loaded() && (input_left || link_.HasUnreadInput());
+  if (!more_has_waited) waiting_since_us_.reset();
+}
+
+void AnswerQueue::Tick() {
+  if (!waits_for_load() || !link_.HasHungUp()) return;
+  postponed_ = false;
+  link_.Wake();
 }
 
 void AnswerQueue::Hold(size_t begin, int64_t deadline_us, std::string_view fallback) {

@@ -29,16 +29,22 @@ class AnswerQueue final : private WaitList::Waiter {
   // Before a request runs
 
   // With kNone, the request runs now. Otherwise it is to be refused, unless postponed() says to offer it again after
-  // the link's next wake. All of its waiting takes at most `patience_us`.
+  // the link's next wake. All of its waiting takes at most `patience_us`, and it waits for the store to load for
+  // at most server.loading_wait.
   Obstacle Admit(Need need, Now now, int64_t patience_us = kUnboundedUs) {
     const Obstacle obstacle = FindObstacle(service_, need);
-    return obstacle == Obstacle::kNone ? obstacle : WaitOut(obstacle, now, patience_us);
+    if (obstacle == Obstacle::kNone && load_wait_ == LoadWait::kNone) return obstacle;
+    return WaitOrRefuse(need, now, patience_us);
   }
   bool postponed() const { return postponed_; }
+  // The input begins with requests that have waited for the store to load. Even a stop owes them an answer.
+  bool waits_for_load() const { return load_wait_ == LoadWait::kWaiting; }
   // When the request that is running was first offered.
   int64_t ArrivalUs(Now now) const { return waiting_since_us_.value_or(service_.clock.BootTimeUs(now)); }
   // Call after each read's requests. Those of one read have arrived together, and share their patience.
-  void EndRead(Now now);
+  void EndRead(Now now, bool input_left);
+  // Call about once a second, so that a client that has gone does not keep its place while the store loads.
+  void Tick();
 
   // After it has run
 
@@ -53,12 +59,19 @@ class AnswerQueue final : private WaitList::Waiter {
   std::string_view Sendable() { return holding() ? SendableBeforeHolds() : buffer_.view(); }
   void Sent(size_t bytes);
   bool holding() const { return !holds_.empty(); }
-  bool waiting() const { return holding() || postponed_; }
+  bool waiting() const { return holding() || postponed_ || waits_for_load(); }
   bool wants_input() const { return !postponed_ && (!holding() || size() + fallback_bytes_ < max_held_bytes_); }
   size_t size() const { return buffer_.size(); }
   size_t memory_bytes() const { return buffer_.capacity() + (holds_.capacity() * sizeof(Held)) + fallback_bytes_; }
 
  private:
+  enum class LoadWait : uint8_t {
+    kNone,
+    kWaiting,
+    // The client hung up while it waited. What it has sent is refused, even once the store is loaded.
+    kAbandoned,
+  };
+
   // Answers that follow each other, wait for the same ticket, and have the same fallback.
   struct Held {
     size_t begin;
@@ -69,7 +82,10 @@ class AnswerQueue final : private WaitList::Waiter {
     std::string fallback;
   };
 
-  [[gnu::cold]] Obstacle WaitOut(Obstacle obstacle, Now now, int64_t patience_us);
+  [[gnu::cold]] Obstacle WaitOrRefuse(Need need, Now now, int64_t patience_us);
+  // False if the request's patience has run out.
+  bool Postpone(Now now, int64_t patience_us);
+  [[gnu::cold]] void EndWait(bool input_left);
   std::string_view SendableBeforeHolds();
   void GiveUpOverdue(int64_t now_us);
   void ForgetHolds(size_t count);
@@ -82,6 +98,7 @@ class AnswerQueue final : private WaitList::Waiter {
   size_t max_held_bytes_;
 
   bool postponed_ = false;
+  LoadWait load_wait_ = LoadWait::kNone;
   std::optional<int64_t> waiting_since_us_;
   // Set while it is on the wait list.
   std::optional<int64_t> wake_by_us_;

@@ -39,6 +39,8 @@ CommandTable::CommandTable(Stats& stats) {
       if (!row.info.flags.fast && !row.info.flags.unqueued) command.work = 1024;
     }
   }
+  // It asks whether the daemon is ready now.
+  commands_.at("ping").patience_us = 0;
 }
 
 const Command* CommandTable::Find(std::string_view name) const {

@@ -8,7 +8,7 @@
 #include <vector>
 
 #include "daemon/commands/limiter_commands.h"
-#include "daemon/service/admission.h"
+#include "daemon/service/answer_queue.h"
 #include "daemon/service/stats.h"
 
 namespace hotkv {
@@ -32,6 +32,8 @@ std::span<const ServerCommand> TransactionCommands();
 struct Command {
   CommandInfo info;
   Need need = Need::kNothing;
+  // How long it may wait before it runs.
+  int64_t patience_us = AnswerQueue::kUnboundedUs;
   // At most one is set.
   const LimiterCommand* of_limiter = nullptr;
   const ServerCommand* of_server = nullptr;

@@ -63,7 +63,7 @@ size_t Session::Consume(std::string_view input) {
   while (RunBatch(rest, round_end) && state() == State::kListening) {
   }
   if (requests_run_ > 0) service_.stats.latency.Add(service_.clock.BootTimeUs() - facts_.active_us, requests_run_);
-  answers_.EndRead(now_);
+  answers_.EndRead(now_, /*input_left=*/!rest.empty());
   return input.size() - rest.size();
 }
 
@@ -90,7 +90,7 @@ bool Session::RunBatch(std::string_view& input, size_t round_end) {
     if (answers_.postponed()) return false;
     ++requests_run_;
     input = {input.end() - request.rest_bytes, request.rest_bytes};
-    if (finished_ || service_.stopping || answers_.size() >= round_end || work_done_ >= kRoundWork) return false;
+    if (finished_ || IsStopped() || answers_.size() >= round_end || work_done_ >= kRoundWork) return false;
   }
   input = rest;
   if (result == RequestParser::Result::kError) {
@@ -116,9 +116,8 @@ void Session::Dispatch(const Command* command, Arguments arguments) {
   if (command == nullptr) return RejectUnknown(arguments);
   facts_.last_command = command->info.name;
   if (!HasFittingShape(*command, arguments) || !IsPermitted(*command)) return RejectKnown(*command, arguments);
-  if (const Obstacle obstacle = answers_.Admit(command->need, now_); obstacle != Obstacle::kNone) {
-    return RejectFor(obstacle, *command);
-  }
+  const Obstacle obstacle = answers_.Admit(command->need, now_, command->patience_us);
+  if (obstacle != Obstacle::kNone) return RejectFor(obstacle, *command);
   if (transaction_ && !command->info.flags.unqueued) return Queue(*command, arguments);
 
   const size_t begin = answers_.size();
@@ -196,7 +195,7 @@ std::string Session::Explain(Obstacle obstacle) const {
 
 Protocol::State Session::state() const {
   if (finished_) return State::kFinished;
-  return answers_.wants_input() && !service_.stopping ? State::kListening : State::kPaused;
+  return answers_.wants_input() && !IsStopped() ? State::kListening : State::kPaused;
 }
 
 size_t Session::max_unsent_bytes() const { return logged_in() ? Protocol::max_unsent_bytes() : kStrangerReplyBytes; }
@@ -206,6 +205,7 @@ size_t Session::buffered_bytes() const {
 }
 
 void Session::Tick(int64_t idle_ms) {
+  answers_.Tick();
   if (answers_.waiting()) return;
   const int64_t timeout_ms = service_.config.settings.idle_timeout_seconds * 1000;
   // Without the second rule, strangers could keep every place taken.

@@ -91,6 +91,8 @@ class Session final : public Protocol {
     uint64_t errors_ = 0;
   };
 
+  // A daemon that is stopping takes no more requests, but those that were waiting for it to load hear why.
+  bool IsStopped() const { return service_.stopping && !answers_.waits_for_load(); }
   // False if the input holds no more whole requests, or the client's turn is over.
   bool RunBatch(std::string_view& input, size_t round_end);
   void Prefetch(std::span<const Request> requests);

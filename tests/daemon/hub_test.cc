@@ -114,6 +114,17 @@ TEST_F(HubTest, ACrowdIsAcceptedAFewAtATime) {
   });
 }
 
+TEST_F(HubTest, AConnectionTellsOfInputAndOfAHangUpWithoutReading) {
+  const Client client = Connect(Listen());
+  EXPECT_FALSE(last_connection->HasUnreadInput());
+  client.Send("ping");
+  WaitUntil("the input has arrived", [this] { return last_connection->HasUnreadInput(); });
+  EXPECT_FALSE(last_connection->HasHungUp());
+  ASSERT_EQ(shutdown(client.descriptor(), SHUT_WR), 0);
+  WaitUntil("the hang-up has arrived", [this] { return last_connection->HasHungUp(); });
+  EXPECT_TRUE(last_connection->HasUnreadInput());
+}
+
 TEST_F(HubTest, AConnectedClientGoesBeforeHandshakesThatCameFirst) {
   const Client connected = Connect(Listen());
   const int tls_port = Listen(&Certificate());

@@ -1,5 +1,5 @@
 hotkv_test(http_test
-  SOURCES api_test.cc caller.cc daemon_test.cc gate_test.cc protocol_test.cc proxies_test.cc
+  SOURCES api_test.cc caller.cc daemon_test.cc gate_test.cc loading_test.cc protocol_test.cc proxies_test.cc
   LIBRARIES hotkv_http hotkv_test_rig absl::strings
   NEEDS hotkvd)
 

@@ -132,8 +132,13 @@ TEST_F(HttpApi, AFailingDiskFailsHealthButNotReadiness) {
   EXPECT_EQ(Get("/healthz").status, 200);
 }
 
+TEST_F(HttpApi, AQueryMayHoldStrayPercentSignsAndRawBytes) {
+  EXPECT_THAT(Get("/v1/key?limiter=api&key=100%+%4%41%2bé%").body, HasSubstr(R"("text":"100% %4A+é%")"));
+}
+
 TEST_F(HttpApi, WhileLoadingItIsHealthyButNotReady) {
   rig.RestartOnStalledDisk();
+  rig.Configure("server.loading_wait = 0");
   EXPECT_EQ(Get("/healthz").status, 200);
   EXPECT_EQ(Get("/").status, 200);
   EXPECT_THAT(Get("/metrics").body, HasSubstr("\nhotkv_ready 0\n"));

@@ -62,6 +62,7 @@ class Caller final : private Link {
   // Offers the bytes, and returns what may be sent at once.
   std::string Send(std::string_view bytes);
   HttpReply Ask(std::string_view request) { return ParseReply(Send(request)); }
+  void HangUp() { hung_up_ = true; }
 
   bool aborted() const { return aborted_; }
   bool finished() const { return protocol_->state() == Protocol::State::kFinished; }
@@ -75,11 +76,14 @@ class Caller final : private Link {
   void Wake() override {}
   void Abort() override { aborted_ = true; }
   const Peer& peer() const override { return peer_; }
+  bool HasHungUp() const override { return hung_up_; }
+  bool HasUnreadInput() const override { return false; }
   size_t output_bytes() const override { return unread_bytes; }
 
   Peer peer_;
   std::string input_;
   bool aborted_ = false;
+  bool hung_up_ = false;
   std::unique_ptr<Protocol> protocol_;
 };
 

@@ -145,11 +145,11 @@ TEST_F(HttpGate, AHeaderIsTheKeyAsItStands) {
 }
 
 TEST_F(HttpGate, FollowsOnErrorWhenThereIsNoDecision) {
-  const auto expect_on_error = [&](const std::string& kind) {
-    Declare("limiters = ['other', 'api']");
+  const auto expect_on_error = [&](const std::string& kind, const std::string& settings = "") {
+    Declare("limiters = ['other', 'api']", settings);
     EXPECT_EQ(Visit().status, 200) << kind;
     EXPECT_EQ(Visit()["X-RateLimit-Error"], kind);
-    Declare("limiters = ['other', 'api']\non_error = 'deny'\ndeny_status = 403");
+    Declare("limiters = ['other', 'api']\non_error = 'deny'\ndeny_status = 403", settings);
     EXPECT_EQ(Visit().status, 403) << kind;
     EXPECT_EQ(Visit()["Retry-After"], "1") << kind;
   };
@@ -164,7 +164,7 @@ TEST_F(HttpGate, FollowsOnErrorWhenThereIsNoDecision) {
   rig.service().stopping = false;
   EXPECT_EQ(rig.Resp({"RATELIMIT.STATS", "other"}).Field("total_allowed").Integer(), 1);
   rig.RestartOnStalledDisk();
-  expect_on_error("LOADING");
+  expect_on_error("LOADING", "server.loading_wait = 0");
 }
 
 TEST_F(HttpGate, ABadConfigNamesItsLineAndCause) {

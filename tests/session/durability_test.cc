@@ -166,11 +166,12 @@ TEST_F(Durability, ADiskThatStallsSlowsNobodyForLong) {
   EXPECT_EQ(Congest(*client, output), 1000);
 }
 
-TEST_F(Durability, ClientsHearLoadingUntilTheStoreIsRead) {
+TEST_F(Durability, WithNoLoadingWaitClientsHearLoadingUntilTheStoreIsRead) {
   client.reset();
   rig.Kill();
   rig.set_disk(Rig::Disk::kStalls);
   rig.Start();
+  rig.service().config.settings.loading_wait_ms = 0;
   client.emplace(rig);
   EXPECT_THAT(ShowAll(client->Send("PING\nRATELIMIT.CHECK l k\nRATELIMIT.LIST\nSAVE\n")),
               testing::AllOf(testing::SizeIs(4), testing::Each("-LOADING hotkvd is loading its store")));

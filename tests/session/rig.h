@@ -66,6 +66,7 @@ class RigClient final : private Link {
   // Waits for the disk if the reply does.
   RespValue Call(const std::vector<std::string>& words);
   std::string Say(std::string_view line) { return Call(SplitWords(line)).Show(); }
+  void HangUp() { hung_up_ = true; }
 
   bool closed() const { return aborted_ || session_->state() == Protocol::State::kFinished; }
   size_t input_bytes() const override { return input_.size(); }
@@ -75,12 +76,15 @@ class RigClient final : private Link {
   void Wake() override {}
   void Abort() override { aborted_ = true; }
   const Peer& peer() const override { return peer_; }
+  bool HasHungUp() const override { return hung_up_; }
+  bool HasUnreadInput() const override { return false; }
   size_t output_bytes() const override { return 0; }
 
   Rig& rig_;
   Peer peer_;
   std::string input_;
   bool aborted_ = false;
+  bool hung_up_ = false;
   std::unique_ptr<Protocol> session_;
 };
 
