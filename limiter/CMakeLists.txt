@@ -6,7 +6,6 @@ add_library(hotkv_limiter STATIC
   applier.cc
   bytes.cc
   change.cc
-  check_all.cc
   codec.cc
   decimal.cc
   duration.cc
@@ -22,6 +21,10 @@ add_library(hotkv_limiter STATIC
   policy_fields.cc
   rate.cc
   registry.cc
+  request.cc
+  side/key_holds.cc
+  side/side_record.cc
+  side/side_table.cc
   sweeper.cc
   text.cc
   top_denied.cc)

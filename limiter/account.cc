@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "limiter/decide.h"
+#include "limiter/request.h"
 #include "limiter/sweeper.h"
 
 namespace hotkv {
@@ -23,42 +24,48 @@ auto Account::WithState(Use use) {
 }
 
 template <Gauge G>
-Shortage Account::AddUnits(const G& gauge, Entry* entry, int64_t units, Room room) {
-  HOTKV_ASSERT(units > 0);
+void Account::AddUnits(const G& gauge, Entry* entry, int64_t units) {
   KeyTable& keys = limiter_.keys_;
-  if (entry == nullptr) {
-    const Shortage shortage = room == Room::kPromised ? Shortage::kNone : MakeRoom(0);
-    if (shortage != Shortage::kNone) return shortage;
-    entry = &keys.Insert(key_);
-  }
-  keys.Modify(*entry, [&](KeyState& state) { gauge.Add(state, units, log(), limiter_.memory_); });
-  return Shortage::kNone;
+  keys.Modify(entry != nullptr ? *entry : keys.Insert(key_),
+              [&](KeyState& state) { gauge.Add(state, units, log(), limiter_.memory_); });
 }
 
 // A check is a dozen small steps, and the calls between them would be a third of its work. Its rare steps are noinline.
-[[gnu::flatten]] OrShortage<Decision> Account::Check(int64_t cost, Room room) {
+[[gnu::flatten]] OrFailure<Decision> Account::Check(int64_t cost) {
+  if (limiter_.hold_count() > 0 || limiter_.meter_.facts().holds_only) [[unlikely]] {
+    return CheckAsRequest(cost);
+  }
   return WithState([&](const auto& gauge, Entry* entry, const KeyState& state) {
     // Built where it is returned: copying a struct whose fields were just written stalls the processor.
-    OrShortage<Decision> result = {Decide(gauge, state, limit(), cost)};
+    OrFailure<Decision> result = {hotkv::Decide(gauge, state, limit(), cost)};
     if (!result.value.allowed) {
       CountDenial(cost);
       ToShortDecision(result.value);
     } else if (cost > 0) {
-      if (const Shortage shortage = AddUnits(gauge, entry, cost, room); shortage == Shortage::kNone) {
+      if (const Failure failure = entry == nullptr ? MakeRoomForKey(0) : Failure::kNone; failure == Failure::kNone) {
+        AddUnits(gauge, entry, cost);
         Count(&Totals::allowed, cost);
         result.value.remaining -= cost;
       } else if (!policy().shadow) {
         // A shadow must never turn a request away, so it lets this one through uncounted.
-        result.shortage = shortage;
+        result.failure = failure;
       }
     }
     return result;
   });
 }
 
+OrFailure<Decision> Account::CheckAsRequest(int64_t cost) {
+  const auto [decision, failure] = RunRequest({.short_decision = true}, {&limiter_, key_, cost}, operation_);
+  return {decision, failure};
+}
+
+OrFailure<LongDecision> Account::Adjust(int64_t delta, int64_t age_ms) {
+  return RunRequest({.kind = UsageRequest::Kind::kAdjust, .age_ms = age_ms}, {&limiter_, key_, delta}, operation_);
+}
+
 Decision Account::Peek() {
-  Decision decision = WithState(
-      [&](const auto& gauge, Entry* /*entry*/, const KeyState& state) { return Decide(gauge, state, limit(), 1); });
+  Decision decision = Decide(1);
   ToShortDecision(decision);
   return decision;
 }
@@ -69,38 +76,88 @@ LongDecision Account::LongPeek() {
   return decision;
 }
 
-LongDecision Account::Weigh(int64_t cost) {
-  return WithState([&](const auto& gauge, Entry* /*entry*/, const KeyState& state) {
-    return WithWaits(Decide(gauge, state, limit(), cost), gauge, state);
-  });
-}
-
 void Account::Reset() {
-  // A key with no entry may still be stored, but only with usage that has run out.
-  if (Entry* entry = limiter_.keys_.Find(key_)) {
-    limiter_.keys_.Erase(key_, *entry);
-    log().SetState(KeyState());
-  }
+  // A key with no entry may still be stored, but only with usage and holds that have run out.
+  if (!HasEntry()) return;
+  if (limiter_.HasHolds(key_)) Record({.kind = SideRecord::Kind::kEndOfAllHolds});
+  Import({});
 }
 
-OrShortage<LongDecision> Account::Adjust(int64_t delta, int64_t age_ms) {
-  const Shortage shortage = WithState([&](const auto& gauge, Entry* entry, const KeyState& state) {
-    const int64_t used = gauge.Used(state);
-    if (const int64_t units = std::min(delta, kMaxInteger - used); units > 0) {
-      const Shortage found = AddUnits(gauge, entry, units, Room::kUnknown);
-      if (found == Shortage::kNone) Count(&Totals::charged, units);
-      return found;
-    }
-    if (delta >= 0 || used == 0) return Shortage::kNone;
-    KeyTable& keys = limiter_.keys_;
-    keys.Modify(*entry,
-                [&](KeyState& changed) { gauge.Refund(changed, -std::max(delta, -kMaxInteger), age_ms, log()); });
-    Count(&Totals::refunded, used - gauge.Used(state));
-    keys.ExpectEarlierDeath(key_.hash);
-    if (state.empty()) keys.Erase(key_, *entry);
-    return Shortage::kNone;
+Decision Account::Decide(int64_t cost, int64_t replaced) {
+  const Held holds = held();
+  return WithState([&](const auto& gauge, Entry* /*entry*/, const KeyState& state) {
+    return hotkv::Decide(gauge, state, limit(), cost, holds, replaced);
   });
-  return {LongPeek(), policy().shadow ? Shortage::kNone : shortage};
+}
+
+LongDecision Account::WithWaits(const Decision& decision) {
+  const int64_t held_units = held().units;
+  return WithState([&](const auto& gauge, Entry* /*entry*/, const KeyState& state) {
+    return hotkv::WithWaits(decision, gauge, state, held_units);
+  });
+}
+
+void Account::ToShortDecision(Decision& decision) {
+  if (policy().shadow) decision.Allow();
+  if (decision.retry_after_ms == kNeverFits) decision.retry_after_ms = limiter_.WindowMs(operation_);
+}
+
+std::optional<int64_t> Account::WaitForTurn(int64_t cost) {
+  const int64_t held_units = held().units;
+  return WithState([&](const auto& gauge, Entry* /*entry*/, const KeyState& state) {
+    const bool can_count_it = gauge.Used(state) <= kMaxInteger - cost;
+    return can_count_it ? WaitBesideHolds(gauge, state, limit(), cost, held_units) : std::nullopt;
+  });
+}
+
+const SideTable::Receipt* Account::FindReceipt(const IdHash& id) {
+  return limiter_.receipt_count() > 0 ? limiter_.sides_->FindReceipt(id, now_us()) : nullptr;
+}
+
+std::optional<int64_t> Account::FindHold(const IdHash& id) {
+  return limiter_.hold_count() > 0 ? limiter_.sides_->FindHold(key_, id, now_us()) : std::nullopt;
+}
+
+Failure Account::MakeRoomForKey(size_t pending) {
+  const Failure failure = FindLackOfRoom(pending);
+  if (failure == Failure::kNone || !Sweeper::SearchForRoom(limiter_, key_.hash, operation_)) return failure;
+  return FindLackOfRoom(pending);
+}
+
+Failure Account::MakeRoomForId() {
+  if (!limiter_.memory_.HasRoomForKey()) Sweeper::SearchForRoom(limiter_, key_.hash, operation_);
+  return limiter_.memory_.HasRoomForKey() ? Failure::kNone : Failure::kMemoryForId;
+}
+
+int64_t Account::Charge(int64_t units) {
+  HOTKV_ASSERT(units > 0 && !limiter_.meter_.facts().holds_only);
+  return WithState([&](const auto& gauge, Entry* entry, const KeyState& state) {
+    const int64_t added = std::min(units, kMaxInteger - gauge.Used(state));
+    if (added > 0) AddUnits(gauge, entry, added);
+    return added;
+  });
+}
+
+int64_t Account::Refund(int64_t units, int64_t age_ms) {
+  return WithState([&](const auto& gauge, Entry* entry, const KeyState& state) -> int64_t {
+    const int64_t before = gauge.Used(state);
+    if (before == 0) return 0;
+    limiter_.keys_.Modify(*entry, [&](KeyState& changed) { gauge.Refund(changed, units, age_ms, log()); });
+    const int64_t refunded = before - gauge.Used(state);
+    limiter_.keys_.ExpectEarlierDeath(key_.hash);
+    if (state.empty()) limiter_.EraseIfEmpty(key_);
+    return refunded;
+  });
+}
+
+void Account::Record(const SideRecord& record) {
+  if (limiter_.id_seed_ == 0) {
+    limiter_.id_seed_ = IdSeed();
+    limiter_.LogDefinition(operation_);
+  }
+  const Key key = record.kind == SideRecord::Kind::kReceipt ? limiter_.Hash(record.id.view()) : key_;
+  limiter_.ApplySideRecord(key, record);
+  operation_.changes.AddSideRecord(limiter_.id_, key.bytes, record);
 }
 
 Usage Account::Export() {
@@ -110,26 +167,25 @@ Usage Account::Export() {
 void Account::Import(const Usage& usage) {
   KeyState state = limiter_.WithGauge(own_, operation_, [&](const auto& gauge) { return gauge.Import(usage); });
   log().SetState(state);
-  limiter_.keys_.Put(key_, std::move(state));
+  limiter_.PutState(key_, std::move(state));
 }
 
-Shortage Account::MakeRoom(size_t pending) {
-  const Shortage shortage = FindShortage(pending);
-  if (shortage == Shortage::kNone || !Sweeper::SearchForRoom(limiter_, key_.hash, operation_)) return shortage;
-  return FindShortage(pending);
+int64_t Account::Charged() {
+  return WithState([](const auto& gauge, Entry* /*entry*/, const KeyState& state) { return gauge.Used(state); });
 }
 
-Shortage Account::FindShortage(size_t pending) const {
+Failure Account::FindLackOfRoom(size_t pending) const {
   if (policy().max_keys > 0 && limiter_.keys_.size() + pending >= static_cast<size_t>(policy().max_keys)) {
-    return Shortage::kMaxKeys;
+    return Failure::kMaxKeys;
   }
-  return limiter_.memory_.HasRoomForKey() ? Shortage::kNone : Shortage::kMemory;
+  return limiter_.memory_.HasRoomForKey() ? Failure::kNone : Failure::kMemory;
 }
 
-// HotKV's clients expect a denial to have a positive wait.
-void Account::ToShortDecision(Decision& decision) {
-  if (policy().shadow) decision.Allow();
-  if (decision.retry_after_ms == kNeverFits) decision.retry_after_ms = limiter_.WindowMs(operation_);
+// Until the first record is kept, this is the seed that the limiter will then take. It follows from the secret one of
+// the tables, so that this layer needs no source of randomness.
+int64_t Account::IdSeed() const {
+  if (limiter_.id_seed_ != 0) return limiter_.id_seed_;
+  return static_cast<int64_t>((limiter_.Hash(limiter_.name_).hash >> 1) | 1);
 }
 
 }  // namespace hotkv

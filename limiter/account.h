@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 
 #include "limiter/limiter.h"
 
@@ -12,46 +13,68 @@ class Account {
   Account(Limiter& limiter, const Key& key, const Operation& operation)
       : limiter_(limiter), key_(key), operation_(operation), own_(limiter.overrides_.Find(key)) {}
 
-  // Whole commands
+  // Whole commands without an id. RunRequest has the others.
 
-  OrShortage<Decision> Check(int64_t cost) { return Check(cost, Room::kUnknown); }
+  OrFailure<Decision> Check(int64_t cost);
+  OrFailure<LongDecision> Adjust(int64_t delta, int64_t age_ms);
   Decision Peek();
   LongDecision LongPeek();
   void Reset();
-  OrShortage<LongDecision> Adjust(int64_t delta, int64_t age_ms);
 
-  // The steps of CheckAll
+  // Questions. Each answers as an enforcing limiter would, and charges and counts nothing.
 
-  // What an enforcing limiter would say to this cost, with nothing charged or counted.
-  LongDecision Weigh(int64_t cost);
-  // What stands in the way of tracking this key, once `pending` other new keys are added. It may sweep.
-  Shortage MakeRoom(size_t pending);
-  // Check, for a key that MakeRoom has passed or that a shadow may do without. It cannot fail, even if the parts before
-  // it have filled the memory.
-  Decision CheckWithRoom(int64_t cost) { return Check(cost, policy().shadow ? Room::kUnknown : Room::kPromised).value; }
+  LongDecision Weigh(int64_t cost) { return WithWaits(Decide(cost)); }
+  // The cost would take the place of a hold of `replaced` units.
+  Decision Decide(int64_t cost, int64_t replaced = 0);
+  LongDecision WithWaits(const Decision& decision);
+  // HotKV's clients expect a denial to have a positive wait, and a shadow allows everything.
+  void ToShortDecision(Decision& decision);
+  // For a cost that does not fit now: when it will, if the held units stay. Empty if it never will.
+  std::optional<int64_t> WaitForTurn(int64_t cost);
+  Held held() { return limiter_.hold_count() > 0 ? limiter_.sides_->HeldBy(key_, now_us()) : Held(); }
+  bool HasEntry() { return limiter_.keys_.Find(key_) != nullptr; }
+  // No sweep would free its entry.
+  bool IsInUse() { return Charged() > 0 || held().count > 0; }
+  IdHash HashOf(std::string_view id) const { return IdHash::Of(key_.bytes, id, static_cast<uint64_t>(IdSeed())); }
+  const SideTable::Receipt* FindReceipt(const IdHash& id);
+  std::optional<int64_t> FindHold(const IdHash& id);
+
+  // What stands in the way of tracking this key, once `pending` other new keys are added, or of a hold or a receipt.
+  // Both may sweep.
+  Failure MakeRoomForKey(size_t pending);
+  Failure MakeRoomForId();
+
+  // Changes. They ask for no room, and cannot fail.
+
+  // Both return the units that they have moved: usage stays within 0 and 2^63-1.
+  int64_t Charge(int64_t units);
+  int64_t Refund(int64_t units, int64_t age_ms);
+  // A receipt's id is in the record too.
+  void Record(const SideRecord& record);
+  void Count(int64_t Totals::* total, int64_t units) { limiter_.counters_.Add(total, units, operation_); }
   void CountDenial(int64_t cost) { limiter_.counters_.AddDenial(key_, cost, operation_); }
 
-  // Usage apart from the odometer. Import replaces the key's, whatever the caps.
+  // Usage apart from the odometer, and without holds. Import replaces the key's.
 
   Usage Export();
   void Import(const Usage& usage);
 
- private:
-  enum class Room : uint8_t { kUnknown, kPromised };
+  int64_t now_us() const { return operation_.now.steady_us; }
 
+ private:
   // Calls `use` with the gauge, the key's entry or null, and its state.
   template <typename Use>
   auto WithState(Use use);
-  OrShortage<Decision> Check(int64_t cost, Room room);
   template <Gauge G>
-  Shortage AddUnits(const G& gauge, Entry* entry, int64_t units, Room room);
-  Shortage FindShortage(size_t pending) const;
-  void ToShortDecision(Decision& decision);
+  void AddUnits(const G& gauge, Entry* entry, int64_t units);
+  [[gnu::noinline]] OrFailure<Decision> CheckAsRequest(int64_t cost);
+  int64_t Charged();
+  Failure FindLackOfRoom(size_t pending) const;
+  int64_t IdSeed() const;
 
   const Policy& policy() const { return limiter_.policy(); }
   int64_t limit() const { return own_ != nullptr ? own_->limit : policy().limit; }
   KeyLog log() const { return {operation_.changes, limiter_.id_, key_.bytes}; }
-  void Count(int64_t Totals::* total, int64_t units) { limiter_.counters_.Add(total, units, operation_); }
 
   Limiter& limiter_;
   Key key_;

@@ -41,6 +41,7 @@ void Applier::LoadDefinition(Definition definition) {
   limiter_.memory_.Replace(limiter_.name_.size(), definition.name.size());
   limiter_.name_ = std::move(definition.name);
   limiter_.declared_ = definition.declared;
+  limiter_.id_seed_ = definition.id_seed;
   if (!new_policy) return;
   limiter_.keys_.ExpectEarlierDeaths();
   // An override's rate is not stored, so it has to be the one that a later load derives from this policy.
@@ -78,9 +79,11 @@ bool Applier::LoadPage(std::string_view page, uint64_t first_hash, uint64_t last
   ByteReader in(page);
   while (!in.empty()) {
     const Key key = limiter_.Hash(in.Sized());
-    KeyState state = ReadState(in);
-    if (!in.ok() || key.bytes.size() > kMaxKeyBytes) return false;
-    if (key.hash >= first_hash && key.hash <= last_hash && !Apply(key, state, Copy::kExact)) return false;
+    const auto load = [&](auto effect) {
+      const bool wanted = key.hash >= first_hash && key.hash <= last_hash;
+      return in.ok() && key.bytes.size() <= kMaxKeyBytes && (!wanted || Apply(key, effect, Copy::kExact));
+    };
+    if (!(in.Skip(kSideTag) ? load(ReadSideRecord(in)) : load(ReadState(in)))) return false;
   }
   return true;
 }
@@ -105,7 +108,7 @@ bool Applier::Replay(std::string_view segment, const Targets& targets) {
 
 bool Applier::Apply(const Key& key, KeyState& state, Copy /*copy*/) {
   if (!limiter_.meter_.CanHold(state)) return false;
-  limiter_.keys_.Put(key, std::move(state));
+  limiter_.PutState(key, std::move(state));
   return true;
 }
 
@@ -119,8 +122,14 @@ bool Applier::Apply(const Key& key, const Step& step, Copy copy) {
     fits = std::visit([&](const auto& one) { return one.ApplyTo(state, copy); }, step);
   });
   if (std::holds_alternative<WindowRefund>(step)) keys.ExpectEarlierDeath(key.hash);
-  if (entry.value.empty()) keys.Erase(key, entry);
+  if (entry.value.empty()) limiter_.EraseIfEmpty(key);
   return fits;
+}
+
+bool Applier::Apply(const Key& key, const SideRecord& record, Copy /*copy*/) {
+  if (record.kind == SideRecord::Kind::kReceipt && key.bytes.size() != IdHash::kBytes) return false;
+  limiter_.ApplySideRecord(key, record);
+  return true;
 }
 
 }  // namespace hotkv

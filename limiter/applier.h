@@ -19,6 +19,9 @@ class Applier {
   [[nodiscard]] bool LoadTally(std::string_view bytes);
   [[nodiscard]] bool LoadOverride(std::string_view key, std::string_view bytes);
   void RemoveOverride(std::string_view key) { limiter_.overrides_.Remove(limiter_.Hash(key)); }
+  [[nodiscard]] bool LoadSideRecord(const Key& key, const SideRecord& record) {
+    return Apply(key, record, Copy::kExact);
+  }
   // Takes the keys whose hashes lie in first_hash..last_hash.
   [[nodiscard]] bool LoadPage(std::string_view page, uint64_t first_hash = 0, uint64_t last_hash = kLastHash);
 
@@ -35,6 +38,7 @@ class Applier {
  private:
   bool Apply(const Key& key, KeyState& state, Copy copy);
   bool Apply(const Key& key, const Step& step, Copy copy);
+  bool Apply(const Key& key, const SideRecord& record, Copy copy);
   void SetOverride(const Key& key, const OverrideRecord& record);
 
   Limiter& limiter_;

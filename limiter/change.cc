@@ -50,6 +50,7 @@ KeyEffect SegmentReader::ReadEffect(RecordKind kind) {
   }
   if (in_.Skip(kRaiseTag)) return Step(MarkRaise{ReadUnits()});
   if (in_.Skip(kRefundTag)) return Step(WindowRefund{.units = ReadUnits(), .latest_ms = in_.AtMost(kMaxTimeMs)});
+  if (in_.Skip(kSideTag)) return ReadSideRecord(in_);
   return ReadState(in_);
 }
 

@@ -73,6 +73,10 @@ class ChangeLog {
     *at++ = kRefundTag;
     segment_.Commit(PutVarint(PutVarint(at, static_cast<uint64_t>(step.units)), static_cast<uint64_t>(step.latest_ms)));
   }
+  void AddSideRecord(LimiterId id, std::string_view key, const SideRecord& record) {
+    segment_.Commit(PutKey(Begin(id, key), RecordKind::kState, key));
+    AppendSideRecord(segment_, record);
+  }
   void Add(DefinitionChange change) { definitions_.push_back(std::move(change)); }
   // `round` is the limiter's own note of when it last called, which keeps its id from being listed twice.
   void TouchTally(LimiterId id, uint64_t& round) {
@@ -151,8 +155,8 @@ struct KeyLog {
   void Refund(const WindowRefund& step) const { changes.Refund(id, key, step); }
 };
 
-// A whole state, or a step from the one before.
-using KeyEffect = std::variant<KeyState, Step>;
+// A whole state, a step from the one before, or something beside the state.
+using KeyEffect = std::variant<KeyState, Step, SideRecord>;
 
 // One record of a segment.
 struct KeyChange {

@@ -1,5 +1,10 @@
 #include "limiter/codec.h"
 
+#include <algorithm>
+#include <array>
+
+#include "limiter/policy_fields.h"
+
 namespace hotkv {
 namespace {
 
@@ -45,6 +50,36 @@ uint64_t ReadWord(ByteReader& in, size_t size) {
   return word;
 }
 
+constexpr std::string_view kIdSeedName = "id_seed";
+
+// What format 1 had no place for: pairs of a name and a text, for the fields that are set.
+void AppendLaterFields(ByteBuffer& out, const Definition& definition) {
+  for (const PolicyField& field : PolicyFields().subspan(kOriginalPolicyFields)) {
+    if (const std::optional<std::string> text = field.Text(definition.policy)) {
+      out.AppendSized(field.name);
+      out.AppendSized(*text);
+    }
+  }
+  if (definition.id_seed == 0) return;
+  out.AppendSized(kIdSeedName);
+  out.AppendSized(std::to_string(definition.id_seed));
+}
+
+bool ReadLaterFields(std::string_view bytes, Definition& definition) {
+  const std::span<const PolicyField> fields = PolicyFields().subspan(kOriginalPolicyFields);
+  for (ByteReader in(bytes); !in.empty();) {
+    const std::string_view name = in.Sized();
+    const std::string_view text = in.Sized();
+    const auto field = std::ranges::find(fields, name, &PolicyField::name);
+    if (field != fields.end() && !field->Read(text, definition.policy)) return false;
+    if (name == kIdSeedName) definition.id_seed = ParseInteger(text).value_or(0);
+  }
+  // This refuses unknown and repeated names, and any other way to write a value.
+  ByteBuffer expected;
+  AppendLaterFields(expected, definition);
+  return expected.view() == bytes && definition.id_seed >= 0;
+}
+
 template <typename Value>
 std::optional<Value> IfFinished(const ByteReader& in, Value value) {
   return in.finished() ? std::optional(std::move(value)) : std::nullopt;
@@ -66,6 +101,7 @@ std::string Encode(const Definition& definition) {
   out.AppendVarint((policy.shadow ? kShadowFlag : 0) | (definition.declared ? kDeclaredFlag : 0));
   AppendAnchor(out, definition.anchor);
   out.AppendSigned(definition.floor_ms);
+  AppendLaterFields(out, definition);
   return std::string(out.view());
 }
 
@@ -87,6 +123,7 @@ std::optional<Definition> DecodeDefinition(std::string_view bytes) {
   definition.declared = (flags & kDeclaredFlag) != 0;
   definition.anchor = ReadAnchor(in);
   definition.floor_ms = ReadTimeMs(in);
+  if (!ReadLaterFields(in.Bytes(in.remaining()), definition)) in.Fail();
   if (definition.name.size() > kMaxNameBytes || nanos > Rate::kMaxNanos || FindFaultBesideZone(policy)) in.Fail();
   return IfFinished(in, std::move(definition));
 }
@@ -140,6 +177,32 @@ void AppendLogState(ByteBuffer& out, const KeyState& state) {
   at = PutVarint(at, state.high());
   at = PutVarint(at, static_cast<uint64_t>(state.newest_ms() - log.oldest_ms()));
   out.Commit(PutBytes(PutVarint(at, log.encoded().size()), log.encoded()));
+}
+
+void AppendSideRecord(ByteBuffer& out, const SideRecord& record) {
+  using enum SideRecord::Kind;
+  const std::array head = {kSideTag, static_cast<char>(record.kind)};
+  out.Append({head.data(), head.size()});
+  if (record.kind == kHold || record.kind == kEndOfHold) out.Append(record.id.view());
+  if (record.kind != kHold && record.kind != kReceipt) return;
+  out.AppendSigned(record.units);
+  AppendCount(out, record.until_us);
+  if (record.kind == kReceipt) AppendCount(out, record.turn_us);
+}
+
+SideRecord ReadSideRecord(ByteReader& in) {
+  using enum SideRecord::Kind;
+  SideRecord record = {.kind = static_cast<SideRecord::Kind>(in.AtMost(static_cast<int64_t>(kEndOfAllHolds)))};
+  if (record.kind < kReceipt) in.Fail();
+  if (record.kind == kHold || record.kind == kEndOfHold) {
+    if (const std::string_view id = in.Bytes(IdHash::kBytes); in.ok()) record.id = IdHash(id);
+  }
+  if (record.kind != kHold && record.kind != kReceipt) return record;
+  record.units = in.Signed();
+  record.until_us = in.AtMost(kMaxTimeMs * 1000);
+  if (record.kind == kReceipt) record.turn_us = in.AtMost(record.until_us);
+  if (record.kind == kHold && record.units < 0) in.Fail();
+  return record;
 }
 
 KeyState ReadState(ByteReader& in) {

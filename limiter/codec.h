@@ -10,6 +10,7 @@
 #include "limiter/bytes.h"
 #include "limiter/definition.h"
 #include "limiter/keys/key_state.h"
+#include "limiter/side/side_record.h"
 
 namespace hotkv {
 
@@ -45,7 +46,14 @@ inline void AppendState(ByteBuffer& out, const KeyState& state) {
 
 KeyState ReadState(ByteReader& in);
 
-// A page is a run of these: a key and its state.
+// Stands where a state's first byte would, before a side record.
+inline constexpr char kSideTag = '\xFC';
+// With its tag.
+void AppendSideRecord(ByteBuffer& out, const SideRecord& record);
+// After its tag.
+SideRecord ReadSideRecord(ByteReader& in);
+
+// A page is a run of keys, each with its state or with a side record.
 inline void AppendPageEntry(ByteBuffer& page, std::string_view key, const KeyState& state) {
   page.Commit(PutBytes(PutVarint(page.Reserve(kMaxVarintBytes + key.size()), key.size()), key));
   AppendState(page, state);

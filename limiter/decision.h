@@ -31,14 +31,27 @@ struct LongDecision : Decision {
   bool operator==(const LongDecision&) const = default;
 };
 
-// Why a charge that needs a new key was not made.
-enum class Shortage : uint8_t { kNone, kMaxKeys, kMemory };
+// Why a request has got no decision.
+enum class Failure : uint8_t {
+  kNone,
+  // There is no room for a key, or for a hold or a receipt.
+  kMaxKeys,
+  kMemory,
+  kMemoryForId,
+  kTooManyHolds,
+  // The id has a receipt for something else, or a live hold.
+  kIdUsed,
+  kIdOfHold,
+  // The request does not suit the algorithm.
+  kNeedsHold,
+  kCannotPace,
+};
 
-// The value means nothing, and nothing has changed, unless the shortage is kNone.
+// The value means nothing, and nothing has changed, unless the failure is kNone.
 template <typename Value>
-struct [[nodiscard]] OrShortage {
+struct [[nodiscard]] OrFailure {
   Value value{};
-  Shortage shortage = Shortage::kNone;
+  Failure failure = Failure::kNone;
 };
 
 }  // namespace hotkv

@@ -12,7 +12,7 @@ namespace hotkv {
 // Never reused, so what a dropped limiter left behind cannot reach a new one of the same name. The first is 1.
 using LimiterId = uint64_t;
 
-// What only CREATE, DEFINE and the config file change.
+// What seldom changes.
 struct Definition {
   std::string name;
   Policy policy;
@@ -21,6 +21,8 @@ struct Definition {
   int64_t floor_ms = 0;
   // The config file owns this limiter.
   bool declared = false;
+  // For IdHash, and above 0 once the limiter has kept one. Unlike the seed of its tables, every copy has the same.
+  int64_t id_seed = 0;
 
   bool operator==(const Definition&) const = default;
 };
@@ -29,7 +31,7 @@ struct Definition {
 struct Totals {
   int64_t allowed = 0;
   int64_t denied = 0;
-  // By ADJUST.
+  // By ADJUST and SETTLE, and by a hold that shrinks.
   int64_t charged = 0;
   int64_t refunded = 0;
 

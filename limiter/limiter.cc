@@ -1,5 +1,6 @@
 #include "limiter/limiter.h"
 
+#include <algorithm>
 #include <utility>
 
 #include "limiter/account.h"
@@ -15,7 +16,8 @@ Limiter::Limiter(LimiterId id, Definition definition, uint64_t seed, MemoryBudge
       overrides_(seed, memory_),
       counters_(id, memory_),
       name_(std::move(definition.name)),
-      declared_(definition.declared) {
+      declared_(definition.declared),
+      id_seed_(definition.id_seed) {
   memory_.Replace(0, sizeof(Limiter) + name_.size());
 }
 
@@ -33,7 +35,8 @@ Definition Limiter::definition() const {
           .policy = policy(),
           .anchor = odometer.anchor,
           .floor_ms = odometer.floor_ms,
-          .declared = declared_};
+          .declared = declared_,
+          .id_seed = id_seed_};
 }
 
 void Limiter::Define(Policy policy, bool declared, const Operation& operation) {
@@ -51,10 +54,10 @@ void Limiter::Define(Policy policy, bool declared, const Operation& operation) {
   LogDefinition(operation);
 }
 
-Shortage Limiter::SetOverride(const Key& key, std::optional<int64_t> limit, const Operation& operation) {
+Failure Limiter::SetOverride(const Key& key, std::optional<int64_t> limit, const Operation& operation) {
   const Override* old = overrides_.Find(key);
-  if (old == nullptr && !limit) return Shortage::kNone;
-  if (old == nullptr && !memory_.HasRoomForKey()) return Shortage::kMemory;
+  if (old == nullptr && !limit) return Failure::kNone;
+  if (old == nullptr && !memory_.HasRoomForKey()) return Failure::kMemory;
 
   // Where there is a drain, the key moves to another odometer, and takes its usage along.
   const Drain* drain = meter_.drain();
@@ -70,7 +73,7 @@ Shortage Limiter::SetOverride(const Key& key, std::optional<int64_t> limit, cons
   }
   // Even for an idle key: a stored mark that the old odometer had passed may lie ahead of the new one.
   if (drain != nullptr) Account(*this, key, operation).Import(usage);
-  return Shortage::kNone;
+  return Failure::kNone;
 }
 
 void Limiter::LogAllButKeys(const Operation& operation) {
@@ -78,10 +81,22 @@ void Limiter::LogAllButKeys(const Operation& operation) {
   for (const auto& [key, own] : overrides()) StoreOverride(Hash(key), own, operation);
 }
 
+uint64_t Limiter::PageEnd(uint64_t first_hash) const {
+  return std::min(keys_.ShardEnd(first_hash), sides_ ? sides_->RangeEnd(first_hash) : kLastHash);
+}
+
 size_t Limiter::EncodePage(uint64_t first_hash, ByteBuffer& page) const {
+  const uint64_t last_hash = PageEnd(first_hash);
   size_t count = 0;
-  keys_.VisitShard(first_hash, [&](const Entry& entry) {
-    AppendPageEntry(page, entry.key.view(), entry.value);
+  const auto add_key = [&](const Entry& entry) {
+    if (!entry.value.empty()) AppendPageEntry(page, entry.key.view(), entry.value);
+    ++count;
+  };
+  keys_.VisitShard(first_hash, add_key, last_hash);
+  if (!sides_) return count;
+  sides_->Visit(first_hash, last_hash, [&](std::string_view key, const SideRecord& record) {
+    page.AppendSized(key);
+    AppendSideRecord(page, record);
     ++count;
   });
   return count;
@@ -99,6 +114,23 @@ std::optional<int64_t> Limiter::OverrideOf(const Key& key) {
 void Limiter::OnOdometerMoved(const Operation& operation) {
   keys_.ExpectEarlierDeaths();
   counters_.MarkUnsaved(operation);
+}
+
+void Limiter::EraseIfEmpty(const Key& key) {
+  Entry* entry = keys_.Find(key);
+  if (entry != nullptr && entry->value.empty() && !HasHolds(key)) keys_.Erase(key, *entry);
+}
+
+void Limiter::ApplySideRecord(const Key& key, const SideRecord& record) {
+  if (!sides_) sides_ = std::make_unique<SideTable>(keys_.seed(), memory_);
+  sides_->Apply(key, record);
+  if (record.kind == SideRecord::Kind::kReceipt) return;
+  if (record.kind != SideRecord::Kind::kHold) {
+    EraseIfEmpty(key);
+  } else if (keys_.Find(key) == nullptr) {
+    keys_.Insert(key);
+  }
+  keys_.ExpectEarlierDeath(key.hash);
 }
 
 void Limiter::LogDefinition(const Operation& operation) {

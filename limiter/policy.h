@@ -14,6 +14,7 @@ namespace hotkv {
 inline constexpr size_t kMaxNameBytes = 256;
 inline constexpr size_t kMaxKeyBytes = 4096;
 inline constexpr int64_t kMaxWindowMs = 3'155'760'000'000;  // 100 years
+inline constexpr int64_t kDefaultRememberMs = 60'000;
 
 // An algorithm's place in the list of algorithms/all.h. It needs a name here only if some code has to single it out.
 enum class Algorithm : uint8_t { kSlidingWindow = 0, kTokenBucket = 1, kLeakyBucket = 2, kFixedWindow = 3 };
@@ -31,6 +32,10 @@ struct AlgorithmFacts {
   bool has_periods = false;
   // A key keeps each charge with its time.
   bool keeps_charges = false;
+  // It takes MAXWAIT.
+  bool paces = false;
+  // Nothing is ever charged: only holds are in use, and the window is the longest that one lasts.
+  bool holds_only = false;
 };
 // In the order of Algorithm.
 std::span<const AlgorithmFacts> AllAlgorithms();
@@ -59,6 +64,8 @@ struct Policy {
   // 0 means no cap.
   int64_t max_keys = 0;
   bool shadow = false;
+  // How long a receipt lasts; 0 means kDefaultRememberMs.
+  int64_t remember_ms = 0;
 
   bool operator==(const Policy&) const = default;
 };

@@ -7,6 +7,8 @@
 #include <array>
 #include <utility>
 
+#include "limiter/duration.h"
+
 namespace hotkv {
 namespace {
 
@@ -63,6 +65,9 @@ constexpr auto kPolicyFields = std::to_array<PolicyField>({
     {.name = "max_keys", .type = kInteger, .member = kMember<&Policy::max_keys>,
      .option = "MAXKEYS", .value_name = "n", .must_be = "> 0"},
     {.name = "shadow", .type = kFlag, .member = kMember<&Policy::shadow>, .option = "SHADOW"},
+    {.name = "remember_ms", .type = kTime, .member = kMember<&Policy::remember_ms>,
+     .option = "REMEMBER", .value_name = "time", .must_be = "a time above 0, and at most 100 years",
+     .least = 1, .most = kMaxWindowMs},
 });
 // clang-format on
 
@@ -71,6 +76,11 @@ constexpr auto kPolicyFields = std::to_array<PolicyField>({
 std::span<const PolicyField> PolicyFields() { return kPolicyFields; }
 
 bool PolicyField::Read(std::string_view text, Policy& policy) const {
+  if (type == kTime) {
+    const Duration time = ParseDuration(text);
+    return time.fault.empty() && time.ms >= least && time.ms <= most &&
+           member.from_text(std::to_string(time.ms), policy);
+  }
   if (type == kInteger) {
     const std::optional<int64_t> number = ParseInteger(text);
     if (!number || *number < least || *number > most) return false;
@@ -83,7 +93,7 @@ PolicyField::Value PolicyField::Shown(const Policy& policy) const {
   if (type == kFlag) return text.has_value();
   if (type == kZone && policy.calendar != CalendarUnit::kNone) return text.value_or("UTC");
   if (!text) return std::monostate();
-  return type == kInteger ? Value(ParseInteger(*text).value()) : Value(*text);
+  return is_whole_number() ? Value(ParseInteger(*text).value()) : Value(*text);
 }
 
 std::vector<std::string> PolicyField::Spellings() const {

@@ -18,7 +18,7 @@ namespace hotkv {
 using NameList = std::vector<std::string_view>;
 
 struct PolicyField {
-  enum class Type : uint8_t { kFlag, kInteger, kRate, kChoice, kZone, kText };
+  enum class Type : uint8_t { kFlag, kInteger, kTime, kRate, kChoice, kZone, kText };
   // std::monostate stands for a field that is not set.
   using Value = std::variant<std::monostate, bool, int64_t, std::string>;
   struct Member {
@@ -37,7 +37,7 @@ struct PolicyField {
   std::string_view value_name = name;
   // Ends the error "invalid OPTION (must be ...)".
   std::string_view must_be{};
-  // The range of a kInteger.
+  // The range of a kInteger, or of a kTime in milliseconds.
   int64_t least = 0;
   int64_t most = kMaxInteger;
   // The words of a kChoice.
@@ -45,10 +45,11 @@ struct PolicyField {
   // A dump may not leave it out.
   bool required = false;
 
+  bool is_whole_number() const { return type == Type::kInteger || type == Type::kTime; }
   // As DEFINE takes it, with "true" for a flag. Empty if the field is not set.
   std::optional<std::string> Text(const Policy& policy) const { return member.to_text(policy); }
-  // Reads back exactly what Text gave; false if the text is no value of this field. Whether the fields go together, and
-  // whether this host knows a zone, is left to FindFault.
+  // Reads back exactly what Text gave, and a time with units; false if the text is no value of this field. Whether the
+  // fields go together, and whether this host knows a zone, is left to FindFault.
   [[nodiscard]] bool Read(std::string_view text, Policy& policy) const;
   // As INFO and /v1/status show it.
   Value Shown(const Policy& policy) const;

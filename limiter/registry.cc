@@ -93,6 +93,12 @@ size_t Registry::CountKeys() const {
   return count;
 }
 
+size_t Registry::CountEntries() const {
+  size_t count = 0;
+  for (const auto& [id, limiter] : by_id_) count += limiter->entry_count();
+  return count;
+}
+
 Limiter* Registry::Search(std::string_view name) {
   const auto* entry = by_name_.Find(by_name_.Hash(name));
   if (entry == nullptr) return nullptr;

@@ -49,6 +49,8 @@ class Registry final : public Catalog {
 
   const ById& limiters() const { return by_id_; }
   size_t CountKeys() const;
+  // Keys and side records.
+  size_t CountEntries() const;
   uint64_t seed() const { return seed_; }
   LimiterId next_id() const { return next_id_; }
   MemoryBudget& memory() { return memory_; }

@@ -7,9 +7,9 @@
 
 namespace hotkv {
 
-// Frees idle keys and dropped limiters, in slices. None of it is logged: a stored key that has run out is as good as
-// absent. A round starts about once a second (every five with ten million keys), and passes over the shards in which
-// nothing can have run out.
+// Frees idle keys, lapsed side records and dropped limiters, in slices. None of it is logged: a stored key that has run
+// out is as good as absent. A round starts about once a second (every five with ten million keys), and passes over the
+// shards in which nothing can have run out.
 class Sweeper {
  public:
   // Gets a limiter, and a number that is its place in the host's order. False ends the slice.
@@ -34,17 +34,13 @@ class Sweeper {
   // Work is counted, not timed, in entries looked at.
   static constexpr size_t kSliceWork = 8000;
 
-  struct Swept {
-    uint64_t last_hash = 0;
-    size_t looked_at = 0;
-  };
-  // Frees the idle keys of the shard that holds `hash`.
+  // Frees what has run out in the shards that hold `hash`.
   static Swept SweepShard(Limiter& limiter, uint64_t hash, const Operation& operation);
 
   uint64_t place_ = 0;
   uint64_t hash_ = 0;
   // Those that this round has left so far.
-  size_t keys_ = 0;
+  size_t entries_ = 0;
   int64_t next_round_us_ = 0;
 };
 

@@ -7,7 +7,7 @@ namespace hotkv {
 
 Fold::Page Fold::AddPage(const Limiter& limiter, uint64_t first_hash, uint64_t position, Batch& batch,
                          uint64_t most_hash) {
-  const uint64_t last_hash = std::min(limiter.keys().ShardEnd(first_hash), most_hash);
+  const uint64_t last_hash = std::min(limiter.PageEnd(first_hash), most_hash);
   HOTKV_ASSERT(position >= journal_begin_ && first_hash <= last_hash);
   page_.Clear();
   page_.AppendVarint(position);

@@ -22,7 +22,7 @@ class Fold {
     uint64_t last_hash = 0;
     size_t bytes = 0;
   };
-  // Adds the keys from `first_hash` to the end of its shard. A limiter's pages come in hash order, and leave no hash
+  // Adds the keys from `first_hash` to the end of its page. A limiter's pages come in hash order, and leave no hash
   // out. A limiter that was loaded for a range of hashes gives that range's end as `most_hash`.
   Page AddPage(const Limiter& limiter, uint64_t first_hash, uint64_t position, Batch& batch,
                uint64_t most_hash = kLastHash);

@@ -157,7 +157,7 @@ bool WriteBehind::IsFoldDue(Now now) {
     return false;
   }
   quiet_since_us_ = now.steady_us;
-  return journalled > 0 || registry_.CountKeys() < manifest_.key_count;
+  return journalled > 0 || registry_.CountEntries() < manifest_.key_count;
 }
 
 void WriteBehind::FinishFold(Now now) {

@@ -1,5 +1,6 @@
 #include "daemon/commands/checks.h"
 
+#include "limiter/duration.h"
 #include "limiter/text.h"
 
 namespace hotkv {
@@ -29,10 +30,50 @@ bool ReadIntegerOption(const Call& call, size_t first, std::string_view option, 
   return true;
 }
 
-std::string ShortageError(const Limiter& limiter, Shortage shortage) {
-  const std::string start = "OOM limiter " + Quoted(limiter.name()) + " cannot add a key: ";
-  if (shortage == Shortage::kMemory) return start + "max_memory is reached";
-  return start + "MAXKEYS " + std::to_string(limiter.policy().max_keys) + " is reached";
+std::string ExplainNotTime(std::string_view text) {
+  const std::string_view fault = ParseDuration(text).fault;
+  return fault.empty() ? "" : Quoted(text) + " is not a time: " + std::string(fault);
+}
+
+bool ReadTime(const Call& call, std::string_view text, std::string_view what, int64_t least_ms, int64_t& ms) {
+  const Duration time = ParseDuration(text);
+  ms = time.ms;
+  if (time.fault.empty() && ms >= least_ms && ms <= kMaxWindowMs) return true;
+  const std::string rule = "ERR invalid " + std::string(what) + " (must be a time " +
+                           (least_ms > 0 ? "above 0" : "of 0 or more") + ", and at most 100 years)";
+  call.reply.Error(time.fault.empty() ? rule : rule + ": " + ExplainNotTime(text));
+  return false;
+}
+
+bool CheckId(const Call& call, std::string_view id) {
+  return Require(call, !id.empty() && id.size() <= kMaxIdBytes, "ERR invalid id (must be 1 to 128 bytes)");
+}
+
+std::string ExplainFailure(const Limiter& limiter, Failure failure) {
+  const std::string name = Quoted(limiter.name());
+  const std::string algorithm(NameOf(limiter.policy().algorithm));
+  switch (failure) {
+    case Failure::kMaxKeys:
+      return "OOM limiter " + name + " cannot add a key: MAXKEYS " + std::to_string(limiter.policy().max_keys) +
+             " is reached";
+    case Failure::kMemory:
+      return "OOM limiter " + name + " cannot add a key: max_memory is reached";
+    case Failure::kMemoryForId:
+      return "OOM limiter " + name + " cannot add a hold or a receipt: max_memory is reached";
+    case Failure::kTooManyHolds:
+      return "OOM limiter " + name + " cannot add a hold: the key has " + std::to_string(SideTable::kMaxHoldsPerKey);
+    case Failure::kIdUsed:
+      return "ERR id was already used";
+    case Failure::kIdOfHold:
+      return "ERR id belongs to a hold";
+    case Failure::kNeedsHold:
+      return "ERR limiter " + name + " has ALGO " + algorithm + ": use RATELIMIT.HOLD and RATELIMIT.SETTLE";
+    case Failure::kCannotPace:
+      return "ERR MAXWAIT needs a bucket, and limiter " + name + " is a " + algorithm;
+    case Failure::kNone:
+      break;
+  }
+  FailAssertion("failure != Failure::kNone", __FILE__, __LINE__);
 }
 
 }  // namespace hotkv

@@ -31,9 +31,11 @@ inline bool CheckNameAndKey(const Call& call) {
   return CheckName(call, call.arguments[1]) && CheckKey(call, call.arguments[2]);
 }
 
+inline constexpr std::string_view kLimiterNotFound = "ERR limiter not found";
+
 inline Limiter* FindLimiter(const Call& call, std::string_view name) {
   Limiter* limiter = call.catalog.Find(name);
-  Require(call, limiter != nullptr, "ERR limiter not found");
+  Require(call, limiter != nullptr, kLimiterNotFound);
   return limiter;
 }
 
@@ -55,7 +57,13 @@ bool IsOption(const Call& call, size_t at, std::string_view option);
 bool ReadIntegerOption(const Call& call, size_t first, std::string_view option, const IntegerRule& rule,
                        int64_t& value);
 
-// The OOM error for a key that the limiter could not add.
-std::string ShortageError(const Limiter& limiter, Shortage shortage);
+// For a text that ParseDuration refuses, the cause; otherwise empty.
+std::string ExplainNotTime(std::string_view text);
+// A time from `least_ms` to 100 years. `what` names it in the error.
+bool ReadTime(const Call& call, std::string_view text, std::string_view what, int64_t least_ms, int64_t& ms);
+bool CheckId(const Call& call, std::string_view id);
+
+// The error for a request that has got no decision from this limiter.
+std::string ExplainFailure(const Limiter& limiter, Failure failure);
 
 }  // namespace hotkv

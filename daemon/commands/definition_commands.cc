@@ -72,11 +72,11 @@ void RunOverride(const Call& call) {
   }
   Limiter* limiter = FindLimiter(call, call.arguments[1]);
   if (limiter == nullptr) return;
-  const Shortage shortage = limiter->SetOverride(limiter->Hash(call.arguments[2]), limit, call.operation);
-  if (shortage == Shortage::kNone) {
+  const Failure failure = limiter->SetOverride(limiter->Hash(call.arguments[2]), limit, call.operation);
+  if (failure == Failure::kNone) {
     call.reply.Ok();
   } else {
-    call.reply.Error(ShortageError(*limiter, shortage));
+    call.reply.Error(ExplainFailure(*limiter, failure));
   }
 }
 

@@ -8,6 +8,8 @@ namespace hotkv {
 // usage_commands.cc
 void RunCheck(const Call& call);
 void RunCheckAll(const Call& call);
+void RunHold(const Call& call);
+void RunSettle(const Call& call);
 void RunPeek(const Call& call);
 void RunReset(const Call& call);
 void RunAdjust(const Call& call);

@@ -15,6 +15,8 @@ using enum ArgumentDoc::Type;
 constexpr ArgumentDoc kNameDoc = {"name", kKey};
 constexpr ArgumentDoc kKeyDoc = {"key", kString};
 constexpr ArgumentDoc kLimitDoc = {"limit", kInteger};
+constexpr ArgumentDoc kIdOptionDoc = Optional({"id", kString, "ID"});
+constexpr ArgumentDoc kPartCountDoc = {"n", kInteger};
 constexpr ArgumentDoc kCountDoc = Optional({"n", kInteger, "COUNT"});
 
 constexpr std::array kOverrideLimitDocs = {kLimitDoc, Token("DEFAULT")};
@@ -22,10 +24,15 @@ constexpr std::array kPartDocs = {kNameDoc, kKeyDoc, ArgumentDoc{"cost", kIntege
 
 constexpr std::array kNameDocs = {kNameDoc};
 constexpr std::array kNameAndKeyDocs = {kNameDoc, kKeyDoc};
-constexpr std::array kCheckDocs = {kNameDoc, kKeyDoc, Optional({"n", kInteger, "COST"})};
-constexpr std::array kCheckAllDocs = {ArgumentDoc{"n", kInteger}, Repeated(Block("part", kPartDocs))};
+constexpr std::array kCheckDocs = {kNameDoc, kKeyDoc, Optional({"n", kInteger, "COST"}), kIdOptionDoc,
+                                   Optional({"time", kString, "MAXWAIT"})};
+constexpr std::array kCheckAllDocs = {kPartCountDoc, Repeated(Block("part", kPartDocs)), kIdOptionDoc};
+constexpr std::array kHoldDocs = {ArgumentDoc{"id"}, ArgumentDoc{"ttl"}, kPartCountDoc,
+                                  Repeated(Block("part", kPartDocs))};
+constexpr std::array kSettledPartDocs = {kNameDoc, kKeyDoc, ArgumentDoc{"units", kInteger}};
+constexpr std::array kSettleDocs = {ArgumentDoc{"id"}, kPartCountDoc, Repeated(Block("part", kSettledPartDocs))};
 constexpr std::array kAdjustDocs = {kNameDoc, kKeyDoc, ArgumentDoc{"delta", kInteger},
-                                    Optional({"ms", kInteger, "AGE"})};
+                                    Optional({"ms", kInteger, "AGE"}), kIdOptionDoc};
 constexpr std::array kOverrideDocs = {kNameDoc, kKeyDoc, OneOf("limit", kOverrideLimitDocs)};
 constexpr std::array kOverridesDocs = {kNameDoc, Optional({"key", kString, "AFTER"}), kCountDoc};
 constexpr std::array kInfoDocs = {kNameDoc, Optional(kKeyDoc)};
@@ -96,7 +103,8 @@ std::span<const LimiterCommand> LimiterCommands() {
       {Row("ratelimit.peek", 3, kReads, kNameAndKeyDocs,
            "Tells whether a cost of 1 would fit, and charges nothing. Replies like RATELIMIT.CHECK."),
        RunPeek, kTakesKey},
-      {Row("ratelimit.reset", 3, kCharges, kNameAndKeyDocs, "Forgets a key's usage."), RunReset, kTakesKey},
+      {Row("ratelimit.reset", 3, kCharges, kNameAndKeyDocs, "Forgets a key's usage, and ends its holds."), RunReset,
+       kTakesKey},
       {Row("ratelimit.stats", 2, kReads, kNameDocs, "Returns a limiter's limit, window, number of keys and totals."),
        RunStats},
       {Row("ratelimit.drop", 2, kDefines, kNameDocs, "Deletes a limiter with its keys, overrides and totals."),
@@ -119,6 +127,12 @@ std::span<const LimiterCommand> LimiterCommands() {
            "Describes a limiter's whole policy and totals, or one of its keys."),
        RunInfo},
       {Row("ratelimit.top", -2, kLists, kTopDocs, "Returns the most denied keys of the last five minutes."), RunTop},
+      {Row("ratelimit.hold", -7, kCharges, kHoldDocs,
+           "Sets units aside in n limits or none, or renews a hold. Replies like RATELIMIT.CHECKALL.", {4, -3, 3}),
+       RunHold},
+      {Row("ratelimit.settle", -6, kCharges, kSettleDocs,
+           "Ends the holds of an id, and charges what was really used. Replies a long decision for each.", {3, -3, 3}),
+       RunSettle},
   });
   return commands;
 }

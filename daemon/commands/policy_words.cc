@@ -122,6 +122,7 @@ class PolicyReader {
       return "invalid " + std::string(option.word) + " rate";
     }
     if (field.type == kInteger && !ParseInteger(text)) cause_ = ExplainNotInteger(text);
+    if (field.type == kTime) cause_ = ExplainNotTime(text);
     return "invalid " + std::string(option.word) + " (must be " + std::string(field.must_be) + ")";
   }
 

@@ -5,8 +5,8 @@
 #include "daemon/commands/checks.h"
 #include "daemon/commands/decision_fields.h"
 #include "daemon/commands/handlers.h"
-#include "limiter/policy_fields.h"
 #include "limiter/account.h"
+#include "limiter/policy_fields.h"
 
 namespace hotkv {
 namespace {
@@ -38,7 +38,7 @@ void WritePolicyFields(Reply& reply, const Policy& policy, std::span<const Polic
 }
 
 void DescribeLimiter(const Call& call, Limiter& limiter) {
-  constexpr size_t kOtherFields = 5;
+  constexpr size_t kOtherFields = 7;
   Reply& reply = call.reply;
   const std::span<const PolicyField> fields = PolicyFields();
   reply.Map(kStatsFields + fields.size() - kPolicyFieldsInStats + kOtherFields);
@@ -49,16 +49,22 @@ void DescribeLimiter(const Call& call, Limiter& limiter) {
   reply.Field("declared", limiter.definition().declared ? 1 : 0);
   reply.Field("overrides", std::ssize(limiter.overrides()));
   reply.Field("memory_bytes", static_cast<int64_t>(limiter.memory_bytes()));
+  reply.Field("holds", static_cast<int64_t>(limiter.hold_count()));
+  reply.Field("receipts", static_cast<int64_t>(limiter.receipt_count()));
   WritePolicyFields(reply, limiter.policy(), fields.subspan(kOriginalPolicyFields));
 }
 
 void DescribeKey(const Call& call, Limiter& limiter, const Key& key) {
-  const auto fields = FieldsOf(Account(limiter, key, call.operation).LongPeek());
-  call.reply.Map(fields.size() + 1);
+  Account account(limiter, key, call.operation);
+  const auto fields = FieldsOf(account.LongPeek());
+  call.reply.Map(fields.size() + 3);
   for (size_t i = 0; i < fields.size(); ++i) call.reply.Field(kDecisionFieldNames.at(i), fields.at(i));
   const std::optional<int64_t> own_limit = limiter.OverrideOf(key);
   call.reply.Bulk("override");
   own_limit ? call.reply.Integer(*own_limit) : call.reply.Null();
+  const Held held = account.held();
+  call.reply.Field("held", held.units);
+  call.reply.Field("holds", held.count);
 }
 
 }  // namespace

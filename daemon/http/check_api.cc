@@ -67,7 +67,7 @@ absl::StatusOr<CheckBody> ReadCheckBody(std::string_view text) try {
   absl::Status status;
   if (!body.listed) {
     status = AddCheck(document, body.checks);
-  } else if (const Json& list = document["checks"]; !list.is_array() || list.empty() || list.size() > kMaxCheckParts) {
+  } else if (const Json& list = document["checks"]; !list.is_array() || list.empty() || list.size() > kMaxParts) {
     status = BadBody("checks must be a list of 1 to 64 checks");
   } else if (document.size() > 1) {
     status = BadBody("a body with checks must have no other field");
@@ -82,9 +82,9 @@ absl::StatusOr<CheckBody> ReadCheckBody(std::string_view text) try {
   return BadBody("the body has a number that is too large");
 }
 
-Json ListedJson(const CheckAllResult& result, const std::vector<CheckPart>& parts) {
+Json ListedJson(const RequestResult& result, const std::vector<RequestPart>& parts) {
   Json answer = {{"allowed", result.allowed}, {"retry_after_ms", result.retry_after_ms}};
-  for (const CheckPart& part : parts) answer["decisions"].push_back(DecisionJson(part.decision));
+  for (const RequestPart& part : parts) answer["decisions"].push_back(DecisionJson(part.decision));
   return answer;
 }
 
@@ -99,16 +99,16 @@ void ServeCheck(Exchange& exchange) {
   const absl::StatusOr<CheckBody> body = ReadCheckBody(exchange.request.body());
   if (!body.ok()) return exchange.Refuse(400, std::string(body.status().message()));
   if (!exchange.AdmitOrRefuse(Need::kCharge)) return;
-  std::vector<CheckPart> parts;
+  std::vector<RequestPart> parts;
   for (const WantedCheck& check : body->checks) {
     Limiter* limiter = exchange.registry().Find(check.limiter);
     if (limiter == nullptr) return exchange.Refuse(404, "ERR limiter not found: " + Quoted(check.limiter));
     parts.push_back({limiter, limiter->Hash(check.key), check.cost});
   }
 
-  const CheckAllResult result = CheckAll(parts, exchange.operation());
-  if (result.shortage != Shortage::kNone) {
-    return exchange.Refuse(503, ShortageError(*result.short_limiter, result.shortage));
+  const RequestResult result = RunRequest({}, parts, exchange.operation());
+  if (result.failure != Failure::kNone) {
+    return exchange.Refuse(503, ExplainFailure(*result.failed_limiter, result.failure));
   }
   exchange.Reply(kJson, BodyOf(body->listed ? ListedJson(result, parts) : DecisionJson(parts.front().decision)));
   if (!exchange.must_sync()) return;

@@ -61,9 +61,9 @@ void PassThrough(Exchange& exchange, Gate& gate) {
   }
 
   const Operation operation = exchange.operation();
-  const CheckAllResult result = CheckAll(gate.parts, operation);
-  if (result.shortage != Shortage::kNone) {
-    return FollowOnError(exchange, gate, ShortageError(*result.short_limiter, result.shortage));
+  const RequestResult result = RunRequest({}, gate.parts, operation);
+  if (result.failure != Failure::kNone) {
+    return FollowOnError(exchange, gate, ExplainFailure(*result.failed_limiter, result.failure));
   }
   ++(result.allowed ? gate.outcomes.allowed : gate.outcomes.denied);
   WriteVerdict(exchange.response, gate, result.allowed, operation);

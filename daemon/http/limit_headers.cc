@@ -19,20 +19,20 @@ int64_t WindowSeconds(Limiter& limiter, const Operation& operation) {
 }
 
 // 0 if the part fits. No wait helps one that can never fit, but a client needs a number.
-int64_t WaitSeconds(const CheckPart& part, const Operation& operation) {
+int64_t WaitSeconds(const RequestPart& part, const Operation& operation) {
   const int64_t wait_ms = part.decision.retry_after_ms;
   return wait_ms == kNeverFits ? WindowSeconds(*part.limiter, operation) : WholeSeconds(wait_ms);
 }
 
-bool IsShown(const CheckPart& part) { return !part.limiter->policy().shadow; }
+bool IsShown(const RequestPart& part) { return !part.limiter->policy().shadow; }
 
 // The one that refuses for longest, or else the one with the least left. Null if all are shadows.
-const CheckPart* FindTightest(const Gate& gate, const Operation& operation) {
-  const auto slack = [&](const CheckPart& part) {
+const RequestPart* FindTightest(const Gate& gate, const Operation& operation) {
+  const auto slack = [&](const RequestPart& part) {
     return std::pair(-WaitSeconds(part, operation), part.decision.remaining);
   };
-  const CheckPart* tightest = nullptr;
-  for (const CheckPart& part : gate.parts) {
+  const RequestPart* tightest = nullptr;
+  for (const RequestPart& part : gate.parts) {
     if (IsShown(part) && (tightest == nullptr || slack(part) < slack(*tightest))) tightest = &part;
   }
   return tightest;
@@ -53,13 +53,13 @@ void WriteList(Response& response, std::string_view name, const Gate& gate, Writ
 }  // namespace
 
 void WriteLimitHeaders(Response& response, const Gate& gate, const Operation& operation) {
-  const CheckPart* tightest = FindTightest(gate, operation);
+  const RequestPart* tightest = FindTightest(gate, operation);
   if (tightest == nullptr) return;
-  WriteList(response, "RateLimit-Policy", gate, [&](const CheckPart& part) {
+  WriteList(response, "RateLimit-Policy", gate, [&](const RequestPart& part) {
     response.Write(";q=", FieldInteger(part.decision.limit), ";w=", WindowSeconds(*part.limiter, operation));
   });
   // Revision 12 of the draft renamed r and t to a and w. Both revisions skip parameters that they do not know.
-  WriteList(response, "RateLimit", gate, [&](const CheckPart& part) {
+  WriteList(response, "RateLimit", gate, [&](const RequestPart& part) {
     const int64_t available = FieldInteger(part.decision.remaining);
     const int64_t seconds =
         part.decision.limit == 0 ? WaitSeconds(part, operation) : WholeSeconds(part.decision.next_ms);

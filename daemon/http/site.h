@@ -14,7 +14,7 @@
 #include "daemon/net/protocol.h"
 #include "daemon/service/log.h"
 #include "daemon/service/service.h"
-#include "limiter/check_all.h"
+#include "limiter/request.h"
 
 namespace hotkv::http {
 
@@ -29,7 +29,7 @@ struct Gate {
   DeclaredGate rule;
   // One of each for every limiter: its name as the headers quote it, and room for its part of a check.
   std::vector<std::string> labels{};
-  std::vector<CheckPart> parts{};
+  std::vector<RequestPart> parts{};
   Outcomes outcomes{};
 };
 

@@ -154,12 +154,13 @@ void WriteWholeLimiter(const Limiter& limiter, const Stamp& stamp, const std::fu
   uint64_t hash = 0;
   do {
     page.Clear();
-    if (limiter.EncodePage(hash, page) > 0) {
+    limiter.EncodePage(hash, page);
+    if (!page.empty()) {
       BeginEffect(stamp, out);
       AppendPart(out, Part::kPage, page.view());
       take(out.view());
     }
-    hash = limiter.keys().ShardEnd(hash) + 1;
+    hash = limiter.PageEnd(hash) + 1;
   } while (hash != 0);
 }
 

@@ -11,7 +11,7 @@
 #include "daemon/valkey_module/directory.h"
 #include "daemon/valkey_module/engine_reply.h"
 #include "daemon/valkey_module/value_type.h"
-#include "limiter/check_all.h"
+#include "limiter/request.h"
 
 namespace hotkv::valkey {
 namespace {
@@ -34,8 +34,8 @@ struct Visit {
 
 // Kept from one command to the next, so that a check allocates nothing.
 struct Scratch {
-  std::array<Visit, kMaxCheckParts> visits;
-  std::array<std::string_view, 2 + (3 * kMaxCheckParts)> arguments;
+  std::array<Visit, kMaxParts> visits;
+  std::array<std::string_view, 2 + (3 * kMaxParts)> arguments;
 };
 
 // The catalog of one command.

@@ -98,7 +98,7 @@ size_t MeasureValue(const void* value) { return sizeof(Value) + ValueAt(value).l
 // The engine frees in the background when this is above 64.
 size_t CountFreeEffort(engine::String* /*name*/, const void* value) {
   const Limiter& limiter = ValueAt(value).limiter();
-  return 1 + limiter.keys().size() + limiter.overrides().size();
+  return 1 + limiter.entry_count() + limiter.overrides().size();
 }
 
 void FreeValue(void* value) { delete static_cast<Value*>(value); }

@@ -82,13 +82,13 @@ class BucketAlgorithm {
 
 struct TokenBucket : BucketAlgorithm {
   static constexpr AlgorithmFacts kFacts = {
-      .name = "token_bucket", .synonyms = "token", .rate_option = "REFILL", .in_create = true};
+      .name = "token_bucket", .synonyms = "token", .rate_option = "REFILL", .in_create = true, .paces = true};
   using BucketAlgorithm::BucketAlgorithm;
 };
 
 struct LeakyBucket : BucketAlgorithm {
   static constexpr AlgorithmFacts kFacts = {
-      .name = "leaky_bucket", .synonyms = "leaky", .rate_option = "DRAIN", .in_create = true};
+      .name = "leaky_bucket", .synonyms = "leaky", .rate_option = "DRAIN", .in_create = true, .paces = true};
   using BucketAlgorithm::BucketAlgorithm;
 };
 

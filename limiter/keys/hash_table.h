@@ -17,6 +17,15 @@ namespace hotkv {
 inline constexpr uint64_t kLastHash = std::numeric_limits<uint64_t>::max();
 inline constexpr Uint128 kAllHashes = Uint128{kLastHash} + 1;
 
+// What one step of a sweep has done.
+struct Swept {
+  // Where its shard ends.
+  uint64_t last_hash = kLastHash;
+  size_t looked_at = 0;
+  // If not, the same shard has to be swept again.
+  bool finished = true;
+};
+
 // `Value` may own memory, which it then reports as heap_bytes().
 template <typename Value, typename OwnedKey = StoredKey>
 struct TableEntry {
@@ -125,6 +134,7 @@ class HashTable {
   size_t FreeOneShard();
 
   size_t size() const { return size_; }
+  uint64_t seed() const { return seed_; }
 
  private:
   using Shard = hotkv::Shard<Entry>;

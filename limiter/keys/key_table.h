@@ -10,10 +10,10 @@ class KeyTable : public HashTable<KeyState> {
  public:
   using HashTable::HashTable;
 
-  // Erases the key if the state is empty.
-  void Put(const Key& key, KeyState state) {
+  // Erases the key if the state is empty, unless it is to keep its place.
+  void Put(const Key& key, KeyState state, bool keep_place = false) {
     Entry* entry = Find(key);
-    if (state.empty()) {
+    if (state.empty() && !keep_place) {
       if (entry != nullptr) Erase(key, *entry);
       return;
     }

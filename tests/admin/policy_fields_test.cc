@@ -28,6 +28,7 @@ const std::map<std::string_view, FieldSample> kFieldSamples = {
       "limit = 5, window = 'day', algo = 'fixed', tz = 'Asia/Tokyo'"}},
     {"max_keys", {"12", "5 1s MAXKEYS 12", "limit = 5, window = '1s', max_keys = 12"}},
     {"shadow", {"true", "5 1s SHADOW", "limit = 5, window = '1s', shadow = true"}},
+    {"remember_ms", {"300000", "5 1s REMEMBER 5m", "limit = 5, window = '1s', remember = '5 minutes'"}},
 };
 
 std::string InfoField(const TestDaemon& daemon, const std::string& limiter, std::string_view field) {

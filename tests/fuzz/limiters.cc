@@ -4,8 +4,8 @@
 
 #include "limiter/account.h"
 #include "limiter/decimal.h"
-#include "tests/fuzz/target.h"
 #include "limiter/sweeper.h"
+#include "tests/fuzz/target.h"
 
 namespace hotkv::fuzz {
 namespace {
@@ -27,7 +27,7 @@ void ExerciseKey(Limiter& limiter, const Key& key, const Operation& operation) {
   Require(before.next_ms >= 0 && before.next_ms <= before.reset_ms, "units come back before all have");
   Require((before.current > 0) == (before.reset_ms > 0) || before.limit == 0, "what is in use takes time to come back");
 
-  const bool charged = Account(limiter, key, operation).Check(1).shortage == Shortage::kNone && before.allowed;
+  const bool charged = Account(limiter, key, operation).Check(1).failure == Failure::kNone && before.allowed;
   const int64_t charge = Account(limiter, key, operation).Peek().current - before.current;
   // A shadow that has no room for the key lets it through uncounted, as does a window whose stored floor lies ahead.
   const bool may_miss = limiter.policy().shadow || limiter.definition().floor_ms >= operation.now.steady_ms();
@@ -45,7 +45,8 @@ void ExerciseKey(Limiter& limiter, const Key& key, const Operation& operation) {
 std::map<std::string, Usage> LiveKeys(Limiter& limiter, const Operation& operation) {
   std::map<std::string, Usage> live;
   for (const std::string& key : KeysOf(limiter)) {
-    if (Usage usage = Account(limiter, limiter.Hash(key), operation).Export(); usage != Usage()) live[key] = std::move(usage);
+    if (Usage usage = Account(limiter, limiter.Hash(key), operation).Export(); usage != Usage())
+      live[key] = std::move(usage);
   }
   return live;
 }

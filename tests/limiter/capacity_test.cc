@@ -5,13 +5,13 @@
 #include <string>
 
 #include "limiter/account.h"
-#include "limiter/check_all.h"
+#include "limiter/request.h"
 #include "tests/limiter/rig.h"
 
 namespace hotkv {
 namespace {
 
-CheckPart PartOf(Limiter& limiter, std::string_view key) { return {&limiter, limiter.Hash(key), 1}; }
+RequestPart PartOf(Limiter& limiter, std::string_view key) { return {&limiter, limiter.Hash(key), 1}; }
 
 // In each policy a charge of 1 at the start has come back after a second, and no sooner.
 class Capacity : public testing::TestWithParam<Policy> {};
@@ -22,9 +22,8 @@ INSTANTIATE_TEST_SUITE_P(Each, Capacity, testing::Values(Sliding(5, 1000), Bucke
 TEST_P(Capacity, MaxKeysRefusesOnlyAChargeThatAddsAKey) {
   Rig rig(WithMaxKeys(GetParam(), 2));
   rig.Fill(2);
-  EXPECT_EQ(rig.TryCheck("new"), Shortage::kMaxKeys);
-  EXPECT_EQ(Account(rig.limiter(), rig.limiter().Hash("new"), rig.operation()).Adjust(1, 0).shortage,
-            Shortage::kMaxKeys);
+  EXPECT_EQ(rig.TryCheck("new"), Failure::kMaxKeys);
+  EXPECT_EQ(Account(rig.limiter(), rig.limiter().Hash("new"), rig.operation()).Adjust(1, 0).failure, Failure::kMaxKeys);
   EXPECT_EQ(rig.totals(), (Totals{.allowed = 2}));
   EXPECT_TRUE(rig.Check("new", 0).allowed);
   EXPECT_FALSE(rig.Check("new", 6).allowed);
@@ -37,9 +36,9 @@ TEST_P(Capacity, MaxKeysRefusesOnlyAChargeThatAddsAKey) {
 TEST_P(Capacity, AKeyGivesUpItsPlaceTheMomentItRunsOut) {
   Rig rig(WithMaxKeys(GetParam(), 1));
   rig.AtMicros(200).Check("old");
-  EXPECT_EQ(rig.AtMicros(999'100).TryCheck("new"), Shortage::kMaxKeys);
-  EXPECT_EQ(rig.AtMicros(1'000'100).TryCheck("new"), IsBucket(GetParam()) ? Shortage::kMaxKeys : Shortage::kNone);
-  EXPECT_EQ(rig.AtMicros(1'000'200).TryCheck("new"), Shortage::kNone);
+  EXPECT_EQ(rig.AtMicros(999'100).TryCheck("new"), Failure::kMaxKeys);
+  EXPECT_EQ(rig.AtMicros(1'000'100).TryCheck("new"), IsBucket(GetParam()) ? Failure::kMaxKeys : Failure::kNone);
+  EXPECT_EQ(rig.AtMicros(1'000'200).TryCheck("new"), Failure::kNone);
 }
 
 TEST_P(Capacity, ALowerMaxKeysEvictsNobody) {
@@ -47,7 +46,7 @@ TEST_P(Capacity, ALowerMaxKeysEvictsNobody) {
   rig.Fill(10);
   rig.Define(WithMaxKeys(GetParam(), 3));
   rig.Sweep();
-  EXPECT_EQ(rig.TryCheck("new"), Shortage::kMaxKeys);
+  EXPECT_EQ(rig.TryCheck("new"), Failure::kMaxKeys);
   for (int i = 0; i < 10; ++i) EXPECT_EQ(rig.Check(std::to_string(i)).current, 1);
 }
 
@@ -57,7 +56,7 @@ TEST_P(Capacity, AFullShadowLetsANewKeyThroughUncounted) {
   EXPECT_EQ(rig.Check("new"), (Decision{true, 5, 0, 5, 0}));
   EXPECT_EQ(rig.Adjust("new", 1).current, 0);
   std::array parts = {PartOf(rig.limiter(), "new")};
-  EXPECT_TRUE(CheckAll(parts, rig.operation()).allowed);
+  EXPECT_TRUE(RunRequest({}, parts, rig.operation()).allowed);
   EXPECT_EQ(rig.totals(), (Totals{.allowed = 1}));
   EXPECT_EQ(rig.key_count(), 1);
 }
@@ -68,15 +67,15 @@ TEST_P(Capacity, AtTheMemoryCapTrackedKeysGoOnAndRoomReturnsWithTheSweep) {
   rig.Override("tier", 7);
   rig.registry().memory().set_cap(kCap);
   int tracked = 0;
-  while (tracked < 50'000 && rig.TryCheck(std::to_string(tracked)) == Shortage::kNone) ++tracked;
+  while (tracked < 50'000 && rig.TryCheck(std::to_string(tracked)) == Failure::kNone) ++tracked;
   EXPECT_GT(tracked, kCap / 60);
   EXPECT_LT(rig.registry().memory().bytes(), kCap + 50'000);
-  EXPECT_EQ(rig.TryCheck("new"), Shortage::kMemory);
-  EXPECT_EQ(rig.limiter().SetOverride(rig.limiter().Hash("new"), 1, rig.operation()), Shortage::kMemory);
+  EXPECT_EQ(rig.TryCheck("new"), Failure::kMemory);
+  EXPECT_EQ(rig.limiter().SetOverride(rig.limiter().Hash("new"), 1, rig.operation()), Failure::kMemory);
   rig.Override("tier", 8);
   EXPECT_EQ(rig.Check("0").current, 1);
   rig.At(3000).Sweep();
-  EXPECT_EQ(rig.TryCheck("new"), Shortage::kNone);
+  EXPECT_EQ(rig.TryCheck("new"), Failure::kNone);
 }
 
 TEST_P(Capacity, CheckAllChargesNothingUnlessAllItsNewKeysHaveRoom) {
@@ -84,14 +83,14 @@ TEST_P(Capacity, CheckAllChargesNothingUnlessAllItsNewKeysHaveRoom) {
   Limiter& other = rig.Add("other", GetParam());
   rig.Fill(1);
   std::array parts = {PartOf(other, "a"), PartOf(rig.limiter(), "a"), PartOf(rig.limiter(), "b")};
-  const CheckAllResult result = CheckAll(parts, rig.operation());
-  EXPECT_EQ(result.shortage, Shortage::kMaxKeys);
-  EXPECT_EQ(result.short_limiter, &rig.limiter());
+  const RequestResult result = RunRequest({}, parts, rig.operation());
+  EXPECT_EQ(result.failure, Failure::kMaxKeys);
+  EXPECT_EQ(result.failed_limiter, &rig.limiter());
   EXPECT_EQ(rig.registry().CountKeys(), 1);
   EXPECT_EQ(other.tally().totals, Totals());
 
   parts[2] = PartOf(rig.limiter(), "0");
-  EXPECT_TRUE(CheckAll(parts, rig.operation()).allowed);
+  EXPECT_TRUE(RunRequest({}, parts, rig.operation()).allowed);
   EXPECT_EQ(rig.registry().CountKeys(), 3);
 }
 
@@ -99,10 +98,10 @@ TEST_P(Capacity, CheckAllStaysWholeWhenItsFirstPartFillsTheMemory) {
   Rig rig(GetParam());
   rig.registry().memory().set_cap(rig.registry().memory().bytes() + 1);
   std::array parts = {PartOf(rig.limiter(), "a"), PartOf(rig.limiter(), "b")};
-  EXPECT_TRUE(CheckAll(parts, rig.operation()).allowed);
+  EXPECT_TRUE(RunRequest({}, parts, rig.operation()).allowed);
   EXPECT_EQ(rig.Peek("b").current, 1);
   parts[1] = PartOf(rig.limiter(), "c");
-  EXPECT_EQ(CheckAll(parts, rig.operation()).shortage, Shortage::kMemory);
+  EXPECT_EQ(RunRequest({}, parts, rig.operation()).failure, Failure::kMemory);
   EXPECT_EQ(rig.Peek("a").current, 1);
 }
 
@@ -112,16 +111,16 @@ TEST(Flood, AFruitlessSearchForRoomIsNotRepeatedAtOnce) {
   rig.Check("first");
   rig.AtMicros(10).Check("second");
   rig.AtMicros(900).Fill(2998);
-  EXPECT_EQ(rig.AtMicros(1000).TryCheck("a"), Shortage::kNone);
-  EXPECT_EQ(rig.AtMicros(1010).TryCheck("b"), Shortage::kMaxKeys);
-  EXPECT_EQ(rig.AtMicros(1500).TryCheck("b"), Shortage::kNone);
+  EXPECT_EQ(rig.AtMicros(1000).TryCheck("a"), Failure::kNone);
+  EXPECT_EQ(rig.AtMicros(1010).TryCheck("b"), Failure::kMaxKeys);
+  EXPECT_EQ(rig.AtMicros(1500).TryCheck("b"), Failure::kNone);
 }
 
 TEST_P(Capacity, KeysThatAllRanOutAtOnceMakeRoomWithoutTheSweeper) {
   Rig rig(WithMaxKeys(GetParam(), 10'000));
   rig.Fill(10'000);
   rig.At(1000);
-  for (int i = 0; i < 4000; ++i) ASSERT_EQ(rig.TryCheck("new" + std::to_string(i)), Shortage::kNone) << i;
+  for (int i = 0; i < 4000; ++i) ASSERT_EQ(rig.TryCheck("new" + std::to_string(i)), Failure::kNone) << i;
 }
 
 TEST_P(Capacity, MemoryReturnsToWhereItStarted) {
@@ -204,9 +203,9 @@ TEST(MemoryCap, BusyKeysStayWithinAQuarterAboveItAndLeaveASmallLimiterRoom) {
     ASSERT_LE(rig.registry().memory().bytes(), kSmallCap / 4 * 5) << round;
   }
   EXPECT_EQ(rig.Peek("3999").current, kRounds);
-  EXPECT_EQ(rig.TryCheck("new"), Shortage::kMemory);
+  EXPECT_EQ(rig.TryCheck("new"), Failure::kMemory);
   for (int i = 0; i < 500; ++i) {
-    ASSERT_EQ(Account(small, small.Hash(std::to_string(i)), rig.operation()).Check(1).shortage, Shortage::kNone) << i;
+    ASSERT_EQ(Account(small, small.Hash(std::to_string(i)), rig.operation()).Check(1).failure, Failure::kNone) << i;
   }
 }
 
@@ -214,7 +213,7 @@ TEST(MemoryCap, AFloodOfKeysThatAreEachChargedAgainStaysWithinItToo) {
   Rig rig(Sliding(9, kHour));
   rig.registry().memory().set_cap(kSmallCap);
   int keys = 0;
-  while (rig.TryCheck(std::to_string(keys)) == Shortage::kNone) ++keys;
+  while (rig.TryCheck(std::to_string(keys)) == Failure::kNone) ++keys;
   rig.At(1000).Fill(keys);
   EXPECT_LE(rig.registry().memory().bytes(), kSmallCap / 4 * 5);
   // The first were in time to stay exact, and the last have had their two charges merged.
@@ -229,7 +228,7 @@ TEST(MemoryCap, EachFloodedLimiterLeavesRoomForTheNext) {
   for (int number = 0; number < 6; ++number) {
     Limiter& flooded = rig.Add(std::to_string(number), Bucket(5, kHour));
     int keys = 0;
-    while (Account(flooded, flooded.Hash(std::to_string(keys)), rig.operation()).Check(1).shortage == Shortage::kNone)
+    while (Account(flooded, flooded.Hash(std::to_string(keys)), rig.operation()).Check(1).failure == Failure::kNone)
       ++keys;
     EXPECT_GT(keys, 20) << number;
   }

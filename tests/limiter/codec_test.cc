@@ -7,8 +7,8 @@
 #include <vector>
 
 #include "limiter/account.h"
-#include "tests/limiter/rig.h"
 #include "limiter/applier.h"
+#include "tests/limiter/rig.h"
 
 namespace hotkv {
 namespace {
@@ -178,8 +178,7 @@ TEST_P(StoredKeys, ComeBackFromTheJournal) {
 TEST_P(StoredKeys, ComeBackFromTheirUsage) {
   Rig copy(GetParam());
   for (const char* key : {"k", ""}) {
-    const Usage usage =
-        Account(source_.limiter(), source_.limiter().Hash(key), source_.operation()).Export();
+    const Usage usage = Account(source_.limiter(), source_.limiter().Hash(key), source_.operation()).Export();
     Account(copy.limiter(), copy.limiter().Hash(key), copy.At(900).operation()).Import(usage);
   }
   EXPECT_EQ(Account(source_.limiter(), source_.limiter().Hash("gone"), source_.operation()).Export(), Usage());
@@ -212,7 +211,7 @@ TEST(Codec, AStoredAnchorAheadOfTheClockDoesNotMoveBack) {
 TEST(Codec, ALoadedPolicyAlsoSetsTheRateOfOverrides) {
   Rig rig(Bucket(10, 1000));
   Limiter& limiter = rig.limiter();
-  ASSERT_EQ(limiter.SetOverride(limiter.Hash("k"), 1, rig.operation()), Shortage::kNone);
+  ASSERT_EQ(limiter.SetOverride(limiter.Hash("k"), 1, rig.operation()), Failure::kNone);
   rig.Check("k");
   Definition slower = limiter.definition();
   slower.policy.window_ms = 4000;

@@ -50,12 +50,12 @@ class Rig {
   }
 
   Decision Check(std::string_view key, int64_t cost = 1) {
-    const OrShortage<Decision> reply = Account(limiter_, limiter_.Hash(key), operation()).Check(cost);
-    EXPECT_EQ(reply.shortage, Shortage::kNone) << key;
+    const OrFailure<Decision> reply = Account(limiter_, limiter_.Hash(key), operation()).Check(cost);
+    EXPECT_EQ(reply.failure, Failure::kNone) << key;
     return reply.value;
   }
-  Shortage TryCheck(std::string_view key, int64_t cost = 1) {
-    return Account(limiter_, limiter_.Hash(key), operation()).Check(cost).shortage;
+  Failure TryCheck(std::string_view key, int64_t cost = 1) {
+    return Account(limiter_, limiter_.Hash(key), operation()).Check(cost).failure;
   }
   // Charges the keys "0", "1" and so on.
   void Fill(int count) {
@@ -63,14 +63,14 @@ class Rig {
   }
   LongDecision Peek(std::string_view key) { return Account(limiter_, limiter_.Hash(key), operation()).LongPeek(); }
   LongDecision Adjust(std::string_view key, int64_t delta, int64_t age_ms = 0) {
-    const OrShortage<LongDecision> reply = Account(limiter_, limiter_.Hash(key), operation()).Adjust(delta, age_ms);
-    EXPECT_EQ(reply.shortage, Shortage::kNone) << key;
+    const OrFailure<LongDecision> reply = Account(limiter_, limiter_.Hash(key), operation()).Adjust(delta, age_ms);
+    EXPECT_EQ(reply.failure, Failure::kNone) << key;
     return reply.value;
   }
   void Reset(std::string_view key) { Account(limiter_, limiter_.Hash(key), operation()).Reset(); }
   void Define(const Policy& policy) { limiter_.Define(policy, false, operation()); }
   void Override(std::string_view key, std::optional<int64_t> limit) {
-    EXPECT_EQ(limiter_.SetOverride(limiter_.Hash(key), limit, operation()), Shortage::kNone) << key;
+    EXPECT_EQ(limiter_.SetOverride(limiter_.Hash(key), limit, operation()), Failure::kNone) << key;
   }
   // Runs the sweeper until it rests, and returns how many steps that took.
   int Sweep() {

@@ -4,10 +4,10 @@
 #include <sstream>
 
 #include "limiter/account.h"
-#include "limiter/check_all.h"
+#include "limiter/request.h"
+#include "limiter/sweeper.h"
 #include "limiter/text.h"
 #include "tests/model/values.h"
-#include "limiter/sweeper.h"
 
 namespace hotkv {
 namespace {
@@ -24,20 +24,20 @@ Answer Flatten(const LongDecision& decision) {
 }
 
 template <typename Value>
-Answer Flatten(const OrShortage<Value>& reply) {
-  return reply.shortage == Shortage::kNone ? Flatten(reply.value) : kNoRoom;
+Answer Flatten(const OrFailure<Value>& reply) {
+  return reply.failure == Failure::kNone ? Flatten(reply.value) : kNoRoom;
 }
 
 Answer ExecuteCheckAll(const Command& command, Registry& registry, const Operation& operation) {
-  std::vector<CheckPart> parts;
+  std::vector<RequestPart> parts;
   for (const Command::Target& target : command.targets) {
     Limiter* limiter = registry.Find(target.name);
-    parts.push_back({.limiter = limiter, .key = limiter->Hash(target.key), .cost = target.units});
+    parts.push_back({.limiter = limiter, .key = limiter->Hash(target.key), .units = target.units});
   }
-  const CheckAllResult result = CheckAll(parts, operation);
-  if (result.shortage != Shortage::kNone) return kNoRoom;
+  const RequestResult result = RunRequest({}, parts, operation);
+  if (result.failure != Failure::kNone) return kNoRoom;
   Answer answer = {result.allowed ? 1 : 0, result.retry_after_ms};
-  for (const CheckPart& part : parts) {
+  for (const RequestPart& part : parts) {
     for (const int64_t number : Flatten(part.decision)) answer.push_back(number);
   }
   return answer;
@@ -73,7 +73,7 @@ Answer Execute(const Command& command, Registry& registry, ChangeLog& changes) {
       registry.Drop(*limiter, operation);
       break;
     case Command::Verb::kOverride:
-      return limiter->SetOverride(key, command.own_limit, operation) == Shortage::kNone ? Answer() : kNoRoom;
+      return limiter->SetOverride(key, command.own_limit, operation) == Failure::kNone ? Answer() : kNoRoom;
     case Command::Verb::kCheck:
       return Flatten(Account(*limiter, key, operation).Check(target.units));
     case Command::Verb::kPeek:

@@ -42,6 +42,7 @@ std::optional<std::string> ReadPolicyText(Fields& fields, const PolicyField& fie
       if (fields.Boolean(name).value_or(false)) return "true";
       break;
     case kInteger:
+    case kTime:
       if (const auto number = fields.Whole(name, field.least, field.most)) return std::to_string(*number);
       break;
     case kRate:

@@ -12,7 +12,7 @@ void WriteLimiterFields(JsonWriter& json, const LimiterLine& limiter) {
     const std::optional<std::string> text = field.Text(limiter.policy);
     if (field.type == kFlag) {
       json.Boolean(field.dump_name, text.has_value());
-    } else if (text && (field.type == kInteger || field.type == kRate)) {
+    } else if (text && (field.is_whole_number() || field.type == kRate)) {
       json.Literal(field.dump_name, *text);
     } else if (text) {
       json.Bytes(field.dump_name, *text);

@@ -32,7 +32,7 @@ class LoadedDump final : public DumpSink {
     return absl::OkStatus();
   }
   absl::Status AddOverride(const KeyPlace& place, int64_t limit) override {
-    // The registry has no cap on memory, so there is no shortage.
+    // The registry has no cap on memory, so there is no failure.
     return Add(place, true,
                [&](Limiter& limiter, const Key& key) { std::ignore = limiter.SetOverride(key, limit, operation_); });
   }

@@ -17,7 +17,7 @@ absl::Status Rewriter::AddDefinition(DefinitionChange change) {
 absl::Status Rewriter::AddPass(const Pass& pass) {
   for (const auto& [id, limiter] : pass.registry.limiters()) {
     // A page begins where the one before it ended, so a limiter's next page covers this range too.
-    if (limiter->keys().size() == 0 && !pass.is_last()) continue;
+    if (limiter->entry_count() == 0 && !pass.is_last()) continue;
     if (absl::Status status = AddPages(*limiter, pass); !status.ok()) return status;
   }
   if (!pass.is_last()) return absl::OkStatus();

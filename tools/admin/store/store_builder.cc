@@ -91,7 +91,7 @@ absl::Status StoreBuilder::LoadRecord(ByteReader& in, Registry& registry) {
   const Key key = limiter.Hash(in.Sized());
   const size_t before = limiter.overrides().size() + limiter.keys().size();
   if (kind == Kind::kOverride) {
-    // The registry has no cap on memory, so there is no shortage.
+    // The registry has no cap on memory, so there is no failure.
     std::ignore = limiter.SetOverride(key, in.Signed(), operation_);
   } else {
     usage_.femtos = Uint128{in.Varint()} << 64;

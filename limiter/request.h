@@ -1,0 +1,61 @@
+// CHECK, CHECKALL, ADJUST, HOLD and SETTLE, for every way in. docs/commands.md has their rules.
+#pragma once
+
+#include <optional>
+#include <span>
+#include <string_view>
+
+#include "limiter/limiter.h"
+
+namespace hotkv {
+
+inline constexpr size_t kMaxParts = 64;
+
+// What is asked of every part. The default is a CHECKALL without an id.
+struct UsageRequest {
+  enum class Kind : uint8_t { kCheck, kAdjust, kHold, kSettle };
+
+  Kind kind = Kind::kCheck;
+  // Up to kMaxIdBytes. HOLD and SETTLE have one, and the others may.
+  std::string_view id{};
+  // Of a HOLD: from 1 to kMaxWindowMs.
+  int64_t ttl_ms = 0;
+  // Of a check that is paced: from 0 to kMaxWindowMs.
+  std::optional<int64_t> max_wait_ms{};
+  // Of an ADJUST.
+  int64_t age_ms = 0;
+  // For CHECK's reply, which has no next_ms or reset_ms, and no wait of kNeverFits.
+  bool short_decision = false;
+};
+
+struct RequestPart {
+  Limiter* limiter = nullptr;
+  Key key;
+  // At least 0, except in an ADJUST.
+  int64_t units = 0;
+  // Set by RunRequest.
+  LongDecision decision{};
+  // If not null, it stands in for the call's operation.
+  const Operation* own_operation = nullptr;
+};
+
+struct RequestResult {
+  // ADJUST and SETTLE do not ask, and always are.
+  bool allowed = false;
+  // The longest wait among the parts that refuse, or kNeverFits. If it is allowed, the longest wait for a turn.
+  int64_t retry_after_ms = 0;
+  // If not kNone, nothing was charged or counted, and there is no decision.
+  Failure failure = Failure::kNone;
+  const Limiter* failed_limiter = nullptr;
+};
+
+// Changes every part or none. There are 1 to kMaxParts, and no two have the same limiter and key.
+[[nodiscard]] RequestResult RunRequest(const UsageRequest& request, std::span<RequestPart> parts,
+                                       const Operation& operation);
+OrFailure<LongDecision> RunRequest(const UsageRequest& request, RequestPart part, const Operation& operation);
+
+// The first failure that RunRequest would find before it decides anything, as for an id that was used. It changes
+// nothing, and is for the parts that stand before one whose limiter is missing.
+RequestResult FindEarlyFailure(const UsageRequest& request, std::span<RequestPart> parts, const Operation& operation);
+
+}  // namespace hotkv

@@ -1,0 +1,145 @@
+#include "limiter/side/side_table.h"
+
+#include <algorithm>
+
+#include "limiter/side/key_holds.h"
+
+namespace hotkv {
+namespace {
+
+// For HashTable::Sweep. `lapse_of` gives the time at which an entry has to be looked at again, or 0 if it is dead.
+template <typename LapseOf>
+struct LapseReaper {
+  LapseOf lapse_of;
+  int64_t first_us = kMaxInteger;
+
+  bool IsDead(auto& entry) {
+    const int64_t lapse_us = lapse_of(entry);
+    if (lapse_us != 0) first_us = std::min(first_us, lapse_us);
+    return lapse_us == 0;
+  }
+  int64_t FirstDeathUs() const { return first_us; }
+};
+
+template <typename LapseOf>
+LapseReaper<LapseOf> ReaperBy(LapseOf lapse_of) {
+  return {lapse_of};
+}
+
+}  // namespace
+
+SideTable::SideTable(uint64_t seed, MemoryMeter& memory)
+    : receipts_(seed, memory), holds_(seed, memory), memory_(memory) {
+  memory_.Replace(0, sizeof(SideTable));
+}
+
+SideTable::~SideTable() { memory_.Replace(sizeof(SideTable), 0); }
+
+size_t SideTable::OwnedHolds::heap_bytes() const { return holds ? holds->heap_bytes() : 0; }
+
+template <typename Change>
+void SideTable::ChangeHolds(HoldsEntry& entry, Change change) {
+  holds_.Modify(entry, [&](OwnedHolds& owned) {
+    if (!owned.holds) owned.holds = std::make_unique<KeyHolds>();
+    hold_count_ -= owned.holds->size();
+    change(*owned.holds);
+    hold_count_ += owned.holds->size();
+  });
+}
+
+const SideTable::Receipt* SideTable::FindReceipt(const IdHash& id, int64_t now_us) {
+  const auto* entry = receipts_.Find(receipts_.Hash(id.view()));
+  return entry != nullptr && now_us < entry->value.until_us ? &entry->value : nullptr;
+}
+
+const KeyHolds* SideTable::LiveHoldsOf(const Key& key, int64_t now_us) {
+  HoldsEntry* entry = holds_.Find(key);
+  if (entry == nullptr) return nullptr;
+  ChangeHolds(*entry, [now_us](KeyHolds& holds) { holds.DropLapsed(now_us); });
+  if (entry->value.holds->size() > 0) return entry->value.holds.get();
+  holds_.Erase(key, *entry);
+  return nullptr;
+}
+
+Held SideTable::HeldBy(const Key& key, int64_t now_us) {
+  const KeyHolds* holds = LiveHoldsOf(key, now_us);
+  if (holds == nullptr) return {};
+  return {.units = holds->units(),
+          .count = static_cast<int64_t>(holds->size()),
+          .next_lapse_ms = DivideRoundingUp<int64_t>(holds->by_lapse().begin()->until_us - now_us, 1000)};
+}
+
+std::optional<int64_t> SideTable::FindHold(const Key& key, const IdHash& id, int64_t now_us) {
+  const KeyHolds* holds = LiveHoldsOf(key, now_us);
+  return holds != nullptr ? holds->UnitsOf(id) : std::nullopt;
+}
+
+std::optional<int64_t> SideTable::NextLapseUs(const Key& key) {
+  const HoldsEntry* entry = holds_.Find(key);
+  return entry != nullptr ? std::optional(entry->value.holds->by_lapse().begin()->until_us) : std::nullopt;
+}
+
+void SideTable::Apply(const Key& key, const SideRecord& record) {
+  using enum SideRecord::Kind;
+  if (record.kind == kReceipt) {
+    HOTKV_ASSERT(key.bytes.size() == IdHash::kBytes);
+    auto* found = receipts_.Find(key);
+    (found != nullptr ? *found : receipts_.Insert(key)).value = {record.units, record.until_us, record.turn_us};
+    return receipts_.ExpectEarlierDeath(key.hash);
+  }
+  HoldsEntry* found = holds_.Find(key);
+  if (found == nullptr && record.kind != kHold) return;
+  HoldsEntry& entry = found != nullptr ? *found : holds_.Insert(key);
+  ChangeHolds(entry, [&record](KeyHolds& holds) {
+    if (record.kind == kHold) holds.Set({record.until_us, record.id, record.units});
+    if (record.kind == kEndOfHold) holds.End(record.id);
+    if (record.kind == kEndOfAllHolds) holds = KeyHolds();
+  });
+  holds_.ExpectEarlierDeath(key.hash);
+  if (entry.value.holds->size() == 0) holds_.Erase(key, entry);
+}
+
+uint64_t SideTable::RangeEnd(uint64_t first) const {
+  // A shard has a bounded number of keys, but each of them may have many holds.
+  constexpr size_t kHoldsPerRange = 20'000;
+  const uint64_t width = kLastHash / ((hold_count_ / kHoldsPerRange) + 1);
+  return std::min({receipts_.ShardEnd(first), holds_.ShardEnd(first), first + std::min(width, kLastHash - first)});
+}
+
+void SideTable::Visit(uint64_t first, uint64_t last, const Visitor& visit) const {
+  const auto visit_receipt = [&visit](const auto& entry) {
+    const auto& [units, until_us, turn_us] = entry.value;
+    visit(entry.key.view(),
+          {.kind = SideRecord::Kind::kReceipt, .units = units, .until_us = until_us, .turn_us = turn_us});
+  };
+  const auto visit_holds = [&visit](const HoldsEntry& entry) {
+    for (const auto& [until_us, id, units] : entry.value.holds->by_lapse()) {
+      visit(entry.key.view(), {.kind = SideRecord::Kind::kHold, .id = id, .units = units, .until_us = until_us});
+    }
+  };
+  receipts_.VisitShard(first, visit_receipt, last);
+  holds_.VisitShard(first, visit_holds, last);
+}
+
+Swept SideTable::Sweep(uint64_t hash, int64_t now_us, size_t most_holds) {
+  Swept swept = {.last_hash = std::min(receipts_.ShardEnd(hash), holds_.ShardEnd(hash))};
+  const auto receipt_lapse = [now_us](const auto& entry) {
+    return now_us < entry.value.until_us ? entry.value.until_us : 0;
+  };
+  const size_t holds_before = hold_count_;
+  const auto holds_lapse = [&](HoldsEntry& entry) -> int64_t {
+    if (holds_before - hold_count_ >= most_holds) {
+      swept.finished = false;
+      return 1;
+    }
+    ChangeHolds(entry, [now_us](KeyHolds& holds) { holds.DropLapsed(now_us); });
+    const KeyHolds& left = *entry.value.holds;
+    return left.size() > 0 ? left.by_lapse().begin()->until_us : 0;
+  };
+  swept.looked_at = receipts_.Sweep(hash, now_us, ReaperBy(receipt_lapse));
+  swept.looked_at += holds_.Sweep(hash, now_us, ReaperBy(holds_lapse));
+  swept.looked_at += holds_before - hold_count_;
+  return swept;
+}
+
+}  // namespace hotkv
