@@ -3,13 +3,17 @@
 #include <pthread.h>
 
 #include <algorithm>
-#include <chrono>
 #include <utility>
 
 namespace hotkv {
 
-StorageThread::StorageThread(Opener open, std::function<void()> notify, StartOptions start)
-    : notify_(std::move(notify)), start_(std::move(start)), open_(std::move(open)), thread_([this] { Run(); }) {}
+StorageThread::StorageThread(Opener open, std::function<void()> notify, StartOptions start,
+                             std::optional<std::chrono::microseconds> interval)
+    : notify_(std::move(notify)),
+      start_(std::move(start)),
+      interval_(interval),
+      open_(std::move(open)),
+      thread_([this] { Run(); }) {}
 
 StorageThread::~StorageThread() {
   {
@@ -24,6 +28,7 @@ void StorageThread::Submit(Batch batch) {
   {
     const std::lock_guard lock(mutex_);
     submitted_ = std::move(batch);
+    events_.rested = false;
   }
   wake_.notify_one();
 }
@@ -50,6 +55,7 @@ void StorageThread::Run() {
   pthread_setname_np(pthread_self(), "storage");
   if (Load()) {
     while (const std::optional<Batch> batch = AwaitBatch()) {
+      if (interval_) rested_at_ = std::chrono::steady_clock::now() + *interval_;
       if (!Save(*batch)) break;
     }
   }
@@ -77,7 +83,15 @@ std::optional<Batch> StorageThread::AwaitBatch() {
   while (true) {
     std::unique_lock lock(mutex_);
     const auto can_run_tasks = [this] { return store_ != nullptr && !tasks_.empty(); };
-    wake_.wait(lock, [&] { return stopping_ || submitted_.has_value() || can_run_tasks(); });
+    const auto has_work = [&] { return stopping_ || submitted_.has_value() || can_run_tasks(); };
+    if (rested_at_ && !wake_.wait_until(lock, *rested_at_, has_work)) {
+      rested_at_.reset();
+      events_.rested = true;
+      lock.unlock();
+      notify_();
+      continue;
+    }
+    wake_.wait(lock, has_work);
     if (stopping_ || !can_run_tasks()) return std::exchange(submitted_, std::nullopt);
     const std::vector<Task> tasks = std::exchange(tasks_, {});
     lock.unlock();

@@ -3,6 +3,7 @@
 #include <absl/status/statusor.h>
 
 #include <atomic>
+#include <chrono>
 #include <condition_variable>
 #include <functional>
 #include <memory>
@@ -35,10 +36,13 @@ class StorageThread {
     uint64_t failures = 0;
     // The submitted batch is synced, after any failures above.
     bool saved = false;
+    // The last batch began `interval` ago, and no other has come since.
+    bool rested = false;
   };
 
   // Both functions are called on the new thread; `notify` after each event.
-  StorageThread(Opener open, std::function<void()> notify, StartOptions start = {});
+  StorageThread(Opener open, std::function<void()> notify, StartOptions start = {},
+                std::optional<std::chrono::microseconds> interval = {});
   StorageThread(const StorageThread&) = delete;
   StorageThread& operator=(const StorageThread&) = delete;
   // Gives up loading or retrying, waits for a write under way, and closes the store.
@@ -57,7 +61,7 @@ class StorageThread {
   void Run();
   absl::StatusOr<std::unique_ptr<Store>> Open();
   bool Load();
-  // Runs tasks while it waits.
+  // Runs tasks while it waits, and reports when it has rested.
   std::optional<Batch> AwaitBatch();
   absl::Status TryToWrite(const Batch& batch);
   // False if the thread is to end.
@@ -66,6 +70,8 @@ class StorageThread {
 
   std::function<void()> notify_;
   StartOptions start_;
+  std::optional<std::chrono::microseconds> interval_;
+  std::optional<std::chrono::steady_clock::time_point> rested_at_;
   std::unique_ptr<Store> store_;
 
   std::mutex mutex_;

@@ -16,7 +16,8 @@ void Persistence::StartLoading(StorageThread::Opener open, size_t max_memory) {
     wake_();
   };
   loading_began_wall_us_ = clock_.Read().wall_us;
-  thread_.emplace(std::move(open), notify, StartOptions{.wall_us = loading_began_wall_us_, .max_memory = max_memory});
+  thread_.emplace(std::move(open), notify, StartOptions{.wall_us = loading_began_wall_us_, .max_memory = max_memory},
+                  std::chrono::microseconds(options_.interval_us));
 }
 
 std::optional<absl::Status> Persistence::TakeLoadResult() {
@@ -62,16 +63,13 @@ uint64_t Persistence::Serve(Now now) {
   const bool folding = writer.StepFold(now);
   const GroupCommit::Step commit =
       group_commit_.EndRound(writer.open_ticket(), /*can_commit=*/!writer.has_batch_out() && !writer.behind());
-  SubmitIfDue(now, /*hurry=*/commit == GroupCommit::Step::kCommit);
+  const bool has_unsaved = !writer.changes().empty() || writer.backlog_bytes() > 0;
+  SubmitIfDue(now, /*hurry=*/commit == GroupCommit::Step::kCommit || (has_unsaved && storage_rested_));
   health_.Review(writer.behind(), now.steady_us);
   ReviewCongestion();
 
-  if (sweeping || folding || commit == GroupCommit::Step::kGather) return 0;
-  // The storage thread wakes the loop when a batch that is out has been saved.
-  if (writer.has_batch_out()) return kIdleSleepMs;
-  constexpr uint64_t kBatchCheckMs = 5;
-  const bool has_unsaved = !writer.changes().empty() || writer.backlog_bytes() > 0;
-  return has_unsaved ? kBatchCheckMs : kIdleSleepMs;
+  // The storage thread wakes the loop when it has saved a batch, and again when the next one is due.
+  return sweeping || folding || commit == GroupCommit::Step::kGather ? 0 : kIdleSleepMs;
 }
 
 void Persistence::Rescue(StorageThread::Opener open, Now now) {
@@ -85,6 +83,7 @@ void Persistence::ReadEvents(Now now) {
   has_events_ = false;
   const StorageThread::Events events = thread_->TakeEvents();
   if (events.failures > 0) health_.OnFailures(events.failure, events.failures);
+  if (events.rested) storage_rested_ = true;
   if (!events.saved) return;
   health_.OnWorking();
   last_save_ = now;
@@ -96,6 +95,7 @@ void Persistence::ReadEvents(Now now) {
 void Persistence::SubmitIfDue(Now now, bool hurry) {
   if (std::optional<Batch> batch = write_behind_->NextBatch(now, hurry)) {
     health_.OnWriteBegan(now.steady_us);
+    storage_rested_ = false;
     thread_->Submit(*std::move(batch));
   }
 }

@@ -92,6 +92,7 @@ class Persistence {
   StoreHealth health_;
   WaitList waiters_;
   Now last_save_;
+  bool storage_rested_ = false;
   bool congested_ = false;
   uint64_t slowdowns_ = 0;
 
