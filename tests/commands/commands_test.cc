@@ -99,9 +99,9 @@ TEST_P(Commands, PoliciesOverridesAndSettlingSurviveARestart) {
   Play({{"RATELIMIT.INFO tokens",
          "[name tokens algo token_bucket limit 100 window_ms 86400000 unique_keys 2 total_allowed 400 total_denied 407 "
          "total_charged 120 total_refunded 150 rate 0.000001 period nil tz nil max_keys 2 shadow 0 declared 0 "
-         "overrides 2 memory_bytes *]"},
+         "overrides 2 memory_bytes * holds 0 receipts 0 ..."},
         {"RATELIMIT.INFO tokens gold",
-         "[allowed 1 remaining 250 retry_after_ms 0 limit 500 current 250 next_ms * reset_ms * override 500]"},
+         "[allowed 1 remaining 250 retry_after_ms 0 limit 500 current 250 next_ms * reset_ms * override 500 ..."},
         {"RATELIMIT.OVERRIDES tokens", "[barred 0 gold 500]"},
         {"RATELIMIT.OVERRIDES tokens AFTER barred COUNT 1", "[gold 500]"},
         {"RATELIMIT.PEEK quota gold", "[1 4 0 5 1]"},
@@ -115,7 +115,7 @@ TEST_P(Commands, OnlyInfoIsAMapInResp3) {
         {"RATELIMIT.STATS api", "[name api ..."},
         {"RATELIMIT.INFO api", "{name api ..."},
         {"RATELIMIT.INFO api bo",
-         "{allowed 1 remaining 3 retry_after_ms 0 limit 3 current 0 next_ms 0 reset_ms 0 override nil}"}});
+         "{allowed 1 remaining 3 retry_after_ms 0 limit 3 current 0 next_ms 0 reset_ms 0 override nil ..."}});
 }
 
 TEST_P(Commands, RunInTransactions) {
@@ -133,8 +133,8 @@ TEST_P(Commands, DescribeThemselves) {
   EXPECT_THAT(check.items.at(2).Show(), testing::AllOf(testing::HasSubstr("+write"), testing::HasSubstr("+fast")));
   EXPECT_EQ(check.items.at(3).Show() + check.items.at(4).Show() + check.items.at(5).Show(), "111");
   Play({{"COMMAND GETKEYS RATELIMIT.CHECKALL 2 a k 1 b k 1", "[a b]"}});
-  for (const std::string& name :
-       SplitWords("create check peek reset stats drop list define override overrides checkall adjust info top")) {
+  for (const std::string& name : SplitWords(
+           "create check peek reset stats drop list define override overrides checkall adjust info top hold settle")) {
     const RespValue docs = client->Call({"COMMAND", "DOCS", "ratelimit." + name}).items.at(1);
     EXPECT_THAT(docs.Field("summary").text, testing::EndsWith(".")) << name;
     EXPECT_FALSE(name != "list" && docs.Field("arguments").items.empty()) << name;

@@ -51,8 +51,8 @@ TEST_F(Access, EachRoleAddsToTheOneBefore) {
     if (command.subcommands.empty() && !app.contains(name)) rest.insert(name);
   }
   for (const std::string& name : read) EXPECT_EQ(app.erase(name), 1) << name;
-  EXPECT_THAT(app,
-              testing::ElementsAre("ratelimit.adjust", "ratelimit.check", "ratelimit.checkall", "ratelimit.reset"));
+  EXPECT_THAT(app, testing::ElementsAre("ratelimit.adjust", "ratelimit.check", "ratelimit.checkall", "ratelimit.hold",
+                                        "ratelimit.reset", "ratelimit.settle"));
   EXPECT_THAT(rest, testing::ElementsAre("client|kill", "client|list", "ratelimit.create", "ratelimit.define",
                                          "ratelimit.drop", "ratelimit.override", "rescue", "save", "shutdown"));
   RigClient root(rig);
