@@ -87,6 +87,9 @@ DeclaredLimiter ReadLimiterTable(const TableReader& table) {
     } else if (table.Boolean(*key).value()) {
       words.emplace_back(option.word);
     }
+    if (option.field->type == PolicyField::Type::kTime && !key->ends_with("_ms")) {
+      table.Warn(*key, DoubtMilliseconds(words.back(), /*least_likely_ms=*/kSecondMs));
+    }
     keys.resize(words.size(), *key);
   }
 

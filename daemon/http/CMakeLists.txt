@@ -1,17 +1,25 @@
+# Builds files into the program, as the result of a function of page_files.h.
+function(hotkv_embed function output)
+  add_custom_command(OUTPUT ${output}
+    COMMAND ${CMAKE_COMMAND} -DFUNCTION=${function} "-DFILES=${ARGN}" -DOUTPUT=${CMAKE_CURRENT_BINARY_DIR}/${output}
+      -P ${CMAKE_CURRENT_SOURCE_DIR}/embed_page.cmake
+    DEPENDS embed_page.cmake ${ARGN}
+    VERBATIM)
+  # A unity build is linted from a configured tree, where this file does not exist yet.
+  set_source_files_properties(${CMAKE_CURRENT_BINARY_DIR}/${output} PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
+endfunction()
+
 file(GLOB page_files CONFIGURE_DEPENDS page/*.html page/*.css page/*.js page/*.svg)
-set(embedded ${CMAKE_CURRENT_BINARY_DIR}/page_files.cc)
-add_custom_command(OUTPUT ${embedded}
-  COMMAND ${CMAKE_COMMAND} "-DFILES=${page_files}" -DOUTPUT=${embedded} -P ${CMAKE_CURRENT_SOURCE_DIR}/embed_page.cmake
-  DEPENDS embed_page.cmake ${page_files}
-  VERBATIM)
+hotkv_embed(PageFiles page_files.cc ${page_files})
+hotkv_embed(OpenApiFiles openapi_files.cc ${CMAKE_CURRENT_SOURCE_DIR}/openapi.json)
 
 add_library(hotkv_http STATIC
   access.cc
-  check_api.cc
   conversation.cc
   escapes.cc
   exchange.cc
   gate.cc
+  json_body.cc
   limit_headers.cc
   metrics.cc
   request.cc
@@ -20,10 +28,10 @@ add_library(hotkv_http STATIC
   routes.cc
   site.cc
   status_api.cc
+  usage_api.cc
   visitor.cc
-  ${embedded})
+  openapi_files.cc
+  page_files.cc)
 target_link_libraries(hotkv_http
   PUBLIC hotkv_service
   PRIVATE absl::strings absl::time Boost::headers Boost::url nlohmann_json::nlohmann_json OpenSSL::Crypto)
-# A unity build is linted from a configured tree, where this file does not exist yet.
-set_source_files_properties(${embedded} PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)

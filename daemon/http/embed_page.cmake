@@ -1,4 +1,4 @@
-# Writes the definition of PageFiles to OUTPUT, from FILES. Each byte is escaped, so a file may hold anything.
+# Writes the definition of FUNCTION to OUTPUT, from FILES. Each byte is escaped, so a file may hold anything.
 set(rows "")
 foreach(file IN LISTS FILES)
   cmake_path(GET file FILENAME name)
@@ -9,7 +9,7 @@ foreach(file IN LISTS FILES)
 endforeach()
 file(WRITE ${OUTPUT} "#include \"daemon/http/page_files.h\"
 
-std::span<const hotkv::http::PageFile> hotkv::http::PageFiles() {
+std::span<const hotkv::http::PageFile> hotkv::http::${FUNCTION}() {
   static constexpr PageFile kFiles[] = {
 ${rows}  };
   return kFiles;

@@ -11,6 +11,10 @@ namespace hotkv::http {
 // `path` is what follows /gate/.
 void ServeGate(Exchange& exchange, std::string_view path);
 void ServeCheck(Exchange& exchange);
+void ServeHold(Exchange& exchange);
+void ServeSettle(Exchange& exchange);
+void ServeAdjust(Exchange& exchange);
+void ServeReset(Exchange& exchange);
 void ServeMetrics(Exchange& exchange);
 void ServeStatus(Exchange& exchange);
 void ServeKey(Exchange& exchange);

@@ -100,6 +100,9 @@ void ExposeLimiters(Exposition& out, Registry& registry, const Settings& setting
   family("hotkv_limiter_keys", "Keys with units in use.", [](const Limiter& of) { return Value(of.keys().size()); });
   family("hotkv_limiter_keys_max", "The cap on keys, where there is one.",
          [](const Limiter& of) { return of.policy().max_keys > 0 ? of.policy().max_keys : Value(); });
+  family("hotkv_limiter_holds", "Holds that are kept.", [](const Limiter& of) { return Value(of.hold_count()); });
+  family("hotkv_limiter_receipts", "Receipts of requests with an id that are kept.",
+         [](const Limiter& of) { return Value(of.receipt_count()); });
 }
 
 void ExposeGates(Exposition& out, const Site::Gates& gates) {

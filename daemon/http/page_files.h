@@ -12,5 +12,7 @@ struct PageFile {
 
 // The files of page/, which embed_page.cmake builds into the program.
 std::span<const PageFile> PageFiles();
+// Likewise openapi.json, alone.
+std::span<const PageFile> OpenApiFiles();
 
 }  // namespace hotkv::http

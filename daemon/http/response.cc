@@ -19,6 +19,7 @@ std::string_view ReasonFor(int status) {
       {404, "Not Found"},
       {405, "Method Not Allowed"},
       {408, "Request Timeout"},
+      {409, "Conflict"},
       {413, "Content Too Large"},
       {431, "Request Header Fields Too Large"},
       {501, "Not Implemented"},

@@ -13,6 +13,8 @@
 namespace hotkv::http {
 namespace {
 
+void ServeLiveness(Exchange& exchange) { exchange.Reply(kPlainText, "ok\n"); }
+
 // The cause names paths, and anyone may ask, so it is left to the log and the status page.
 void ServeHealth(Exchange& exchange) {
   if (exchange.site.service().persistence.health().trouble().empty()) return exchange.Reply(kPlainText, "ok\n");
@@ -49,21 +51,19 @@ void ServePageFile(Exchange& exchange) {
   exchange.response.EndWith(ContentTypeOf(file.name), file.content);
 }
 
-struct Endpoint {
-  std::string_view path;
-  // GET includes HEAD.
-  std::string_view method;
-  // Empty if it is open to all.
-  std::optional<Role> role;
-  void (*serve)(Exchange&);
-  bool (*guard)(Exchange&) = nullptr;
-};
+void ServeOpenApi(Exchange& exchange) { exchange.Reply(kJson, OpenApiFiles().front().content); }
 
 constexpr auto kEndpoints = std::to_array<Endpoint>({
     {"/v1/check", "POST", Role::kApp, ServeCheck, RequireNoBrowser},
+    {"/v1/hold", "POST", Role::kApp, ServeHold, RequireNoBrowser},
+    {"/v1/settle", "POST", Role::kApp, ServeSettle, RequireNoBrowser},
+    {"/v1/adjust", "POST", Role::kApp, ServeAdjust, RequireNoBrowser},
+    {"/v1/reset", "POST", Role::kApp, ServeReset, RequireNoBrowser},
+    {"/v1/openapi.json", "GET", Role::kRead, ServeOpenApi},
     {"/v1/status", "GET", Role::kRead, ServeStatus, RequireLocalName},
     {"/v1/key", "GET", Role::kRead, ServeKey, RequireLocalName},
     {"/metrics", "GET", Role::kRead, ServeMetrics},
+    {"/livez", "GET", std::nullopt, ServeLiveness},
     {"/healthz", "GET", std::nullopt, ServeHealth},
     {"/readyz", "GET", std::nullopt, ServeReadiness},
 });
@@ -77,6 +77,8 @@ const Endpoint* FindEndpoint(std::string_view path) {
 
 }  // namespace
 
+std::span<const Endpoint> Endpoints() { return kEndpoints; }
+
 void Route(Exchange& exchange) {
   constexpr std::string_view kGatePrefix = "/gate/";
   const std::string_view path = exchange.request.path();
@@ -85,7 +87,7 @@ void Route(Exchange& exchange) {
   const Endpoint* endpoint = FindEndpoint(path);
   if (endpoint == nullptr) {
     return exchange.Refuse(
-        404, "ERR unknown path " + Quoted(path) + ": use /, /gate/NAME, /v1/check, /metrics, /healthz or /readyz");
+        404, "ERR unknown path " + Quoted(path) + ": use /, /gate/NAME, or a path that /v1/openapi.json lists");
   }
   const std::string_view method = exchange.request.method();
   if ((method == "HEAD" ? "GET" : method) != endpoint->method) {

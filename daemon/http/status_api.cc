@@ -6,9 +6,10 @@
 #include "daemon/http/escapes.h"
 #include "daemon/http/handlers.h"
 #include "daemon/http/json.h"
+#include "daemon/service/config_warnings.h"
+#include "limiter/account.h"
 #include "limiter/policy_fields.h"
 #include "limiter/text.h"
-#include "limiter/account.h"
 
 namespace hotkv::http {
 namespace {
@@ -76,11 +77,7 @@ Json MostDeniedJson(const std::vector<Limiter*>& limiters, Now now) {
 Json GatesJson(const Exchange& exchange) {
   Json list = Json::array();
   for (const auto& [name, gate] : exchange.site.gates()) {
-    Json missing = Json::array();
-    for (const std::string& limiter : gate.rule.limiters) {
-      if (exchange.registry().Find(limiter) == nullptr) missing.push_back(Readable(limiter));
-    }
-    list.push_back({{"name", name}, {"missing", missing}, {"allow_on_error", gate.rule.allow_on_error}});
+    list.push_back({{"name", name}, {"problems", FindGateProblems(gate.rule, exchange.registry())}});
   }
   return list;
 }

@@ -4,15 +4,15 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <map>
 #include <numeric>
-#include <set>
 
 #include "limiter/text.h"
 
 namespace hotkv {
 namespace {
 
-using LimiterNames = std::set<std::string_view>;
+using KnownLimiters = std::map<std::string_view, Algorithm>;
 
 // How many bytes have to be added, removed or replaced to turn one name into the other, apart from letter case.
 // It gives up at `enough`.
@@ -32,10 +32,10 @@ size_t EditDistance(std::string_view from, std::string_view to, size_t enough) {
   return row.back();
 }
 
-std::string_view NearestName(std::string_view name, const LimiterNames& known) {
+std::string_view NearestName(std::string_view name, const KnownLimiters& known) {
   std::string_view nearest;
   size_t least = kMaxNameBytes + 1;
-  for (const std::string_view candidate : known) {
+  for (const auto& [candidate, algorithm] : known) {
     const size_t distance = EditDistance(name, candidate, least);
     if (distance >= least) continue;
     least = distance;
@@ -44,12 +44,22 @@ std::string_view NearestName(std::string_view name, const LimiterNames& known) {
   return nearest;
 }
 
-std::string DescribeUnknownLimiter(const DeclaredGate& gate, const std::string& name, const LimiterNames& known,
+std::string DescribeEffect(const DeclaredGate& gate) {
+  return fmt::format("gate {} {}", Quoted(gate.name), gate.allow_on_error ? "limits nobody" : "denies every request");
+}
+
+// As a clause that can follow the limiter's name. Empty if the gate can charge it.
+std::string WhyUnsuitable(Algorithm algorithm) {
+  if (!FactsOf(algorithm).holds_only) return "";
+  return fmt::format("has algo {}, and a gate never learns when a request ends", NameOf(algorithm));
+}
+
+std::string DescribeUnknownLimiter(const DeclaredGate& gate, const std::string& name, const KnownLimiters& known,
                                    bool store_was_read) {
-  return fmt::format("{}: gate.limiters: {} {}, gate {} {}{}", gate.place, Quoted(name),
+  return fmt::format("{}: gate.limiters: {} {}, {}{}", gate.place, Quoted(name),
                      store_was_read ? "is neither declared nor in the store; until it is created"
                                     : "is not declared, and this check does not read the store; unless it exists there",
-                     Quoted(gate.name), gate.allow_on_error ? "limits nobody" : "denies every request",
+                     DescribeEffect(gate),
                      known.empty() ? "" : "; the nearest name is " + Quoted(NearestName(name, known)));
 }
 
@@ -61,17 +71,32 @@ std::vector<std::string> FindConfigWarnings(const Config& config, const Registry
   if (!config.settings.serves_http()) {
     warnings.emplace_back("the config has a [[gate]], which no proxy can reach without http.port (--http-port)");
   }
-  LimiterNames known;
-  for (const DeclaredLimiter& limiter : config.limiters) known.insert(limiter.name);
+  KnownLimiters known;
+  for (const DeclaredLimiter& limiter : config.limiters) known.emplace(limiter.name, limiter.policy.algorithm);
   if (registry != nullptr) {
-    for (const auto& [id, limiter] : registry->limiters()) known.insert(limiter->name());
+    for (const auto& [id, limiter] : registry->limiters()) known.emplace(limiter->name(), limiter->policy().algorithm);
   }
   for (const DeclaredGate& gate : config.gates) {
     for (const std::string& name : gate.limiters) {
-      if (!known.contains(name)) warnings.push_back(DescribeUnknownLimiter(gate, name, known, registry != nullptr));
+      if (!known.contains(name)) {
+        warnings.push_back(DescribeUnknownLimiter(gate, name, known, registry != nullptr));
+      } else if (const std::string why = WhyUnsuitable(known.at(name)); !why.empty()) {
+        warnings.push_back(
+            fmt::format("{}: gate.limiters: {} {}, so {}", gate.place, Quoted(name), why, DescribeEffect(gate)));
+      }
     }
   }
   return warnings;
+}
+
+std::vector<std::string> FindGateProblems(const DeclaredGate& gate, Registry& registry) {
+  std::vector<std::string> problems;
+  for (const std::string& name : gate.limiters) {
+    const Limiter* limiter = registry.Find(name);
+    const std::string why = limiter == nullptr ? "does not exist" : WhyUnsuitable(limiter->policy().algorithm);
+    if (!why.empty()) problems.push_back(fmt::format("Limiter {} {}, so {}.", Quoted(name), why, DescribeEffect(gate)));
+  }
+  return problems;
 }
 
 }  // namespace hotkv

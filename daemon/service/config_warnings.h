@@ -12,4 +12,7 @@ namespace hotkv {
 // `registry` has the limiters that exist, and is null if the store has not been read.
 std::vector<std::string> FindConfigWarnings(const Config& config, const Registry* registry);
 
+// Why a gate gets no decision from its limiters as they are now. Each is a sentence for the status page.
+std::vector<std::string> FindGateProblems(const DeclaredGate& gate, Registry& registry);
+
 }  // namespace hotkv

@@ -32,7 +32,7 @@ TEST_F(ConfigFile, TheSampleShowsEverySettingWithItsDefault) {
     EXPECT_EQ(setting.Show(config->settings), setting.Show(defaults)) << all.back();
   }
   EXPECT_THAT(shown, testing::UnorderedElementsAreArray(all));
-  EXPECT_EQ(config->limiters.size(), 2);
+  EXPECT_EQ(config->limiters.size(), 3);
   EXPECT_EQ(config->users.size(), 1);
   EXPECT_THAT(config->warnings, testing::IsEmpty());
 }
@@ -74,6 +74,15 @@ TEST_F(ConfigFile, ALimiterIsReadAsItsDefine) {
                                                   .limit = 2,
                                                   .calendar = CalendarUnit::kWeek,
                                                   .time_zone = "Asia/Tokyo"}));
+}
+
+TEST_F(ConfigFile, ARememberThatLooksLikeSecondsGetsAWarning) {
+  const std::string limiter = kLimiterTable + "window = '1m'\n";
+  EXPECT_THAT(Load(limiter + "remember = 60").value().warnings,
+              testing::ElementsAre(testing::HasSubstr(":5: limiter.remember: 60 means 60 milliseconds")));
+  for (const char* meant : {"remember = '60ms'", "remember = 60000", "remember_ms = 60"}) {
+    EXPECT_THAT(Load(limiter + meant).value().warnings, testing::IsEmpty()) << meant;
+  }
 }
 
 TEST_F(ConfigFile, FilesSavedOnWindowsReadLikeCleanOnes) {

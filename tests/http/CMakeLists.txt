@@ -1,6 +1,7 @@
 hotkv_test(http_test
-  SOURCES api_test.cc caller.cc daemon_test.cc gate_test.cc loading_test.cc protocol_test.cc proxies_test.cc
-  LIBRARIES hotkv_http hotkv_test_rig absl::strings
+  SOURCES api_test.cc caller.cc daemon_test.cc gate_test.cc loading_test.cc openapi_test.cc protocol_test.cc
+    proxies_test.cc usage_api_test.cc
+  LIBRARIES hotkv_http hotkv_test_rig absl::strings nlohmann_json::nlohmann_json
   NEEDS hotkvd)
 
 add_test(NAME status_page_test COMMAND node --test ${CMAKE_CURRENT_SOURCE_DIR}/page_test.js)

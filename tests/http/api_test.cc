@@ -61,7 +61,7 @@ TEST_F(HttpApi, ABadCheckNamesItsCauseAndChargesNothing) {
       {cost + "9223372036854775808}", "cost must be"},
       {cost + "1e999}", "too large"},
       {R"({"checks": []})", "1 to 64"},
-      {R"({"cost": 2, "checks": [)" + alice + "]}", "no other field"},
+      {R"({"cost": 2, "checks": [)" + alice + "]}", "unknown field 'cost': a body with a list has checks and id"},
       {R"({"checks": [)" + alice + "," + alice + "]}", "given twice"}};
   for (const auto& [body, cause] : rows) {
     const HttpReply reply = Check(body);
@@ -87,7 +87,7 @@ TEST_F(HttpApi, RolesApply) {
     EXPECT_EQ(Get(target, BasicHeader("eye:a")).status, 401) << target;
     EXPECT_EQ(Get(target, BasicHeader("eye:a:b")).status, 200) << target;
   }
-  for (const char* target : {"/healthz", "/readyz", "/gate/g"}) EXPECT_EQ(Get(target).status, 200) << target;
+  for (const char* target : {"/livez", "/healthz", "/readyz", "/gate/g"}) EXPECT_EQ(Get(target).status, 200) << target;
   for (const char* value : {"", "Basic", "Basic !", "Basic cA==", "Bearer p"}) {
     EXPECT_EQ(Check(alice, "Authorization: " + std::string(value) + "\r\n").status, 401) << value;
   }
@@ -121,6 +121,7 @@ TEST_F(HttpApi, AFailingDiskFailsHealthButNotReadiness) {
   });
   rig.Advance(2'500'000);
   EXPECT_EQ(Get("/readyz").status, 200);
+  EXPECT_EQ(Get("/livez").status, 200);
   EXPECT_THAT(Check(alice).body, HasSubstr(R"("remaining":1)"));
   const std::string metrics = Get("/metrics").body;
   EXPECT_THAT(metrics, HasSubstr("\nhotkv_store_healthy 0\n"));
@@ -140,6 +141,7 @@ TEST_F(HttpApi, WhileLoadingItIsHealthyButNotReady) {
   rig.RestartOnStalledDisk();
   rig.Configure("server.loading_wait = 0");
   EXPECT_EQ(Get("/healthz").status, 200);
+  EXPECT_EQ(Get("/livez").status, 200);
   EXPECT_EQ(Get("/").status, 200);
   EXPECT_THAT(Get("/metrics").body, HasSubstr("\nhotkv_ready 0\n"));
   for (const HttpReply& reply : {Get("/readyz"), Get("/v1/status"), Get("/v1/key?limiter=api&key=k"), Check(alice)}) {

@@ -54,9 +54,13 @@ std::string GetRequest(std::string_view target, std::string_view headers) {
   return "GET " + std::string(target) + " HTTP/1.1\r\n" + std::string(headers) + "\r\n";
 }
 
+std::string PostRequest(std::string_view target, std::string_view body, std::string_view headers) {
+  return "POST " + std::string(target) + " HTTP/1.1\r\nContent-Length: " + std::to_string(body.size()) + "\r\n" +
+         std::string(headers) + "\r\n" + std::string(body);
+}
+
 std::string CheckRequest(std::string_view body, std::string_view headers) {
-  return "POST /v1/check HTTP/1.1\r\nContent-Length: " + std::to_string(body.size()) + "\r\n" + std::string(headers) +
-         "\r\n" + std::string(body);
+  return PostRequest("/v1/check", body, headers);
 }
 
 std::string BasicHeader(const std::string& user_and_password) {

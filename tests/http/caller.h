@@ -31,6 +31,7 @@ std::vector<HttpReply> ParseReplies(std::string_view bytes);
 HttpReply ParseReply(std::string_view bytes);
 // Each of the headers ends with its line break.
 std::string GetRequest(std::string_view target, std::string_view headers = {});
+std::string PostRequest(std::string_view target, std::string_view body, std::string_view headers = {});
 std::string CheckRequest(std::string_view body, std::string_view headers = {});
 std::string BasicHeader(const std::string& user_and_password);
 

@@ -1,5 +1,6 @@
 #include <gmock/gmock.h>
 
+#include "daemon/service/config_warnings.h"
 #include "tests/http/caller.h"
 
 namespace hotkv::test {
@@ -165,6 +166,20 @@ TEST_F(HttpGate, FollowsOnErrorWhenThereIsNoDecision) {
   EXPECT_EQ(rig.Resp({"RATELIMIT.STATS", "other"}).Field("total_allowed").Integer(), 1);
   rig.RestartOnStalledDisk();
   expect_on_error("LOADING", "server.loading_wait = 0");
+}
+
+TEST_F(HttpGate, AConcurrencyLimiterIsReportedInEveryPlace) {
+  const std::string cause =
+      "'slots' has algo concurrency, and a gate never learns when a request ends, so gate 'g' limits nobody";
+  const Config& config = rig.service().config;
+  Define("slots 1 30s ALGO concurrency");
+  Declare("limiters = 'slots'");
+  EXPECT_THAT(FindConfigWarnings(config, &rig.service().persistence.registry()), testing::Contains(HasSubstr(cause)));
+  EXPECT_THAT(rig.Ask(GetRequest("/v1/status")).body, HasSubstr(cause));
+  EXPECT_EQ(Visit()["X-RateLimit-Error"], "ERR");
+  EXPECT_THAT(rig.Ask(GetRequest("/metrics")).body, HasSubstr("{gate=\"g\",outcome=\"error\"} 1\n"));
+  Declare("limiters = 'slots'", "limiter = [{name = 'slots', limit = 1, window = '30s', algo = 'concurrency'}]");
+  EXPECT_THAT(FindConfigWarnings(config, nullptr), testing::Contains(HasSubstr(":4: gate.limiters: " + cause)));
 }
 
 TEST_F(HttpGate, ABadConfigNamesItsLineAndCause) {

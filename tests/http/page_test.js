@@ -114,7 +114,7 @@ test("the status page", async (context) => {
   });
 
   await context.test("tells of trouble, and of its end", async () => {
-    await sees("#problems", "Gate site allows every request, since there is no limiter absent.");
+    await sees("#problems", "Limiter 'absent' does not exist, so gate 'site' limits nobody.");
     send("RATELIMIT.CREATE absent 1 1000");
     await sees("#health", "Healthy");
     await page.route("**/v1/status*", async (route) => {

@@ -34,7 +34,7 @@
  * @property {number} limiter_count
  * @property {number} matching How many limiters pass the filter; `limiters` has the busiest of them.
  * @property {{durability: string, trouble: string | null, oldest_unsaved_ms: number, write_failures: number}} store
- * @property {{name: string, missing: string[], allow_on_error: boolean}[]} gates
+ * @property {{name: string, problems: string[]}[]} gates
  * @property {DeniedKey[]} most_denied
  * @property {Limiter[]} limiters
  *

@@ -13,10 +13,7 @@ function findProblems(status) {
   }
   if (status.memory_bytes >= status.max_memory_bytes) problems.push("max_memory is reached, so new keys get OOM.");
   if (status.reload_failed) problems.push("The last reload failed, so the config before it is running. See the log.");
-  for (const gate of status.gates.filter(({ missing }) => missing.length > 0)) {
-    const effect = gate.allow_on_error ? "allows" : "denies";
-    problems.push(`Gate ${gate.name} ${effect} every request, since there is no limiter ${gate.missing.join(" or ")}.`);
-  }
+  problems.push(...status.gates.flatMap((gate) => gate.problems));
   return problems;
 }
 

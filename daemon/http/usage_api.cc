@@ -1,0 +1,219 @@
+// POST /v1/check, /v1/hold, /v1/settle, /v1/adjust and /v1/reset: the commands of those names, in JSON.
+#include <fmt/format.h>
+
+#include <limits>
+#include <vector>
+
+#include "daemon/commands/checks.h"
+#include "daemon/http/handlers.h"
+#include "daemon/http/json_body.h"
+#include "limiter/account.h"
+#include "limiter/text.h"
+
+namespace hotkv::http {
+namespace {
+
+using RequestKind = UsageRequest::Kind;
+
+// How the body of one route is written.
+struct BodyForm {
+  RequestKind kind;
+  // What errors call the request, and one part of it.
+  std::string_view what;
+  // The field that may list several parts, or "" if there is always one.
+  std::string list;
+  // The field of a part that has its units.
+  std::string units;
+  int64_t least_units = 0;
+  std::optional<int64_t> default_units{};
+  // The fields beside the list, and those that only a body without a list may have.
+  NameList shared;
+  NameList single{};
+};
+
+struct WantedPart {
+  std::string limiter;
+  std::string key;
+  int64_t units = 0;
+};
+
+struct UsageBody {
+  // Without its id, which would not outlast a move.
+  UsageRequest request;
+  std::string id{};
+  std::vector<WantedPart> parts{};
+  // It came with a list, and is answered with one.
+  bool listed = false;
+};
+
+NameList Joined(NameList first, const NameList& second) {
+  first.insert(first.end(), second.begin(), second.end());
+  return first;
+}
+
+WantedPart ReadLimiterAndKey(const ObjectReader& object) {
+  return {object.Text("limiter", kMaxNameBytes), object.Text("key", kMaxKeyBytes)};
+}
+
+void AddPart(const ObjectReader& object, const BodyForm& form, std::vector<WantedPart>& parts) {
+  WantedPart part = ReadLimiterAndKey(object);
+  const bool defaulted = form.default_units && !object.Has(form.units);
+  part.units = defaulted ? *form.default_units : object.Integer(form.units, form.least_units);
+  for (const WantedPart& earlier : parts) {
+    if (earlier.limiter != part.limiter || earlier.key != part.key) continue;
+    throw BadBody("limiter " + Quoted(part.limiter) + " and key " + Quoted(part.key) + " are given twice");
+  }
+  parts.push_back(std::move(part));
+}
+
+void ReadOptions(const ObjectReader& object, UsageBody& body) {
+  UsageRequest& request = body.request;
+  if (object.Has("id") || request.kind == RequestKind::kHold || request.kind == RequestKind::kSettle) {
+    body.id = object.Text("id", kMaxIdBytes);
+    if (body.id.empty()) throw BadBody("id must not be empty");
+  }
+  if (request.kind == RequestKind::kHold) request.ttl_ms = object.Integer("ttl_ms", 1, kMaxWindowMs);
+  if (object.Has("max_wait_ms")) request.max_wait_ms = object.Integer("max_wait_ms", 0, kMaxWindowMs);
+  if (object.Has("age_ms")) request.age_ms = object.Integer("age_ms", 0);
+}
+
+UsageBody ReadUsageBody(const Json& document, const BodyForm& form) {
+  UsageBody body = {.request = {.kind = form.kind}, .listed = !form.list.empty() && document.contains(form.list)};
+  const NameList part_fields = {"limiter", "key", form.units};
+  if (!body.listed) {
+    const ObjectReader object(document, form.what, Joined(Joined(part_fields, form.shared), form.single));
+    AddPart(object, form, body.parts);
+    ReadOptions(object, body);
+    return body;
+  }
+  const ObjectReader object(document, "a body with a list", Joined({form.list}, form.shared));
+  const Json& list = object.Value(form.list);
+  if (!list.is_array() || list.empty() || list.size() > kMaxParts) {
+    throw BadBody(fmt::format("{0} must be a list of 1 to {1} {0}", form.list, kMaxParts));
+  }
+  for (const Json& item : list) AddPart({item, "an item of " + form.list, part_fields}, form, body.parts);
+  ReadOptions(object, body);
+  return body;
+}
+
+// Null if the request has been answered with 404.
+Limiter* FindLimiterOrRefuse(Exchange& exchange, const std::string& name) {
+  Limiter* limiter = exchange.registry().Find(name);
+  if (limiter == nullptr) exchange.Refuse(404, "ERR limiter not found: " + Quoted(name));
+  return limiter;
+}
+
+// Clients send a request again after a 503, which helps only when there was no room.
+int StatusFor(Failure failure) {
+  switch (failure) {
+    case Failure::kIdUsed:
+    case Failure::kIdOfHold:
+      return 409;
+    case Failure::kMaxKeys:
+    case Failure::kMemory:
+    case Failure::kMemoryForId:
+    case Failure::kTooManyHolds:
+      return 503;
+    default:
+      return 400;
+  }
+}
+
+Json AnswerJson(const UsageBody& body, const RequestResult& result, const std::vector<RequestPart>& parts) {
+  if (!body.listed) return DecisionJson(parts.front().decision);
+  Json answer;
+  if (body.request.kind != RequestKind::kSettle) {
+    answer = {{"allowed", result.allowed}, {"retry_after_ms", result.retry_after_ms}};
+  }
+  for (const RequestPart& part : parts) answer["decisions"].push_back(DecisionJson(part.decision));
+  return answer;
+}
+
+// With durability "always", the answer waits until the change is saved.
+void ReplyToChange(Exchange& exchange, const Json& answer) {
+  exchange.Reply(kJson, BodyOf(answer));
+  if (!exchange.must_sync()) return;
+  const std::string_view path = exchange.request.path();
+  const std::string not_saved = ErrorJson(fmt::format(
+      "MISCONF the {} was applied, but is not yet saved: the store cannot be written. It will be saved when the "
+      "store recovers, and lost if the daemon ends before then",
+      path.substr(path.rfind('/') + 1)));
+  Response fallback(exchange.fallback, exchange.response.framing());
+  fallback.Start(503);
+  fallback.EndWith(kJson, not_saved);
+}
+
+void ServeUsage(Exchange& exchange, const BodyForm& form) {
+  std::optional<UsageBody> body =
+      ReadBodyOrRefuse(exchange, [&form](const Json& document) { return ReadUsageBody(document, form); });
+  if (!body || !exchange.AdmitOrRefuse(Need::kCharge)) return;
+  std::vector<RequestPart> parts;
+  for (const WantedPart& wanted : body->parts) {
+    Limiter* limiter = FindLimiterOrRefuse(exchange, wanted.limiter);
+    if (limiter == nullptr) return;
+    parts.push_back({limiter, limiter->Hash(wanted.key), wanted.units});
+  }
+
+  body->request.id = body->id;
+  const RequestResult result = RunRequest(body->request, parts, exchange.operation());
+  if (result.failure != Failure::kNone) {
+    return exchange.Refuse(StatusFor(result.failure), ExplainFailure(*result.failed_limiter, result.failure));
+  }
+  ReplyToChange(exchange, AnswerJson(*body, result, parts));
+}
+
+}  // namespace
+
+std::string ErrorJson(std::string_view error) {
+  const size_t blank = error.find(' ');
+  return BodyOf({{"error", error.substr(0, blank)}, {"message", error.substr(blank + 1)}});
+}
+
+void ServeCheck(Exchange& exchange) {
+  static const BodyForm form = {.kind = RequestKind::kCheck,
+                                .what = "a check",
+                                .list = "checks",
+                                .units = "cost",
+                                .default_units = 1,
+                                .shared = {"id"},
+                                .single = {"max_wait_ms"}};
+  ServeUsage(exchange, form);
+}
+
+void ServeHold(Exchange& exchange) {
+  static const BodyForm form = {.kind = RequestKind::kHold,
+                                .what = "a hold",
+                                .list = "holds",
+                                .units = "cost",
+                                .default_units = 1,
+                                .shared = {"id", "ttl_ms"}};
+  ServeUsage(exchange, form);
+}
+
+void ServeSettle(Exchange& exchange) {
+  static const BodyForm form = {
+      .kind = RequestKind::kSettle, .what = "a settlement", .list = "holds", .units = "units", .shared = {"id"}};
+  ServeUsage(exchange, form);
+}
+
+void ServeAdjust(Exchange& exchange) {
+  static const BodyForm form = {.kind = RequestKind::kAdjust,
+                                .what = "an adjustment",
+                                .list = "",
+                                .units = "delta",
+                                .least_units = std::numeric_limits<int64_t>::min(),
+                                .shared = {"age_ms", "id"}};
+  ServeUsage(exchange, form);
+}
+
+void ServeReset(Exchange& exchange) {
+  const std::optional<WantedPart> wanted = ReadBodyOrRefuse(
+      exchange, [](const Json& document) { return ReadLimiterAndKey({document, "a reset", {"limiter", "key"}}); });
+  if (!wanted || !exchange.AdmitOrRefuse(Need::kCharge)) return;
+  Limiter* limiter = FindLimiterOrRefuse(exchange, wanted->limiter);
+  if (limiter == nullptr) return;
+  Account(*limiter, limiter->Hash(wanted->key), exchange.operation()).Reset();
+  ReplyToChange(exchange, {{"ok", true}});
+}
+
+}  // namespace hotkv::http
