@@ -19,12 +19,18 @@ std::string OutputOf(const Finished& finished) {
 
 constexpr std::string_view kTimeField = R"("time_ms":)";
 
-std::string WithoutClock(std::string line, int64_t dump_ms) {
-  for (size_t at = line.find(kTimeField); at != std::string::npos; at = line.find(kTimeField, at)) {
+// Puts in place of each time in `field` how long before the dump it lies, under another name.
+void ReplaceWithAges(std::string& line, std::string_view field, const std::string& age_field, int64_t dump_ms) {
+  for (size_t at = line.find(field); at != std::string::npos; at = line.find(field, at)) {
     size_t digits = 0;
-    const int64_t time_ms = std::stoll(line.substr(at + kTimeField.size(), 20), &digits);
-    line.replace(at, kTimeField.size() + digits, R"("age_ms":)" + std::to_string(dump_ms - time_ms));
+    const int64_t time_ms = std::stoll(line.substr(at + field.size(), 20), &digits);
+    line.replace(at, field.size() + digits, age_field + std::to_string(dump_ms - time_ms));
   }
+}
+
+std::string WithoutClock(std::string line, int64_t dump_ms) {
+  ReplaceWithAges(line, kTimeField, R"("age_ms":)", dump_ms);
+  ReplaceWithAges(line, R"(until_ms":)", R"(until_age_ms":)", dump_ms);
   if (const size_t at = line.find(R"(,"period_start_ms")"); at != std::string::npos) {
     line.erase(at, line.find(R"(,"total_allowed")") - at);
   }

@@ -29,7 +29,7 @@ std::string Jq(const std::string& filter, std::string_view json, const Words& fl
 std::string MakeDump(const Words& records, int64_t time_ms = kFrozenMs);
 // A sliding window `many` with this many keys, each with two charges, and an override for every tenth.
 Words ManyKeys(int count, int64_t time_ms = kFrozenMs);
-// The lines between the header and the end, sorted. Charges' times become ages and periods go, as both follow the
+// The lines between the header and the end, sorted. Times become ages and periods go, as both follow the
 // clock; numbers keep their digits.
 Words RecordsOf(std::string_view dump);
 

@@ -74,7 +74,7 @@ TEST(Golden, TheManualsDumpRestores) {
   const size_t start = page.find(R"({"type":"header")");
   const TempDir data;
   EXPECT_EQ(TryRestore(data.path(), page.substr(start, page.find("```", start) - start)).out,
-            "Restored 2 limiters, 1 override and 2 keys, as of 2026-03-01 12:00:00 UTC\n");
+            "Restored 2 limiters, 1 override, 2 keys, 1 hold and 1 receipt, as of 2026-03-01 12:00:00 UTC\n");
 }
 
 TEST(Golden, ADumpInFormat1HasWhatThatVersionWrote) {

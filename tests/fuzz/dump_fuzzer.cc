@@ -4,14 +4,15 @@
 
 #include <optional>
 #include <string>
+#include <variant>
 #include <vector>
 
 #include "limiter/account.h"
+#include "limiter/applier.h"
 #include "tests/fuzz/limiters.h"
 #include "tests/fuzz/target.h"
 #include "tools/admin/format/dump_feed.h"
 #include "tools/admin/format/dump_writer.h"
-#include "limiter/applier.h"
 
 namespace hotkv::fuzz {
 namespace {
@@ -33,63 +34,97 @@ std::string ContentsOf(const File& file) {
 // Writes each record out again, and loads it into a limiter.
 class Copier final : public admin::DumpSink {
  public:
-  Copier(const File& out, int64_t time_ms)
-      : writer_(out, time_ms), operation_{{.steady_us = time_ms * 1000, .wall_us = time_ms * 1000}, changes_} {}
+  Copier(const admin::DumpReader& reader, const File& out)
+      : reader_(reader),
+        writer_(out, reader.time_ms()),
+        operation_{{.steady_us = reader.time_ms() * 1000, .wall_us = reader.time_ms() * 1000}, changes_} {}
 
   absl::Status AddLimiter(const admin::LimiterLine& line) override {
     Require(!FindFaultBesideZone(line.policy) && registry_.Find(line.name) == nullptr, "a limiter is new, and can run");
     writer_.AddLimiter(line);
-    Limiter& added = *limiters_.emplace_back(registry_.Create({.name = line.name, .policy = line.policy}, operation_));
-    Applier(added).LoadTally({.totals = line.totals.value_or(Totals()),
-                     .period = {.number = added.tally().period.number, .span = line.period.value_or(Span())}});
+    limiters_.push_back(&admin::AddBareLimiter(line, registry_, operation_));
     return absl::OkStatus();
   }
 
-  absl::Status AddOverride(const admin::KeyPlace& place, int64_t limit) override {
+  absl::Status AddKeyRecord(const admin::KeyPlace& place, const admin::KeyRecord& record) override {
     Limiter& limiter = *limiters_.at(place.limiter);
-    writer_.AddOverride(limiter.name(), place.key, limit);
-    std::ignore = limiter.SetOverride(limiter.Hash(place.key), limit, operation_);
-    return absl::OkStatus();
-  }
-
-  absl::Status AddUsage(const admin::KeyPlace& place, const Usage& usage) override {
-    Limiter& limiter = *limiters_.at(place.limiter);
-    writer_.AddKey(limiter.name(), place.key, usage);
-    const Key key = limiter.Hash(place.key);
-    Account(limiter, key, operation_).Import(usage);
-    Usage live = usage;
-    const int64_t horizon_ms = operation_.now.steady_ms() - limiter.policy().window_ms;
-    std::erase_if(live.charges, [horizon_ms](Charge charge) { return charge.time_ms <= horizon_ms; });
-    Require(Account(limiter, key, operation_).Export() == live,
-            "a key has the usage that its line gives");
-    return absl::OkStatus();
+    absl::Status status = admin::LoadKeyRecord(reader_, place, record, limiter, operation_);
+    if (status.ok()) std::visit([&](const auto& one) { CheckAndWrite(limiter, limiter.Hash(place.key), one); }, record);
+    return status;
   }
 
   void Finish() {
     Require(writer_.Finish().ok(), "a dump can be written");
-    for (Limiter* limiter : limiters_) {
-      RequireStorable(*limiter);
-      Exercise(*limiter, operation_);
-    }
+    for (Limiter* limiter : limiters_) RequireStorable(*limiter);
+    for (const HeldKey& held : held_keys_) EndHold(held);
+    for (Limiter* limiter : limiters_) Exercise(*limiter, operation_);
   }
 
  private:
-  void RequireStorable(Limiter& limiter) {
+  struct HeldKey {
+    Limiter* limiter;
+    std::string key;
+    IdHash id;
+  };
+
+  void CheckAndWrite(Limiter& limiter, const Key& key, const OverrideRecord& own) {
+    Require(limiter.OverrideOf(key) == own.limit, "a key has the limit that its line gives");
+    writer_.AddOverride(limiter.name(), key.bytes, own.limit);
+  }
+
+  void CheckAndWrite(Limiter& limiter, const Key& key, const Usage& usage) {
+    Usage live = usage;
+    const int64_t horizon_ms = operation_.now.steady_ms() - limiter.policy().window_ms;
+    std::erase_if(live.charges, [horizon_ms](Charge charge) { return charge.time_ms <= horizon_ms; });
+    Require(Account(limiter, key, operation_).Export() == live, "a key has the usage that its line gives");
+    writer_.AddKey(limiter.name(), key.bytes, usage);
+  }
+
+  void CheckAndWrite(Limiter& limiter, const Key& key, const SideRecord& record) {
+    Account account(limiter, key, operation_);
+    if (record.kind == SideRecord::Kind::kHold) {
+      Require(account.FindHold(record.id) == record.units, "a hold has the units that its line gives");
+      held_keys_.push_back({&limiter, std::string(key.bytes), record.id});
+    } else if (record.kind == SideRecord::Kind::kReceipt) {
+      const SideTable::Receipt* receipt = account.FindReceipt(IdHash(key.bytes));
+      Require(receipt != nullptr && receipt->units == record.units, "a receipt has the units that its line gives");
+    }
+    writer_.AddSideRecord(limiter.name(), key.bytes, record);
+  }
+
+  void EndHold(const HeldKey& held) {
+    Account account(*held.limiter, held.limiter->Hash(held.key), operation_);
+    const Held before = account.held();
+    const LongDecision decision = account.Weigh(1);
+    Require(decision.current >= before.units && decision.remaining >= 0, "held units are in use");
+    account.Record({.kind = SideRecord::Kind::kEndOfHold, .id = held.id});
+    Require(account.held().count == before.count - 1, "a restored hold can be ended");
+  }
+
+  static void RequireStorable(const Limiter& limiter) {
     const std::optional<Definition> definition = DecodeDefinition(Encode(limiter.definition()));
     const std::optional<Tally> tally = DecodeTally(Encode(limiter.tally()));
     Require(definition == limiter.definition() && tally == limiter.tally(), "a restored limiter can be stored");
     ByteBuffer page;
-    limiter.EncodePage(0, page);
+    uint64_t hash = 0;
+    do {
+      limiter.EncodePage(hash, page);
+      hash = limiter.PageEnd(hash) + 1;
+    } while (hash != 0);
     MemoryBudget budget;
     Limiter copy(limiter.id(), *definition, 0, budget);
     Require(Applier(copy).LoadPage(page.view()), "a restored key can be stored");
+    Require(copy.hold_count() == limiter.hold_count() && copy.receipt_count() == limiter.receipt_count(),
+            "restored holds and receipts can be stored");
   }
 
+  const admin::DumpReader& reader_;
   admin::DumpWriter writer_;
   ChangeLog changes_;
   Operation operation_;
   Registry registry_{0};
   std::vector<Limiter*> limiters_;
+  std::vector<HeldKey> held_keys_;
 };
 
 absl::StatusOr<std::string> Copy(std::string_view dump, bool filtered) {
@@ -97,7 +132,7 @@ absl::StatusOr<std::string> Copy(std::string_view dump, bool filtered) {
   const File out = FileHolding({});
   admin::DumpReader reader(in, /*now_ms=*/1'800'000'000'000);
   if (absl::Status status = reader.ReadHeader(); !status.ok()) return status;
-  Copier copier(out, reader.time_ms());
+  Copier copier(reader, out);
   if (absl::Status status = FeedDump(reader, copier, {.filtered = filtered}).status(); !status.ok()) return status;
   copier.Finish();
   return ContentsOf(out);

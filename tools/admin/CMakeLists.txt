@@ -4,7 +4,8 @@ add_library(hotkv_dump_format STATIC
   format/dump_writer.cc
   format/fields.cc
   format/json.cc
-  format/line_reader.cc)
+  format/line_reader.cc
+  format/omissions.cc)
 target_link_libraries(hotkv_dump_format
   PUBLIC hotkv_storage
   PRIVATE absl::strings fmt::fmt nlohmann_json::nlohmann_json)

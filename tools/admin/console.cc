@@ -11,6 +11,8 @@
 
 #include "storage/file.h"
 
+#include "limiter/policy_fields.h"
+
 namespace hotkv::admin {
 
 std::string ShowBytes(uint64_t bytes) {
@@ -26,9 +28,19 @@ std::string ShowCount(uint64_t count, std::string_view noun) {
   return fmt::format("{} {}{}", count, noun, count == 1 ? "" : "s");
 }
 
+std::vector<std::string> ShowSideCounts(const SideCounts& counts) {
+  std::vector<std::string> shown;
+  for (size_t row = 0; row < counts.size(); ++row) {
+    if (counts.at(row) > 0) shown.push_back(ShowCount(counts.at(row), kSideLineTypes.at(row).name));
+  }
+  return shown;
+}
+
 std::string ShowCounts(const RecordCounts& counts) {
-  return fmt::format("{}, {} and {}", ShowCount(counts.limiters, "limiter"), ShowCount(counts.overrides, "override"),
-                     ShowCount(counts.keys, "key"));
+  std::vector<std::string> shown = ShowSideCounts(counts.sides);
+  shown.insert(shown.begin(), {ShowCount(counts.limiters, "limiter"), ShowCount(counts.overrides, "override"),
+                               ShowCount(counts.keys, "key")});
+  return JoinNames(NameList(shown.begin(), shown.end()), ", ", " and ");
 }
 
 std::string ShowTime(int64_t unix_ms) {

@@ -16,7 +16,9 @@ namespace hotkv::admin {
 std::string ShowBytes(uint64_t bytes);
 // Such as "1 key" or "2 keys".
 std::string ShowCount(uint64_t count, std::string_view noun);
-// Such as "2 limiters, 0 overrides and 1 key".
+// Such as "1 hold" and "2 receipts". It leaves out the kinds of which there are none.
+std::vector<std::string> ShowSideCounts(const SideCounts& counts);
+// Such as "2 limiters, 0 overrides and 1 key", or "1 limiter, 0 overrides, 0 keys and 3 holds".
 std::string ShowCounts(const RecordCounts& counts);
 // Such as "2026-03-01 12:00:00 UTC".
 std::string ShowTime(int64_t unix_ms);

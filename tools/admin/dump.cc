@@ -38,6 +38,18 @@ void DumpKeys(Limiter& limiter, const Operation& operation, DumpWriter& writer) 
   });
 }
 
+void DumpSideRecords(const Limiter& limiter, Now now, DumpWriter& writer) {
+  // What is left is rounded up, so that nothing lapses early.
+  const auto to_unix_us = [now](int64_t steady_us) {
+    return std::min(now.wall_ms() + DivideRoundingUp<int64_t>(steady_us - now.steady_us, 1000), kMaxTimeMs) * 1000;
+  };
+  VisitLiveSideRecords(limiter, now, [&](std::string_view key, SideRecord record) {
+    record.until_us = to_unix_us(record.until_us);
+    record.turn_us = record.turn_us > now.steady_us ? to_unix_us(record.turn_us) : 0;
+    writer.AddSideRecord(limiter.name(), key, record);
+  });
+}
+
 absl::Status DumpPass(const Pass& pass, const DumpOptions& options, DumpWriter& writer) {
   const absl::StatusOr<std::vector<Limiter*>> limiters = ChooseLimiters(pass.registry, options.limiters);
   if (!limiters.ok()) return limiters.status();
@@ -50,8 +62,17 @@ absl::Status DumpPass(const Pass& pass, const DumpOptions& options, DumpWriter& 
   for (Limiter* limiter : *limiters) {
     for (const auto& [key, own] : limiter->overrides()) writer.AddOverride(limiter->name(), key, own.limit);
     DumpKeys(*limiter, pass.operation, writer);
+    DumpSideRecords(*limiter, pass.operation.now, writer);
   }
   return writer.status();
+}
+
+void WarnOfOmissions(const Omissions& omissions, int format) {
+  const auto warn = [format](const std::string& what) {
+    Warn(fmt::format("warning: format {} leaves out {}", format, what));
+  };
+  std::ranges::for_each(omissions.definitions(), warn);
+  std::ranges::for_each(ShowSideCounts(omissions.side_records()), warn);
 }
 
 }  // namespace
@@ -72,8 +93,10 @@ absl::Status Dump(const CommonOptions& common, const DumpOptions& options) {
       ReadInPasses(snapshot->store(), passes, [&](const Pass& pass) { return DumpPass(pass, options, writer); }));
   if (status.ok()) status = writer.Finish();
   if (status.ok()) status = (*output)->Commit();
-  if (status.ok()) progress.Finish(fmt::format("Dumped {}", ShowCounts(writer.counts())));
-  return status;
+  if (!status.ok()) return status;
+  progress.Finish(fmt::format("Dumped {}", ShowCounts(writer.counts())));
+  WarnOfOmissions(writer.omissions(), options.format);
+  return absl::OkStatus();
 }
 
 }  // namespace hotkv::admin

@@ -1,4 +1,5 @@
 // hotkv-admin info
+#include <absl/strings/ascii.h>
 #include <fmt/format.h>
 
 #include <algorithm>
@@ -25,8 +26,7 @@ struct Survey {
   };
   struct LimiterSize {
     LimiterLine line;
-    uint64_t keys = 0;
-    uint64_t overrides = 0;
+    RecordCounts counts{};
   };
 
   uint64_t disk_bytes = 0;
@@ -56,11 +56,11 @@ void MeasureLimiters(const Pass& pass, Survey& survey) {
   const std::vector<Limiter*> limiters = LimitersByName(pass.registry);
   for (size_t i = 0; i < limiters.size(); ++i) {
     if (pass.is_first()) survey.limiters.push_back({.line = LineOf(*limiters[i], pass.operation)});
-    Survey::LimiterSize& size = survey.limiters[i];
-    size.overrides += limiters[i]->overrides().size();
-    VisitLiveKeys(*limiters[i], pass.operation, [&size](std::string_view, Usage&) { ++size.keys; });
+    CountKeyRecords(*limiters[i], pass.operation, survey.limiters[i].counts);
   }
 }
+
+std::string PluralOfSideRow(size_t row) { return std::string(kSideLineTypes.at(row).name) + "s"; }
 
 std::string AsJson(const Snapshot& snapshot, const Survey& survey) {
   std::string text;
@@ -77,7 +77,10 @@ std::string AsJson(const Snapshot& snapshot, const Survey& survey) {
   json.EndArray().BeginArray("limiters");
   for (const Survey::LimiterSize& limiter : survey.limiters) {
     WriteLimiterFields(json.BeginObject(), limiter.line);
-    json.Integer("keys", limiter.keys).Integer("overrides", limiter.overrides).EndObject();
+    const RecordCounts& counts = limiter.counts;
+    json.Integer("keys", counts.keys).Integer("overrides", counts.overrides);
+    for (size_t row = 0; row < counts.sides.size(); ++row) json.Integer(PluralOfSideRow(row), counts.sides.at(row));
+    json.EndObject();
   }
   json.EndArray().EndObject().EndLine();
   return text;
@@ -95,7 +98,9 @@ std::string ShowAlgorithm(const Policy& policy) {
 }
 
 std::vector<std::string> TableRow(const Survey::LimiterSize& limiter) {
-  const auto& [name, policy, totals, period] = limiter.line;
+  const std::string& name = limiter.line.name;
+  const Policy& policy = limiter.line.policy;
+  const Totals totals = limiter.line.totals.value_or(Totals());
   const bool plain =
       !name.empty() && std::ranges::all_of(name, [](char c) { return c > ' ' && c <= '~' && c != '\''; });
   const std::string zone = policy.time_zone.empty() ? "UTC" : policy.time_zone;
@@ -104,10 +109,21 @@ std::vector<std::string> TableRow(const Survey::LimiterSize& limiter) {
           policy.calendar == CalendarUnit::kNone ? fmt::format("{} ms", policy.window_ms)
                                                  : fmt::format("{} ({})", NameOf(policy.calendar), zone),
           std::to_string(policy.limit),
-          std::to_string(limiter.keys),
-          std::to_string(limiter.overrides),
-          std::to_string(totals->allowed),
-          std::to_string(totals->denied)};
+          std::to_string(limiter.counts.keys),
+          std::to_string(limiter.counts.overrides),
+          std::to_string(totals.allowed),
+          std::to_string(totals.denied)};
+}
+
+// Adds a column for each kind of side record that the store has.
+void AddSideColumns(const Survey& survey, std::vector<std::vector<std::string>>& table) {
+  for (size_t row = 0; row < kSideLineTypes.size(); ++row) {
+    const auto count = [row](const Survey::LimiterSize& limiter) { return limiter.counts.sides.at(row); };
+    if (std::ranges::all_of(survey.limiters, [&count](const auto& limiter) { return count(limiter) == 0; })) continue;
+    table.front().push_back(absl::AsciiStrToUpper(PluralOfSideRow(row)));
+    for (size_t i = 0; i < survey.limiters.size(); ++i)
+      table[i + 1].push_back(std::to_string(count(survey.limiters[i])));
+  }
 }
 
 std::string AsText(const Snapshot& snapshot, const Survey& survey) {
@@ -120,6 +136,7 @@ std::string AsText(const Snapshot& snapshot, const Survey& survey) {
   std::vector<std::vector<std::string>> limiters = {
       {"LIMITER", "ALGO", "WINDOW", "LIMIT", "KEYS", "OVERRIDES", "ALLOWED", "DENIED"}};
   for (const Survey::LimiterSize& limiter : survey.limiters) limiters.push_back(TableRow(limiter));
+  AddSideColumns(survey, limiters);
   return fmt::format(
       "Store format  {}\nDaemon        {}\nLast written  {}\nOn disk       {} (write-ahead log {})\n\n{}\n{}",
       snapshot.format(), snapshot.running() ? "running" : "stopped", ShowTime(snapshot.saved_at().wall_ms()),

@@ -63,7 +63,7 @@ class CommandLine {
         ->option_text("NAME")
         ->allow_extra_args(false);
     dump->add_flag("--definitions-only", dump_.definitions_only, "Policies and overrides, without totals and usage");
-    dump->add_option("--format", dump_.format, "1 writes a dump that version 0.1.0 restores")
+    dump->add_option("--format", dump_.format, "1 writes a dump that version 0.1.0 restores, without what that lacks")
         ->option_text("N")
         ->check(CLI::Range(1, kDumpFormat));
 

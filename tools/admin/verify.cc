@@ -37,10 +37,7 @@ absl::Status Verify(const CommonOptions& common) {
   RecordCounts counts;
   const auto count = [&counts](const Pass& pass) {
     counts.limiters = pass.registry.limiters().size();
-    for (const auto& [id, limiter] : pass.registry.limiters()) {
-      counts.overrides += limiter->overrides().size();
-      VisitLiveKeys(*limiter, pass.operation, [&counts](std::string_view, Usage&) { ++counts.keys; });
-    }
+    for (const auto& [id, limiter] : pass.registry.limiters()) CountKeyRecords(*limiter, pass.operation, counts);
     return absl::OkStatus();
   };
   absl::Status status = VerifyTableFiles(snapshot->store(), progress);

@@ -4,9 +4,11 @@
 
 #include <algorithm>
 #include <string>
+#include <tuple>
 #include <unordered_map>
 #include <utility>
 
+#include "limiter/account.h"
 #include "limiter/applier.h"
 #include "limiter/decimal.h"
 #include "limiter/text.h"
@@ -45,6 +47,7 @@ class Feeder {
     const Known known = {.number = limiters_.size(),
                          .algorithm = line.policy.algorithm,
                          .window_ms = line.policy.window_ms,
+                         .has_id_seed = line.id_seed != 0,
                          .line = reader_.line_number()};
     if (const auto [first, added] = limiters_.emplace(line.name, known); !added) {
       return Bad(fmt::format("limiter {} is already defined on line {}", Quoted(line.name), first->second.line));
@@ -64,24 +67,44 @@ class Feeder {
     const auto limiter = limiters_.find(line.limiter);
     if (limiter == limiters_.end()) return Undefined(line.limiter);
     ++counts_.overrides;
-    return sink_.AddOverride({limiter->second.number, line.key, reader_.line_number()}, line.limit);
+    return Add(limiter->second, line.key, OverrideRecord{.limit = line.limit});
   }
 
   absl::Status operator()(KeyLine& line) {
     const auto limiter = limiters_.find(line.limiter);
     if (limiter == limiters_.end()) return Undefined(line.limiter);
-    const absl::StatusOr<Usage> usage = UsageFor(limiter->second.algorithm, line);
+    absl::StatusOr<Usage> usage = UsageFor(limiter->second.algorithm, line);
     if (!usage.ok()) return usage.status();
     if (*usage == Usage()) {
-      ++idle_keys_;
+      ++passed_over_;
       return absl::OkStatus();
     }
+    if (FactsOf(limiter->second.algorithm).holds_only) return HoldsOnly(line.limiter, "key");
     // No dump is written with such a charge, so either a time or the window has been edited.
     if (!usage->charges.empty() && usage->charges.front().time_ms <= reader_.time_ms() - limiter->second.window_ms) {
       reader_.Doubt("charges that are older than 'window_ms' at the header's time have run out, and are left out");
     }
     ++counts_.keys;
-    return sink_.AddUsage({limiter->second.number, line.key, reader_.line_number()}, *usage);
+    return Add(limiter->second, line.key, *std::move(usage));
+  }
+
+  absl::Status operator()(const SideLine& line) {
+    const auto limiter = limiters_.find(line.limiter);
+    if (limiter == limiters_.end()) return Undefined(line.limiter);
+    const SideLineType& type = LineTypeOf(line.record);
+    if (type.has_id && !limiter->second.has_id_seed) {
+      return Bad(fmt::format("a {} needs the 'id_seed' that its limiter was dumped with, and line {} has none",
+                             type.name, limiter->second.line));
+    }
+    if (type.is_of_charge && FactsOf(limiter->second.algorithm).holds_only) return HoldsOnly(line.limiter, type.name);
+    if (line.record.until_us <= reader_.time_ms() * 1000) {
+      reader_.Doubt(
+          fmt::format("a {} whose 'until_ms' is not after the header's time has lapsed, and is left out", type.name));
+      ++passed_over_;
+      return absl::OkStatus();
+    }
+    ++counts_.sides.at(SideRowOf(line.record));
+    return Add(limiter->second, line.key, line.record);
   }
 
   absl::Status operator()(const EndLine& line) const {
@@ -92,17 +115,22 @@ class Feeder {
   }
 
   const RecordCounts& counts() const { return counts_; }
-  uint64_t records() const { return counts_.limiters + counts_.overrides + counts_.keys + idle_keys_; }
+  uint64_t records() const { return counts_.total() + passed_over_; }
 
  private:
   struct Known {
     size_t number;
     Algorithm algorithm;
     int64_t window_ms;
+    bool has_id_seed;
     uint64_t line;
   };
 
-  // Any key line suits any algorithm, so that an edit may change `algo`. Fractions of a unit round up.
+  absl::Status Add(const Known& limiter, std::string_view key, const KeyRecord& record) {
+    return sink_.AddKeyRecord({limiter.number, key, reader_.line_number()}, record);
+  }
+
+  // Any key line suits any algorithm that charges, so that an edit may change `algo`. Fractions of a unit round up.
   absl::StatusOr<Usage> UsageFor(Algorithm algorithm, KeyLine& line) const {
     const absl::StatusOr<Uint128> femtos = FemtosIn(line);
     if (!femtos.ok()) return femtos.status();
@@ -130,29 +158,85 @@ class Feeder {
 
   absl::Status Bad(std::string_view cause) const { return reader_.BadLine(reader_.line_number(), cause); }
   absl::Status Undefined(std::string_view name) const { return Bad("no line above defines limiter " + Quoted(name)); }
+  absl::Status HoldsOnly(std::string_view name, std::string_view type) const {
+    return Bad(
+        fmt::format("limiter {} has nothing but holds: change its 'algo', or remove its {} lines and use --filtered",
+                    Quoted(name), type));
+  }
 
   DumpReader& reader_;
   DumpSink& sink_;
   bool filtered_;
   std::unordered_map<std::string, Known> limiters_;
   RecordCounts counts_;
-  uint64_t idle_keys_ = 0;
+  // Lines that hold nothing at the dump's time.
+  uint64_t passed_over_ = 0;
+};
+
+// Loads a record into one key.
+class KeyLoader {
+ public:
+  using Fault = std::optional<std::string>;
+
+  KeyLoader(Limiter& limiter, std::string_view key, const Operation& operation)
+      : limiter_(limiter), key_(limiter.Hash(key)), operation_(operation) {}
+
+  Fault operator()(const OverrideRecord& own) const {
+    if (limiter_.OverrideOf(key_)) return Repeated("the override for " + KeyName());
+    std::ignore = limiter_.SetOverride(key_, own.limit, operation_);  // Only a cap on memory could fail it.
+    return std::nullopt;
+  }
+
+  Fault operator()(const Usage& usage) const {
+    Account account(limiter_, key_, operation_);
+    // An entry alone proves nothing, since a hold gives its key one.
+    if (account.HasEntry() && account.Export() != Usage()) return Repeated(KeyName());
+    account.Import(usage);
+    return std::nullopt;
+  }
+
+  Fault operator()(const SideRecord& record) const {
+    const size_t before = limiter_.entry_count();
+    const bool loaded = Applier(limiter_).LoadSideRecord(key_, record);
+    HOTKV_ASSERT(loaded);
+    if (limiter_.entry_count() == before) return Repeated(SideRecordName(record));
+    if (Account(limiter_, key_, operation_).held().count <= SideTable::kMaxHoldsPerKey) return std::nullopt;
+    return fmt::format("{} of limiter {} has too many holds (max {})", KeyName(), Quoted(limiter_.name()),
+                       SideTable::kMaxHoldsPerKey);
+  }
+
+ private:
+  std::string KeyName() const { return "key " + Quoted(key_.bytes); }
+  std::string SideRecordName(const SideRecord& record) const {
+    const SideLineType& type = LineTypeOf(record);
+    std::string name = fmt::format("the {}", type.name);
+    if (type.has_id) name += " " + IdHashText(key_.bytes, record);
+    return type.has_key ? name + " for " + KeyName() : name;
+  }
+  std::string Repeated(std::string_view what) const {
+    return fmt::format("{} of limiter {} is already given on a line above", what, Quoted(limiter_.name()));
+  }
+
+  Limiter& limiter_;
+  Key key_;
+  const Operation& operation_;
 };
 
 }  // namespace
 
-void AddBareLimiter(const LimiterLine& limiter, Registry& registry, const Operation& operation) {
-  Limiter& added = *registry.Create({.name = limiter.name, .policy = limiter.policy}, operation);
+Limiter& AddBareLimiter(const LimiterLine& limiter, Registry& registry, const Operation& operation) {
+  Limiter& added =
+      *registry.Create({.name = limiter.name, .policy = limiter.policy, .id_seed = limiter.id_seed}, operation);
   Applier(added).LoadTally(
       {.totals = limiter.totals.value_or(Totals()),
        .period = {.number = added.tally().period.number, .span = limiter.period.value_or(Span())}});
+  return added;
 }
 
-absl::Status RepeatedKey(const DumpReader& reader, uint64_t line_number, bool is_override, std::string_view limiter,
-                         std::string_view key) {
-  return reader.BadLine(line_number,
-                        fmt::format("{} {} of limiter {} is already given on a line above",
-                                    is_override ? "the override for key" : "key", Quoted(key), Quoted(limiter)));
+absl::Status LoadKeyRecord(const DumpReader& reader, const KeyPlace& place, const KeyRecord& record, Limiter& limiter,
+                           const Operation& operation) {
+  const KeyLoader::Fault fault = std::visit(KeyLoader(limiter, place.key, operation), record);
+  return fault ? reader.BadLine(place.line_number, *fault) : absl::OkStatus();
 }
 
 absl::StatusOr<RecordCounts> FeedDump(DumpReader& reader, DumpSink& sink, const FeedOptions& options) {

@@ -7,13 +7,18 @@
 #include <cstdint>
 #include <functional>
 #include <string_view>
+#include <variant>
 
 #include "limiter/registry.h"
 #include "tools/admin/format/dump_reader.h"
 
 namespace hotkv::admin {
 
-// Says whose an override or a usage is, and where the dump has it.
+// What a line says of one key: its own limit, its usage, or a side record. A usage is not empty, and a side record has
+// not lapsed. Times are Unix time.
+using KeyRecord = std::variant<OverrideRecord, Usage, SideRecord>;
+
+// Says whose a KeyRecord is, and where the dump has it.
 struct KeyPlace {
   // Limiters are numbered from 0, in the order in which they were added.
   size_t limiter = 0;
@@ -22,7 +27,8 @@ struct KeyPlace {
 };
 
 // Takes values that a Limiter can run on, as they stood at the dump's time. A later line may still prove bad, so
-// nothing may take effect before FeedDump has returned. Only the sink has room to notice a key that comes twice.
+// nothing may take effect before FeedDump has returned. Only the sink has room to notice a line that comes twice,
+// which it does by LoadKeyRecord.
 class DumpSink {
  public:
   DumpSink() = default;
@@ -32,15 +38,16 @@ class DumpSink {
 
   // The name is new. It has a period, which covers the dump's time, if and only if it is a fixed window.
   virtual absl::Status AddLimiter(const LimiterLine& limiter) = 0;
-  virtual absl::Status AddOverride(const KeyPlace& place, int64_t limit) = 0;
-  // Something is in use. Charges are in Unix time.
-  virtual absl::Status AddUsage(const KeyPlace& place, const Usage& usage) = 0;
+  virtual absl::Status AddKeyRecord(const KeyPlace& place, const KeyRecord& record) = 0;
 };
 
-// For sinks: creates the limiter with its totals and period, and names a key that comes twice.
-void AddBareLimiter(const LimiterLine& limiter, Registry& registry, const Operation& operation);
-absl::Status RepeatedKey(const DumpReader& reader, uint64_t line_number, bool is_override, std::string_view limiter,
-                         std::string_view key);
+// For sinks, whose registry has no cap on memory, and whose steady time is the dump's time.
+
+// Creates the limiter with its totals and period.
+Limiter& AddBareLimiter(const LimiterLine& limiter, Registry& registry, const Operation& operation);
+// Fails, with the line's number, if the limiter has such a record already or cannot have one more.
+absl::Status LoadKeyRecord(const DumpReader& reader, const KeyPlace& place, const KeyRecord& record, Limiter& limiter,
+                           const Operation& operation);
 
 struct FeedOptions {
   // The end line's count is not compared.

@@ -80,9 +80,21 @@ Policy ReadPolicy(Fields& fields) {
   return policy;
 }
 
+// Only a string will do: a tool that holds numbers as doubles would round it, and no id would be found again.
+int64_t ReadIdSeed(Fields& fields) {
+  const std::optional<std::string_view> text = fields.Text("id_seed");
+  if (!text) return 0;
+  const int64_t seed = ParseInteger(*text).value_or(0);
+  if (seed < 1)
+    fields.Fail(
+        fmt::format("'id_seed' must be the digits of a number from 1 to {}, not {}", kMaxInteger, Quoted(*text)));
+  return seed;
+}
+
 LimiterLine ReadLimiterLine(Fields& fields) {
   LimiterLine line = {.name = fields.Require("name", fields.Bytes("name", kMaxNameBytes)),
-                      .policy = ReadPolicy(fields)};
+                      .policy = ReadPolicy(fields),
+                      .id_seed = ReadIdSeed(fields)};
   line.totals = {.allowed = fields.Whole("total_allowed", 0).value_or(0),
                  .denied = fields.Whole("total_denied", 0).value_or(0),
                  .charged = fields.Whole("total_charged", 0).value_or(0),
@@ -121,6 +133,30 @@ KeyLine ReadKeyLine(Fields& fields, int64_t dump_ms) {
   return line;
 }
 
+SideLine ReadSideLine(Fields& fields, const SideLineType& type, int64_t dump_ms) {
+  const auto time = [&](std::string_view name) { return fields.Time(name, 1, kMaxTimeMs, dump_ms < kFirstUsualMs); };
+  SideLine line = {.limiter = fields.Require("limiter", fields.Bytes("limiter", kMaxNameBytes))};
+  SideRecord& record = line.record;
+  record.kind = type.kind;
+  if (type.has_key) line.key = fields.Require("key", fields.Bytes("key", kMaxKeyBytes));
+  if (type.has_id) {
+    const std::string id = fields.Require("id_hash", fields.Hex("id_hash", IdHash::kBytes));
+    if (!type.has_key) line.key = id;
+    if (type.has_key && !id.empty()) record.id = IdHash(id);
+  }
+  record.units = fields.Require("units", type.is_of_charge ? fields.Signed("units") : fields.Whole("units", 0));
+  record.until_us = fields.Require("until_ms", time("until_ms")) * 1000;
+  if (type.is_of_charge) record.turn_us = time("wait_until_ms").value_or(0) * 1000;
+  if (fields.ok() && record.turn_us > record.until_us) fields.Fail("'wait_until_ms' is later than 'until_ms'");
+  return line;
+}
+
+std::string UnknownType(std::string_view type) {
+  NameList names = {"limiter", "override", "key"};
+  for (const SideLineType& side : kSideLineTypes) names.push_back(side.name);
+  return fmt::format("unknown 'type' {}: use {} or end", Quoted(type), JoinNames(names, ", ", ", "));
+}
+
 absl::StatusOr<Record> ReadRecord(JsonValue& object, int64_t dump_ms) {
   Fields fields(object);
   const std::string_view type = fields.Require("type", fields.Text("type"));
@@ -132,11 +168,13 @@ absl::StatusOr<Record> ReadRecord(JsonValue& object, int64_t dump_ms) {
     record = ReadOverrideLine(fields);
   } else if (type == "limiter") {
     record = ReadLimiterLine(fields);
+  } else if (const auto* side = std::ranges::find(kSideLineTypes, type, &SideLineType::name);
+             side != kSideLineTypes.end()) {
+    record = ReadSideLine(fields, *side, dump_ms);
   } else if (type == "end") {
     record = EndLine{.records = fields.Require("records", fields.Whole("records", 0))};
   } else {
-    fields.Fail(type == "header" ? "a second header"
-                                 : "unknown 'type' " + Quoted(type) + ": use limiter, override, key or end");
+    fields.Fail(type == "header" ? "a second header" : UnknownType(type));
   }
   if (absl::Status status = fields.Finish(); !status.ok()) return status;
   return record;

@@ -5,9 +5,9 @@
 
 namespace hotkv::admin {
 
-void WriteLimiterFields(JsonWriter& json, const LimiterLine& limiter) {
+void WriteLimiterFields(JsonWriter& json, const LimiterLine& limiter, bool with_later_fields) {
   json.Bytes("name", limiter.name);
-  for (const PolicyField& field : PolicyFields()) {
+  for (const PolicyField& field : with_later_fields ? PolicyFields() : PolicyFields().first(kOriginalPolicyFields)) {
     using enum PolicyField::Type;
     const std::optional<std::string> text = field.Text(limiter.policy);
     if (field.type == kFlag) {
@@ -27,24 +27,29 @@ void WriteLimiterFields(JsonWriter& json, const LimiterLine& limiter) {
   }
 }
 
-DumpWriter::DumpWriter(const File& file, int64_t time_ms, int format) : file_(file) {
+DumpWriter::DumpWriter(const File& file, int64_t time_ms, int format) : file_(file), omissions_(format) {
   Begin("header").Integer("format", format).Integer("time_ms", time_ms);
   json_.Bytes("hotkvd_version", HOTKV_VERSION).EndObject().EndLine();
 }
 
 void DumpWriter::AddLimiter(const LimiterLine& limiter) {
-  WriteLimiterFields(Begin("limiter"), limiter);
+  if (omissions_.OmitsLimiter(limiter)) return;
+  const bool with_later_fields = !omissions_.omits_later_fields();
+  WriteLimiterFields(Begin("limiter"), limiter, with_later_fields);
+  if (with_later_fields && limiter.id_seed != 0) json_.Bytes("id_seed", std::to_string(limiter.id_seed));
   ++counts_.limiters;
   End();
 }
 
 void DumpWriter::AddOverride(std::string_view limiter, std::string_view key, int64_t limit) {
+  if (omissions_.OmitsKeysOf(limiter)) return;
   Begin("override").Bytes("limiter", limiter).Bytes("key", key).Integer("limit", limit);
   ++counts_.overrides;
   End();
 }
 
 void DumpWriter::AddKey(std::string_view limiter, std::string_view key, const Usage& usage) {
+  if (omissions_.OmitsKeysOf(limiter)) return;
   Begin("key").Bytes("limiter", limiter).Bytes("key", key);
   if (usage.charges.empty()) {
     json_.Literal("used", FormatDecimal(usage.femtos, kUsedPlaces));
@@ -61,8 +66,20 @@ void DumpWriter::AddKey(std::string_view limiter, std::string_view key, const Us
   End();
 }
 
+void DumpWriter::AddSideRecord(std::string_view limiter, std::string_view key, const SideRecord& record) {
+  if (omissions_.OmitsSideRecord(record)) return;
+  const SideLineType& type = LineTypeOf(record);
+  Begin(type.name).Bytes("limiter", limiter);
+  if (type.has_key) json_.Bytes("key", key);
+  if (type.has_id) json_.Bytes("id_hash", IdHashText(key, record));
+  json_.Integer("units", record.units).Integer("until_ms", record.until_us / 1000);
+  if (record.turn_us != 0) json_.Integer("wait_until_ms", record.turn_us / 1000);
+  ++counts_.sides.at(SideRowOf(record));
+  End();
+}
+
 absl::Status DumpWriter::Finish() {
-  Begin("end").Integer("records", counts_.limiters + counts_.overrides + counts_.keys).EndObject().EndLine();
+  Begin("end").Integer("records", counts_.total()).EndObject().EndLine();
   Flush();
   return status_;
 }

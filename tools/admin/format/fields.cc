@@ -1,5 +1,6 @@
 #include "tools/admin/format/fields.h"
 
+#include <absl/strings/ascii.h>
 #include <absl/strings/escaping.h>
 #include <fmt/format.h>
 
@@ -93,6 +94,29 @@ std::optional<int64_t> Fields::Whole(std::string_view name, int64_t least, int64
   if (value == nullptr) return std::nullopt;
   if (const std::optional<int64_t> whole = WholeOf(*value); whole && *whole >= least && *whole <= most) return whole;
   return Expect(*value, fmt::format("a whole number from {} to {}", least, most));
+}
+
+std::optional<int64_t> Fields::Signed(std::string_view name) {
+  constexpr int64_t kLeast = -kMaxInteger - 1;
+  const JsonValue* value = Find(name);
+  if (value == nullptr) return std::nullopt;
+  if (ParseInteger(value->text) == kLeast) return kLeast;
+  JsonValue magnitude = *value;
+  const bool negative = magnitude.text.starts_with('-');
+  if (negative) magnitude.text.erase(0, 1);
+  if (const std::optional<int64_t> whole = WholeOf(magnitude)) return negative ? -*whole : *whole;
+  return Expect(*value, fmt::format("a whole number from {} to {}", kLeast, kMaxInteger));
+}
+
+std::optional<std::string> Fields::Hex(std::string_view name, size_t bytes) {
+  const JsonValue* value = Find(name);
+  if (value == nullptr) return std::nullopt;
+  const std::string& digits = value->text;
+  if (value->kind != ValueKind::kString || digits.size() != 2 * bytes ||
+      !std::ranges::all_of(digits, absl::ascii_isxdigit)) {
+    return Expect(*value, fmt::format("a string of {} hexadecimal digits", 2 * bytes));
+  }
+  return absl::HexStringToBytes(digits);
 }
 
 std::optional<int64_t> Fields::Time(std::string_view name, int64_t least, int64_t most, bool may_be_1970) {

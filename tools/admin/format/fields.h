@@ -29,6 +29,10 @@ class Fields {
   std::optional<std::string> Bytes(std::string_view name, size_t most_bytes);
   std::optional<bool> Boolean(std::string_view name);
   std::optional<int64_t> Whole(std::string_view name, int64_t least, int64_t most = kMaxInteger);
+  // A whole number that may be negative.
+  std::optional<int64_t> Signed(std::string_view name);
+  // A string of exactly this many bytes, in hexadecimal.
+  std::optional<std::string> Hex(std::string_view name, size_t bytes);
   // Unix time in milliseconds. One that looks like another unit is a fault. What looks like seconds is also a time
   // early in 1970, where a host without a clock of its own starts.
   std::optional<int64_t> Time(std::string_view name, int64_t least, int64_t most, bool may_be_1970);

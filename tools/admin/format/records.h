@@ -1,13 +1,16 @@
 // The lines of a dump, as docs/dump-format.md lays them out. Every time is Unix time.
 #pragma once
 
+#include <array>
 #include <cstdint>
+#include <numeric>
 #include <optional>
 #include <string>
 #include <variant>
 #include <vector>
 
 #include "limiter/limiter.h"
+#include "tools/admin/format/side_lines.h"
 
 namespace hotkv::admin {
 
@@ -21,6 +24,8 @@ struct LimiterLine {
   // Neither is in a dump of definitions only. Only a fixed window has a period.
   std::optional<Totals> totals{};
   std::optional<Span> period{};
+  // 0 if it has none, as in a dump of definitions only.
+  int64_t id_seed = 0;
 };
 
 struct OverrideLine {
@@ -37,16 +42,29 @@ struct KeyLine {
   std::optional<std::vector<Charge>> charges{};
 };
 
+// The key and the record are as SideTable takes them. The record's times are whole milliseconds.
+struct SideLine {
+  std::string limiter;
+  std::string key{};
+  SideRecord record{};
+};
+
 struct EndLine {
   int64_t records = 0;
 };
 
-using Record = std::variant<LimiterLine, OverrideLine, KeyLine, EndLine>;
+using Record = std::variant<LimiterLine, OverrideLine, KeyLine, SideLine, EndLine>;
+
+// In the order of kSideLineTypes.
+using SideCounts = std::array<uint64_t, kSideLineTypes.size()>;
 
 struct RecordCounts {
   uint64_t limiters = 0;
   uint64_t overrides = 0;
   uint64_t keys = 0;
+  SideCounts sides{};
+
+  uint64_t total() const { return std::accumulate(sides.begin(), sides.end(), limiters + overrides + keys); }
 };
 
 }  // namespace hotkv::admin

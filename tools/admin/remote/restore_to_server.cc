@@ -6,9 +6,7 @@
 
 #include <csignal>
 #include <cstdlib>
-#include <tuple>
 
-#include "limiter/account.h"
 #include "limiter/registry.h"
 #include "limiter/text.h"
 #include "storage/layout.h"
@@ -29,32 +27,19 @@ class LoadedDump final : public DumpSink {
 
   absl::Status AddLimiter(const LimiterLine& limiter) override {
     AddBareLimiter(limiter, registry_, operation_);
+    unused_.Clear();
     return absl::OkStatus();
   }
-  absl::Status AddOverride(const KeyPlace& place, int64_t limit) override {
-    // The registry has no cap on memory, so there is no failure.
-    return Add(place, true,
-               [&](Limiter& limiter, const Key& key) { std::ignore = limiter.SetOverride(key, limit, operation_); });
-  }
-  absl::Status AddUsage(const KeyPlace& place, const Usage& usage) override {
-    return Add(place, false,
-               [&](Limiter& limiter, const Key& key) { Account(limiter, key, operation_).Import(usage); });
+  absl::Status AddKeyRecord(const KeyPlace& place, const KeyRecord& record) override {
+    absl::Status status = LoadKeyRecord(reader_, place, record, *registry_.FindById(place.limiter + 1), operation_);
+    unused_.Clear();
+    return status;
   }
 
   const Registry::ById& limiters() const { return registry_.limiters(); }
   Now time() const { return operation_.now; }
 
  private:
-  template <typename Load>
-  absl::Status Add(const KeyPlace& place, bool is_override, Load load) {
-    Limiter& limiter = *registry_.FindById(place.limiter + 1);
-    const size_t before = limiter.overrides().size() + limiter.keys().size();
-    load(limiter, limiter.Hash(place.key));
-    unused_.Clear();
-    if (limiter.overrides().size() + limiter.keys().size() > before) return absl::OkStatus();
-    return RepeatedKey(reader_, place.line_number, is_override, limiter.name(), place.key);
-  }
-
   const DumpReader& reader_;
   Manifest manifest_;
   Registry registry_;

@@ -93,6 +93,26 @@ void VisitLiveKeys(Limiter& limiter, const Operation& operation,
   } while (hash != 0);
 }
 
+void VisitLiveSideRecords(const Limiter& limiter, Now now, const SideTable::Visitor& visit) {
+  const SideTable* sides = limiter.sides();
+  if (sides == nullptr) return;
+  uint64_t hash = 0;
+  do {
+    const uint64_t last_hash = sides->RangeEnd(hash);
+    sides->Visit(hash, last_hash, [&](std::string_view key, const SideRecord& record) {
+      if (now.steady_us < record.until_us) visit(key, record);
+    });
+    hash = last_hash + 1;
+  } while (hash != 0);
+}
+
+void CountKeyRecords(Limiter& limiter, const Operation& operation, RecordCounts& counts) {
+  counts.overrides += limiter.overrides().size();
+  VisitLiveKeys(limiter, operation, [&counts](std::string_view, Usage&) { ++counts.keys; });
+  VisitLiveSideRecords(limiter, operation.now,
+                       [&counts](std::string_view, const SideRecord& record) { ++counts.sides.at(SideRowOf(record)); });
+}
+
 std::vector<Limiter*> LimitersByName(const Registry& registry) {
   std::vector<Limiter*> limiters;
   for (const auto& [id, limiter] : registry.limiters()) limiters.push_back(limiter.get());
@@ -101,7 +121,10 @@ std::vector<Limiter*> LimitersByName(const Registry& registry) {
 }
 
 LimiterLine LineOf(Limiter& limiter, const Operation& operation) {
-  LimiterLine line = {.name = limiter.name(), .policy = limiter.policy(), .totals = limiter.tally().totals};
+  LimiterLine line = {.name = limiter.name(),
+                      .policy = limiter.policy(),
+                      .totals = limiter.tally().totals,
+                      .id_seed = limiter.definition().id_seed};
   if (FactsOf(line.policy.algorithm).has_periods) {
     limiter.WindowMs(operation);  // Moves on from a period that has ended.
     line.period = limiter.tally().period.span;

@@ -16,7 +16,7 @@
 
 namespace hotkv::admin {
 
-// Every limiter, with those of its overrides and keys whose hashes lie in the range.
+// Every limiter, with those of its overrides, keys and side records whose hashes lie in the range.
 struct Pass {
   Registry& registry;
   uint64_t first_hash;
@@ -40,9 +40,15 @@ struct PassOptions {
 // The ranges rise, and leave no hash out. It stops at the first error, the store's or the visitor's.
 absl::Status ReadInPasses(Store& store, const PassOptions& options, absl::FunctionRef<absl::Status(const Pass&)> visit);
 
-// Visits the keys that have something in use.
+// Visits the keys that have charged units in use.
 void VisitLiveKeys(Limiter& limiter, const Operation& operation,
                    absl::FunctionRef<void(std::string_view, Usage&)> visit);
+
+// Visits the side records that have not lapsed.
+void VisitLiveSideRecords(const Limiter& limiter, Now now, const SideTable::Visitor& visit);
+
+// Adds the lines that a dump would have for the limiter's part of a pass, without the limiter's own.
+void CountKeyRecords(Limiter& limiter, const Operation& operation, RecordCounts& counts);
 
 std::vector<Limiter*> LimitersByName(const Registry& registry);
 

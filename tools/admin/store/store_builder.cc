@@ -2,11 +2,57 @@
 
 #include <utility>
 
-#include "limiter/account.h"
 #include "limiter/applier.h"
+#include "limiter/codec.h"
 #include "storage/data_dir.h"
 
 namespace hotkv::admin {
+namespace {
+
+// A record in the spill starts with one of these, or with kSideTag.
+constexpr char kSpilledOverrideTag = 'o';
+constexpr char kSpilledUsageTag = 'u';
+
+// Appends a record, and returns the memory that it takes once loaded, besides twice its bytes.
+struct RecordSpiller {
+  ByteBuffer& out;
+  int64_t dump_ms;
+
+  size_t operator()(const OverrideRecord& own) const {
+    out.Append({&kSpilledOverrideTag, 1});
+    out.AppendSigned(own.limit);
+    return 256;
+  }
+  size_t operator()(const Usage& usage) const {
+    out.Append({&kSpilledUsageTag, 1});
+    out.AppendVarint(static_cast<uint64_t>(usage.femtos >> 64));
+    out.AppendVarint(static_cast<uint64_t>(usage.femtos));
+    out.AppendVarint(usage.charges.size());
+    for (const Charge& charge : usage.charges) {
+      out.AppendSigned(dump_ms - charge.time_ms);
+      out.AppendSigned(charge.units);
+    }
+    return 64;
+  }
+  size_t operator()(const SideRecord& record) const {
+    AppendSideRecord(out, record);
+    // A key's first record also brings its entries.
+    return LineTypeOf(record).has_key ? 320 : 32;
+  }
+};
+
+KeyRecord ReadSpilledRecord(ByteReader& in, int64_t dump_ms) {
+  if (in.Skip(kSideTag)) return ReadSideRecord(in);
+  if (in.Skip(kSpilledOverrideTag)) return OverrideRecord{.limit = in.Signed()};
+  in.Skip(kSpilledUsageTag);
+  Usage usage = {.femtos = Uint128{in.Varint()} << 64};
+  usage.femtos |= in.Varint();
+  usage.charges.resize(in.Varint());
+  for (Charge& charge : usage.charges) charge = {.time_ms = dump_ms - in.Signed(), .units = in.Signed()};
+  return usage;
+}
+
+}  // namespace
 
 StoreBuilder::StoreBuilder(const DumpReader& reader, const std::filesystem::path& scratch)
     : reader_(reader),
@@ -20,33 +66,12 @@ absl::Status StoreBuilder::AddLimiter(const LimiterLine& limiter) {
   return absl::OkStatus();
 }
 
-absl::Status StoreBuilder::AddOverride(const KeyPlace& place, int64_t limit) {
-  BeginRecord(Kind::kOverride, place);
-  record_.AppendSigned(limit);
-  return EndRecord(place, 256);
-}
-
-absl::Status StoreBuilder::AddUsage(const KeyPlace& place, const Usage& usage) {
-  BeginRecord(Kind::kUsage, place);
-  record_.AppendVarint(static_cast<uint64_t>(usage.femtos >> 64));
-  record_.AppendVarint(static_cast<uint64_t>(usage.femtos));
-  record_.AppendVarint(usage.charges.size());
-  for (const Charge& charge : usage.charges) {
-    record_.AppendSigned(reader_.time_ms() - charge.time_ms);
-    record_.AppendSigned(charge.units);
-  }
-  return EndRecord(place, 64);
-}
-
-void StoreBuilder::BeginRecord(Kind kind, const KeyPlace& place) {
+absl::Status StoreBuilder::AddKeyRecord(const KeyPlace& place, const KeyRecord& record) {
   record_.Clear();
-  record_.AppendVarint(static_cast<uint64_t>(kind));
-  record_.AppendVarint(place.limiter + 1);  // Its id: a new registry gives them out in order.
-  record_.AppendVarint(place.line_number);
+  record_.AppendVarint(place.limiter);
   record_.AppendSized(place.key);
-}
-
-absl::Status StoreBuilder::EndRecord(const KeyPlace& place, size_t fixed_weight) {
+  record_.AppendVarint(place.line_number);
+  const size_t fixed_weight = std::visit(RecordSpiller{record_, reader_.time_ms()}, record);
   return spill_.Add(HashKey(place.key, manifest_.seed).hash, record_.view(), fixed_weight + (2 * record_.size()));
 }
 
@@ -85,23 +110,11 @@ absl::Status StoreBuilder::WritePass(size_t first_part, size_t end_part, Rewrite
 }
 
 absl::Status StoreBuilder::LoadRecord(ByteReader& in, Registry& registry) {
-  const auto kind = static_cast<Kind>(in.Varint());
-  Limiter& limiter = *registry.FindById(in.Varint());
-  const uint64_t line_number = in.Varint();
-  const Key key = limiter.Hash(in.Sized());
-  const size_t before = limiter.overrides().size() + limiter.keys().size();
-  if (kind == Kind::kOverride) {
-    // The registry has no cap on memory, so there is no failure.
-    std::ignore = limiter.SetOverride(key, in.Signed(), operation_);
-  } else {
-    usage_.femtos = Uint128{in.Varint()} << 64;
-    usage_.femtos |= in.Varint();
-    usage_.charges.resize(in.Varint());
-    for (Charge& charge : usage_.charges) charge = {.time_ms = reader_.time_ms() - in.Signed(), .units = in.Signed()};
-    Account(limiter, key, operation_).Import(usage_);
-  }
-  if (limiter.overrides().size() + limiter.keys().size() > before) return absl::OkStatus();
-  return RepeatedKey(reader_, line_number, kind == Kind::kOverride, limiter.name(), key.bytes);
+  const KeyPlace place = {.limiter = in.Varint(), .key = in.Sized(), .line_number = in.Varint()};
+  const KeyRecord record = ReadSpilledRecord(in, reader_.time_ms());
+  HOTKV_ASSERT(in.ok());
+  // A new registry gives out ids in order.
+  return LoadKeyRecord(reader_, place, record, *registry.FindById(place.limiter + 1), operation_);
 }
 
 absl::Status StoreBuilder::SaveDefinitions(Rewriter& rewriter) {

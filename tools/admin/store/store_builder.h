@@ -18,30 +18,24 @@ class StoreBuilder final : public DumpSink {
   StoreBuilder(const DumpReader& reader, const std::filesystem::path& scratch);
 
   absl::Status AddLimiter(const LimiterLine& limiter) override;
-  absl::Status AddOverride(const KeyPlace& place, int64_t limit) override;
-  absl::Status AddUsage(const KeyPlace& place, const Usage& usage) override;
+  absl::Status AddKeyRecord(const KeyPlace& place, const KeyRecord& record) override;
 
   // Comes last, with a path that does not exist yet. On success the store is synced and closed.
   absl::Status Build(const std::filesystem::path& path, size_t memory_bytes, Progress& progress);
 
  private:
-  enum class Kind : uint8_t { kOverride, kUsage };
-
-  void BeginRecord(Kind kind, const KeyPlace& place);
-  absl::Status EndRecord(const KeyPlace& place, size_t fixed_weight);
   absl::Status WritePass(size_t first_part, size_t end_part, Rewriter& rewriter);
   absl::Status LoadRecord(ByteReader& in, Registry& registry);
   absl::Status SaveDefinitions(Rewriter& rewriter);
 
   const DumpReader& reader_;
   Manifest manifest_;
-  // The limiters, without overrides or keys.
+  // The limiters, without their keys' records.
   Registry bare_;
   ChangeLog changes_;
   Operation operation_;
   Spill spill_;
   ByteBuffer record_;
-  Usage usage_;
 };
 
 }  // namespace hotkv::admin
