@@ -6,6 +6,7 @@ import signal
 import subprocess
 import unittest
 
+import ids
 from cluster import Cluster, Load
 from servers import BUILD, DAY, ROOT, Case, manual_example, wait_until
 
@@ -17,8 +18,8 @@ class OneCluster(Case):
         self.cluster = Cluster(self.folder())
         self.addCleanup(self.cluster.stop)
         self.cluster.start()
-        for step in (self.spread_a_hot_limiter, self.route_with_ioredis, self.checkall_needs_one_tag,
-                     self.check_as_the_manuals_user, self.restore_a_dump, self.move_a_slot,
+        for step in (self.spread_a_hot_limiter, self.route_with_ioredis, self.several_parts_need_one_tag,
+                     self.check_as_the_manuals_user, self.restore_a_dump, self.move_a_slot, self.move_ids,
                      self.restart_from_rdb_and_aof, self.kill_a_primary):
             step()
 
@@ -56,13 +57,19 @@ class OneCluster(Case):
         printed = subprocess.check_output(["node", "--input-type=module", "-e", script], cwd=ROOT / "tests", text=True)
         return printed.split()
 
-    def checkall_needs_one_tag(self):
+    def several_parts_need_one_tag(self):
         for name in ("{acme}:user", "{acme}:total"):
             self.create(name)
         owner = self.cluster.owner("acme")
         self.assertEqual(owner("RATELIMIT.CHECKALL 2 {acme}:user ann 1 {acme}:total all 1")[:2], [1, 0])
-        with self.refused("don't hash to the same slot"):
-            owner("RATELIMIT.CHECKALL 2 {acme}:user ann 1 a all 1")
+        # Neither an id nor a limiter's key has a say in the slot.
+        client = self.cluster.client()
+        for words in ("CHECKALL 2 {acme}:user bo 1 %s all 1 ID a", "HOLD b 1d 2 {acme}:user bo 5 %s all 5",
+                      "SETTLE b 2 {acme}:user bo 2 %s all 2"):
+            client.execute_command(*("RATELIMIT." + words % "{acme}:total").split())
+            with self.refused("don't hash to the same slot"):
+                owner("RATELIMIT." + words % "a")
+        self.assertEqual([owner.used("{acme}:user", "bo"), owner.used("{acme}:total", "all")], [3, 4])
 
     def check_as_the_manuals_user(self):
         self.create("guarded")
@@ -111,16 +118,24 @@ class OneCluster(Case):
         replica("READONLY")
         self.assertEqual(replica.used("moving", "ann"), load.acknowledged)
 
+    def move_ids(self):
+        source = self.cluster.owner("ids")
+        target = next(node for node in self.cluster.primaries() if node is not source)
+        ids.leave(source)
+        self.move_key_by_key(source("CLUSTER KEYSLOT ids"), source, target, ids.NAMES)
+        ids.use(self, target)
+        wait_until("every node knows", lambda: len({str(self.slot_map(node)) for node in self.cluster.nodes}) == 1)
+
     def slot_map(self, node):
         return sorted((row[0], row[1], row[2][1]) for row in node("CLUSTER SLOTS"))
 
     def replica_of(self, primary):
         return next(node for node in self.cluster.nodes if node.info("master_port") == str(primary.port))
 
-    def move_key_by_key(self, slot, source, target):
+    def move_key_by_key(self, slot, source, target, names=("moving",)):
         target("CLUSTER SETSLOT", slot, "IMPORTING", source("CLUSTER MYID"))
         source("CLUSTER SETSLOT", slot, "MIGRATING", target("CLUSTER MYID"))
-        source("MIGRATE 127.0.0.1", target.port, "moving", 0, 120_000)
+        source("MIGRATE 127.0.0.1", target.port, "", 0, 120_000, "KEYS", *names)
         for node in (target, source):
             node("CLUSTER SETSLOT", slot, "NODE", target("CLUSTER MYID"))
 

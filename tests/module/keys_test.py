@@ -20,7 +20,8 @@ class Keys(Case):
         self.call("SET text hello")
         for words in ("CREATE text 1 1", "DEFINE text 1 1", "CHECK text k", "PEEK text k", "RESET text k", "STATS text",
                       "DROP text", "OVERRIDE text k 1", "OVERRIDES text", "ADJUST text k 1", "INFO text", "TOP text",
-                      "CHECKALL 2 api ann 1 text k 1"):
+                      "CHECKALL 2 api ann 1 text k 1", "HOLD id 1h 2 api ann 1 text k 1",
+                      "SETTLE id 2 api ann 1 text k 1"):
             with self.subTest(words), self.refused("^WRONGTYPE"):
                 self.call("RATELIMIT." + words)
         with self.refused("invalid COST"):
@@ -169,7 +170,7 @@ class Keys(Case):
         self.addCleanup(app.redis.connection_pool.disconnect)
         app("AUTH web PASSWORD")
         for words in ("CHECKALL 1 api ann 1", "ADJUST api ann 1", "RESET api ann", "PEEK api ann", "STATS api",
-                      "INFO api", "LIST", "OVERRIDES api", "TOP api"):
+                      "INFO api", "LIST", "OVERRIDES api", "TOP api", "HOLD id 1h 1 api bo 1", "SETTLE id 1 api bo 1"):
             app("RATELIMIT." + words)
         self.assertEqual(app.pipeline([("MULTI",), ("RATELIMIT.CHECK", "api", "ann"), ("EXEC",)])[2], [[1, 8, 0, 9, 0]])
         for words in ("RATELIMIT.DROP api", "RATELIMIT.DEFINE api 99 1", "RATELIMIT.CREATE other 1 1",

@@ -6,6 +6,7 @@ import subprocess
 import time
 import unittest
 
+import ids
 from servers import BUILD, DAY, Case, Client, free_port, wait_until
 
 LIMITER = {"type": "limiter", "name": "api", "algo": "token_bucket", "limit": 100, "window_ms": 100 * DAY}
@@ -55,6 +56,12 @@ class Restore(Case):
         self.expect(0, "Restored 4 limiters, 8 overrides and 7012 keys", dump)
         self.assertEqual(self.call.snapshot(), daemon.snapshot())
         self.expect(1, "for a hotkvd, use --data-dir", dump, "--force", url=f"redis://127.0.0.1:{port}")
+
+    def test_a_daemons_holds_and_receipts_arrive(self):
+        folder, port = self.other_server(BUILD / "bin/hotkvd", "--data-dir", "data")
+        ids.leave(Client(port))
+        self.expect(0, "2 holds and 4 receipts", admin("dump", "--data-dir", folder / "data")[1])
+        ids.use(self, self.call)
 
     def test_the_time_since_the_dump_counts(self):
         self.expect(0, "Restored 1 limiter", dump_of(LIMITER, KEY, age_ms=10 * DAY))
