@@ -13,15 +13,22 @@ add_library(hotkv_limiter STATIC
   keys/charge_log.cc
   keys/key_state.cc
   keys/steps.cc
+  key_search.cc
+  limit_editor.cc
   limiter.cc
+  limits/key_limits.cc
+  limits/overrides.cc
+  limits/plans.cc
   meter.cc
   numbers.cc
-  overrides.cc
+  plan.cc
   policy.cc
   policy_fields.cc
   rate.cc
   registry.cc
   request.cc
+  side/bans.cc
+  side/closed_periods.cc
   side/key_holds.cc
   side/side_record.cc
   side/side_table.cc

@@ -17,7 +17,7 @@ const KeyState kIdleState;
 template <typename Use>
 auto Account::WithState(Use use) {
   Entry* entry = limiter_.keys_.Find(key_);
-  return limiter_.WithGauge(own_, operation_, [&](const auto& gauge) {
+  return limiter_.WithGauge(own_.own_drain(), operation_, [&](const auto& gauge) {
     if (entry != nullptr) gauge.Refresh(entry->value);
     return use(gauge, entry, entry != nullptr ? entry->value : kIdleState);
   });
@@ -25,6 +25,10 @@ auto Account::WithState(Use use) {
 
 template <Gauge G>
 void Account::AddUnits(const G& gauge, Entry* entry, int64_t units) {
+  if constexpr (std::is_same_v<G, PeriodGauge>) {
+    if (policy().keep && entry != nullptr && gauge.HasPassed(G::MarkOf(entry->value)))
+      limiter_.KeepIfClosed(key_, entry->value);
+  }
   KeyTable& keys = limiter_.keys_;
   keys.Modify(entry != nullptr ? *entry : keys.Insert(key_),
               [&](KeyState& state) { gauge.Add(state, units, log(), limiter_.memory_); });
@@ -32,7 +36,7 @@ void Account::AddUnits(const G& gauge, Entry* entry, int64_t units) {
 
 // A check is a dozen small steps, and the calls between them would be a third of its work. Its rare steps are noinline.
 [[gnu::flatten]] OrFailure<Decision> Account::Check(int64_t cost) {
-  if (limiter_.hold_count() > 0 || limiter_.meter_.facts().holds_only) [[unlikely]] {
+  if (limiter_.hold_count() > 0 || !limiter_.meter_.has_plain_checks()) [[unlikely]] {
     return CheckAsRequest(cost);
   }
   return WithState([&](const auto& gauge, Entry* entry, const KeyState& state) {
@@ -70,24 +74,26 @@ Decision Account::Peek() {
   return decision;
 }
 
-LongDecision Account::LongPeek() {
-  LongDecision decision = Weigh(1);
+LongDecision Account::LongPeek(int64_t cost) {
+  LongDecision decision = Weigh(cost);
   if (policy().shadow) decision.Allow();
   return decision;
 }
 
 void Account::Reset() {
-  // A key with no entry may still be stored, but only with usage and holds that have run out.
-  if (!HasEntry()) return;
+  if (limiter_.FindBan(key_) != nullptr) Record({.kind = SideRecord::Kind::kEndOfBans});
   if (limiter_.HasHolds(key_)) Record({.kind = SideRecord::Kind::kEndOfAllHolds});
-  Import({});
+  // A key with no entry may still be stored, but only with usage that has run out. That of a closed period has to stay.
+  if (HasEntry() && (!policy().keep || Charged() > 0)) Import({});
 }
 
 Decision Account::Decide(int64_t cost, int64_t replaced) {
   const Held holds = held();
-  return WithState([&](const auto& gauge, Entry* /*entry*/, const KeyState& state) {
+  Decision decision = WithState([&](const auto& gauge, Entry* /*entry*/, const KeyState& state) {
     return hotkv::Decide(gauge, state, limit(), cost, holds, replaced);
   });
+  if (const int64_t banned_ms = BannedMs(); banned_ms > 0) decision.Ban(banned_ms);
+  return decision;
 }
 
 LongDecision Account::WithWaits(const Decision& decision) {
@@ -99,15 +105,29 @@ LongDecision Account::WithWaits(const Decision& decision) {
 
 void Account::ToShortDecision(Decision& decision) {
   if (policy().shadow) decision.Allow();
-  if (decision.retry_after_ms == kNeverFits) decision.retry_after_ms = limiter_.WindowMs(operation_);
+  if (decision.retry_after_ms == kNeverFits) decision.retry_after_ms = WaitInsteadOfNever();
 }
 
-std::optional<int64_t> Account::WaitForTurn(int64_t cost) {
-  const int64_t held_units = held().units;
+std::optional<int64_t> Account::WaitForTurn(int64_t cost, int64_t held_units) {
   return WithState([&](const auto& gauge, Entry* /*entry*/, const KeyState& state) {
     const bool can_count_it = gauge.Used(state) <= kMaxInteger - cost;
     return can_count_it ? WaitBesideHolds(gauge, state, limit(), cost, held_units) : std::nullopt;
   });
+}
+
+int64_t Account::BannedMs() {
+  const Bans::Ban* ban = limiter_.FindBan(key_);
+  return ban != nullptr && now_us() < ban->free_us ? DivideRoundingUp<int64_t>(ban->free_us - now_us(), 1000) : 0;
+}
+
+int64_t Account::UsedInClosedPeriod(int64_t periods_ago) {
+  limiter_.WindowMs(operation_);
+  const KeptPeriods kept = limiter_.kept_periods();
+  const uint64_t period = kept.current - static_cast<uint64_t>(periods_ago);
+  if (!kept.Contains(period)) return 0;
+  const Entry* entry = limiter_.keys_.Find(key_);
+  if (entry != nullptr && entry->value.high() == period) return Saturate(entry->value.low());
+  return limiter_.sides_ ? limiter_.sides_->closed_periods().UnitsOf(key_, period) : 0;
 }
 
 const SideTable::Receipt* Account::FindReceipt(const IdHash& id) {
@@ -150,8 +170,24 @@ int64_t Account::Refund(int64_t units, int64_t age_ms) {
   });
 }
 
+int64_t Account::StartBan() {
+  const Bans::Ban* last = limiter_.FindBan(key_);
+  if (last == nullptr && !limiter_.memory_.HasRoomForKey()) return 0;
+  const int64_t earlier = last != nullptr && now_us() < last->forgiven_us ? last->count : 0;
+  const std::vector<int64_t>& steps_ms = policy().ban_ms;
+  const int64_t ban_ms = steps_ms.at(std::min(static_cast<size_t>(earlier), steps_ms.size() - 1));
+  const int64_t forgive_ms = policy().forgive_ms > 0 ? policy().forgive_ms : kDefaultForgiveMs;
+  Record({.kind = SideRecord::Kind::kBan,
+          .units = SaturatingAdd(earlier, 1),
+          .until_us = now_us() + ((ban_ms + forgive_ms) * 1000),
+          .turn_us = now_us() + (ban_ms * 1000),
+          .era = limiter_.ban_epoch_});
+  return ban_ms;
+}
+
 void Account::Record(const SideRecord& record) {
-  if (limiter_.id_seed_ == 0) {
+  const bool has_id = record.kind == SideRecord::Kind::kReceipt || record.kind == SideRecord::Kind::kHold;
+  if (has_id && limiter_.id_seed_ == 0) {
     limiter_.id_seed_ = IdSeed();
     limiter_.LogDefinition(operation_);
   }
@@ -165,7 +201,8 @@ Usage Account::Export() {
 }
 
 void Account::Import(const Usage& usage) {
-  KeyState state = limiter_.WithGauge(own_, operation_, [&](const auto& gauge) { return gauge.Import(usage); });
+  KeyState state =
+      limiter_.WithGauge(own_.own_drain(), operation_, [&](const auto& gauge) { return gauge.Import(usage); });
   log().SetState(state);
   limiter_.PutState(key_, std::move(state));
 }
@@ -173,6 +210,8 @@ void Account::Import(const Usage& usage) {
 int64_t Account::Charged() {
   return WithState([](const auto& gauge, Entry* /*entry*/, const KeyState& state) { return gauge.Used(state); });
 }
+
+int64_t Account::WaitInsteadOfNever() { return std::max(limiter_.WindowMs(operation_), BannedMs()); }
 
 Failure Account::FindLackOfRoom(size_t pending) const {
   if (policy().max_keys > 0 && limiter_.keys_.size() + pending >= static_cast<size_t>(policy().max_keys)) {

@@ -7,18 +7,21 @@
 
 namespace hotkv {
 
-// One key of one limiter, during one operation. It must not outlast a change of the key's override.
+// One key of one limiter, during one operation. It must not outlast a change of the key's limit.
 class Account {
  public:
   Account(Limiter& limiter, const Key& key, const Operation& operation)
-      : limiter_(limiter), key_(key), operation_(operation), own_(limiter.overrides_.Find(key)) {}
+      : limiter_(limiter),
+        key_(key),
+        operation_(operation),
+        own_(limiter.limits_.empty() ? KeyLimit{limiter.policy().limit} : limiter.limits_.Of(key, now_us())) {}
 
   // Whole commands without an id. RunRequest has the others.
 
   OrFailure<Decision> Check(int64_t cost);
   OrFailure<LongDecision> Adjust(int64_t delta, int64_t age_ms);
   Decision Peek();
-  LongDecision LongPeek();
+  LongDecision LongPeek(int64_t cost = 1);
   void Reset();
 
   // Questions. Each answers as an enforcing limiter would, and charges and counts nothing.
@@ -30,11 +33,19 @@ class Account {
   // HotKV's clients expect a denial to have a positive wait, and a shadow allows everything.
   void ToShortDecision(Decision& decision);
   // For a cost that does not fit now: when it will, if the held units stay. Empty if it never will.
-  std::optional<int64_t> WaitForTurn(int64_t cost);
+  std::optional<int64_t> WaitForTurn(int64_t cost, int64_t held_units);
+  // What is left of the key's ban, rounded up; 0 if it is free.
+  int64_t BannedMs();
+  // Held units included.
+  int64_t Used() { return SaturatingAdd(Charged(), held().units); }
+  // As it stood at the end of the period that lies `periods_ago` before the current one; 0 unless that is kept.
+  int64_t UsedInClosedPeriod(int64_t periods_ago);
+  int64_t Charged();
+  int64_t limit() const { return own_.limit; }
   Held held() { return limiter_.hold_count() > 0 ? limiter_.sides_->HeldBy(key_, now_us()) : Held(); }
   bool HasEntry() { return limiter_.keys_.Find(key_) != nullptr; }
   // No sweep would free its entry.
-  bool IsInUse() { return Charged() > 0 || held().count > 0; }
+  bool IsInUse() { return Charged() > 0 || held().count > 0 || BannedMs() > 0; }
   IdHash HashOf(std::string_view id) const { return IdHash::Of(key_.bytes, id, static_cast<uint64_t>(IdSeed())); }
   const SideTable::Receipt* FindReceipt(const IdHash& id);
   std::optional<int64_t> FindHold(const IdHash& id);
@@ -49,6 +60,8 @@ class Account {
   // Both return the units that they have moved: usage stays within 0 and 2^63-1.
   int64_t Charge(int64_t units);
   int64_t Refund(int64_t units, int64_t age_ms);
+  // The key is free, and the policy has bans. Returns the ban's length, or 0 if there is no room to record it.
+  int64_t StartBan();
   // A receipt's id is in the record too.
   void Record(const SideRecord& record);
   void Count(int64_t Totals::* total, int64_t units) { limiter_.counters_.Add(total, units, operation_); }
@@ -68,19 +81,17 @@ class Account {
   template <Gauge G>
   void AddUnits(const G& gauge, Entry* entry, int64_t units);
   [[gnu::noinline]] OrFailure<Decision> CheckAsRequest(int64_t cost);
-  int64_t Charged();
+  [[gnu::noinline]] int64_t WaitInsteadOfNever();
   Failure FindLackOfRoom(size_t pending) const;
   int64_t IdSeed() const;
 
   const Policy& policy() const { return limiter_.policy(); }
-  int64_t limit() const { return own_ != nullptr ? own_->limit : policy().limit; }
   KeyLog log() const { return {operation_.changes, limiter_.id_, key_.bytes}; }
 
   Limiter& limiter_;
   Key key_;
   const Operation& operation_;
-  // Null unless the key has a limit of its own.
-  const Override* own_;
+  KeyLimit own_;
 };
 
 }  // namespace hotkv

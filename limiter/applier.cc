@@ -36,16 +36,15 @@ std::span<PendingChange> ReadGroup(SegmentReader& reader, const Applier::Targets
 void Applier::LoadDefinition(Definition definition) {
   HOTKV_ASSERT(definition.policy.algorithm == limiter_.policy().algorithm);
   const bool new_policy = definition.policy != limiter_.policy();
-  limiter_.meter_ =
-      Meter(std::move(definition.policy), {definition.anchor, definition.floor_ms, limiter_.tally().period});
+  limiter_.meter_ = Meter(std::move(definition.policy),
+                          {definition.anchor, definition.floor_ms, limiter_.tally().period, definition.first_kept});
+  limiter_.limits_.Load(definition.plan_anchors, std::move(definition.former_policies));
   limiter_.memory_.Replace(limiter_.name_.size(), definition.name.size());
   limiter_.name_ = std::move(definition.name);
   limiter_.declared_ = definition.declared;
   limiter_.id_seed_ = definition.id_seed;
-  if (!new_policy) return;
-  limiter_.keys_.ExpectEarlierDeaths();
-  // An override's rate is not stored, so it has to be the one that a later load derives from this policy.
-  for (const auto& [key, own] : limiter_.overrides()) SetOverride(limiter_.Hash(key), {own.limit, own.drain.anchor()});
+  limiter_.ban_epoch_ = definition.ban_epoch;
+  if (new_policy) limiter_.ExpectEarlierDeaths();
 }
 
 void Applier::LoadTally(const Tally& tally) {
@@ -53,7 +52,7 @@ void Applier::LoadTally(const Tally& tally) {
   Odometer odometer = limiter_.meter_.odometer();
   if (std::exchange(odometer.period, tally.period) == tally.period) return;
   limiter_.meter_ = Meter(limiter_.policy(), odometer);
-  limiter_.keys_.ExpectEarlierDeaths();
+  limiter_.ExpectEarlierDeaths();
 }
 
 bool Applier::LoadTally(std::string_view bytes) {
@@ -65,14 +64,8 @@ bool Applier::LoadTally(std::string_view bytes) {
 bool Applier::LoadOverride(std::string_view key, std::string_view bytes) {
   const std::optional<OverrideRecord> record = DecodeOverride(bytes);
   if (!record || key.size() > kMaxKeyBytes) return false;
-  SetOverride(limiter_.Hash(key), *record);
+  limiter_.limits_.overrides().Set(limiter_.Hash(key), *record);
   return true;
-}
-
-void Applier::SetOverride(const Key& key, const OverrideRecord& record) {
-  const bool has_drain = limiter_.meter_.drain() != nullptr;
-  limiter_.overrides_.Set(key,
-                          {record.limit, has_drain ? Drain(limiter_.policy(), record.limit, record.anchor) : Drain()});
 }
 
 bool Applier::LoadPage(std::string_view page, uint64_t first_hash, uint64_t last_hash) {
@@ -106,10 +99,20 @@ bool Applier::Replay(std::string_view segment, const Targets& targets) {
   return reader.ok();
 }
 
-bool Applier::Apply(const Key& key, KeyState& state, Copy /*copy*/) {
+bool Applier::Apply(const Key& key, KeyState& state, Copy copy) {
   if (!limiter_.meter_.CanHold(state)) return false;
+  if (limiter_.policy().keep) KeepClosedUsage(key, state, copy);
   limiter_.PutState(key, std::move(state));
   return true;
+}
+
+void Applier::KeepClosedUsage(const Key& key, const KeyState& next, Copy copy) {
+  const Entry* entry = limiter_.keys_.Find(key);
+  if (entry != nullptr && entry->value.high() < next.high()) limiter_.KeepIfClosed(key, entry->value);
+  // By its own clock, such a copy may already have closed the period that this change was made in.
+  if (copy == Copy::kSelfExpiring && limiter_.sides_) {
+    limiter_.sides_->closed_periods().Set(key, {.period = limiter_.kept_periods().current, .units = 0});
+  }
 }
 
 bool Applier::Apply(const Key& key, const Step& step, Copy copy) {

@@ -13,12 +13,12 @@ class Applier {
  public:
   explicit Applier(Limiter& limiter) : limiter_(limiter) {}
 
-  // It has the limiter's algorithm. Overrides that it has changed are loaded after it.
+  // It has the limiter's algorithm.
   void LoadDefinition(Definition definition);
   void LoadTally(const Tally& tally);
   [[nodiscard]] bool LoadTally(std::string_view bytes);
   [[nodiscard]] bool LoadOverride(std::string_view key, std::string_view bytes);
-  void RemoveOverride(std::string_view key) { limiter_.overrides_.Remove(limiter_.Hash(key)); }
+  void RemoveOverride(std::string_view key) { limiter_.limits_.overrides().Remove(limiter_.Hash(key)); }
   [[nodiscard]] bool LoadSideRecord(const Key& key, const SideRecord& record) {
     return Apply(key, record, Copy::kExact);
   }
@@ -39,7 +39,7 @@ class Applier {
   bool Apply(const Key& key, KeyState& state, Copy copy);
   bool Apply(const Key& key, const Step& step, Copy copy);
   bool Apply(const Key& key, const SideRecord& record, Copy copy);
-  void SetOverride(const Key& key, const OverrideRecord& record);
+  void KeepClosedUsage(const Key& key, const KeyState& next, Copy copy);
 
   Limiter& limiter_;
 };

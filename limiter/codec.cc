@@ -50,39 +50,104 @@ uint64_t ReadWord(ByteReader& in, size_t size) {
   return word;
 }
 
-constexpr std::string_view kIdSeedName = "id_seed";
-
-// What format 1 had no place for: pairs of a name and a text, for the fields that are set.
-void AppendLaterFields(ByteBuffer& out, const Definition& definition) {
-  for (const PolicyField& field : PolicyFields().subspan(kOriginalPolicyFields)) {
-    if (const std::optional<std::string> text = field.Text(definition.policy)) {
-      out.AppendSized(field.name);
-      out.AppendSized(*text);
-    }
-  }
-  if (definition.id_seed == 0) return;
-  out.AppendSized(kIdSeedName);
-  out.AppendSized(std::to_string(definition.id_seed));
-}
-
-bool ReadLaterFields(std::string_view bytes, Definition& definition) {
-  const std::span<const PolicyField> fields = PolicyFields().subspan(kOriginalPolicyFields);
-  for (ByteReader in(bytes); !in.empty();) {
-    const std::string_view name = in.Sized();
-    const std::string_view text = in.Sized();
-    const auto field = std::ranges::find(fields, name, &PolicyField::name);
-    if (field != fields.end() && !field->Read(text, definition.policy)) return false;
-    if (name == kIdSeedName) definition.id_seed = ParseInteger(text).value_or(0);
-  }
-  // This refuses unknown and repeated names, and any other way to write a value.
-  ByteBuffer expected;
-  AppendLaterFields(expected, definition);
-  return expected.view() == bytes && definition.id_seed >= 0;
-}
+// What each kind of side record has, in the order in which it is written.
+struct SideFields {
+  bool id = false;
+  bool units = false;
+  bool until = false;
+  bool turn = false;
+  bool era = false;
+  bool plan = false;
+};
+constexpr auto kSideFields = std::to_array<SideFields>({
+    {},                                                         // No kind is 0.
+    {.units = true, .until = true, .turn = true},               // kReceipt
+    {.id = true, .units = true, .until = true},                 // kHold
+    {.id = true},                                               // kEndOfHold
+    {},                                                         // kEndOfAllHolds
+    {.units = true, .until = true, .turn = true, .era = true},  // kBan
+    {},                                                         // kEndOfBans
+    {.units = true, .era = true},                               // kClosedUsage
+    {.plan = true},                                             // kAssignment
+});
 
 template <typename Value>
 std::optional<Value> IfFinished(const ByteReader& in, Value value) {
   return in.finished() ? std::optional(std::move(value)) : std::nullopt;
+}
+
+// What format 1 had no place for is written as pairs of a name and a value, and left out if it is not set.
+void AppendPair(ByteBuffer& out, std::string_view name, std::string_view value) {
+  if (value.empty()) return;
+  out.AppendSized(name);
+  out.AppendSized(value);
+}
+
+void AppendPolicyPairs(ByteBuffer& out, const Policy& policy, std::span<const PolicyField> fields) {
+  for (const PolicyField& field : fields) AppendPair(out, field.name, field.Text(policy).value_or(""));
+}
+
+// True also if no field has this name.
+bool ReadPolicyPair(std::string_view name, std::string_view text, Policy& policy) {
+  const auto field = std::ranges::find(PolicyFields(), name, &PolicyField::name);
+  return field == PolicyFields().end() || field->Read(text, policy);
+}
+
+constexpr std::string_view kPlanAnchorsName = "plan_anchors";
+constexpr std::string_view kFormerPolicyName = "former_policy";
+constexpr auto kNumberPairs =
+    std::to_array<std::pair<std::string_view, int64_t Definition::*>>({{"id_seed", &Definition::id_seed},
+                                                                       {"first_kept", &Definition::first_kept},
+                                                                       {"ban_epoch", &Definition::ban_epoch}});
+
+void AppendLaterFields(ByteBuffer& out, const Definition& definition) {
+  AppendPolicyPairs(out, definition.policy, PolicyFields().subspan(kOriginalPolicyFields));
+  for (const auto& [name, member] : kNumberPairs) {
+    if (definition.*member > 0) AppendPair(out, name, std::to_string(definition.*member));
+  }
+  ByteBuffer value;
+  for (const Anchor& anchor : definition.plan_anchors) AppendAnchor(value, anchor);
+  AppendPair(out, kPlanAnchorsName, value.view());
+  for (const FormerPolicy& former : definition.former_policies) {
+    value.Clear();
+    AppendCount(value, former.until_us);
+    AppendPolicyPairs(value, former.policy, PolicyFields());
+    AppendPair(out, kFormerPolicyName, value.view());
+  }
+}
+
+bool ReadFormerPolicy(ByteReader in, Definition& definition) {
+  FormerPolicy& former = definition.former_policies.emplace_back();
+  former.until_us = in.AtMost(kMaxTimeMs * 1000);
+  while (!in.empty()) {
+    const std::string_view name = in.Sized();
+    if (!ReadPolicyPair(name, in.Sized(), former.policy)) return false;
+  }
+  return former.policy.algorithm == definition.policy.algorithm && !FindFaultBesideZone(former.policy);
+}
+
+bool ReadLaterField(std::string_view name, std::string_view value, Definition& definition) {
+  if (name == kFormerPolicyName) return ReadFormerPolicy(ByteReader(value), definition);
+  if (name == kPlanAnchorsName) {
+    ByteReader in(value);
+    while (!in.empty()) definition.plan_anchors.push_back(ReadAnchor(in));
+    return in.ok();
+  }
+  for (const auto& [number_name, member] : kNumberPairs) {
+    if (name == number_name) definition.*member = ParseInteger(value).value_or(0);
+  }
+  return ReadPolicyPair(name, value, definition.policy);
+}
+
+bool ReadLaterFields(std::string_view bytes, Definition& definition) {
+  for (ByteReader in(bytes); !in.empty();) {
+    const std::string_view name = in.Sized();
+    if (!ReadLaterField(name, in.Sized(), definition)) return false;
+  }
+  // This refuses unknown and repeated names, and any other way to write a value.
+  ByteBuffer expected;
+  AppendLaterFields(expected, definition);
+  return expected.view() == bytes && definition.ban_epoch < kMaxTimeMs;
 }
 
 }  // namespace
@@ -113,7 +178,7 @@ std::optional<Definition> DecodeDefinition(std::string_view bytes) {
   policy.algorithm = static_cast<Algorithm>(in.AtMost(std::ssize(AllAlgorithms()) - 1));
   policy.limit = in.AtMost(kMaxInteger);
   policy.window_ms = in.AtMost(kMaxWindowMs);
-  policy.calendar = static_cast<CalendarUnit>(in.AtMost(static_cast<int64_t>(CalendarUnit::kMonth)));
+  policy.calendar = static_cast<CalendarUnit>(in.AtMost(static_cast<int64_t>(CalendarUnit::kYear)));
   policy.time_zone = in.Sized();
   const Uint128 nanos = ReadWide(in);
   policy.rate = Rate::FromNanos(nanos);
@@ -161,12 +226,17 @@ std::string Encode(const OverrideRecord& record) {
   ByteBuffer out;
   AppendCount(out, record.limit);
   AppendAnchor(out, record.anchor);
+  if (record.until_us != 0) AppendCount(out, record.until_us);
   return std::string(out.view());
 }
 
 std::optional<OverrideRecord> DecodeOverride(std::string_view bytes) {
   ByteReader in(bytes);
-  const OverrideRecord record = {.limit = in.AtMost(kMaxInteger), .anchor = ReadAnchor(in)};
+  OverrideRecord record = {.limit = in.AtMost(kMaxInteger), .anchor = ReadAnchor(in)};
+  if (!in.empty()) {
+    record.until_us = in.AtMost(kMaxTimeMs * 1000);
+    if (record.until_us == 0) in.Fail();
+  }
   return IfFinished(in, record);
 }
 
@@ -180,28 +250,29 @@ void AppendLogState(ByteBuffer& out, const KeyState& state) {
 }
 
 void AppendSideRecord(ByteBuffer& out, const SideRecord& record) {
-  using enum SideRecord::Kind;
   const std::array head = {kSideTag, static_cast<char>(record.kind)};
   out.Append({head.data(), head.size()});
-  if (record.kind == kHold || record.kind == kEndOfHold) out.Append(record.id.view());
-  if (record.kind != kHold && record.kind != kReceipt) return;
-  out.AppendSigned(record.units);
-  AppendCount(out, record.until_us);
-  if (record.kind == kReceipt) AppendCount(out, record.turn_us);
+  const SideFields& fields = kSideFields.at(static_cast<size_t>(record.kind));
+  if (fields.id) out.Append(record.id.view());
+  if (fields.units) out.AppendSigned(record.units);
+  if (fields.until) AppendCount(out, record.until_us);
+  if (fields.turn) AppendCount(out, record.turn_us);
+  if (fields.era) AppendCount(out, record.era);
+  if (fields.plan) out.AppendSized(record.plan);
 }
 
 SideRecord ReadSideRecord(ByteReader& in) {
   using enum SideRecord::Kind;
-  SideRecord record = {.kind = static_cast<SideRecord::Kind>(in.AtMost(static_cast<int64_t>(kEndOfAllHolds)))};
-  if (record.kind < kReceipt) in.Fail();
-  if (record.kind == kHold || record.kind == kEndOfHold) {
-    if (const std::string_view id = in.Bytes(IdHash::kBytes); in.ok()) record.id = IdHash(id);
-  }
-  if (record.kind != kHold && record.kind != kReceipt) return record;
-  record.units = in.Signed();
-  record.until_us = in.AtMost(kMaxTimeMs * 1000);
-  if (record.kind == kReceipt) record.turn_us = in.AtMost(record.until_us);
-  if (record.kind == kHold && record.units < 0) in.Fail();
+  SideRecord record = {.kind = static_cast<SideRecord::Kind>(in.AtMost(std::ssize(kSideFields) - 1))};
+  const SideFields& fields = kSideFields.at(static_cast<size_t>(record.kind));
+  if (const std::string_view id = in.Bytes(fields.id ? IdHash::kBytes : 0); !id.empty()) record.id = IdHash(id);
+  if (fields.units) record.units = in.Signed();
+  if (fields.until) record.until_us = in.AtMost(kMaxTimeMs * 1000);
+  if (fields.turn) record.turn_us = in.AtMost(record.until_us);
+  if (fields.era) record.era = in.AtMost(kMaxTimeMs);
+  if (fields.plan) record.plan = in.Sized();
+  const bool has_bad_plan = !record.plan.empty() && !IsPlanName(record.plan);
+  if (record.kind < kReceipt || (record.kind != kReceipt && record.units < 0) || has_bad_plan) in.Fail();
   return record;
 }
 

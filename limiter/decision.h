@@ -1,8 +1,12 @@
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 
 namespace hotkv {
+
+// The retry_after_ms of a long decision whose request can never fit.
+inline constexpr int64_t kNeverFits = -1;
 
 // docs/commands.md defines each field.
 struct Decision {
@@ -18,11 +22,15 @@ struct Decision {
     retry_after_ms = 0;
   }
 
+  // What a ban makes of it, with this much of the ban left.
+  void Ban(int64_t banned_ms) {
+    allowed = false;
+    remaining = 0;
+    if (retry_after_ms != kNeverFits) retry_after_ms = std::max(retry_after_ms, banned_ms);
+  }
+
   bool operator==(const Decision&) const = default;
 };
-
-// The retry_after_ms of a long decision whose request can never fit.
-inline constexpr int64_t kNeverFits = -1;
 
 struct LongDecision : Decision {
   int64_t next_ms = 0;

@@ -2,7 +2,9 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <string>
+#include <vector>
 
 #include "limiter/algorithms/odometer.h"
 #include "limiter/policy.h"
@@ -11,6 +13,14 @@ namespace hotkv {
 
 // Never reused, so what a dropped limiter left behind cannot reach a new one of the same name. The first is 1.
 using LimiterId = uint64_t;
+
+// A policy that a bucket had until this steady time.
+struct FormerPolicy {
+  Policy policy;
+  int64_t until_us = 0;
+
+  bool operator==(const FormerPolicy&) const = default;
+};
 
 // What seldom changes.
 struct Definition {
@@ -23,6 +33,14 @@ struct Definition {
   bool declared = false;
   // For IdHash, and above 0 once the limiter has kept one. Unlike the seed of its tables, every copy has the same.
   int64_t id_seed = 0;
+  // Also a part of the Odometer.
+  int64_t first_kept = 0;
+  // How often a DEFINE has lifted all bans. A ban counts only while this is what it was at its start.
+  int64_t ban_epoch = 0;
+  // Those of the plans' odometers, in the order of policy.plans. One that is missing is zero.
+  std::vector<Anchor> plan_anchors{};
+  // Oldest first. They are kept while the anchor of an override may lie in their time.
+  std::vector<FormerPolicy> former_policies{};
 
   bool operator==(const Definition&) const = default;
 };
@@ -50,7 +68,14 @@ struct Tally {
 struct OverrideRecord {
   int64_t limit = 0;
   Anchor anchor{};
+  // In steady time; 0 if it has no end.
+  int64_t until_us = 0;
 
+  bool HasEnded(int64_t now_us) const { return until_us != 0 && now_us >= until_us; }
+  // What is left of its time, rounded up; empty if it has no end.
+  std::optional<int64_t> TtlMs(int64_t now_us) const {
+    return until_us != 0 ? std::optional(DivideRoundingUp<int64_t>(until_us - now_us, 1000)) : std::nullopt;
+  }
   bool operator==(const OverrideRecord&) const = default;
 };
 

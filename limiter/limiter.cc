@@ -3,26 +3,31 @@
 #include <algorithm>
 #include <utility>
 
-#include "limiter/account.h"
 #include "limiter/codec.h"
+#include "limiter/limit_editor.h"
+#include "limiter/text.h"
 
 namespace hotkv {
 
 Limiter::Limiter(LimiterId id, Definition definition, uint64_t seed, MemoryBudget& budget)
     : memory_(budget),
       id_(id),
-      meter_(std::move(definition.policy), {.anchor = definition.anchor, .floor_ms = definition.floor_ms}),
+      meter_(std::move(definition.policy),
+             {.anchor = definition.anchor, .floor_ms = definition.floor_ms, .first_kept = definition.first_kept}),
       keys_(seed, memory_),
-      overrides_(seed, memory_),
+      limits_(meter_, seed, memory_),
       counters_(id, memory_),
       name_(std::move(definition.name)),
       declared_(definition.declared),
-      id_seed_(definition.id_seed) {
+      id_seed_(definition.id_seed),
+      ban_epoch_(definition.ban_epoch) {
+  limits_.Load(definition.plan_anchors, std::move(definition.former_policies));
   memory_.Replace(0, sizeof(Limiter) + name_.size());
 }
 
 std::unique_ptr<Limiter> Limiter::Create(LimiterId id, Definition definition, uint64_t seed, MemoryBudget& budget,
                                          const Operation& operation) {
+  definition.plan_anchors.assign(definition.policy.plans.size(), {.time_us = operation.now.steady_us});
   auto limiter = std::make_unique<Limiter>(id, std::move(definition), seed, budget);
   limiter->meter_ = Meter(limiter->policy(), Meter::Start(limiter->policy(), operation.now));
   limiter->LogDefinition(operation);
@@ -36,65 +41,59 @@ Definition Limiter::definition() const {
           .anchor = odometer.anchor,
           .floor_ms = odometer.floor_ms,
           .declared = declared_,
-          .id_seed = id_seed_};
+          .id_seed = id_seed_,
+          .first_kept = odometer.first_kept,
+          .ban_epoch = ban_epoch_,
+          .plan_anchors = limits_.plans().AnchorsOf(policy()),
+          .former_policies = limits_.former_policies()};
+}
+
+std::optional<std::string> Limiter::FindConflict(const Policy& policy, const Operation& operation) {
+  const Policy& old = meter_.policy();
+  if (policy.algorithm != old.algorithm) return "cannot change algo: drop the limiter first";
+  for (const Plan& plan : old.plans) {
+    if (policy.FindPlan(plan.name) == nullptr && limits_.plans().CountKeysOn(plan.name) > 0) {
+      return "plan is in use " + Quoted(plan.name);
+    }
+  }
+  if (policy.keep == 0 || (policy.keep && policy.HasSamePeriods(old)) || !HasClosedUsage(operation))
+    return std::nullopt;
+  if (policy.keep) return "closed periods have keys, so the window and zone cannot change: KEEP 0 throws them away";
+  return "closed periods have keys: give KEEP " + std::to_string(old.keep.value_or(0)) +
+         " to keep them, or KEEP 0 to throw them away";
 }
 
 void Limiter::Define(Policy policy, bool declared, const Operation& operation) {
   WindowMs(operation);  // A period that has ended does so under the old policy.
-  const Policy& old = meter_.policy();
-  const bool new_rate = policy.limit != old.limit || policy.window_ms != old.window_ms || policy.rate != old.rate;
-  if (new_rate && meter_.drain() != nullptr) {
-    for (const auto& [key, own] : overrides()) {
-      StoreOverride(Hash(key), {own.limit, own.drain.Changed(policy, own.limit, operation.now.steady_us)}, operation);
-    }
-  }
-  if (policy != old) keys_.ExpectEarlierDeaths();
+  if (policy != meter_.policy()) ExpectEarlierDeaths();
+  if (policy.ban_ms.empty() && !meter_.policy().ban_ms.empty()) ++ban_epoch_;
+  const size_t former_policies = limits_.former_policies().size();
+  limits_.Define(policy, operation.now.steady_us);
   meter_.Define(std::move(policy), operation.now);
   declared_ = declared;
   LogDefinition(operation);
-}
-
-Failure Limiter::SetOverride(const Key& key, std::optional<int64_t> limit, const Operation& operation) {
-  const Override* old = overrides_.Find(key);
-  if (old == nullptr && !limit) return Failure::kNone;
-  if (old == nullptr && !memory_.HasRoomForKey()) return Failure::kMemory;
-
-  // Where there is a drain, the key moves to another odometer, and takes its usage along.
-  const Drain* drain = meter_.drain();
-  const Usage usage = drain != nullptr ? Account(*this, key, operation).Export() : Usage();
-  if (!limit) {
-    overrides_.Remove(key);
-    operation.changes.Add({.kind = DefinitionChange::Kind::kRemoveOverride, .id = id_, .key = std::string(key.bytes)});
-  } else if (drain != nullptr) {
-    const Drain& until_now = old != nullptr ? old->drain : *drain;
-    StoreOverride(key, {*limit, until_now.Changed(policy(), *limit, operation.now.steady_us)}, operation);
-  } else {
-    StoreOverride(key, {*limit}, operation);
-  }
-  // Even for an idle key: a stored mark that the old odometer had passed may lie ahead of the new one.
-  if (drain != nullptr) Account(*this, key, operation).Import(usage);
-  return Failure::kNone;
+  // So a stream of DEFINEs cannot pile up former policies faster than they are forgotten.
+  if (former_policies > 0) LimitEditor(*this, operation).Tidy();
 }
 
 void Limiter::LogAllButKeys(const Operation& operation) {
   LogDefinition(operation);
-  for (const auto& [key, own] : overrides()) StoreOverride(Hash(key), own, operation);
+  LimitEditor(*this, operation).LogAllOverrides();
 }
 
 uint64_t Limiter::PageEnd(uint64_t first_hash) const {
-  return std::min(keys_.ShardEnd(first_hash), sides_ ? sides_->RangeEnd(first_hash) : kLastHash);
+  return std::min({keys_.ShardEnd(first_hash), limits_.plans().assignments().ShardEnd(first_hash),
+                   sides_ ? sides_->RangeEnd(first_hash) : kLastHash});
 }
 
 size_t Limiter::EncodePage(uint64_t first_hash, ByteBuffer& page) const {
-  const uint64_t last_hash = PageEnd(first_hash);
   size_t count = 0;
   const auto add_key = [&](const Entry& entry) {
     if (!entry.value.empty()) AppendPageEntry(page, entry.key.view(), entry.value);
     ++count;
   };
-  keys_.VisitShard(first_hash, add_key, last_hash);
-  if (!sides_) return count;
-  sides_->Visit(first_hash, last_hash, [&](std::string_view key, const SideRecord& record) {
+  keys_.VisitShard(first_hash, add_key, PageEnd(first_hash));
+  VisitSideRecords(first_hash, [&](std::string_view key, const SideRecord& record) {
     page.AppendSized(key);
     AppendSideRecord(page, record);
     ++count;
@@ -102,30 +101,65 @@ size_t Limiter::EncodePage(uint64_t first_hash, ByteBuffer& page) const {
   return count;
 }
 
+void Limiter::VisitSideRecords(uint64_t first_hash, const SideVisitor& visit) const {
+  const uint64_t last_hash = PageEnd(first_hash);
+  limits_.plans().Visit(first_hash, last_hash, visit);
+  if (sides_) sides_->Visit(first_hash, last_hash, visit);
+}
+
 int64_t Limiter::WindowMs(const Operation& operation) {
   return WithGauge(nullptr, operation, [](const auto& gauge) { return gauge.window_ms(); });
 }
 
-std::optional<int64_t> Limiter::OverrideOf(const Key& key) {
-  const Override* own = overrides_.Find(key);
-  return own != nullptr ? std::optional(own->limit) : std::nullopt;
+const OverrideRecord* Limiter::OverrideOf(const Key& key, int64_t now_us) {
+  const OverrideRecord* own = limits_.overrides().Find(key);
+  return own != nullptr && !own->HasEnded(now_us) ? own : nullptr;
+}
+
+std::string_view Limiter::PlanOf(const Key& key) {
+  const Plans::Named* plan = limits_.plans().Find(key);
+  return plan != nullptr ? std::string_view(plan->first) : "";
+}
+
+bool Limiter::HasClosedUsage(const Operation& operation) {
+  WindowMs(operation);
+  const KeptPeriods kept = kept_periods();
+  if (kept.first >= kept.current) return false;
+  bool found = sides_ && sides_->closed_periods().size() > 0 && sides_->closed_periods().newest_period() >= kept.first;
+  for (Uint128 hash = 0; !found && hash < kAllHashes; hash = Uint128{keys_.ShardEnd(static_cast<uint64_t>(hash))} + 1) {
+    keys_.VisitShard(static_cast<uint64_t>(hash),
+                     [&](const Entry& entry) { found |= !entry.value.empty() && kept.Contains(entry.value.high()); });
+  }
+  return found;
+}
+
+SideHorizon Limiter::HorizonAt(const Operation& operation) {
+  WindowMs(operation);
+  return {operation.now.steady_us, ban_epoch_, kept_periods().first};
 }
 
 void Limiter::OnOdometerMoved(const Operation& operation) {
-  keys_.ExpectEarlierDeaths();
+  ExpectEarlierDeaths();
   counters_.MarkUnsaved(operation);
+}
+
+void Limiter::ExpectEarlierDeaths() {
+  keys_.ExpectEarlierDeaths();
+  if (sides_) sides_->ExpectEarlierLapses();
 }
 
 void Limiter::EraseIfEmpty(const Key& key) {
   Entry* entry = keys_.Find(key);
-  if (entry != nullptr && entry->value.empty() && !HasHolds(key)) keys_.Erase(key, *entry);
+  if (entry != nullptr && entry->value.empty() && !HasHolds(key) && FindBan(key) == nullptr) keys_.Erase(key, *entry);
 }
 
 void Limiter::ApplySideRecord(const Key& key, const SideRecord& record) {
+  using enum SideRecord::Kind;
+  if (record.kind == kAssignment) return limits_.plans().Assign(key, record.plan);
   if (!sides_) sides_ = std::make_unique<SideTable>(keys_.seed(), memory_);
   sides_->Apply(key, record);
-  if (record.kind == SideRecord::Kind::kReceipt) return;
-  if (record.kind != SideRecord::Kind::kHold) {
+  if (record.kind == kReceipt || record.kind == kClosedUsage) return;
+  if (record.kind != kHold && record.kind != kBan) {
     EraseIfEmpty(key);
   } else if (keys_.Find(key) == nullptr) {
     keys_.Insert(key);
@@ -133,18 +167,21 @@ void Limiter::ApplySideRecord(const Key& key, const SideRecord& record) {
   keys_.ExpectEarlierDeath(key.hash);
 }
 
+const Bans::Ban* Limiter::FindBan(const Key& key) {
+  const Bans::Ban* ban = sides_ ? sides_->bans().Find(key) : nullptr;
+  return ban != nullptr && ban->epoch == ban_epoch_ ? ban : nullptr;
+}
+
+void Limiter::KeepIfClosed(const Key& key, const KeyState& state) {
+  if (state.empty() || !kept_periods().Contains(state.high())) return;
+  ApplySideRecord(key, {.kind = SideRecord::Kind::kClosedUsage,
+                        .units = Saturate(state.low()),
+                        .era = static_cast<int64_t>(state.high())});
+}
+
 void Limiter::LogDefinition(const Operation& operation) {
   operation.changes.Add({.kind = DefinitionChange::Kind::kDefine, .id = id_, .value = Encode(definition())});
   counters_.MarkUnsaved(operation);
-}
-
-void Limiter::StoreOverride(const Key& key, const Override& own, const Operation& operation) {
-  overrides_.Set(key, own);
-  const OverrideRecord record = {.limit = own.limit, .anchor = own.drain.anchor()};
-  operation.changes.Add({.kind = DefinitionChange::Kind::kSetOverride,
-                         .id = id_,
-                         .key = std::string(key.bytes),
-                         .value = Encode(record)});
 }
 
 }  // namespace hotkv

@@ -9,8 +9,8 @@
 #include "limiter/decision.h"
 #include "limiter/definition.h"
 #include "limiter/keys/key_table.h"
+#include "limiter/limits/key_limits.h"
 #include "limiter/meter.h"
-#include "limiter/overrides.h"
 #include "limiter/side/side_table.h"
 
 namespace hotkv {
@@ -19,7 +19,8 @@ namespace hotkv {
 // I/O, reads no clock, and belongs to one thread at a time. Steady time never goes back from one call to the next. Keys
 // are within kMaxKeyBytes, and costs are at least 0.
 //
-// Account decides on one key and changes it, Applier loads a limiter from a copy, and Sweeper frees what has run out.
+// Account decides on one key and changes it, LimitEditor changes its limit, KeySearch lists keys, Applier loads a
+// limiter from a copy, and Sweeper frees what has run out.
 class Limiter {
  public:
   // The policy has passed FindFault, apart from its zone. The budget outlives the limiter.
@@ -33,20 +34,28 @@ class Limiter {
     if (stage < KeyTable::kFirstLogStage || meter_.facts().keeps_charges) keys_.Prefetch(hash, stage);
   }
 
-  // The policy has passed FindFault, and has this limiter's algorithm.
+  // Why it cannot take this policy without losing something, as a phrase for a user; empty if it can.
+  std::optional<std::string> FindConflict(const Policy& policy, const Operation& operation);
+  // The policy has passed FindFault and FindConflict.
   void Define(Policy policy, bool declared, const Operation& operation);
-  // No limit takes the override away.
-  [[nodiscard]] Failure SetOverride(const Key& key, std::optional<int64_t> limit, const Operation& operation);
   // Logs all that pages do not hold, for a copy that starts empty.
   void LogAllButKeys(const Operation& operation);
   // The last hash of a page that starts at this one.
   uint64_t PageEnd(uint64_t first_hash) const;
   // Appends that page's keys and side records, and returns how many they are.
   size_t EncodePage(uint64_t first_hash, ByteBuffer& page) const;
+  // Visits the side records of that page, assignments included. Some may have lapsed.
+  void VisitSideRecords(uint64_t first_hash, const SideVisitor& visit) const;
 
   // The policy's window, or the length of the current period.
   [[gnu::noinline]] int64_t WindowMs(const Operation& operation);
-  std::optional<int64_t> OverrideOf(const Key& key);
+  // Null unless the key has one that has not ended.
+  const OverrideRecord* OverrideOf(const Key& key, int64_t now_us);
+  // Empty if the key is on no plan.
+  std::string_view PlanOf(const Key& key);
+  // Whether any key has usage in a closed period that is kept.
+  bool HasClosedUsage(const Operation& operation);
+  SideHorizon HorizonAt(const Operation& operation);
   std::vector<DeniedKey> Top(size_t count, Now now) { return counters_.Top(count, now); }
 
   LimiterId id() const { return id_; }
@@ -54,7 +63,11 @@ class Limiter {
   const Policy& policy() const { return meter_.policy(); }
   Definition definition() const;
   Tally tally() const { return {counters_.totals(), meter_.odometer().period}; }
-  const Overrides::Map& overrides() const { return overrides_.map(); }
+  bool declared() const { return declared_; }
+  // Includes those that have ended since they were last tidied.
+  const Overrides::Map& overrides() const { return limits_.overrides().map(); }
+  const KeyLimits& limits() const { return limits_; }
+  KeptPeriods kept_periods() const { return KeptPeriods::Of(meter_.odometer(), policy().keep.value_or(0)); }
   // Includes keys that have run out since the last sweep.
   const KeyTable& keys() const { return keys_; }
   // Null while it has no side records, so that they cost one test where they are not used.
@@ -62,37 +75,49 @@ class Limiter {
   size_t hold_count() const { return sides_ ? sides_->hold_count() : 0; }
   size_t receipt_count() const { return sides_ ? sides_->receipt_count() : 0; }
   // Keys and side records.
-  size_t entry_count() const { return keys_.size() + hold_count() + receipt_count(); }
+  size_t entry_count() const {
+    return keys_.size() + (sides_ ? sides_->size() : 0) + limits_.plans().assignments().size();
+  }
   size_t memory_bytes() const { return memory_.bytes(); }
 
  private:
   friend class Account;
   friend class Applier;
+  friend class KeySearch;
+  friend class LimitEditor;
   friend class Sweeper;
 
-  // Calls `use` with the algorithm at this moment, as it applies to a key with this override, which may be null.
+  // Calls `use` with the algorithm at this moment, as it applies to a key with this drain of its own, which may be
+  // null.
   template <typename Use>
-  auto WithGauge(const Override* own, const Operation& operation, Use use) {
+  auto WithGauge(const Drain* own, const Operation& operation, Use use) {
     return meter_.Visit([&](auto& algorithm) {
       if (algorithm.Advance(policy(), operation.now)) OnOdometerMoved(operation);
-      return use(algorithm.At(policy(), own != nullptr ? &own->drain : nullptr, operation.now));
+      return use(algorithm.At(policy(), own, operation.now));
     });
   }
   [[gnu::noinline]] void OnOdometerMoved(const Operation& operation);
-  // A key with holds has an entry, even with nothing charged. That is how it counts as tracked. These three keep it so.
-  void PutState(const Key& key, KeyState state) { keys_.Put(key, std::move(state), HasHolds(key)); }
+  void ExpectEarlierDeaths();
+  // A key with holds or a ban has an entry, even with nothing charged. That is how it counts as tracked. These three
+  // keep it so.
+  void PutState(const Key& key, KeyState state) {
+    keys_.Put(key, std::move(state), HasHolds(key) || FindBan(key) != nullptr);
+  }
   void EraseIfEmpty(const Key& key);
   void ApplySideRecord(const Key& key, const SideRecord& record);
   bool HasHolds(const Key& key) { return hold_count() > 0 && sides_->NextLapseUs(key).has_value(); }
+  // Null if the key has none, or it was lifted. It may have ended.
+  const Bans::Ban* FindBan(const Key& key);
+  // Comes before a fixed window's state is replaced or freed. It is not logged, since a copy does the same.
+  [[gnu::noinline]] void KeepIfClosed(const Key& key, const KeyState& state);
   void LogDefinition(const Operation& operation);
-  void StoreOverride(const Key& key, const Override& own, const Operation& operation);
 
   // First, since the other parts report to it until they are destroyed.
   MemoryMeter memory_;
   LimiterId id_;
   Meter meter_;
   KeyTable keys_;
-  Overrides overrides_;
+  KeyLimits limits_;
   std::unique_ptr<SideTable> sides_;
   Counters counters_;
   // No search for room sweeps before this steady time.
@@ -100,6 +125,7 @@ class Limiter {
   std::string name_;
   bool declared_;
   int64_t id_seed_;
+  int64_t ban_epoch_;
 };
 
 }  // namespace hotkv

@@ -28,6 +28,7 @@ void Meter::Define(Policy policy, Now now) {
   HOTKV_ASSERT(policy.algorithm == policy_.algorithm);
   Visit([&](auto& algorithm) { algorithm.Define(policy_, policy, now); });
   policy_ = std::move(policy);
+  has_plain_checks_ = HasPlainChecks();
 }
 
 bool Meter::CanHold(const KeyState& state) const {

@@ -30,12 +30,17 @@ class Meter {
     return std::visit([](const auto& algorithm) { return algorithm.odometer(); }, algorithm_);
   }
   const AlgorithmFacts& facts() const { return *facts_; }
+  // A check only weighs and charges, unless the key has holds.
+  bool has_plain_checks() const { return has_plain_checks_; }
   // Null unless a key with its own limit needs an odometer of its own.
   const Drain* drain() const;
 
  private:
+  bool HasPlainChecks() const { return !facts_->holds_only && policy_.ban_ms.empty(); }
+
   Policy policy_;
   const AlgorithmFacts* facts_;
+  bool has_plain_checks_ = HasPlainChecks();
   AnyAlgorithm algorithm_;
 };
 

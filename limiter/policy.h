@@ -6,7 +6,9 @@
 #include <span>
 #include <string>
 #include <string_view>
+#include <vector>
 
+#include "limiter/plan.h"
 #include "limiter/rate.h"
 
 namespace hotkv {
@@ -15,6 +17,9 @@ inline constexpr size_t kMaxNameBytes = 256;
 inline constexpr size_t kMaxKeyBytes = 4096;
 inline constexpr int64_t kMaxWindowMs = 3'155'760'000'000;  // 100 years
 inline constexpr int64_t kDefaultRememberMs = 60'000;
+inline constexpr int64_t kDefaultForgiveMs = 86'400'000;
+inline constexpr size_t kMaxBanSteps = 64;
+inline constexpr int64_t kMaxKeptPeriods = 36;
 
 // An algorithm's place in the list of algorithms/all.h. It needs a name here only if some code has to single it out.
 enum class Algorithm : uint8_t { kSlidingWindow = 0, kTokenBucket = 1, kLeakyBucket = 2, kFixedWindow = 3 };
@@ -42,7 +47,7 @@ std::span<const AlgorithmFacts> AllAlgorithms();
 const AlgorithmFacts& FactsOf(Algorithm algorithm);
 
 // The values are stored.
-enum class CalendarUnit : uint8_t { kNone = 0, kDay = 1, kWeek = 2, kMonth = 3 };
+enum class CalendarUnit : uint8_t { kNone = 0, kDay = 1, kWeek = 2, kMonth = 3, kYear = 4 };
 
 // The parsers ignore letter case.
 std::optional<Algorithm> ParseAlgorithm(std::string_view text);
@@ -66,6 +71,18 @@ struct Policy {
   bool shadow = false;
   // How long a receipt lasts; 0 means kDefaultRememberMs.
   int64_t remember_ms = 0;
+  std::vector<Plan> plans{};
+  // How long a key's first ban lasts, its second, and so on. The last one repeats. Without any, no key is banned.
+  std::vector<int64_t> ban_ms{};
+  // How long a key has to be free for its bans to be forgotten; 0 means kDefaultForgiveMs.
+  int64_t forgive_ms = 0;
+  // How many closed periods are kept. Only an explicit 0 may throw away those that have keys.
+  std::optional<int64_t> keep{};
+
+  // Null if it has none of that name.
+  const Plan* FindPlan(std::string_view name) const;
+  // Whether both divide time into the same periods.
+  bool HasSamePeriods(const Policy& other) const;
 
   bool operator==(const Policy&) const = default;
 };

@@ -8,6 +8,7 @@
 #include <utility>
 
 #include "limiter/duration.h"
+#include "limiter/text.h"
 
 namespace hotkv {
 namespace {
@@ -21,6 +22,19 @@ FieldText ToText(int64_t number) { return number != 0 ? std::to_string(number) :
 FieldText ToText(const std::optional<Rate>& rate) { return rate ? rate->ToString() : FieldText(); }
 FieldText ToText(Algorithm algorithm) { return ToText(NameOf(algorithm)); }
 FieldText ToText(CalendarUnit unit) { return ToText(NameOf(unit)); }
+FieldText ToText(const std::optional<int64_t>& number) { return number ? std::to_string(*number) : FieldText(); }
+
+// The items of a list are parted by commas.
+template <typename Item, typename Format>
+FieldText ListToText(const std::vector<Item>& items, Format format) {
+  std::string text;
+  for (const Item& item : items) text.append(text.empty() ? "" : ",").append(format(item));
+  return ToText(text);
+}
+FieldText ToText(const std::vector<int64_t>& times_ms) { return ListToText(times_ms, FormatDuration); }
+FieldText ToText(const std::vector<Plan>& plans) {
+  return ListToText(plans, [](const Plan& plan) { return plan.name + "=" + FormatOwnLimit(plan.limit); });
+}
 
 template <typename Value, typename Member>
 bool AssignIfParsed(const std::optional<Value>& parsed, Member& member) {
@@ -37,6 +51,31 @@ bool FromText(std::string_view text, int64_t& number) { return AssignIfParsed(Pa
 bool FromText(std::string_view text, std::optional<Rate>& rate) { return AssignIfParsed(Rate::Parse(text), rate); }
 bool FromText(std::string_view text, Algorithm& algorithm) { return AssignIfParsed(ParseAlgorithm(text), algorithm); }
 bool FromText(std::string_view text, CalendarUnit& unit) { return AssignIfParsed(ParseCalendarUnit(text), unit); }
+bool FromText(std::string_view text, std::optional<int64_t>& number) {
+  return AssignIfParsed(ParseInteger(text), number);
+}
+
+bool FromText(std::string_view text, std::vector<int64_t>& times_ms) {
+  times_ms.clear();
+  for (const std::string_view item : SplitAtCommas(text)) {
+    const Duration time = ParseDuration(item);
+    if (!time.fault.empty() || time.ms < 1 || time.ms > kMaxWindowMs || times_ms.size() == kMaxBanSteps) return false;
+    times_ms.push_back(time.ms);
+  }
+  return true;
+}
+
+bool FromText(std::string_view text, std::vector<Plan>& plans) {
+  plans.clear();
+  for (const std::string_view item : SplitAtCommas(text)) {
+    const std::string_view name = item.substr(0, item.find('='));
+    const std::optional<int64_t> limit = ParseOwnLimit(item.substr(std::min(item.size(), name.size() + 1)));
+    if (!limit || !IsPlanName(name) || plans.size() > kMaxPlans || std::ranges::count(plans, name, &Plan::name) > 0)
+      return false;
+    plans.push_back({std::string(name), *limit});
+  }
+  return true;
+}
 
 template <auto Pointer>
 constexpr PolicyField::Member kMember = {
@@ -68,6 +107,16 @@ constexpr auto kPolicyFields = std::to_array<PolicyField>({
     {.name = "remember_ms", .type = kTime, .member = kMember<&Policy::remember_ms>,
      .option = "REMEMBER", .value_name = "time", .must_be = "a time above 0, and at most 100 years",
      .least = 1, .most = kMaxWindowMs},
+    {.name = "plans", .type = kPlans, .member = kMember<&Policy::plans>,
+     .option = "PLAN", .value_name = "plan", .must_be = "pairs such as pro=100, parted by commas"},
+    {.name = "ban", .type = kTimes, .member = kMember<&Policy::ban_ms>,
+     .option = "BAN", .value_name = "time[,time...]",
+     .must_be = "1 to 64 times parted by commas, each above 0 and at most 100 years"},
+    {.name = "forgive_ms", .type = kTime, .member = kMember<&Policy::forgive_ms>,
+     .option = "FORGIVE", .value_name = "time", .must_be = "a time above 0, and at most 100 years",
+     .least = 1, .most = kMaxWindowMs},
+    {.name = "keep", .type = kInteger, .member = kMember<&Policy::keep>,
+     .option = "KEEP", .value_name = "n", .must_be = "0 to 36", .most = kMaxKeptPeriods},
 });
 // clang-format on
 
@@ -106,7 +155,8 @@ std::vector<std::string> PolicyField::Spellings() const {
 }
 
 NameList CalendarUnitNames() {
-  return {NameOf(CalendarUnit::kDay), NameOf(CalendarUnit::kWeek), NameOf(CalendarUnit::kMonth)};
+  return {NameOf(CalendarUnit::kDay), NameOf(CalendarUnit::kWeek), NameOf(CalendarUnit::kMonth),
+          NameOf(CalendarUnit::kYear)};
 }
 
 std::string JoinNames(const NameList& names, std::string_view separator, std::string_view last_separator) {

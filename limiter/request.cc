@@ -31,7 +31,10 @@ class PartRunner {
 
   bool enforces() const { return !policy().shadow; }
   bool refuses() const { return enforces() && !fits(); }
-  void CountDenial() { account_.CountDenial(growth()); }
+  void CountDenial() {
+    account_.CountDenial(growth());
+    if (const int64_t ban_ms = EarnsBan() ? account_.StartBan() : 0; ban_ms > 0) part_.decision.Ban(ban_ms);
+  }
 
   // With other parts, a key with nothing in use is new even if it has an entry: their search for room may free it.
   bool AddsKey(bool alone) {
@@ -71,7 +74,7 @@ class PartRunner {
     if (asks()) {
       Decision& decision = part_.decision;
       const int64_t used = SaturatingAdd(decision.current - old_hold_.value_or(0), part_.units);
-      decision.remaining = std::max<int64_t>(0, decision.limit - used);
+      decision.remaining = banned_ ? 0 : std::max<int64_t>(0, decision.limit - used);
     }
   }
 
@@ -117,14 +120,25 @@ class PartRunner {
     Decision& decision = part_.decision;
     decision = account_.Decide(part_.units, old_hold_.value_or(0));
     bool allowed = decision.allowed || repeat_ || (old_hold_ && growth() <= 0);
-    if (!allowed && request_.max_wait_ms) {
-      const std::optional<int64_t> wait_ms = account_.WaitForTurn(part_.units);
+    banned_ = !decision.allowed && account_.BannedMs() > 0;
+    if (!allowed && !banned_ && request_.max_wait_ms) {
+      const std::optional<int64_t> wait_ms = account_.WaitForTurn(part_.units, account_.held().units);
       allowed = wait_ms && *wait_ms <= *request_.max_wait_ms;
       if (allowed && enforces()) wait_ms_ = *wait_ms;
     }
     if (!allowed) return;
     decision.allowed = true;
     decision.retry_after_ms = wait_ms_;
+  }
+
+  // For a part that is refused. It is no fault of the key's if the request could never fit, or only holds are in its
+  // way.
+  bool EarnsBan() {
+    const int64_t cost = part_.units;
+    if (policy().ban_ms.empty() || banned_ || cost == 0 || cost > account_.limit()) return false;
+    if (account_.Charged() <= account_.limit() - cost) return false;
+    const std::optional<int64_t> wait_ms = request_.max_wait_ms ? account_.WaitForTurn(cost, 0) : std::nullopt;
+    return !wait_ms || wait_ms > request_.max_wait_ms;
   }
 
   void Adjust() {
@@ -167,6 +181,7 @@ class PartRunner {
   // The part has found its receipt, or else the units of a live hold with its id.
   bool repeat_ = false;
   std::optional<int64_t> old_hold_;
+  bool banned_ = false;
   // Until the turn of a paced check.
   int64_t wait_ms_ = 0;
 };

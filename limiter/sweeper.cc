@@ -4,16 +4,19 @@
 #include <optional>
 #include <utility>
 
+#include "limiter/limit_editor.h"
+
 namespace hotkv {
 namespace {
 
 // Tells the dead keys from the live, and learns when the first of the live ones will run out.
-template <Gauge G, typename OwnWait>
+template <Gauge G, typename OwnWait, typename OnDeath>
 class Reaper {
  public:
-  // For a key that does not simply follow the limiter's odometer, `own_wait` gives the least time that it has left, in
-  // ms.
-  Reaper(const G& gauge, OwnWait own_wait, Now now) : gauge_(gauge), own_wait_(own_wait), now_(now) {}
+  // `own_wait` is as Sweeper::OwnWaitMs, and `on_death` sees an entry that follows the limiter's odometer before it
+  // goes.
+  Reaper(const G& gauge, OwnWait own_wait, OnDeath on_death, Now now)
+      : gauge_(gauge), own_wait_(own_wait), on_death_(on_death), now_(now) {}
 
   bool IsDead(const Entry& entry) {
     if (const std::optional<int64_t> wait_ms = own_wait_(entry)) {
@@ -21,7 +24,10 @@ class Reaper {
       return *wait_ms == 0;
     }
     const Mark mark = G::MarkOf(entry.value);
-    if (gauge_.HasPassed(mark)) return true;
+    if (gauge_.HasPassed(mark)) {
+      on_death_(entry);
+      return true;
+    }
     lowest_ = any_live_ ? std::min(lowest_, mark) : mark;
     any_live_ = true;
     return false;
@@ -38,6 +44,7 @@ class Reaper {
 
   const G& gauge_;
   OwnWait own_wait_;
+  OnDeath on_death_;
   Now now_;
   Mark lowest_ = 0;
   bool any_live_ = false;
@@ -71,6 +78,7 @@ bool Sweeper::Step(const Limiters& limiters, int64_t now_us) {
       more = MoveOn(hash_, swept);
     }
     entries_ += limiter.entry_count();
+    if (LimitEditor(limiter, operation).NeedsTidying()) untidy_.insert(place);
     return true;
   });
   if (!finished) return true;
@@ -86,12 +94,29 @@ bool Sweeper::Step(Registry& registry, const Operation& operation) {
     work += kMaxShardEntries;
     if (work >= kSliceWork) return true;
   }
-  if (operation.now.steady_us < next_round_us_) return false;
+  if (operation.now.steady_us < next_round_us_ && untidy_.empty()) return false;
   const auto limiters = [&](uint64_t first_id, const Visitor& visit) {
     return std::all_of(registry.limiters().lower_bound(first_id), registry.limiters().end(),
                        [&](const auto& entry) { return visit(entry.first, *entry.second, operation); });
   };
+  Tidy(limiters, operation.now.steady_us);
   return Step(limiters, operation.now.steady_us);
+}
+
+void Sweeper::Tidy(const Limiters& limiters, int64_t now_us) {
+  if (now_us < next_tidy_us_) return;
+  // Each override is a row to write, and more of them would slow the batches that charges are saved in.
+  constexpr int64_t kRestUs = 10'000;
+  next_tidy_us_ = now_us + kRestUs;
+  for (size_t work = 0; work < LimitEditor::kTidySlice && !untidy_.empty(); ++work) {
+    const uint64_t wanted = untidy_.extract(untidy_.begin()).value();
+    limiters(wanted, [&](uint64_t place, Limiter& limiter, const Operation& operation) {
+      LimitEditor editor(limiter, operation);
+      work += editor.Tidy(LimitEditor::kTidySlice - work);
+      if (editor.NeedsTidying()) untidy_.insert(place);
+      return false;
+    });
+  }
 }
 
 void Sweeper::SweepAll(Limiter& limiter, const Operation& operation) {
@@ -117,7 +142,7 @@ bool Sweeper::FreeSome(Limiter& dropped) {
     // At the end of time everything has lapsed. The shards that are empty by now take no work.
     uint64_t hash = 0;
     for (size_t work = 0; work < kMaxShardEntries && !dropped.sides_->empty();) {
-      const Swept swept = dropped.sides_->Sweep(hash, kMaxInteger, kSliceWork);
+      const Swept swept = dropped.sides_->Sweep(hash, SideHorizon(), kSliceWork);
       work += swept.looked_at;
       MoveOn(hash, swept);
     }
@@ -126,35 +151,50 @@ bool Sweeper::FreeSome(Limiter& dropped) {
   }
   if (dropped.keys_.size() > 0) {
     dropped.keys_.FreeOneShard();
+  } else if (dropped.limits_.plans().assignments().size() > 0) {
+    dropped.limits_.plans().FreeSome();
   } else {
-    dropped.overrides_.FreeSome();
+    dropped.limits_.overrides().FreeSome();
   }
-  return dropped.keys_.size() > 0 || !dropped.overrides_.empty();
+  return dropped.keys_.size() > 0 || !dropped.limits_.empty();
 }
 
 Swept Sweeper::SweepShard(Limiter& limiter, uint64_t hash, const Operation& operation) {
   limiter.counters_.ForgetOldDenials(operation.now);
-  const int64_t now_us = operation.now.steady_us;
-  Swept swept = limiter.sides_ ? limiter.sides_->Sweep(hash, now_us, kSliceWork) : Swept();
+  Swept swept = limiter.sides_ ? limiter.sides_->Sweep(hash, limiter.HorizonAt(operation), kSliceWork) : Swept();
   if (limiter.sides_ && limiter.sides_->empty()) limiter.sides_.reset();
 
-  const bool has_holds = limiter.hold_count() > 0;
-  const bool has_own_odometers = limiter.meter_.drain() != nullptr && !limiter.overrides_.empty();
-  const auto own_wait = [&](const Entry& entry) -> std::optional<int64_t> {
-    if (!has_holds && !has_own_odometers) return std::nullopt;
-    const Key key = limiter.Hash(entry.key.view());
-    if (const std::optional<int64_t> lapse_us = has_holds ? limiter.sides_->NextLapseUs(key) : std::nullopt) {
-      return std::max<int64_t>(1, (*lapse_us - now_us) / 1000);
-    }
-    const Override* own = has_own_odometers ? limiter.overrides_.Find(key) : nullptr;
-    if (own == nullptr) return std::nullopt;
-    return limiter.WithGauge(own, operation, [&](const auto& gauge) { return WaitUntilIdle(gauge, entry.value); });
+  const bool has_pins = limiter.hold_count() > 0 || !limiter.policy().ban_ms.empty();
+  const bool has_own_odometers = limiter.meter_.drain() != nullptr && !limiter.limits_.empty();
+  const auto own_wait = [&](const Entry& entry) {
+    return has_pins || has_own_odometers ? OwnWaitMs(limiter, entry, operation) : std::nullopt;
+  };
+  const auto on_death = [&limiter](const Entry& entry) {
+    if (limiter.policy().keep) limiter.KeepIfClosed(limiter.Hash(entry.key.view()), entry.value);
   };
   swept.last_hash = std::min(swept.last_hash, limiter.keys_.ShardEnd(hash));
   swept.looked_at += limiter.WithGauge(nullptr, operation, [&](const auto& gauge) {
-    return limiter.keys_.Sweep(hash, now_us, Reaper(gauge, own_wait, operation.now));
+    return limiter.keys_.Sweep(hash, operation.now.steady_us, Reaper(gauge, own_wait, on_death, operation.now));
   });
   return swept;
+}
+
+std::optional<int64_t> Sweeper::OwnWaitMs(Limiter& limiter, const Entry& entry, const Operation& operation) {
+  const Key key = limiter.Hash(entry.key.view());
+  const int64_t now_us = operation.now.steady_us;
+  const auto wait_until = [now_us](int64_t time_us) { return std::max<int64_t>(1, (time_us - now_us) / 1000); };
+  if (const std::optional<int64_t> lapse_us = limiter.sides_ ? limiter.sides_->NextLapseUs(key) : std::nullopt) {
+    return wait_until(*lapse_us);
+  }
+  if (const Bans::Ban* ban = limiter.FindBan(key); ban != nullptr && now_us < ban->free_us)
+    return wait_until(ban->free_us);
+  const KeyLimit own = limiter.limits_.Of(key, now_us);
+  if (!own.drain) return std::nullopt;
+  const int64_t wait_ms = limiter.WithGauge(own.own_drain(), operation,
+                                            [&](const auto& gauge) { return WaitUntilIdle(gauge, entry.value); });
+  // It may drain faster once its override has ended.
+  const OverrideRecord* record = limiter.OverrideOf(key, now_us);
+  return record != nullptr && record->until_us != 0 ? std::min(wait_ms, wait_until(record->until_us)) : wait_ms;
 }
 
 }  // namespace hotkv

@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <functional>
+#include <set>
 
 #include "limiter/registry.h"
 
@@ -21,6 +22,9 @@ class Sweeper {
   // two steps. `now_us` is any clock that does not go back.
   bool Step(const Limiters& limiters, int64_t now_us);
   bool Step(Registry& registry, const Operation& operation);
+  // Tidies a slice of the overrides that the steps have come across, if one is due. Unlike a step, this is logged. The
+  // step for a Registry does it too.
+  void Tidy(const Limiters& limiters, int64_t now_us);
 
   // For when nobody waits, since it takes time in proportion to the keys.
   static void SweepAll(Limiter& limiter, const Operation& operation);
@@ -36,12 +40,17 @@ class Sweeper {
 
   // Frees what has run out in the shards that hold `hash`.
   static Swept SweepShard(Limiter& limiter, uint64_t hash, const Operation& operation);
+  // For a key that does not simply follow the limiter's odometer: the least time that its entry has left, in ms.
+  static std::optional<int64_t> OwnWaitMs(Limiter& limiter, const Entry& entry, const Operation& operation);
 
   uint64_t place_ = 0;
   uint64_t hash_ = 0;
   // Those that this round has left so far.
   size_t entries_ = 0;
   int64_t next_round_us_ = 0;
+  // The places of the limiters that need tidying.
+  std::set<uint64_t> untidy_;
+  int64_t next_tidy_us_ = 0;
 };
 
 }  // namespace hotkv

@@ -2,18 +2,22 @@
 
 #include <absl/strings/ascii.h>
 #include <absl/strings/match.h>
+#include <absl/strings/str_split.h>
+
+#include <algorithm>
 
 namespace hotkv {
 
+namespace {
+
 // Not absl::CHexEscape: the Valkey module has its own operator new, and cannot free a string made by a shared library.
-std::string Quoted(std::string_view bytes) {
-  constexpr size_t kShownBytes = 128;
+std::string Escaped(std::string_view bytes) {
   constexpr std::string_view kSpecial = "\n\r\t\"'\\";
   constexpr std::string_view kLetters = "nrt\"'\\";
   constexpr std::string_view kDigits = "0123456789abcdef";
-  std::string text = "'";
+  std::string text;
   bool in_hex = false;
-  for (const char c : bytes.substr(0, kShownBytes)) {
+  for (const char c : bytes) {
     const auto byte = static_cast<unsigned char>(c);
     const size_t special = kSpecial.find(c);
     // A digit straight after \xNN would read as part of it.
@@ -27,7 +31,22 @@ std::string Quoted(std::string_view bytes) {
       text += c;
     }
   }
-  return text + (bytes.size() > kShownBytes ? "...'" : "'");
+  return text;
+}
+
+}  // namespace
+
+std::string Quoted(std::string_view bytes) {
+  constexpr size_t kShownBytes = 128;
+  return "'" + Escaped(bytes.substr(0, kShownBytes)) + (bytes.size() > kShownBytes ? "...'" : "'");
+}
+
+std::string CommandWord(std::string_view bytes) {
+  const auto is_plain = [](char c) {
+    return absl::ascii_isalnum(static_cast<unsigned char>(c)) ||
+           std::string_view("-_.:/@,+=").find(c) != std::string_view::npos;
+  };
+  return !bytes.empty() && std::ranges::all_of(bytes, is_plain) ? std::string(bytes) : '"' + Escaped(bytes) + '"';
 }
 
 bool EqualsIgnoringCase(std::string_view a, std::string_view b) {
@@ -37,6 +56,14 @@ bool EqualsIgnoringCase(std::string_view a, std::string_view b) {
 std::string_view Trimmed(std::string_view text) {
   const absl::string_view rest = absl::StripAsciiWhitespace({text.data(), text.size()});
   return {rest.data(), rest.size()};
+}
+
+std::vector<std::string_view> SplitAtCommas(std::string_view text) {
+  std::vector<std::string_view> items;
+  for (const absl::string_view item : absl::StrSplit(absl::string_view(text.data(), text.size()), ',')) {
+    items.push_back(Trimmed({item.data(), item.size()}));
+  }
+  return items;
 }
 
 }  // namespace hotkv

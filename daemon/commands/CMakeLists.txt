@@ -1,7 +1,10 @@
 add_library(hotkv_commands STATIC
+  audit.cc
   checks.cc
   definition_commands.cc
+  key_limit_commands.cc
   limiter_commands.cc
+  list_commands.cc
   policy_words.cc
   report_commands.cc
   usage_commands.cc

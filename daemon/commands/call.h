@@ -2,6 +2,7 @@
 
 #include <string_view>
 
+#include "daemon/commands/audit.h"
 #include "daemon/commands/command_info.h"
 #include "daemon/commands/reply.h"
 #include "limiter/catalog.h"
@@ -16,6 +17,12 @@ struct Call {
   Reply& reply;
   // Named when a declared limiter refuses a change.
   std::string_view config_file{};
+  // Null where there is no audit trail.
+  Auditor* auditor = nullptr;
+
+  void Audit(const AuditEntry& entry) const {
+    if (auditor != nullptr) auditor->Audit(entry);
+  }
 };
 
 }  // namespace hotkv

@@ -49,6 +49,20 @@ bool CheckId(const Call& call, std::string_view id) {
   return Require(call, !id.empty() && id.size() <= kMaxIdBytes, "ERR invalid id (must be 1 to 128 bytes)");
 }
 
+bool CheckPlan(const Call& call, const Limiter& limiter, std::string_view plan) {
+  if (limiter.policy().FindPlan(plan) != nullptr) return true;
+  call.reply.Error("ERR plan not found " + Quoted(plan));
+  return false;
+}
+
+bool CheckPeriod(const Call& call, const Limiter& limiter, int64_t periods_ago) {
+  const int64_t keep = limiter.policy().keep.value_or(0);
+  if (periods_ago <= keep) return true;
+  call.reply.Error("ERR PERIOD " + std::to_string(periods_ago) + " is not kept: limiter " + Quoted(limiter.name()) +
+                   " has KEEP " + std::to_string(keep));
+  return false;
+}
+
 std::string ExplainFailure(const Limiter& limiter, Failure failure) {
   const std::string name = Quoted(limiter.name());
   const std::string algorithm(NameOf(limiter.policy().algorithm));

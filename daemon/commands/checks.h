@@ -62,6 +62,11 @@ std::string ExplainNotTime(std::string_view text);
 // A time from `least_ms` to 100 years. `what` names it in the error.
 bool ReadTime(const Call& call, std::string_view text, std::string_view what, int64_t least_ms, int64_t& ms);
 bool CheckId(const Call& call, std::string_view id);
+bool CheckPlan(const Call& call, const Limiter& limiter, std::string_view plan);
+
+// The value of PERIOD. 0 is the current period, which every limiter has.
+inline constexpr IntegerRule kPeriodRule = {.error = "ERR invalid PERIOD (must be >= 0)"};
+bool CheckPeriod(const Call& call, const Limiter& limiter, int64_t periods_ago);
 
 // The error for a request that has got no decision from this limiter.
 std::string ExplainFailure(const Limiter& limiter, Failure failure);

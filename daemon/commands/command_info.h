@@ -13,7 +13,7 @@ namespace hotkv {
 using Arguments = std::span<const std::string_view>;
 
 // Each may do all that the ones before it may.
-enum class Role : uint8_t { kRead, kApp, kAdmin };
+enum class Role : uint8_t { kRead, kApp, kSupport, kAdmin };
 
 struct ArgumentDoc {
   enum class Type : uint8_t { kKey, kString, kInteger, kDouble, kPureToken, kOneOf, kBlock };

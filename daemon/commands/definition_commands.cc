@@ -20,36 +20,40 @@ std::optional<Definition> ReadDefinition(const Call& call, Dialect dialect) {
 }
 
 bool CheckNotDeclared(const Call& call, const Limiter& limiter) {
-  if (!limiter.definition().declared) return true;
+  if (!limiter.declared()) return true;
   call.reply.Error("ERR limiter " + Quoted(limiter.name()) + " is declared in " + std::string(call.config_file) +
                    ": change it there and reload");
   return false;
+}
+
+void CreateLimiter(const Call& call, Definition definition, std::string_view action, std::string_view error) {
+  const bool is_free = call.catalog.Find(definition.name) == nullptr;
+  const Limiter* limiter = is_free ? call.catalog.Create(std::move(definition), call.operation) : nullptr;
+  if (limiter == nullptr) return call.reply.Error(error);
+  call.Audit({.action = action, .name = limiter->name(), .after = PolicyText(limiter->policy())});
+  call.reply.Ok();
 }
 
 }  // namespace
 
 void RunCreate(const Call& call) {
   std::optional<Definition> definition = ReadDefinition(call, Dialect::kCreate);
-  if (!definition) return;
-  const bool created = call.catalog.Find(definition->name) == nullptr &&
-                       call.catalog.Create(*std::move(definition), call.operation) != nullptr;
-  if (Require(call, created, "ERR limiter already exists or limit reached")) call.reply.Ok();
+  if (definition) CreateLimiter(call, *std::move(definition), "CREATE", "ERR limiter already exists or limit reached");
 }
 
 void RunDefine(const Call& call) {
   std::optional<Definition> definition = ReadDefinition(call, Dialect::kDefine);
   if (!definition) return;
   Limiter* limiter = call.catalog.Find(definition->name);
-  if (limiter == nullptr) {
-    const bool created = call.catalog.Create(*std::move(definition), call.operation) != nullptr;
-    if (Require(call, created, "ERR max_limiters reached")) call.reply.Ok();
-    return;
+  if (limiter == nullptr) return CreateLimiter(call, *std::move(definition), "DEFINE", "ERR max_limiters reached");
+  if (!CheckNotDeclared(call, *limiter)) return;
+  if (const std::optional<std::string> conflict = limiter->FindConflict(definition->policy, call.operation)) {
+    return call.reply.Error("ERR " + *conflict);
   }
-  const bool same_algorithm = definition->policy.algorithm == limiter->policy().algorithm;
-  if (!CheckNotDeclared(call, *limiter) ||
-      !Require(call, same_algorithm, "ERR cannot change algo: drop the limiter first")) {
-    return;
-  }
+  call.Audit({.action = "DEFINE",
+              .name = limiter->name(),
+              .before = PolicyText(limiter->policy()),
+              .after = PolicyText(definition->policy)});
   limiter->Define(std::move(definition->policy), /*declared=*/false, call.operation);
   call.reply.Ok();
 }
@@ -58,26 +62,9 @@ void RunDrop(const Call& call) {
   if (!CheckName(call, call.arguments[1])) return;
   Limiter* limiter = FindLimiter(call, call.arguments[1]);
   if (limiter == nullptr || !CheckNotDeclared(call, *limiter)) return;
+  call.Audit({.action = "DROP", .name = limiter->name(), .before = PolicyText(limiter->policy())});
   call.catalog.Drop(*limiter, call.operation);
   call.reply.Ok();
-}
-
-void RunOverride(const Call& call) {
-  if (!CheckNameAndKey(call)) return;
-  std::optional<int64_t> limit;
-  if (!EqualsIgnoringCase(call.arguments[3], "DEFAULT") &&
-      !ReadInteger(call, call.arguments[3], {.error = "ERR invalid limit (must be >= 0, or DEFAULT)"},
-                   limit.emplace())) {
-    return;
-  }
-  Limiter* limiter = FindLimiter(call, call.arguments[1]);
-  if (limiter == nullptr) return;
-  const Failure failure = limiter->SetOverride(limiter->Hash(call.arguments[2]), limit, call.operation);
-  if (failure == Failure::kNone) {
-    call.reply.Ok();
-  } else {
-    call.reply.Error(ExplainFailure(*limiter, failure));
-  }
 }
 
 }  // namespace hotkv

@@ -18,11 +18,17 @@ void RunAdjust(const Call& call);
 void RunCreate(const Call& call);
 void RunDefine(const Call& call);
 void RunDrop(const Call& call);
+
+// key_limit_commands.cc
 void RunOverride(const Call& call);
+void RunAssign(const Call& call);
 
 // report_commands.cc
 void RunStats(const Call& call);
 void RunInfo(const Call& call);
+
+// list_commands.cc
+void RunKeys(const Call& call);
 void RunList(const Call& call);
 void RunOverrides(const Call& call);
 void RunTop(const Call& call);

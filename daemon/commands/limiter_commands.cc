@@ -17,15 +17,18 @@ constexpr ArgumentDoc kKeyDoc = {"key", kString};
 constexpr ArgumentDoc kLimitDoc = {"limit", kInteger};
 constexpr ArgumentDoc kIdOptionDoc = Optional({"id", kString, "ID"});
 constexpr ArgumentDoc kPartCountDoc = {"n", kInteger};
+constexpr ArgumentDoc kCostDoc = Optional({"n", kInteger, "COST"});
+constexpr ArgumentDoc kPeriodDoc = Optional({"n", kInteger, "PERIOD"});
 constexpr ArgumentDoc kCountDoc = Optional({"n", kInteger, "COUNT"});
 
-constexpr std::array kOverrideLimitDocs = {kLimitDoc, Token("DEFAULT")};
+constexpr std::array kOverrideLimitDocs = {kLimitDoc, Token("unlimited"), Token("DEFAULT")};
+constexpr std::array kPlanDocs = {ArgumentDoc{"plan"}, ArgumentDoc{"limit"}};
+constexpr std::array kAssignedPlanDocs = {ArgumentDoc{"plan"}, Token("DEFAULT")};
 constexpr std::array kPartDocs = {kNameDoc, kKeyDoc, ArgumentDoc{"cost", kInteger}};
 
 constexpr std::array kNameDocs = {kNameDoc};
 constexpr std::array kNameAndKeyDocs = {kNameDoc, kKeyDoc};
-constexpr std::array kCheckDocs = {kNameDoc, kKeyDoc, Optional({"n", kInteger, "COST"}), kIdOptionDoc,
-                                   Optional({"time", kString, "MAXWAIT"})};
+constexpr std::array kCheckDocs = {kNameDoc, kKeyDoc, kCostDoc, kIdOptionDoc, Optional({"time", kString, "MAXWAIT"})};
 constexpr std::array kCheckAllDocs = {kPartCountDoc, Repeated(Block("part", kPartDocs)), kIdOptionDoc};
 constexpr std::array kHoldDocs = {ArgumentDoc{"id"}, ArgumentDoc{"ttl"}, kPartCountDoc,
                                   Repeated(Block("part", kPartDocs))};
@@ -33,9 +36,19 @@ constexpr std::array kSettledPartDocs = {kNameDoc, kKeyDoc, ArgumentDoc{"units",
 constexpr std::array kSettleDocs = {ArgumentDoc{"id"}, kPartCountDoc, Repeated(Block("part", kSettledPartDocs))};
 constexpr std::array kAdjustDocs = {kNameDoc, kKeyDoc, ArgumentDoc{"delta", kInteger},
                                     Optional({"ms", kInteger, "AGE"}), kIdOptionDoc};
-constexpr std::array kOverrideDocs = {kNameDoc, kKeyDoc, OneOf("limit", kOverrideLimitDocs)};
+constexpr std::array kOverrideDocs = {kNameDoc, kKeyDoc, OneOf("limit", kOverrideLimitDocs),
+                                      Optional({"time", kString, "TTL"})};
+constexpr std::array kAssignDocs = {kKeyDoc, OneOf("plan", kAssignedPlanDocs), Repeated(kNameDoc)};
 constexpr std::array kOverridesDocs = {kNameDoc, Optional({"key", kString, "AFTER"}), kCountDoc};
-constexpr std::array kInfoDocs = {kNameDoc, Optional(kKeyDoc)};
+constexpr std::array kInfoDocs = {kNameDoc, Optional(kKeyDoc), kCostDoc, kPeriodDoc};
+constexpr std::array kKeysDocs = {kNameDoc,
+                                  ArgumentDoc{"cursor", kInteger},
+                                  Optional({"glob", kString, "MATCH"}),
+                                  Optional({"percent", kInteger, "ABOVE"}),
+                                  Optional(Token("BANNED")),
+                                  Optional({"plan", kString, "PLAN"}),
+                                  kPeriodDoc,
+                                  kCountDoc};
 constexpr std::array kTopDocs = {kNameDoc, kCountDoc};
 
 // The arguments of CREATE or DEFINE.
@@ -58,6 +71,7 @@ class PolicyDocs {
     const PolicyField& field = *option.field;
     if (field.type == Type::kFlag) return Token(option.word);
     if (field.type == Type::kChoice) return OneOf(field.value_name, Alternatives({}, option.choices), option.word);
+    if (field.type == Type::kPlans) return Repeated(Block(field.value_name, kPlanDocs, option.word));
     if (field.type == Type::kRate) return {field.value_name, kDouble, option.word};
     return {field.value_name, field.type == Type::kInteger ? kInteger : kString, option.word};
   }
@@ -77,6 +91,7 @@ struct Kind {
   Role role;
 };
 constexpr Kind kDefines = {{.write = true, .synced = true}, Role::kAdmin};
+constexpr Kind kSetsKeyLimit = {{.write = true, .synced = true}, Role::kSupport};
 constexpr Kind kCharges = {{.write = true, .fast = true}, Role::kApp};
 constexpr Kind kReads = {{.readonly = true, .fast = true}, Role::kRead};
 constexpr Kind kLists = {{.readonly = true}, Role::kRead};
@@ -103,8 +118,8 @@ std::span<const LimiterCommand> LimiterCommands() {
       {Row("ratelimit.peek", 3, kReads, kNameAndKeyDocs,
            "Tells whether a cost of 1 would fit, and charges nothing. Replies like RATELIMIT.CHECK."),
        RunPeek, kTakesKey},
-      {Row("ratelimit.reset", 3, kCharges, kNameAndKeyDocs, "Forgets a key's usage, and ends its holds."), RunReset,
-       kTakesKey},
+      {Row("ratelimit.reset", 3, kCharges, kNameAndKeyDocs, "Forgets a key's usage, ends its holds and lifts its ban."),
+       RunReset, kTakesKey},
       {Row("ratelimit.stats", 2, kReads, kNameDocs, "Returns a limiter's limit, window, number of keys and totals."),
        RunStats},
       {Row("ratelimit.drop", 2, kDefines, kNameDocs, "Deletes a limiter with its keys, overrides and totals."),
@@ -113,8 +128,8 @@ std::span<const LimiterCommand> LimiterCommands() {
       {Row("ratelimit.define", -4, kDefines, define_docs.arguments(),
            "Creates a limiter, or replaces its policy and keeps its usage."),
        RunDefine},
-      {Row("ratelimit.override", 4, kDefines, kOverrideDocs,
-           "Gives one key its own limit, or takes it away. 0 blocks the key."),
+      {Row("ratelimit.override", -4, kSetsKeyLimit, kOverrideDocs,
+           "Gives one key its own limit, for good or for a time, or takes it away. 0 blocks the key."),
        RunOverride},
       {Row("ratelimit.overrides", -2, kLists, kOverridesDocs, "Returns a page of the keys that have their own limit."),
        RunOverrides},
@@ -133,6 +148,12 @@ std::span<const LimiterCommand> LimiterCommands() {
       {Row("ratelimit.settle", -6, kCharges, kSettleDocs,
            "Ends the holds of an id, and charges what was really used. Replies a long decision for each.", {3, -3, 3}),
        RunSettle},
+      {Row("ratelimit.assign", -4, kSetsKeyLimit, kAssignDocs,
+           "Puts a key on a plan in all these limiters, or in none.", {3, -1, 1}),
+       RunAssign},
+      {Row("ratelimit.keys", -3, kLists, kKeysDocs,
+           "Returns a cursor, and a page of keys with their usage and limits."),
+       RunKeys},
   });
   return commands;
 }

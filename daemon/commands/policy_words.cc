@@ -19,6 +19,28 @@ NameList AlgorithmsWithRateOption(std::string_view word) {
   return NamesOfAlgorithms([word](const AlgorithmFacts& facts) { return facts.rate_option == word; });
 }
 
+// How many words follow the option's own.
+size_t CountValues(const PolicyField& field) {
+  if (field.type == PolicyField::Type::kPlans) return 2;
+  return field.type == PolicyField::Type::kFlag ? 0 : 1;
+}
+
+// With a blank before it; empty if the policy does not have it.
+std::string OptionText(const PolicyField& field, const Policy& policy) {
+  using enum PolicyField::Type;
+  const std::string_view word = field.type == kRate ? FactsOf(policy.algorithm).rate_option : field.option;
+  const std::optional<std::string> value = field.Text(policy);
+  if (word.empty() || !value) return "";
+  const std::string start = " " + std::string(word);
+  if (field.type == kFlag) return start;
+  if (field.type != kPlans)
+    return start + " " + (field.type == kTime ? FormatDuration(ParseInteger(*value).value()) : *value);
+  std::string text;
+  for (const Plan& plan : policy.plans)
+    text.append(start).append(" ").append(plan.name).append(" ").append(FormatOwnLimit(plan.limit));
+  return text;
+}
+
 class PolicyReader {
  public:
   PolicyReader(Arguments words, Dialect dialect)
@@ -31,12 +53,11 @@ class PolicyReader {
 
     for (size_t at = 2; at < words_.size(); ++at) {
       const PolicyOption* option = FindOption(words_[at]);
-      const bool is_flag = option != nullptr && option->field->type == PolicyField::Type::kFlag;
-      if (option == nullptr || (!is_flag && at + 1 == words_.size())) return Blame(at, "syntax error");
+      const size_t value_count = option != nullptr ? CountValues(*option->field) : 0;
+      if (option == nullptr || at + value_count >= words_.size()) return Blame(at, "syntax error");
       given_[option] = at;
-      if (Fault fault = ReadValue(*option, is_flag ? "true" : words_[++at])) {
-        return Blame(given_[option], *std::move(fault));
-      }
+      if (Fault fault = ReadOption(*option, words_.subspan(at + 1, value_count))) return Blame(at, *std::move(fault));
+      at += value_count;
     }
     if (std::optional<PolicyError> error = ChooseRate()) return *std::move(error);
     if (const Fault fault = FindFault(policy_)) return BlameField(*fault);
@@ -89,7 +110,7 @@ class PolicyReader {
       if (time.ms > kMaxWindowMs) cause_ = Quoted(text) + " is over 100 years";
     } else {
       cause_ = Quoted(text) + " is not a window: " + std::string(time.fault) +
-               "; with ALGO fixed_window, the word day, week or month follows the calendar";
+               "; with ALGO fixed_window, the word day, week, month or year follows the calendar";
     }
     return FindFault(policy_);
   }
@@ -104,6 +125,23 @@ class PolicyReader {
     if (!fault) return std::nullopt;
     const std::optional<std::string> meant = FindZoneSpeltLike(name);
     return meant ? *fault + "; did you mean " + Quoted(*meant) + "?" : fault;
+  }
+
+  Fault ReadOption(const PolicyOption& option, Arguments values) {
+    if (option.field->type == PolicyField::Type::kPlans) return ReadPlan(values[0], values[1]);
+    return ReadValue(option, values.empty() ? "true" : values[0]);
+  }
+
+  Fault ReadPlan(std::string_view name, std::string_view limit_text) {
+    if (!IsPlanName(name)) return "invalid PLAN name " + Quoted(name) + ": use " + std::string(kPlanNameRule);
+    const std::optional<int64_t> limit = ParseOwnLimit(limit_text);
+    if (!limit) {
+      if (!ParseInteger(limit_text)) cause_ = ExplainNotInteger(limit_text);
+      return "invalid limit of PLAN " + Quoted(name) + " (must be >= 0, or unlimited)";
+    }
+    const auto given = std::ranges::find(policy_.plans, name, &Plan::name);
+    (given != policy_.plans.end() ? *given : policy_.plans.emplace_back(Plan{std::string(name)})).limit = *limit;
+    return policy_.plans.size() > kMaxPlans ? FindFault({.window_ms = 1, .plans = policy_.plans}) : std::nullopt;
   }
 
   Fault ReadValue(const PolicyOption& option, std::string_view text) {
@@ -123,6 +161,9 @@ class PolicyReader {
     }
     if (field.type == kInteger && !ParseInteger(text)) cause_ = ExplainNotInteger(text);
     if (field.type == kTime) cause_ = ExplainNotTime(text);
+    for (const std::string_view time : field.type == kTimes ? SplitAtCommas(text) : NameList()) {
+      if (cause_.empty()) cause_ = ExplainNotTime(time);
+    }
     return "invalid " + std::string(option.word) + " (must be " + std::string(field.must_be) + ")";
   }
 
@@ -176,6 +217,18 @@ std::vector<PolicyOption> PolicyOptions(Dialect dialect) {
 
 std::variant<Policy, PolicyError> ReadPolicy(Arguments words, Dialect dialect) {
   return PolicyReader(words, dialect).Read();
+}
+
+std::string PolicyText(const Policy& policy) {
+  const bool by_calendar = policy.calendar != CalendarUnit::kNone;
+  std::string text = std::to_string(policy.limit) + " " +
+                     (by_calendar ? std::string(NameOf(policy.calendar)) : FormatDuration(policy.window_ms));
+  for (const PolicyField& field : PolicyFields()) text += OptionText(field, policy);
+  return text;
+}
+
+std::string DefineLine(std::string_view name, const Policy& policy) {
+  return "RATELIMIT.DEFINE " + CommandWord(name) + " " + PolicyText(policy);
 }
 
 }  // namespace hotkv

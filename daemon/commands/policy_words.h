@@ -1,4 +1,4 @@
-// Reads a policy from the words of CREATE or DEFINE: `limit window [OPTION value]...`.
+// A policy as the words of CREATE or DEFINE: `limit window [OPTION value]...`.
 #pragma once
 
 #include <cstddef>
@@ -39,5 +39,10 @@ struct PolicyError {
 
 // There are at least two words. A policy that comes back has passed FindFault.
 std::variant<Policy, PolicyError> ReadPolicy(Arguments words, Dialect dialect);
+
+// The words that ReadPolicy reads back.
+std::string PolicyText(const Policy& policy);
+// The whole command that gives a limiter this policy, as redis-cli reads it.
+std::string DefineLine(std::string_view name, const Policy& policy);
 
 }  // namespace hotkv

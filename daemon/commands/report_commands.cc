@@ -1,10 +1,11 @@
-// The commands that describe limiters.
-#include <iterator>
+// The commands that describe a limiter, or one of its keys.
 #include <variant>
 
 #include "daemon/commands/checks.h"
+#include "daemon/commands/command_info.h"
 #include "daemon/commands/decision_fields.h"
 #include "daemon/commands/handlers.h"
+#include "daemon/commands/policy_words.h"
 #include "limiter/account.h"
 #include "limiter/policy_fields.h"
 
@@ -30,41 +31,95 @@ void WriteValue(Reply& reply, std::monostate /*unset*/) { reply.Null(); }
 void WriteValue(Reply& reply, int64_t number) { reply.Integer(number); }
 void WriteValue(Reply& reply, std::string_view text) { reply.Bulk(text); }
 
-void WritePolicyFields(Reply& reply, const Policy& policy, std::span<const PolicyField> fields) {
+void WritePlans(Reply& reply, const Limiter& limiter) {
+  reply.Array(limiter.policy().plans.size());
+  for (const Plan& plan : limiter.policy().plans) {
+    reply.Array(3);
+    reply.Field(plan.name, plan.limit);
+    reply.Integer(static_cast<int64_t>(limiter.limits().plans().CountKeysOn(plan.name)));
+  }
+}
+
+void WritePolicyFields(Reply& reply, const Limiter& limiter, std::span<const PolicyField> fields) {
   for (const PolicyField& field : fields) {
     reply.Bulk(field.name);
-    std::visit([&reply](const auto& value) { WriteValue(reply, value); }, field.Shown(policy));
+    if (field.type == PolicyField::Type::kPlans) {
+      WritePlans(reply, limiter);
+    } else {
+      std::visit([&reply](const auto& value) { WriteValue(reply, value); }, field.Shown(limiter.policy()));
+    }
   }
 }
 
 void DescribeLimiter(const Call& call, Limiter& limiter) {
-  constexpr size_t kOtherFields = 7;
+  constexpr size_t kOtherFields = 8;
   Reply& reply = call.reply;
   const std::span<const PolicyField> fields = PolicyFields();
   reply.Map(kStatsFields + fields.size() - kPolicyFieldsInStats + kOtherFields);
   WriteStatsFields(call, limiter);
   reply.Field("total_charged", limiter.tally().totals.charged);
   reply.Field("total_refunded", limiter.tally().totals.refunded);
-  WritePolicyFields(reply, limiter.policy(), fields.first(kOriginalPolicyFields).subspan(kPolicyFieldsInStats));
-  reply.Field("declared", limiter.definition().declared ? 1 : 0);
-  reply.Field("overrides", std::ssize(limiter.overrides()));
+  WritePolicyFields(reply, limiter, fields.first(kOriginalPolicyFields).subspan(kPolicyFieldsInStats));
+  reply.Field("declared", limiter.declared() ? 1 : 0);
+  reply.Field("overrides", static_cast<int64_t>(limiter.limits().overrides().CountLive(call.operation.now.steady_us)));
   reply.Field("memory_bytes", static_cast<int64_t>(limiter.memory_bytes()));
   reply.Field("holds", static_cast<int64_t>(limiter.hold_count()));
   reply.Field("receipts", static_cast<int64_t>(limiter.receipt_count()));
-  WritePolicyFields(reply, limiter.policy(), fields.subspan(kOriginalPolicyFields));
+  reply.Field("define", DefineLine(limiter.name(), limiter.policy()));
+  WritePolicyFields(reply, limiter, fields.subspan(kOriginalPolicyFields));
 }
 
-void DescribeKey(const Call& call, Limiter& limiter, const Key& key) {
+struct KeyQuestion {
+  int64_t cost = 1;
+  int64_t periods_ago = 0;
+};
+
+bool ReadKeyQuestion(const Call& call, KeyQuestion& question) {
+  const auto read_option = [&](size_t at) {
+    if (IsOption(call, at, "COST"))
+      return ReadInteger(call, call.arguments[at + 1], {.error = kInvalidCost}, question.cost);
+    return Require(call, IsOption(call, at, "PERIOD"), kSyntaxError) &&
+           ReadInteger(call, call.arguments[at + 1], kPeriodRule, question.periods_ago);
+  };
+  const size_t count = call.arguments.size();
+  if (count > 3 && count % 2 == 0) return Require(call, false, WrongArgumentCount("ratelimit.info"));
+  for (size_t at = 3; at < call.arguments.size(); at += 2) {
+    if (!read_option(at)) return false;
+  }
+  return true;
+}
+
+// Nothing can come back in a closed period, so it has no waits.
+LongDecision WeighInClosedPeriod(Account& account, const KeyQuestion& question) {
+  const int64_t used = account.UsedInClosedPeriod(question.periods_ago);
+  const int64_t limit = account.limit();
+  return {{.allowed = limit > 0 && used <= limit - question.cost,
+           .remaining = std::max<int64_t>(0, limit - used),
+           .limit = limit,
+           .current = used}};
+}
+
+void DescribeKey(const Call& call, Limiter& limiter, const Key& key, const KeyQuestion& question) {
+  constexpr size_t kOtherFields = 6;
+  Reply& reply = call.reply;
   Account account(limiter, key, call.operation);
-  const auto fields = FieldsOf(account.LongPeek());
-  call.reply.Map(fields.size() + 3);
-  for (size_t i = 0; i < fields.size(); ++i) call.reply.Field(kDecisionFieldNames.at(i), fields.at(i));
-  const std::optional<int64_t> own_limit = limiter.OverrideOf(key);
-  call.reply.Bulk("override");
-  own_limit ? call.reply.Integer(*own_limit) : call.reply.Null();
-  const Held held = account.held();
-  call.reply.Field("held", held.units);
-  call.reply.Field("holds", held.count);
+  const bool closed = question.periods_ago > 0;
+  const auto fields = FieldsOf(closed ? WeighInClosedPeriod(account, question) : account.LongPeek(question.cost));
+  reply.Map(fields.size() + kOtherFields);
+  for (size_t i = 0; i < fields.size(); ++i) reply.Field(kDecisionFieldNames.at(i), fields.at(i));
+  const OverrideRecord* own = limiter.OverrideOf(key, account.now_us());
+  reply.Bulk("override");
+  own != nullptr ? reply.Integer(own->limit) : reply.Null();
+  const Held held = closed ? Held() : account.held();
+  reply.Field("held", held.units);
+  reply.Field("holds", held.count);
+  const std::string_view plan = limiter.PlanOf(key);
+  reply.Bulk("plan");
+  !plan.empty() ? reply.Bulk(plan) : reply.Null();
+  const std::optional<int64_t> ttl_ms = own != nullptr ? own->TtlMs(account.now_us()) : std::nullopt;
+  reply.Bulk("override_ttl_ms");
+  ttl_ms ? reply.Integer(*ttl_ms) : reply.Null();
+  reply.Field("banned_ms", account.BannedMs());
 }
 
 }  // namespace
@@ -78,61 +133,17 @@ void RunStats(const Call& call) {
 }
 
 void RunInfo(const Call& call) {
-  if (call.arguments.size() > 3) {
-    call.reply.Error(WrongArgumentCount("ratelimit.info"));
+  const bool of_key = call.arguments.size() > 2;
+  KeyQuestion question;
+  if (!(of_key ? CheckNameAndKey(call) : CheckName(call, call.arguments[1])) || !ReadKeyQuestion(call, question))
     return;
-  }
-  const bool of_key = call.arguments.size() == 3;
-  if (!(of_key ? CheckNameAndKey(call) : CheckName(call, call.arguments[1]))) return;
   Limiter* limiter = FindLimiter(call, call.arguments[1]);
-  if (limiter == nullptr) return;
+  if (limiter == nullptr || !CheckPeriod(call, *limiter, question.periods_ago)) return;
   if (of_key) {
-    DescribeKey(call, *limiter, limiter->Hash(call.arguments[2]));
+    DescribeKey(call, *limiter, limiter->Hash(call.arguments[2]), question);
   } else {
     DescribeLimiter(call, *limiter);
   }
-}
-
-void RunList(const Call& call) {
-  const std::vector<std::string> names = call.catalog.Names();
-  call.reply.Array(names.size());
-  for (const std::string& name : names) call.reply.Bulk(name);
-}
-
-void RunOverrides(const Call& call) {
-  if (!CheckName(call, call.arguments[1])) return;
-  std::optional<std::string_view> after;
-  int64_t most = 100;
-  for (size_t at = 2; at < call.arguments.size(); at += 2) {
-    if (IsOption(call, at, "AFTER")) {
-      after = call.arguments[at + 1];
-      if (!CheckKey(call, *after)) return;
-    } else if (!Require(call, IsOption(call, at, "COUNT"), kSyntaxError) ||
-               !ReadInteger(call, call.arguments[at + 1], {"ERR invalid COUNT (must be 1 to 1000)", 1, 1000}, most)) {
-      return;
-    }
-  }
-  const Limiter* limiter = FindLimiter(call, call.arguments[1]);
-  if (limiter == nullptr) return;
-
-  const Overrides::Map& overrides = limiter->overrides();
-  const auto first = after ? overrides.upper_bound(*after) : overrides.begin();
-  const auto last = std::ranges::next(first, most, overrides.end());
-  call.reply.Array(2 * static_cast<size_t>(std::distance(first, last)));
-  for (auto at = first; at != last; ++at) call.reply.Field(at->first, at->second.limit);
-}
-
-void RunTop(const Call& call) {
-  int64_t count = 10;
-  if (!CheckName(call, call.arguments[1]) ||
-      !ReadIntegerOption(call, 2, "COUNT", {"ERR invalid COUNT (must be > 0)", 1}, count)) {
-    return;
-  }
-  Limiter* limiter = FindLimiter(call, call.arguments[1]);
-  if (limiter == nullptr) return;
-  const std::vector<DeniedKey> top = limiter->Top(static_cast<size_t>(count), call.operation.now);
-  call.reply.Array(2 * top.size());
-  for (const DeniedKey& denied : top) call.reply.Field(denied.key, denied.units);
 }
 
 }  // namespace hotkv

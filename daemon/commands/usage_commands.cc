@@ -177,7 +177,7 @@ void RunPeek(const Call& call) {
 void RunReset(const Call& call) {
   if (!CheckNameAndKey(call)) return;
   if (Limiter* limiter = FindLimiter(call, call.arguments[1])) {
-    Account(*limiter, limiter->Hash(call.arguments[2]), call.operation).Reset();
+    ResetKey(*limiter, call.arguments[2], call.operation, call.auditor);
     call.reply.Ok();
   }
 }

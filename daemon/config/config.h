@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include <map>
 #include "daemon/commands/command_info.h"
 #include "limiter/policy.h"
 
@@ -43,6 +44,7 @@ struct Settings {
   std::string log_level = "info";
   std::string log_format = "text";
   std::string log_file;
+  std::string log_audit_file;
   int64_t log_max_size = int64_t{16} << 20;
   int64_t log_max_files = 5;
 
@@ -83,6 +85,8 @@ struct Config {
   std::vector<DeclaredLimiter> limiters;
   std::vector<DeclaredUser> users;
   std::vector<DeclaredGate> gates;
+  // The table of each gate by its name, on one line, for the audit trail.
+  std::map<std::string, std::string> gate_texts;
   // About values that are valid but probably mistakes. Each is one line, and holds no password.
   std::vector<std::string> warnings;
 };

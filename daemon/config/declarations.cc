@@ -1,17 +1,20 @@
 #include "daemon/config/declarations.h"
 
+#include <absl/strings/str_join.h>
+
 #include <algorithm>
 #include <utility>
 
 #include "daemon/commands/policy_words.h"
 #include "daemon/config/password.h"
 #include "limiter/duration.h"
+#include "limiter/text.h"
 
 namespace hotkv {
 namespace {
 
-constexpr Choices kCalendarWindows("day daily|week weekly|month monthly");
-constexpr Choices kRoles("read reader read_only|app application|admin administrator");
+constexpr Choices kCalendarWindows("day daily|week weekly|month monthly|year yearly annual");
+constexpr Choices kRoles("read reader read_only|app application|support|admin administrator");
 
 // In the form that Choices takes.
 std::string ListAlgorithms() {
@@ -58,6 +61,33 @@ std::string ReadDefineWord(const TableReader& table, std::string_view key) {
   return word;
 }
 
+void AppendPlanWords(const TableReader& table, std::string_view key, std::vector<std::string>& words) {
+  if (!table.IsTable(key))
+    table.Fail(key, "must give each plan its limit, as in plans = { pro = 1000, staff = \"unlimited\" }");
+  const TableReader plans = table.Table(key).value();
+  for (const std::string_view name : plans.Keys()) {
+    if (plans.IsTable(name)) plans.Fail(name, "must be a limit; a plan's name with a dot in it needs quotes");
+    words.insert(words.end(), {"PLAN", std::string(name), plans.Word(name).value()});
+  }
+}
+
+void AppendOptionWords(const TableReader& table, std::string_view key, const PolicyOption& option,
+                       std::vector<std::string>& words) {
+  using enum PolicyField::Type;
+  const PolicyField::Type type = option.field->type;
+  if (type == kPlans) return AppendPlanWords(table, key, words);
+  if (type == kFlag) {
+    if (table.Boolean(key).value()) words.emplace_back(option.word);
+    return;
+  }
+  const std::vector<std::string> values = type == kTimes ? table.Words(key) : std::vector{ReadDefineWord(table, key)};
+  words.insert(words.end(), {std::string(option.word), absl::StrJoin(values, ",")});
+  // A name that ends in its unit leaves no doubt.
+  if ((type != kTime && type != kTimes) || key.ends_with("_ms")) return;
+  for (const std::string_view time : SplitAtCommas(words.back()))
+    table.Warn(key, DoubtMilliseconds(time, /*least_likely_ms=*/kSecondMs));
+}
+
 std::string DescribePolicyError(const PolicyError& error) {
   if (error.cause.empty()) return error.message;
   // A reply keeps its "(must be > 0)" for the programs that match it. Here it would only hide the cause.
@@ -67,6 +97,7 @@ std::string DescribePolicyError(const PolicyError& error) {
 Role ReadRole(const TableReader& table) {
   const std::string role = table.Choice("role", kRoles).value();
   if (role == "admin") return Role::kAdmin;
+  if (role == "support") return Role::kSupport;
   return role == "app" ? Role::kApp : Role::kRead;
 }
 
@@ -82,14 +113,7 @@ DeclaredLimiter ReadLimiterTable(const TableReader& table) {
   for (const PolicyOption& option : options) {
     const std::optional<std::string_view> key = FindKeyOf(table, option);
     if (!key) continue;
-    if (option.field->type != PolicyField::Type::kFlag) {
-      words.insert(words.end(), {std::string(option.word), ReadDefineWord(table, *key)});
-    } else if (table.Boolean(*key).value()) {
-      words.emplace_back(option.word);
-    }
-    if (option.field->type == PolicyField::Type::kTime && !key->ends_with("_ms")) {
-      table.Warn(*key, DoubtMilliseconds(words.back(), /*least_likely_ms=*/kSecondMs));
-    }
+    AppendOptionWords(table, *key, option, words);
     keys.resize(words.size(), *key);
   }
 

@@ -60,6 +60,7 @@ constexpr auto kSettings = std::to_array<Setting>({
     {"log", "level", Choice{&Settings::log_level, kLogLevels}, kReload, "--log-level", "The least that is logged"},
     {"log", "format", Choice{&Settings::log_format, kLogFormats}, kRestart},
     {"log", "file", Path{&Settings::log_file}, kRestart},
+    {"log", "audit_file", Path{&Settings::log_audit_file}, kRestart},
     {"log", "max_size", Size{&Settings::log_max_size, 1024}, kRestart},
     {"log", "max_files", Integer{&Settings::log_max_files, 0, 1000}, kRestart},
 });

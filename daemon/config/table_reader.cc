@@ -1,13 +1,22 @@
 #include "daemon/config/table_reader.h"
 
+#include <absl/strings/str_join.h>
+#include <absl/strings/str_split.h>
 #include <fmt/format.h>
 
 #include <algorithm>
 #include <filesystem>
+#include <sstream>
 
 #include "limiter/text.h"
 
 namespace hotkv {
+
+std::vector<std::string_view> TableReader::Keys() const {
+  std::vector<std::string_view> keys;
+  for (const auto& [key, value] : table_) keys.push_back(key.str());
+  return keys;
+}
 
 void TableReader::AllowOnly(const std::vector<std::string_view>& keys,
                             const std::vector<std::string_view>& aliases) const {
@@ -89,6 +98,17 @@ std::optional<std::vector<std::string>> TableReader::List(std::string_view key) 
   return items;
 }
 
+std::vector<std::string> TableReader::Words(std::string_view key) const {
+  const toml::array* array = table_[key].as_array();
+  if (array == nullptr) return {Word(key).value()};
+  std::vector<std::string> words;
+  for (const toml::node& item : *array) {
+    if (!item.is_string() && !item.is_integer()) Fail(key, "must be a list of whole numbers or strings");
+    words.push_back(item.is_string() ? item.as_string()->get() : std::to_string(item.as_integer()->get()));
+  }
+  return words;
+}
+
 std::optional<TableReader> TableReader::Table(std::string_view key) const {
   if (!table_.contains(key)) return std::nullopt;
   if (!table_[key].is_table()) Fail(key, fmt::format("must be a section, written [{}]", key));
@@ -102,6 +122,12 @@ std::vector<TableReader> TableReader::Tables(std::string_view key) const {
   if (!table_[key].is_array_of_tables()) Fail(key, fmt::format("must be written [[{}]], once for each", key));
   for (const toml::node& item : *array) tables.emplace_back(*item.as_table(), std::string(key), warnings_);
   return tables;
+}
+
+std::string TableReader::OneLine() const {
+  std::ostringstream text;
+  text << table_;
+  return absl::StrJoin(absl::StrSplit(text.str(), '\n', absl::SkipWhitespace()), " ");
 }
 
 std::string TableReader::Place(std::string_view key) const {

@@ -28,6 +28,9 @@ class TableReader {
       : table_(table), name_(std::move(name)), warnings_(warnings) {}
 
   bool Has(std::string_view key) const { return table_.contains(key); }
+  // In the order of their names.
+  std::vector<std::string_view> Keys() const;
+  bool IsTable(std::string_view key) const { return table_[key].is_table(); }
   // The error lists the keys, and not the aliases.
   void AllowOnly(const std::vector<std::string_view>& keys, const std::vector<std::string_view>& aliases = {}) const;
   void Require(std::initializer_list<std::string_view> keys) const;
@@ -44,10 +47,14 @@ class TableReader {
   std::optional<std::string> Word(std::string_view key) const;
   // A lone string is a list of one.
   std::optional<std::vector<std::string>> List(std::string_view key) const;
+  // As Word, for each item of a list. A lone one is a list of one.
+  std::vector<std::string> Words(std::string_view key) const;
   std::optional<TableReader> Table(std::string_view key) const;
   // Those written [[key]].
   std::vector<TableReader> Tables(std::string_view key) const;
 
+  // The whole table, whatever its layout in the file.
+  std::string OneLine() const;
   // "file:line" of a key, or of the table if it has no such key.
   std::string Place(std::string_view key) const;
   [[noreturn]] void Fail(std::string_view key, const std::string& message) const;

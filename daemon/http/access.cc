@@ -40,6 +40,8 @@ bool RequireRole(Exchange& exchange, Role role) {
     exchange.Refuse(403,
                     fmt::format("NOPERM the role of user {} does not allow {}", Quoted(name), exchange.request.path()));
   }
+  exchange.user = name;
+  exchange.role = held.value_or(Role::kRead);
   return held && *held >= role;
 }
 

@@ -23,6 +23,9 @@ struct Exchange {
   ByteBuffer fallback{};
   // For all of the request's waiting, before and after it runs. Only a gate sets it.
   std::optional<int64_t> patience_us{};
+  // Set by RequireRole. While there are no users, everyone is an admin without a name.
+  std::string user{};
+  Role role = Role::kAdmin;
 
   Registry& registry() const { return site.service().persistence.registry(); }
   Operation operation() const { return site.service().persistence.OperationAt(now); }

@@ -133,12 +133,12 @@ void ServeKey(Exchange& exchange) {
   if (limiter == nullptr) return exchange.Refuse(404, "ERR limiter not found: " + Quoted(*name));
 
   const Key key = limiter->Hash(*bytes);
-  const std::optional<int64_t> own_limit = limiter->OverrideOf(key);
+  const OverrideRecord* own = limiter->OverrideOf(key, exchange.now.steady_us);
   // Weighed, not peeked, so that a shadow limiter shows what it would do.
   exchange.Reply(kJson, BodyOf({{"limiter", LimiterJson(*limiter, exchange.operation())},
                                 {"key", NameJson(*bytes)},
                                 {"decision", DecisionJson(Account(*limiter, key, exchange.operation()).Weigh(1))},
-                                {"override", JsonIf(own_limit.has_value(), own_limit.value_or(0))},
+                                {"override", own != nullptr ? Json(own->limit) : Json()},
                                 {"time_ms", exchange.now.wall_ms()}}));
 }
 

@@ -7,7 +7,7 @@
 #include "daemon/commands/checks.h"
 #include "daemon/http/handlers.h"
 #include "daemon/http/json_body.h"
-#include "limiter/account.h"
+#include "daemon/service/audit_trail.h"
 #include "limiter/text.h"
 
 namespace hotkv::http {
@@ -162,6 +162,17 @@ void ServeUsage(Exchange& exchange, const BodyForm& form) {
   ReplyToChange(exchange, AnswerJson(*body, result, parts));
 }
 
+class ExchangeAuditor final : public Auditor {
+ public:
+  explicit ExchangeAuditor(const Exchange& exchange) : exchange_(exchange) {}
+
+  void Audit(const AuditEntry& entry) override { WriteToAuditTrail({exchange_.user, exchange_.peer.address}, entry); }
+  Role role() const override { return exchange_.role; }
+
+ private:
+  const Exchange& exchange_;
+};
+
 }  // namespace
 
 std::string ErrorJson(std::string_view error) {
@@ -212,7 +223,8 @@ void ServeReset(Exchange& exchange) {
   if (!wanted || !exchange.AdmitOrRefuse(Need::kCharge)) return;
   Limiter* limiter = FindLimiterOrRefuse(exchange, wanted->limiter);
   if (limiter == nullptr) return;
-  Account(*limiter, limiter->Hash(wanted->key), exchange.operation()).Reset();
+  ExchangeAuditor auditor(exchange);
+  ResetKey(*limiter, wanted->key, exchange.operation(), &auditor);
   ReplyToChange(exchange, {{"ok", true}});
 }
 

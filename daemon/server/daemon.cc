@@ -9,6 +9,7 @@
 
 #include "daemon/config/config_file.h"
 #include "daemon/server/resources.h"
+#include "daemon/service/audit_trail.h"
 #include "daemon/service/declared_limiters.h"
 #include "limiter/text.h"
 #include "storage/rescue.h"
@@ -176,10 +177,11 @@ absl::Status Daemon::BeginServing(const absl::Status& loading) {
   const Config& config = service_.config;
   if (!loading.ok()) return ExplainLoadFailure(loading, config.settings.data_dir);
   Registry& registry = persistence_.registry();
-  if (absl::Status status = CheckDeclaredLimiters(config, registry); !status.ok()) return status;
+  const Operation operation = persistence_.OperationAt(clock_.Read());
+  if (absl::Status status = CheckDeclaredLimiters(config, registry, operation); !status.ok()) return status;
   const std::string loaded =
       Counted(registry.limiters().size(), "limiter") + " and " + Counted(registry.CountKeys(), "key");
-  ApplyToLimiters();
+  ApplyToLimiters(operation);
   control_.emplace(loop_, persistence_, data_dir_->path());
   Log(Severity::kInfo,
       fmt::format("hotkvd " HOTKV_VERSION " is ready on {}; loaded {} from {} in {} ms", fmt::join(addresses_, ", "),
@@ -272,13 +274,16 @@ absl::Status Daemon::TryToReload() {
   const std::vector<std::string> waiting = KeepUntilRestart(service_.config.settings, settings);
   absl::StatusOr<std::optional<TlsContext>> tls = LoadCertificates(settings);
   if (!tls.ok()) return tls.status();
-  if (absl::Status status = CheckDeclaredLimiters(*config, persistence_.registry()); !status.ok()) return status;
+  const Operation operation = persistence_.OperationAt(clock_.Read());
+  if (absl::Status status = CheckDeclaredLimiters(*config, persistence_.registry(), operation); !status.ok())
+    return status;
   if (absl::Status status = FitToMachine(settings); !status.ok()) return status;
 
   // Listeners point into tls_, and stay until a restart even if the file no longer has them.
   if (tls_ && *tls) *tls_ = **tls;
+  AuditReload(service_.config, service_.users, *config);
   Adopt(*std::move(config));
-  ApplyToLimiters();
+  ApplyToLimiters(operation);
   sessions_.ReviewAccess();
   if (!waiting.empty()) Log(Severity::kWarning, fmt::format("only a restart will change {}", fmt::join(waiting, ", ")));
   return absl::OkStatus();
@@ -297,12 +302,12 @@ void Daemon::Adopt(Config config) {
   site_.Configure();
 }
 
-void Daemon::ApplyToLimiters() {
+void Daemon::ApplyToLimiters(const Operation& operation) {
   const Config& config = service_.config;
   Registry& registry = persistence_.registry();
   registry.set_max_limiters(static_cast<size_t>(config.settings.max_limiters));
   registry.memory().set_cap(static_cast<size_t>(config.settings.max_memory));
-  ApplyDeclaredLimiters(config, registry, persistence_.OperationAt(clock_.Read()));
+  ApplyDeclaredLimiters(config, registry, operation);
   for (const auto& [id, limiter] : registry.limiters()) {
     if (const auto warning = LostZoneWarning(limiter->name(), limiter->policy())) Log(Severity::kWarning, *warning);
   }

@@ -45,7 +45,7 @@ class Daemon {
   absl::Status TryToReload();
   // The config has been checked and fitted to the machine.
   void Adopt(Config config);
-  void ApplyToLimiters();
+  void ApplyToLimiters(const Operation& operation);
 
   CommandLine line_;
   std::optional<DataDir> data_dir_;

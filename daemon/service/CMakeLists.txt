@@ -1,5 +1,7 @@
 add_library(hotkv_service STATIC
   answer_queue.cc
+  audit_trail.cc
+  audit_writer.cc
   clock.cc
   config_warnings.cc
   declared_limiters.cc

@@ -1,7 +1,9 @@
 #include "daemon/service/log.h"
 
+#include <absl/status/statusor.h>
 #include <absl/time/time.h>
 #include <spdlog/async.h>
+#include <spdlog/pattern_formatter.h>
 #include <spdlog/sinks/base_sink.h>
 #include <spdlog/sinks/rotating_file_sink.h>
 #include <spdlog/spdlog.h>
@@ -18,6 +20,8 @@
 #include <system_error>
 #include <thread>
 #include <utility>
+
+#include "daemon/service/audit_writer.h"
 
 namespace hotkv {
 namespace {
@@ -73,11 +77,27 @@ void RunOrGiveUp(const std::function<void()>& work) {
   }
 }
 
-spdlog::sink_ptr OpenSink(const Settings& settings) {
-  if (settings.log_file.empty()) return std::make_shared<StandardErrorSink>();
-  return std::make_shared<spdlog::sinks::rotating_file_sink_mt>(
-      settings.log_file, static_cast<size_t>(settings.log_max_size), static_cast<size_t>(settings.log_max_files));
+// Without a path, it is standard error.
+absl::StatusOr<spdlog::sink_ptr> OpenSink(const Settings& settings, std::string_view setting,
+                                          const std::string& path) try {
+  spdlog::sink_ptr sink = std::make_shared<StandardErrorSink>();
+  if (!path.empty()) {
+    sink = std::make_shared<spdlog::sinks::rotating_file_sink_mt>(path, static_cast<size_t>(settings.log_max_size),
+                                                                  static_cast<size_t>(settings.log_max_files));
+  }
+  if (settings.log_format == "json") {
+    sink->set_formatter(std::make_unique<JsonFormatter>());
+  } else {
+    sink->set_formatter(
+        std::make_unique<spdlog::pattern_formatter>("%Y-%m-%dT%H:%M:%S.%eZ %l: %v", spdlog::pattern_time_type::utc));
+  }
+  return sink;
+} catch (const spdlog::spdlog_ex& error) {
+  return absl::UnavailableError(fmt::format("{}: {}", setting, error.what()));
 }
+
+// Only the main thread uses the pointer.
+std::unique_ptr<AuditWriter> audit_writer;
 
 }  // namespace
 
@@ -88,16 +108,23 @@ void Log(Severity severity, std::string_view message) {
     logger->log(kLevels.at(static_cast<size_t>(severity)), "{}", message);
 }
 
-absl::Status StartLog(const Settings& settings) try {
+void LogForAudit(std::string message) {
+  if (audit_writer) audit_writer->Add(std::move(message));
+}
+
+absl::Status StartLog(const Settings& settings) {
+  const absl::StatusOr<spdlog::sink_ptr> sink = OpenSink(settings, "log.file", settings.log_file);
+  if (!sink.ok()) return sink.status();
+  const bool shares_sink = settings.log_audit_file.empty() || settings.log_audit_file == settings.log_file;
+  const absl::StatusOr<spdlog::sink_ptr> audit_sink =
+      shares_sink ? sink : OpenSink(settings, "log.audit_file", settings.log_audit_file);
+  if (!audit_sink.ok()) return audit_sink.status();
+  audit_writer = std::make_unique<AuditWriter>(*audit_sink);
+
   constexpr size_t kQueuedLines = 1024;
   spdlog::init_thread_pool(kQueuedLines, 1);
-  const auto logger = std::make_shared<spdlog::async_logger>(kLoggerName, OpenSink(settings), spdlog::thread_pool(),
+  const auto logger = std::make_shared<spdlog::async_logger>(kLoggerName, *sink, spdlog::thread_pool(),
                                                              spdlog::async_overflow_policy::overrun_oldest);
-  if (settings.log_format == "json") {
-    logger->set_formatter(std::make_unique<JsonFormatter>());
-  } else {
-    logger->set_pattern("%Y-%m-%dT%H:%M:%S.%eZ %l: %v", spdlog::pattern_time_type::utc);
-  }
   // spdlog would report a log file that cannot be written through stdio.
   logger->set_error_handler([reported = false](const std::string& cause) mutable {
     if (!std::exchange(reported, true)) WriteToStandardError("hotkvd: cannot write the log: " + cause + "\n");
@@ -106,8 +133,6 @@ absl::Status StartLog(const Settings& settings) try {
   spdlog::register_logger(logger);
   SetLogLevel(settings);
   return absl::OkStatus();
-} catch (const spdlog::spdlog_ex& error) {
-  return absl::UnavailableError(std::string("log.file: ") + error.what());
 }
 
 void SetLogLevel(const Settings& settings) { spdlog::set_level(spdlog::level::from_str(settings.log_level)); }
@@ -117,7 +142,11 @@ void StopLog(std::string last_words) {
   // The pool's destructor writes what is queued. Were the pool left with spdlog, exit would wait for that.
   const auto pool = std::make_shared<std::shared_ptr<spdlog::details::thread_pool>>(spdlog::thread_pool());
   spdlog::details::registry::instance().set_tp(nullptr);
-  RunOrGiveUp([pool] { pool->reset(); });
+  const auto audit = std::make_shared<std::unique_ptr<AuditWriter>>(std::move(audit_writer));
+  RunOrGiveUp([pool, audit] {
+    audit->reset();
+    pool->reset();
+  });
   if (!last_words.empty()) RunOrGiveUp([text = std::move(last_words)] { WriteToStandardError(text); });
 }
 

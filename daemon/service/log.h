@@ -16,6 +16,8 @@ enum class Severity : uint8_t { kDebug, kInfo, kWarning, kError };
 
 // Names and keys in the message have gone through Quoted. Nothing is logged before StartLog.
 void Log(Severity severity, std::string_view message);
+// Whatever the level, and to the audit file if there is one.
+void LogForAudit(std::string message);
 
 absl::Status StartLog(const Settings& settings);
 void SetLogLevel(const Settings& settings);

@@ -39,6 +39,8 @@ CommandTable::CommandTable(Stats& stats) {
       if (!row.info.flags.fast && !row.info.flags.unqueued) command.work = 1024;
     }
   }
+  // It may look at a few thousand keys.
+  commands_.at("ratelimit.keys").work = 1024;
   // It asks whether the daemon is ready now.
   commands_.at("ping").patience_us = 0;
 }

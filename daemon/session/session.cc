@@ -5,6 +5,7 @@
 #include <array>
 #include <utility>
 
+#include "daemon/service/audit_trail.h"
 #include "limiter/text.h"
 
 namespace hotkv {
@@ -134,7 +135,7 @@ void Session::Run(const Command& command, Arguments arguments) {
   if (command.of_limiter != nullptr) {
     Persistence& persistence = service_.persistence;
     command.of_limiter->run(
-        {arguments, persistence.registry(), persistence.OperationAt(now_), reply_, service_.config.file});
+        {arguments, persistence.registry(), persistence.OperationAt(now_), reply_, service_.config.file, this});
   } else {
     command.of_server->run(*this, arguments);
   }
@@ -144,6 +145,8 @@ void Session::Run(const Command& command, Arguments arguments) {
     must_hold_ = true;
   }
 }
+
+void Session::Audit(const AuditEntry& entry) { WriteToAuditTrail({facts_.user, link_.peer().address}, entry); }
 
 void Session::Queue(const Command& command, Arguments arguments) {
   if (command.info.flags.no_multi) return Reject(&command, "ERR Command not allowed inside a transaction");

@@ -30,7 +30,7 @@ struct ClientFacts {
 };
 
 // Turns one RESP client's bytes into replies. It knows no sockets.
-class Session final : public Protocol {
+class Session final : public Protocol, private Auditor {
  public:
   Session(SessionGroup& group, Link& link, uint64_t id);
   ~Session() override;
@@ -90,6 +90,9 @@ class Session final : public Protocol {
     Stats& stats_;
     uint64_t errors_ = 0;
   };
+
+  void Audit(const AuditEntry& entry) override;
+  Role role() const override { return role_.value_or(Role::kRead); }
 
   // A daemon that is stopping takes no more requests, but those that were waiting for it to load hear why.
   bool IsStopped() const { return service_.stopping && !answers_.waits_for_load(); }

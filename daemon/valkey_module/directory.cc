@@ -96,6 +96,14 @@ bool Directory::Visit(uintptr_t first, const std::function<bool(uintptr_t, Value
                      [&](const auto& entry) { return visit(entry.first, *entry.second.value); });
 }
 
+std::optional<std::pair<uintptr_t, Directory::Place>> Directory::FindFrom(uintptr_t first) const {
+  const std::lock_guard lock(mutex_);
+  const auto found = std::find_if(listings_.lower_bound(first), listings_.end(),
+                                  [](const auto& entry) { return !entry.second.value->unlinked(); });
+  if (found == listings_.end()) return std::nullopt;
+  return {{found->first, {.database = found->second.database, .name = found->second.value->limiter().name()}}};
+}
+
 void Directory::MarkTimeAsOwed(const Value& value) {
   const std::lock_guard lock(mutex_);
   owed_.push_back(AddressOf(value));

@@ -5,6 +5,7 @@
 #include <functional>
 #include <map>
 #include <mutex>
+#include <optional>
 #include <set>
 #include <string>
 #include <vector>
@@ -47,6 +48,8 @@ class Directory {
   // Calls `visit` with each value and its address, from `first` on, until it says false. True if it came to the end.
   // No value is freed meanwhile, so `visit` must not call the engine.
   bool Visit(uintptr_t first, const std::function<bool(uintptr_t, Value&)>& visit);
+  // The first named value from this address on, with its address.
+  std::optional<std::pair<uintptr_t, Place>> FindFrom(uintptr_t first) const;
 
   // A replica cannot tell how old a limiter that it loaded is, so the primary sends it the time afterwards.
   void MarkTimeAsOwed(const Value& value);

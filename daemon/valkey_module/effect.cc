@@ -124,8 +124,8 @@ void WriteEffect(const Limiter& limiter, const Stamp& stamp, ChangeLog& changes,
   using enum DefinitionChange::Kind;
   BeginEffect(stamp, out);
   const std::vector<DefinitionChange> definitions = changes.TakeDefinitions();
-  // The definition is logged last, but overrides are read by its policy.
-  if (!definitions.empty() && definitions.back().kind == kDefine) AppendDefinitionPart(out, limiter.definition());
+  if (std::ranges::count(definitions, kDefine, &DefinitionChange::kind) > 0)
+    AppendDefinitionPart(out, limiter.definition());
   // Always, since a read may have moved a fixed window's period, here or on the replica.
   AppendTallyPart(out, limiter.tally());
   for (const DefinitionChange& change : definitions) {
@@ -146,7 +146,7 @@ void WriteWholeLimiter(const Limiter& limiter, const Stamp& stamp, const std::fu
       take(out.view());
       BeginEffect(stamp, out);
     }
-    AppendOverridePart(out, key, Encode(OverrideRecord{.limit = own.limit, .anchor = own.drain.anchor()}));
+    AppendOverridePart(out, key, Encode(own));
   }
   take(out.view());
 

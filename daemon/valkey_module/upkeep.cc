@@ -27,21 +27,46 @@ bool Sweep(bool replica) {
   return sweeper.Step(limiters, machine.steady_us);
 }
 
+// Lets `change` work on the limiter in that place, and replicates what it has logged. If it says true, an effect is
+// sent even with nothing logged.
+template <typename Change>
+void ChangeAndReplicate(engine::Context* context, const Directory::Place& place, Change change) {
+  const auto free_name = [](engine::String* name) { api.free_string(nullptr, name); };
+  const std::unique_ptr<engine::String, decltype(free_name)> name(
+      api.create_string(nullptr, place.name.data(), place.name.size()));
+  api.select_database(context, place.database);
+  Value* value = LookUp(context, name.get(), engine::kOpenToWrite).value;
+  if (value == nullptr) return;
+  ChangeLog changes;
+  const Stamp stamp = value->clock().Read(ReadMachineClocks(), /*replica=*/false);
+  if (change(value->limiter(), Operation{stamp.now, changes}) || changes.has_records()) {
+    Replicate(context, name.get(), *value, stamp, changes);
+  }
+}
+
 // Sends effects that change nothing, for the sake of their stamps. True if more may be waiting.
 bool SendOwedTimes(engine::Context* context) {
   constexpr size_t kPerSlice = 256;
   const std::vector<Directory::Place> places = TheDirectory().TakeOwedTimes(kPerSlice);
   for (const Directory::Place& place : places) {
-    const auto free_name = [](engine::String* name) { api.free_string(nullptr, name); };
-    const std::unique_ptr<engine::String, decltype(free_name)> name(
-        api.create_string(nullptr, place.name.data(), place.name.size()));
-    api.select_database(context, place.database);
-    if (Value* value = LookUp(context, name.get(), engine::kOpenToWrite).value) {
-      ChangeLog none;
-      Replicate(context, name.get(), *value, value->clock().Read(ReadMachineClocks(), /*replica=*/false), none);
-    }
+    ChangeAndReplicate(context, place, [](Limiter& /*limiter*/, const Operation& /*operation*/) { return true; });
   }
   return places.size() == kPerSlice;
+}
+
+void TidyOverrides(engine::Context* context) {
+  const auto limiters = [context](uint64_t first_place, const Sweeper::Visitor& visit) {
+    bool wants_more = true;
+    for (auto next = TheDirectory().FindFrom(first_place); next && wants_more;
+         next = TheDirectory().FindFrom(next->first + 1)) {
+      ChangeAndReplicate(context, next->second, [&](Limiter& limiter, const Operation& operation) {
+        wants_more = visit(next->first, limiter, operation);
+        return false;
+      });
+    }
+    return wants_more;
+  };
+  sweeper.Tidy(limiters, ReadMachineClocks().steady_us);
 }
 
 void OnTimer(engine::Context* context, void* data);
@@ -54,7 +79,9 @@ void RunSlice(engine::Context* context) {
   engine::Guarded([&] {
     more = Sweep(replica);
     // The engine aborts if anything is replicated during a pause, as in a planned failover.
-    if (!replica && api.writes_are_paused() == 0) more |= SendOwedTimes(context);
+    if (replica || api.writes_are_paused() != 0) return;
+    more |= SendOwedTimes(context);
+    TidyOverrides(context);
   });
   if (more && !timer_is_set) {
     api.start_timer(context, 1, OnTimer, nullptr);

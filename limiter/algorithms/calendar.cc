@@ -39,6 +39,9 @@ Span CalendarPeriod(CalendarUnit unit, absl::CivilDay day, absl::TimeZone zone) 
   } else if (unit == CalendarUnit::kMonth) {
     first = absl::CivilDay(absl::CivilMonth(day));
     next = absl::CivilDay(absl::CivilMonth(day) + 1);
+  } else if (unit == CalendarUnit::kYear) {
+    first = absl::CivilDay(absl::CivilYear(day));
+    next = absl::CivilDay(absl::CivilYear(day) + 1);
   }
   return {.start_ms = StartMs(first, zone), .end_ms = StartMs(next, zone)};
 }
@@ -74,6 +77,14 @@ Span PeriodHolding(const Policy& policy, int64_t wall_ms, Span last_known) {
   const Span span = CalendarPeriod(policy.calendar, day, zone);
   // Where clocks go back across midnight, yesterday's date returns after today has begun.
   return wall_ms < span.end_ms ? span : CalendarPeriod(policy.calendar, day + 1, zone);
+}
+
+Span PeriodBefore(const Policy& policy, Span span, int64_t count) {
+  for (; count > 0; --count) {
+    span = policy.calendar == CalendarUnit::kNone ? Span{span.start_ms - policy.window_ms, span.start_ms}
+                                                  : PeriodHolding(policy, span.start_ms - 1, span);
+  }
+  return span;
 }
 
 }  // namespace hotkv

@@ -35,4 +35,7 @@ std::optional<std::string> LostZoneWarning(std::string_view limiter_name, const 
 // tzdata lacks it, the offset from UTC stays what it was at the end of `last_known`, an earlier period of this policy.
 [[gnu::noinline]] Span PeriodHolding(const Policy& policy, int64_t wall_ms, Span last_known = {});
 
+// The period that lies `count` periods before this one.
+Span PeriodBefore(const Policy& policy, Span span, int64_t count);
+
 }  // namespace hotkv

@@ -51,13 +51,13 @@ class FixedWindow {
   static Odometer Start(const Policy& policy, Now now) {
     return {.period = {.number = 1, .span = PeriodHolding(policy, now.wall_ms())}};
   }
-  FixedWindow(const Policy& /*policy*/, const Odometer& odometer) : period_(odometer.period) {}
-  Odometer odometer() const { return {.period = period_}; }
+  FixedWindow(const Policy& /*policy*/, const Odometer& odometer)
+      : period_(odometer.period), first_kept_(odometer.first_kept) {}
+  Odometer odometer() const { return {.period = period_, .first_kept = first_kept_}; }
 
   bool Advance(const Policy& policy, Now now) {
     if (period_.span.Covers(now.wall_ms())) return false;
-    if (now.wall_ms() >= period_.span.end_ms) ++period_.number;
-    period_.span = PeriodHolding(policy, now.wall_ms(), period_.span);
+    MoveTo(policy, now.wall_ms());
     return true;
   }
   PeriodGauge At(const Policy& /*policy*/, const Drain* /*own*/, Now now) const { return {period_, now.wall_ms()}; }
@@ -65,6 +65,7 @@ class FixedWindow {
     if (policy.window_ms != old.window_ms || policy.calendar != old.calendar || policy.time_zone != old.time_zone) {
       period_.span = PeriodHolding(policy, now.wall_ms());
     }
+    first_kept_ = policy.keep > 0 ? static_cast<int64_t>(KeptPeriods::Of(odometer(), old.keep.value_or(0)).first) : 0;
   }
   static const Drain* drain() { return nullptr; }
 
@@ -72,7 +73,17 @@ class FixedWindow {
   static bool CanTake(const Step& /*step*/) { return false; }
 
  private:
+  // Periods that were missed are counted too, until all that were kept lie too far back.
+  [[gnu::noinline]] void MoveTo(const Policy& policy, int64_t wall_ms) {
+    for (int64_t left = policy.keep.value_or(0); left > 0 && wall_ms >= period_.span.end_ms; --left) {
+      period_ = {period_.number + 1, PeriodHolding(policy, period_.span.end_ms, period_.span)};
+    }
+    if (wall_ms >= period_.span.end_ms) ++period_.number;
+    period_.span = PeriodHolding(policy, wall_ms, period_.span);
+  }
+
   Period period_;
+  int64_t first_kept_;
 };
 
 }  // namespace hotkv

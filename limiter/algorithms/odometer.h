@@ -2,6 +2,7 @@
 // mark. This is how an odometer is stored, whatever the algorithm.
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 
 #include "limiter/algorithms/calendar.h"
@@ -27,11 +28,25 @@ struct Period {
 
 // An algorithm uses the parts that suit it, and leaves the others zero.
 struct Odometer {
-  // These two change only with the policy.
+  // These change only with the policy.
   Anchor anchor{};
   int64_t floor_ms = 0;
   // This one also changes as time passes.
   Period period{};
+  // With the policy again: no period with a lower number is kept, so that raising KEEP revives none.
+  int64_t first_kept = 0;
+};
+
+// The numbers of the closed periods that are kept: from `first` up to, but without, `current`.
+struct KeptPeriods {
+  uint64_t first = 0;
+  uint64_t current = 0;
+
+  static KeptPeriods Of(const Odometer& odometer, int64_t keep) {
+    const auto current = static_cast<int64_t>(odometer.period.number);
+    return {static_cast<uint64_t>(std::max(odometer.first_kept, current - keep)), odometer.period.number};
+  }
+  bool Contains(uint64_t number) const { return number >= first && number < current; }
 };
 
 }  // namespace hotkv

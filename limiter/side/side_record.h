@@ -1,9 +1,10 @@
-// What a limiter keeps beside its keys' usage. Each record has a deadline, and lapses by time alone.
+// What a limiter keeps beside its keys' usage. A record that lapses does so by time alone, so that is never logged.
 #pragma once
 
 #include <compare>
 #include <cstdint>
 #include <cstring>
+#include <functional>
 #include <string_view>
 
 namespace hotkv {
@@ -35,20 +36,35 @@ struct IdHash {
 // key. A receipt has no other use for one, and goes with the bytes of its IdHash instead.
 struct SideRecord {
   // The values are stored.
-  enum class Kind : uint8_t { kReceipt = 1, kHold = 2, kEndOfHold = 3, kEndOfAllHolds = 4 };
+  enum class Kind : uint8_t {
+    kReceipt = 1,
+    kHold = 2,
+    kEndOfHold = 3,
+    kEndOfAllHolds = 4,
+    kBan = 5,
+    kEndOfBans = 6,
+    kClosedUsage = 7,
+    kAssignment = 8,
+  };
 
   Kind kind = Kind::kReceipt;
   // Of a hold, or of the one that ends.
   IdHash id{};
-  // A receipt's may be negative.
+  // Only a receipt's may be negative. A ban has the number of the key's bans here, itself included.
   int64_t units = 0;
-  // In steady time. The record has lapsed from this moment on.
+  // In steady time. The record has lapsed from this moment on; for a ban, that is when the key is forgiven.
   int64_t until_us = 0;
-  // When the wait of a paced check ends; 0 if it had none.
+  // When the key may go ahead: the end of a ban, or of the wait of a paced check. 0 if the check had none.
   int64_t turn_us = 0;
+  // The number of a closed period, or the limiter's ban_epoch at the start of a ban.
+  int64_t era = 0;
+  // Of an assignment, and borrowed. Empty takes the key off its plan.
+  std::string_view plan{};
 
   bool operator==(const SideRecord&) const = default;
 };
+
+using SideVisitor = std::function<void(std::string_view key, const SideRecord& record)>;
 
 // The live holds of one key.
 struct Held {

@@ -3,33 +3,16 @@
 #include <algorithm>
 
 #include "limiter/side/key_holds.h"
+#include "limiter/side/lapse_reaper.h"
 
 namespace hotkv {
-namespace {
-
-// For HashTable::Sweep. `lapse_of` gives the time at which an entry has to be looked at again, or 0 if it is dead.
-template <typename LapseOf>
-struct LapseReaper {
-  LapseOf lapse_of;
-  int64_t first_us = kMaxInteger;
-
-  bool IsDead(auto& entry) {
-    const int64_t lapse_us = lapse_of(entry);
-    if (lapse_us != 0) first_us = std::min(first_us, lapse_us);
-    return lapse_us == 0;
-  }
-  int64_t FirstDeathUs() const { return first_us; }
-};
-
-template <typename LapseOf>
-LapseReaper<LapseOf> ReaperBy(LapseOf lapse_of) {
-  return {lapse_of};
-}
-
-}  // namespace
 
 SideTable::SideTable(uint64_t seed, MemoryMeter& memory)
-    : receipts_(seed, memory), holds_(seed, memory), memory_(memory) {
+    : receipts_(seed, memory),
+      holds_(seed, memory),
+      bans_(seed, memory),
+      closed_periods_(seed, memory),
+      memory_(memory) {
   memory_.Replace(0, sizeof(SideTable));
 }
 
@@ -81,12 +64,29 @@ std::optional<int64_t> SideTable::NextLapseUs(const Key& key) {
 
 void SideTable::Apply(const Key& key, const SideRecord& record) {
   using enum SideRecord::Kind;
-  if (record.kind == kReceipt) {
-    HOTKV_ASSERT(key.bytes.size() == IdHash::kBytes);
-    auto* found = receipts_.Find(key);
-    (found != nullptr ? *found : receipts_.Insert(key)).value = {record.units, record.until_us, record.turn_us};
-    return receipts_.ExpectEarlierDeath(key.hash);
+  switch (record.kind) {
+    case kReceipt: {
+      HOTKV_ASSERT(key.bytes.size() == IdHash::kBytes);
+      auto* found = receipts_.Find(key);
+      (found != nullptr ? *found : receipts_.Insert(key)).value = {record.units, record.until_us, record.turn_us};
+      return receipts_.ExpectEarlierDeath(key.hash);
+    }
+    case kHold:
+    case kEndOfHold:
+    case kEndOfAllHolds:
+      return ApplyToHolds(key, record);
+    case kBan:
+    case kEndOfBans:
+      return bans_.Apply(key, record);
+    case kClosedUsage:
+      return closed_periods_.Set(key, {static_cast<uint64_t>(record.era), record.units});
+    case kAssignment:
+      FailAssertion("an assignment goes to the plans", __FILE__, __LINE__);
   }
+}
+
+void SideTable::ApplyToHolds(const Key& key, const SideRecord& record) {
+  using enum SideRecord::Kind;
   HoldsEntry* found = holds_.Find(key);
   if (found == nullptr && record.kind != kHold) return;
   HoldsEntry& entry = found != nullptr ? *found : holds_.Insert(key);
@@ -99,14 +99,19 @@ void SideTable::Apply(const Key& key, const SideRecord& record) {
   if (entry.value.holds->size() == 0) holds_.Erase(key, entry);
 }
 
-uint64_t SideTable::RangeEnd(uint64_t first) const {
-  // A shard has a bounded number of keys, but each of them may have many holds.
-  constexpr size_t kHoldsPerRange = 20'000;
-  const uint64_t width = kLastHash / ((hold_count_ / kHoldsPerRange) + 1);
-  return std::min({receipts_.ShardEnd(first), holds_.ShardEnd(first), first + std::min(width, kLastHash - first)});
+uint64_t SideTable::ShardEnd(uint64_t hash) const {
+  return std::min({receipts_.ShardEnd(hash), holds_.ShardEnd(hash), bans_.table().ShardEnd(hash),
+                   closed_periods_.table().ShardEnd(hash)});
 }
 
-void SideTable::Visit(uint64_t first, uint64_t last, const Visitor& visit) const {
+uint64_t SideTable::RangeEnd(uint64_t first) const {
+  // A shard has a bounded number of keys, but each of them may have many holds or closed periods.
+  constexpr size_t kRecordsPerRange = 20'000;
+  const uint64_t width = kLastHash / (((hold_count_ + closed_periods_.size()) / kRecordsPerRange) + 1);
+  return std::min(ShardEnd(first), first + std::min(width, kLastHash - first));
+}
+
+void SideTable::Visit(uint64_t first, uint64_t last, const SideVisitor& visit) const {
   const auto visit_receipt = [&visit](const auto& entry) {
     const auto& [units, until_us, turn_us] = entry.value;
     visit(entry.key.view(),
@@ -119,10 +124,13 @@ void SideTable::Visit(uint64_t first, uint64_t last, const Visitor& visit) const
   };
   receipts_.VisitShard(first, visit_receipt, last);
   holds_.VisitShard(first, visit_holds, last);
+  bans_.Visit(first, last, visit);
+  closed_periods_.Visit(first, last, visit);
 }
 
-Swept SideTable::Sweep(uint64_t hash, int64_t now_us, size_t most_holds) {
-  Swept swept = {.last_hash = std::min(receipts_.ShardEnd(hash), holds_.ShardEnd(hash))};
+Swept SideTable::Sweep(uint64_t hash, const SideHorizon& horizon, size_t most_holds) {
+  const int64_t now_us = horizon.now_us;
+  Swept swept = {.last_hash = ShardEnd(hash)};
   const auto receipt_lapse = [now_us](const auto& entry) {
     return now_us < entry.value.until_us ? entry.value.until_us : 0;
   };
@@ -136,10 +144,17 @@ Swept SideTable::Sweep(uint64_t hash, int64_t now_us, size_t most_holds) {
     const KeyHolds& left = *entry.value.holds;
     return left.size() > 0 ? left.by_lapse().begin()->until_us : 0;
   };
-  swept.looked_at = receipts_.Sweep(hash, now_us, ReaperBy(receipt_lapse));
-  swept.looked_at += holds_.Sweep(hash, now_us, ReaperBy(holds_lapse));
+  swept.looked_at = receipts_.Sweep(hash, now_us, LapseReaper(receipt_lapse));
+  swept.looked_at += holds_.Sweep(hash, now_us, LapseReaper(holds_lapse));
   swept.looked_at += holds_before - hold_count_;
+  swept.looked_at += bans_.Sweep(hash, now_us, horizon.ban_epoch);
+  swept.looked_at += closed_periods_.Sweep(hash, now_us, horizon.first_kept_period);
   return swept;
+}
+
+void SideTable::ExpectEarlierLapses() {
+  bans_.ExpectEarlierLapses();
+  closed_periods_.ExpectEarlierLapses();
 }
 
 }  // namespace hotkv

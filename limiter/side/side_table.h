@@ -1,18 +1,26 @@
 #pragma once
 
-#include <functional>
 #include <memory>
 #include <optional>
 
 #include "limiter/keys/hash_table.h"
+#include "limiter/side/bans.h"
+#include "limiter/side/closed_periods.h"
 #include "limiter/side/side_record.h"
 
 namespace hotkv {
 
 class KeyHolds;
 
-// A limiter's receipts and holds. They are hashed as its keys are, so one range of hashes makes one page of all three.
-// What has lapsed stays, and is counted, until it is looked at or swept.
+// What decides whether a side record has lapsed. The default is the end of time, when all have.
+struct SideHorizon {
+  int64_t now_us = kMaxInteger;
+  int64_t ban_epoch = 0;
+  uint64_t first_kept_period = kMaxInteger;
+};
+
+// A limiter's receipts, holds, bans and closed periods. They are hashed as its keys are, so one range of hashes makes
+// one page of them all. What has lapsed stays, and is counted, until it is looked at or swept.
 class SideTable {
  public:
   static constexpr int64_t kMaxHoldsPerKey = 100'000;
@@ -45,15 +53,20 @@ class SideTable {
   // Where a range that starts at `first` should end, so that it is quick to visit.
   uint64_t RangeEnd(uint64_t first) const;
   // `last` is at most RangeEnd(first).
-  using Visitor = std::function<void(std::string_view key, const SideRecord& record)>;
-  void Visit(uint64_t first, uint64_t last, const Visitor& visit) const;
+  void Visit(uint64_t first, uint64_t last, const SideVisitor& visit) const;
 
   // Frees what has lapsed in the shards that hold `hash`. It stops after `most_holds`, and is then not finished.
-  Swept Sweep(uint64_t hash, int64_t now_us, size_t most_holds);
+  Swept Sweep(uint64_t hash, const SideHorizon& horizon, size_t most_holds);
+  // For when the horizon has moved by more than its time.
+  void ExpectEarlierLapses();
+
+  Bans& bans() { return bans_; }
+  ClosedPeriods& closed_periods() { return closed_periods_; }
 
   size_t receipt_count() const { return receipts_.size(); }
   size_t hold_count() const { return hold_count_; }
-  bool empty() const { return receipts_.size() == 0 && hold_count_ == 0; }
+  size_t size() const { return receipts_.size() + hold_count_ + bans_.table().size() + closed_periods_.size(); }
+  bool empty() const { return size() == 0; }
 
  private:
   struct OwnedHolds {
@@ -66,12 +79,16 @@ class SideTable {
   // Keeps the counts right. The entry is the caller's to erase, if it is left without a hold.
   template <typename Change>
   void ChangeHolds(HoldsEntry& entry, Change change);
+  void ApplyToHolds(const Key& key, const SideRecord& record);
+  uint64_t ShardEnd(uint64_t hash) const;
   // Null if the key has no live hold.
   const KeyHolds* LiveHoldsOf(const Key& key, int64_t now_us);
 
   HashTable<Receipt, IdHash> receipts_;
   HashTable<OwnedHolds> holds_;
   size_t hold_count_ = 0;
+  Bans bans_;
+  ClosedPeriods closed_periods_;
   MemoryMeter& memory_;
 };
 

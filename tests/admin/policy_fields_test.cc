@@ -15,6 +15,7 @@ struct FieldSample {
   // What follows the limiter's name in DEFINE, and in its table in the config file.
   std::string define;
   std::string toml;
+  std::string in_info = text;
 };
 
 const std::map<std::string_view, FieldSample> kFieldSamples = {
@@ -27,8 +28,14 @@ const std::map<std::string_view, FieldSample> kFieldSamples = {
      {"Asia/Tokyo", "5 day ALGO fixed_window TZ Asia/Tokyo",
       "limit = 5, window = 'day', algo = 'fixed', tz = 'Asia/Tokyo'"}},
     {"max_keys", {"12", "5 1s MAXKEYS 12", "limit = 5, window = '1s', max_keys = 12"}},
-    {"shadow", {"true", "5 1s SHADOW", "limit = 5, window = '1s', shadow = true"}},
+    {"shadow", {"true", "5 1s SHADOW", "limit = 5, window = '1s', shadow = true", "1"}},
     {"remember_ms", {"300000", "5 1s REMEMBER 5m", "limit = 5, window = '1s', remember = '5 minutes'"}},
+    {"plans",
+     {"a=7,b=unlimited", "5 1s PLAN a 7 PLAN b unlimited", "limit = 5, window = '1s', plans = {a = 7, b = 'unlimited'}",
+      "[[a 7 0] [b 9223372036854775807 0]]"}},
+    {"ban", {"1m,2h", "5 1s BAN 60s,2h", "limit = 5, window = '1s', ban = ['1m', 7200000]"}},
+    {"forgive_ms", {"3600000", "5 1s BAN 1m FORGIVE 1h", "limit = 5, window = '1s', ban = '1m', forgive = '1h'"}},
+    {"keep", {"3", "5 year ALGO fixed_window KEEP 3", "limit = 5, window = 'yearly', algo = 'fixed', keep = 3"}},
 };
 
 std::string InfoField(const TestDaemon& daemon, const std::string& limiter, std::string_view field) {
@@ -51,8 +58,7 @@ TEST(PolicyFields, EachRowPassesThroughEveryWayInAndOut) {
   for (const PolicyField& field : PolicyFields()) {
     SCOPED_TRACE(field.name);
     ASSERT_TRUE(kFieldSamples.contains(field.name)) << "the row needs a sample";
-    const auto& [text, define, toml] = kFieldSamples.at(field.name);
-    const std::string in_info = field.type == PolicyField::Type::kFlag ? "1" : text;
+    const auto& [text, define, toml, in_info] = kFieldSamples.at(field.name);
     const std::string both = std::string(text).append("\n").append(text);
     const std::string dump_name(field.dump_name);
 
@@ -63,6 +69,9 @@ TEST(PolicyFields, EachRowPassesThroughEveryWayInAndOut) {
     ASSERT_EQ(daemon.Connect().Say("RATELIMIT.DEFINE defined " + define), "+OK");
     EXPECT_EQ(InfoField(daemon, "defined", field.name), in_info);
     EXPECT_EQ(InfoField(daemon, "declared", field.name), in_info);
+    const std::string line = InfoField(daemon, "defined", "define");
+    ASSERT_EQ(daemon.Connect().Say(line), "+OK");
+    EXPECT_EQ(InfoField(daemon, "defined", field.name), in_info) << line;
     if (!field.option.empty()) {
       EXPECT_THAT(daemon.Connect().Say("COMMAND DOCS ratelimit.define"),
                   testing::HasSubstr("token " + std::string(field.option)));

@@ -133,8 +133,8 @@ TEST_P(Commands, DescribeThemselves) {
   EXPECT_THAT(check.items.at(2).Show(), testing::AllOf(testing::HasSubstr("+write"), testing::HasSubstr("+fast")));
   EXPECT_EQ(check.items.at(3).Show() + check.items.at(4).Show() + check.items.at(5).Show(), "111");
   Play({{"COMMAND GETKEYS RATELIMIT.CHECKALL 2 a k 1 b k 1", "[a b]"}});
-  for (const std::string& name : SplitWords(
-           "create check peek reset stats drop list define override overrides checkall adjust info top hold settle")) {
+  for (const std::string& name : SplitWords("create check peek reset stats drop list define override overrides "
+                                            "checkall adjust info top hold settle assign keys")) {
     const RespValue docs = client->Call({"COMMAND", "DOCS", "ratelimit." + name}).items.at(1);
     EXPECT_THAT(docs.Field("summary").text, testing::EndsWith(".")) << name;
     EXPECT_FALSE(name != "list" && docs.Field("arguments").items.empty()) << name;

@@ -125,7 +125,7 @@ TEST_F(ConfigFile, ErrorsNameFileLineAndSetting) {
       {user + "password = ''", "c.toml:4: user.password: a password must have 1 to"},
       {user + "password_file = 'empty'", "c.toml:4: user.password_file: a password must have 1 to"},
       {user + "password_file = 'absent'", "c.toml:4: user.password_file: cannot open"},
-      {"[[user]]\nname = 'u'\nrole = 'root'", "c.toml:3: user.role: must be one of read, app, admin"}};
+      {"[[user]]\nname = 'u'\nrole = 'root'", "c.toml:3: user.role: must be one of read, app, support, admin"}};
   for (const auto& [text, error] : cases) EXPECT_THAT(ErrorOf(text), testing::StartsWith(error));
 }
 

@@ -1,7 +1,7 @@
 hotkv_test(daemon_test
   SOURCES
-    clients_test.cc configured_test.cc hub_test.cc lifecycle_test.cc sockets_test.cc surroundings_test.cc
+    clients_test.cc configured_test.cc customers_test.cc hub_test.cc lifecycle_test.cc sockets_test.cc surroundings_test.cc
     tls_rules_test.cc
-  LIBRARIES hotkv_net hotkv_test_support OpenSSL::SSL PkgConfig::libuv
+  LIBRARIES hotkv_net hotkv_test_support absl::strings OpenSSL::SSL PkgConfig::libuv
   NEEDS hotkvd)
 target_compile_definitions(daemon_test PRIVATE $<$<BOOL:${HOTKV_SANITIZE}>:HOTKV_SANITIZED>)

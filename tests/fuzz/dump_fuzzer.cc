@@ -68,7 +68,8 @@ class Copier final : public admin::DumpSink {
   };
 
   void CheckAndWrite(Limiter& limiter, const Key& key, const OverrideRecord& own) {
-    Require(limiter.OverrideOf(key) == own.limit, "a key has the limit that its line gives");
+    Require(limiter.overrides().at(std::string(key.bytes)).limit == own.limit,
+            "a key has the limit that its line gives");
     writer_.AddOverride(limiter.name(), key.bytes, own.limit);
   }
 

@@ -4,6 +4,7 @@
 
 #include "limiter/account.h"
 #include "limiter/decimal.h"
+#include "limiter/limit_editor.h"
 #include "limiter/sweeper.h"
 #include "tests/fuzz/target.h"
 
@@ -36,7 +37,10 @@ void ExerciseKey(Limiter& limiter, const Key& key, const Operation& operation) {
   std::ignore = Account(limiter, key, operation).Adjust(3, 0);
   std::ignore = Account(limiter, key, operation).Adjust(-2, 1);
   const int64_t used = Account(limiter, key, operation).Peek().current;
-  std::ignore = limiter.SetOverride(key, limiter.OverrideOf(key) ? std::nullopt : std::optional<int64_t>(7), operation);
+  std::ignore =
+      LimitEditor(limiter, operation)
+          .SetOverride(key, limiter.OverrideOf(key, operation.now.steady_us) != nullptr ? std::nullopt
+                                                                                        : std::optional<int64_t>(7));
   Require(Account(limiter, key, operation).Peek().current == used, "an override keeps the usage");
 }
 

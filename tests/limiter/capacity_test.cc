@@ -71,7 +71,7 @@ TEST_P(Capacity, AtTheMemoryCapTrackedKeysGoOnAndRoomReturnsWithTheSweep) {
   EXPECT_GT(tracked, kCap / 60);
   EXPECT_LT(rig.registry().memory().bytes(), kCap + 50'000);
   EXPECT_EQ(rig.TryCheck("new"), Failure::kMemory);
-  EXPECT_EQ(rig.limiter().SetOverride(rig.limiter().Hash("new"), 1, rig.operation()), Failure::kMemory);
+  EXPECT_EQ(LimitEditor(rig.limiter(), rig.operation()).SetOverride(rig.limiter().Hash("new"), 1), Failure::kMemory);
   rig.Override("tier", 8);
   EXPECT_EQ(rig.Check("0").current, 1);
   rig.At(3000).Sweep();

@@ -211,7 +211,7 @@ TEST(Codec, AStoredAnchorAheadOfTheClockDoesNotMoveBack) {
 TEST(Codec, ALoadedPolicyAlsoSetsTheRateOfOverrides) {
   Rig rig(Bucket(10, 1000));
   Limiter& limiter = rig.limiter();
-  ASSERT_EQ(limiter.SetOverride(limiter.Hash("k"), 1, rig.operation()), Failure::kNone);
+  ASSERT_EQ(LimitEditor(limiter, rig.operation()).SetOverride(limiter.Hash("k"), 1), Failure::kNone);
   rig.Check("k");
   Definition slower = limiter.definition();
   slower.policy.window_ms = 4000;

@@ -9,6 +9,7 @@
 #include <string_view>
 
 #include "limiter/account.h"
+#include "limiter/limit_editor.h"
 #include "limiter/registry.h"
 #include "limiter/sweeper.h"
 #include "tests/model/values.h"
@@ -70,7 +71,7 @@ class Rig {
   void Reset(std::string_view key) { Account(limiter_, limiter_.Hash(key), operation()).Reset(); }
   void Define(const Policy& policy) { limiter_.Define(policy, false, operation()); }
   void Override(std::string_view key, std::optional<int64_t> limit) {
-    EXPECT_EQ(limiter_.SetOverride(limiter_.Hash(key), limit, operation()), Failure::kNone) << key;
+    EXPECT_EQ(LimitEditor(limiter_, operation()).SetOverride(limiter_.Hash(key), limit), Failure::kNone) << key;
   }
   // Runs the sweeper until it rests, and returns how many steps that took.
   int Sweep() {

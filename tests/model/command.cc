@@ -4,6 +4,7 @@
 #include <sstream>
 
 #include "limiter/account.h"
+#include "limiter/limit_editor.h"
 #include "limiter/request.h"
 #include "limiter/sweeper.h"
 #include "limiter/text.h"
@@ -73,7 +74,8 @@ Answer Execute(const Command& command, Registry& registry, ChangeLog& changes) {
       registry.Drop(*limiter, operation);
       break;
     case Command::Verb::kOverride:
-      return limiter->SetOverride(key, command.own_limit, operation) == Failure::kNone ? Answer() : kNoRoom;
+      return LimitEditor(*limiter, operation).SetOverride(key, command.own_limit) == Failure::kNone ? Answer()
+                                                                                                    : kNoRoom;
     case Command::Verb::kCheck:
       return Flatten(Account(*limiter, key, operation).Check(target.units));
     case Command::Verb::kPeek:

@@ -13,7 +13,12 @@ constexpr const char* kWrongPass = "-WRONGPASS invalid username-password pair or
 
 class Access : public testing::Test {
  protected:
-  Access() { SetUsers({{"default", "d", Role::kApp}, {"viewer", "v", Role::kRead}, {"root", "r", Role::kAdmin}}); }
+  Access() {
+    SetUsers({{"default", "d", Role::kApp},
+              {"viewer", "v", Role::kRead},
+              {"desk", "s", Role::kSupport},
+              {"root", "r", Role::kAdmin}});
+  }
 
   void SetUsers(const std::vector<DeclaredUser>& users) {
     rig.service().users = Users(users);
@@ -46,15 +51,18 @@ TEST_F(Access, AStrangerMayOnlyLogInOrLeave) {
 TEST_F(Access, EachRoleAddsToTheOneBefore) {
   const std::set<std::string> read = Passing("AUTH viewer v\n", "-NOPERM");
   std::set<std::string> app = Passing("AUTH d\n", "-NOPERM");
+  std::set<std::string> support = Passing("AUTH desk s\n", "-NOPERM");
   std::set<std::string> rest;
   for (const auto& [name, command] : rig.sessions().commands().all()) {
-    if (command.subcommands.empty() && !app.contains(name)) rest.insert(name);
+    if (command.subcommands.empty() && !support.contains(name)) rest.insert(name);
   }
+  for (const std::string& name : app) EXPECT_EQ(support.erase(name), 1) << name;
+  EXPECT_THAT(support, testing::ElementsAre("ratelimit.assign", "ratelimit.override"));
   for (const std::string& name : read) EXPECT_EQ(app.erase(name), 1) << name;
   EXPECT_THAT(app, testing::ElementsAre("ratelimit.adjust", "ratelimit.check", "ratelimit.checkall", "ratelimit.hold",
                                         "ratelimit.reset", "ratelimit.settle"));
   EXPECT_THAT(rest, testing::ElementsAre("client|kill", "client|list", "ratelimit.create", "ratelimit.define",
-                                         "ratelimit.drop", "ratelimit.override", "rescue", "save", "shutdown"));
+                                         "ratelimit.drop", "rescue", "save", "shutdown"));
   RigClient root(rig);
   root.Say("AUTH root r");
   EXPECT_EQ(root.Say("RATELIMIT.CREATE l 1 1"), "+OK");

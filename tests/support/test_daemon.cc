@@ -4,11 +4,15 @@
 
 namespace hotkv::test {
 
-void TestDaemon::Start(const Words& flags, const Words& wrapper) {
+void TestDaemon::Launch(const Words& flags, const Words& wrapper) {
   Words command = wrapper;
   command.insert(command.end(), {BuiltProgram("hotkvd"), "--port", std::to_string(port_), "--data-dir", data_dir()});
   command.insert(command.end(), flags.begin(), flags.end());
   process_ = std::make_unique<Process>(command);
+}
+
+void TestDaemon::Start(const Words& flags, const Words& wrapper) {
+  Launch(flags, wrapper);
   WaitUntil("hotkvd is ready", [this] {
     if (process_->HasEnded()) throw std::runtime_error("hotkvd did not start: " + log());
     return log().find(" is ready on ") != std::string::npos;

@@ -16,6 +16,8 @@ class TestDaemon {
   // Returns once the store is loaded. The flags come after --port and --data-dir, and so win over them. `wrapper` is a
   // command that runs the daemon, such as prlimit.
   void Start(const Words& flags = {}, const Words& wrapper = {});
+  // Start, without waiting for the log to say that the daemon is ready.
+  void Launch(const Words& flags, const Words& wrapper = {});
   // Start, with this text as the config file.
   void StartWithConfig(const std::string& config);
   // Replaces the config file, and returns once the daemon has taken it (true) or refused it.

@@ -11,6 +11,7 @@
 #include "limiter/account.h"
 #include "limiter/applier.h"
 #include "limiter/decimal.h"
+#include "limiter/limit_editor.h"
 #include "limiter/text.h"
 #include "tools/admin/format/time_units.h"
 
@@ -182,8 +183,10 @@ class KeyLoader {
       : limiter_(limiter), key_(limiter.Hash(key)), operation_(operation) {}
 
   Fault operator()(const OverrideRecord& own) const {
-    if (limiter_.OverrideOf(key_)) return Repeated("the override for " + KeyName());
-    std::ignore = limiter_.SetOverride(key_, own.limit, operation_);  // Only a cap on memory could fail it.
+    if (limiter_.OverrideOf(key_, operation_.now.steady_us) != nullptr)
+      return Repeated("the override for " + KeyName());
+    std::ignore =
+        LimitEditor(limiter_, operation_).SetOverride(key_, own.limit);  // Only a cap on memory could fail it.
     return std::nullopt;
   }
 

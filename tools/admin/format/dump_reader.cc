@@ -48,6 +48,8 @@ std::optional<std::string> ReadPolicyText(Fields& fields, const PolicyField& fie
     case kRate:
       if (const auto rate = fields.PositiveRate(name)) return rate->ToString();
       break;
+    case kTimes:
+    case kPlans:
     case kChoice:
     case kZone:
     case kText:

@@ -93,7 +93,7 @@ void VisitLiveKeys(Limiter& limiter, const Operation& operation,
   } while (hash != 0);
 }
 
-void VisitLiveSideRecords(const Limiter& limiter, Now now, const SideTable::Visitor& visit) {
+void VisitLiveSideRecords(const Limiter& limiter, Now now, const SideVisitor& visit) {
   const SideTable* sides = limiter.sides();
   if (sides == nullptr) return;
   uint64_t hash = 0;

@@ -45,7 +45,7 @@ void VisitLiveKeys(Limiter& limiter, const Operation& operation,
                    absl::FunctionRef<void(std::string_view, Usage&)> visit);
 
 // Visits the side records that have not lapsed.
-void VisitLiveSideRecords(const Limiter& limiter, Now now, const SideTable::Visitor& visit);
+void VisitLiveSideRecords(const Limiter& limiter, Now now, const SideVisitor& visit);
 
 // Adds the lines that a dump would have for the limiter's part of a pass, without the limiter's own.
 void CountKeyRecords(Limiter& limiter, const Operation& operation, RecordCounts& counts);

@@ -1,0 +1,60 @@
+// Lists a limiter's keys a page at a time, for KEYS, the status page and hotkv-admin.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "limiter/limiter.h"
+
+namespace hotkv {
+
+inline constexpr size_t kMaxPatternBytes = 256;
+
+// A key has to pass all of them. Without `banned` or `plan`, it also has to have units in use.
+struct KeyFilter {
+  // A glob of up to kMaxPatternBytes.
+  std::optional<std::string_view> pattern{};
+  // Of its limit, which is today's also in a closed period.
+  int64_t least_percent = 0;
+  bool banned = false;
+  // Empty for any key.
+  std::string_view plan{};
+  // 0 is the current period.
+  int64_t periods_ago = 0;
+};
+
+struct FoundKey {
+  std::string key;
+  int64_t used = 0;
+  int64_t limit = 0;
+};
+
+struct KeyPage {
+  std::vector<FoundKey> keys;
+  // Where the next page starts; 0 after the last.
+  uint64_t cursor = 0;
+};
+
+// Walks in the order of the keys' hashes, so a cursor stays valid whatever happens between two pages.
+class KeySearch {
+ public:
+  KeySearch(Limiter& limiter, const KeyFilter& filter, const Operation& operation);
+
+  // The first cursor is 0. It stops at about `count` keys, or after about a millisecond's work.
+  KeyPage NextPage(uint64_t cursor, size_t count);
+
+ private:
+  // Puts the keys that may qualify into `keys`, in order, from this hash on. Returns the last hash that it has covered.
+  uint64_t Gather(uint64_t first_hash, std::vector<Key>& keys);
+  std::optional<FoundKey> Examine(const Key& key);
+
+  Limiter& limiter_;
+  KeyFilter filter_;
+  std::string pattern_;
+  const Operation& operation_;
+};
+
+}  // namespace hotkv
