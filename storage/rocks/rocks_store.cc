@@ -11,11 +11,11 @@
 #include <cstring>
 #include <vector>
 
+#include "storage/layout.h"
 #include "storage/rocks/manifest_guard.h"
 #include "storage/rocks/options.h"
 #include "storage/rocks/status.h"
 #include "storage/store_directory.h"
-#include "storage/layout.h"
 
 namespace hotkv {
 namespace {

@@ -217,7 +217,8 @@ TEST_F(RestoreTest, RefusesATimeInAnotherUnit) {
                                    {"1772366400.25", "seconds"},
                                    {"1772366400000000", "microseconds"},
                                    {"1772366400000000000", "nanoseconds"}}) {
-    const std::string cause = (std::string("'time_ms' is ") += time).append(", which looks like ").append(unit) + ": it has to be in milliseconds";
+    const std::string cause = (std::string("'time_ms' is ") += time).append(", which looks like ").append(unit) +
+                              ": it has to be in milliseconds";
     ExpectRefusal(header(time), "line 1: " + cause);
     const std::string key = R"({"type":"key","limiter":"w","key":"k","charges":[{"units":1,"time_ms":)" + time + "}]}";
     ExpectRefusal(MakeDump({kWindow, key}), "line 3: in item 1 of 'charges', " + cause);
