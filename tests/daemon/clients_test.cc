@@ -1,7 +1,9 @@
 // Redis's own tools, and the client examples of the manual, as they stand there.
+#include <absl/strings/str_replace.h>
 #include <gmock/gmock.h>
 
 #include <filesystem>
+#include <limits>
 #include <optional>
 
 #include "tests/support/manual.h"
@@ -10,6 +12,7 @@
 namespace hotkv::test {
 namespace {
 
+using testing::ElementsAre;
 using testing::HasSubstr;
 
 class RealClients : public testing::Test {
@@ -22,6 +25,22 @@ class RealClients : public testing::Test {
   std::string port = std::to_string(daemon.port());
 };
 
+// See lossy_proxy.js.
+class LossyProxy {
+ public:
+  LossyProxy(const std::string& server_port, int replies_to_lose)
+      : process_(
+            {"node", HOTKV_SOURCE_DIR "/tests/daemon/lossy_proxy.js", server_port, std::to_string(replies_to_lose)}) {
+    WaitUntil("the proxy listens", [this] { return process_.out().ends_with('\n'); });
+  }
+
+  std::string port() const { return std::to_string(std::stoi(process_.out())); }
+  std::string events() const { return process_.out().substr(port().size() + 1); }
+
+ private:
+  Process process_;
+};
+
 // Each example has two halves: one check, and then several in a transaction.
 class ClientExample : public RealClients, public testing::WithParamInterface<std::string> {
  protected:
@@ -31,22 +50,28 @@ class ClientExample : public RealClients, public testing::WithParamInterface<std
   }
   void StartWithUser() { Start("[[user]]\nname = 'web'\npassword = 'pw'\nrole = 'app'"); }
 
+  static bool IsPython() { return GetParam() == "redis-py"; }
+  static std::string ExampleCode() { return ExampleUnder("clients.md", "### " + GetParam()); }
+
+  Process& StartProgram(const std::string& code, const std::string& server_port, std::string_view input = {}) {
+    // Debian's Python is the one that has Debian's redis-py.
+    return example.emplace(
+        Words{"env", "--chdir", daemon.dir().path(), "PYTHONUNBUFFERED=1",
+              "HOTKV_URL=redis://web:pw@127.0.0.1:" + server_port + "/0", IsPython() ? "/usr/bin/python3" : "node",
+              WriteFile(daemon.dir() / (IsPython() ? "example.py" : "example.mjs"), code)},
+        input);
+  }
   // Between its halves, the example waits for Resume and for its client to be connected.
   void StartExample(const std::string& server_port) {
-    const bool python = GetParam() == "redis-py";
-    const std::string pause = python ? "import time\nwhile not os.path.exists('resume'): time.sleep(0.01)\n" : R"(
+    const std::string pause = IsPython() ? "import time\nwhile not os.path.exists('resume'): time.sleep(0.01)\n" : R"(
         const { existsSync } = await import("node:fs");
         do await new Promise((wake) => setTimeout(wake, 10));
         while (!existsSync("resume") || !(client.isReady ?? client.status === "ready"));
         )";
-    std::string code = ExampleUnder("clients.md", "### " + GetParam());
-    code.insert(code.find(python ? "# Several checks" : "// Several checks"), pause);
-    // Debian's Python is the one that has Debian's redis-py.
-    example.emplace(Words{"env", "--chdir", daemon.dir().path(), "PYTHONUNBUFFERED=1",
-                          "HOTKV_URL=redis://web:pw@127.0.0.1:" + server_port + "/0",
-                          python ? "/usr/bin/python3" : "node",
-                          WriteFile(daemon.dir() / (python ? "example.py" : "example.mjs"), code)});
-    WaitUntil("the first half has run", [&] { return example->HasEnded() || example->out().ends_with('\n'); });
+    std::string code = ExampleCode();
+    code.insert(code.find(IsPython() ? "# Several checks" : "// Several checks"), pause);
+    Process& program = StartProgram(code, server_port);
+    WaitUntil("the first half has run", [&] { return program.HasEnded() || program.out().ends_with('\n'); });
   }
   // Returns all that the example has printed.
   std::string Resume() {
@@ -70,10 +95,10 @@ TEST_P(ClientExample, Works) {
 }
 
 TEST_P(ClientExample, ChargesOnceWhenAReplyIsLost) {
-  Process proxy({"node", HOTKV_SOURCE_DIR "/tests/daemon/lossy_proxy.js", port});
-  WaitUntil("the proxy listens", [&] { return proxy.out().ends_with('\n'); });
-  StartExample(std::to_string(std::stoi(proxy.out())));
-  EXPECT_THAT(Resume(), testing::MatchesRegex("no decision: [^\n]+\n95 99\n"));
+  const LossyProxy proxy(port, 1);
+  StartExample(proxy.port());
+  EXPECT_EQ(Resume(), "allowed, 99 left\n95 99\n");
+  EXPECT_EQ(proxy.events(), "dropped CHECK\nresent CHECK\n");
 }
 
 TEST_P(ClientExample, OutlivesARestart) {
@@ -81,6 +106,86 @@ TEST_P(ClientExample, OutlivesARestart) {
   ASSERT_EQ(daemon.Stop(), 0);
   StartWithUser();
   EXPECT_EQ(Resume(), "allowed, 99 left\n95 99\n");
+}
+
+// The clients that send a command again by themselves, set up as in the manual.
+class RetryingClient : public ClientExample {
+ protected:
+  void SetUp() override {
+    Start(R"(
+        [[limiter]]
+        name = 'tokens'
+        limit = 10000
+        window = '1d'
+        [[limiter]]
+        name = 'streams'
+        limit = 1
+        window = '1h'
+        algo = 'concurrency'
+        [[limiter]]
+        name = 'no_id'
+        limit = 100
+        window = '1d'
+        [[user]]
+        name = 'web'
+        password = 'pw'
+        role = 'app')");
+    std::filesystem::create_symlink(HOTKV_SOURCE_DIR "/tests/node_modules", daemon.dir() / "node_modules");
+  }
+
+  // Makes one call for each line.
+  void Send(const std::string& lines, const std::string& server_port) {
+    const std::string loop =
+        IsPython() ? "\nimport sys\nfor line in sys.stdin: client.execute_command(*line.split())" : R"(
+        const { readFileSync } = await import("node:fs");
+        for (const line of readFileSync(0, "utf8").trim().split("\n")) await client.call(...line.split(" "));
+        await client.quit();)";
+    const std::string code = ExampleCode();
+    Process& program = StartProgram(code.substr(0, code.find("\ntry")) + loop, server_port, lines);
+    EXPECT_EQ(program.Wait(), 0) << program.err();
+  }
+};
+
+INSTANTIATE_TEST_SUITE_P(Manual, RetryingClient, testing::Values("redis-py", "ioredis"));
+
+// The units that are allowed, denied, charged and refunded, and those that ann has in use.
+std::vector<int64_t> TotalsOf(Client& client, const std::string& limiter) {
+  const RespValue info = client.Call({"RATELIMIT.INFO", limiter});
+  return {info.Field("total_allowed").Integer(), info.Field("total_denied").Integer(),
+          info.Field("total_charged").Integer(), info.Field("total_refunded").Integer(),
+          client.Call({"RATELIMIT.INFO", limiter, "ann"}).Field("current").Integer()};
+}
+
+TEST_P(RetryingClient, KeepsEveryTotalExactWhenEveryReplyIsLostOnce) {
+  constexpr int64_t kJobs = 5;
+  const Words job = {"CHECK api ann COST 2 ID check-#",
+                     "CHECKALL 2 api ann 3 tokens ann 100 ID all-#",
+                     "ADJUST api ann 7 ID more-#",
+                     "ADJUST tokens ann -40 ID less-#",
+                     "HOLD job-# 1h 2 tokens ann 500 streams ann 1",
+                     "SETTLE job-# 2 tokens ann 120 streams ann 0",
+                     "CHECK no_id key-#"};
+  std::string lines;
+  std::string events;
+  for (int64_t number = 0; number < kJobs; ++number) {
+    for (const std::string& request : job) {
+      lines += absl::StrReplaceAll("RATELIMIT." + request + "\n", {{"#", std::to_string(number)}});
+      events += absl::StrReplaceAll("dropped #\nresent #\n", {{"#", SplitWords(request).front()}});
+    }
+  }
+  const LossyProxy proxy(port, std::numeric_limits<int>::max());
+  Send(lines, proxy.port());
+  EXPECT_EQ(proxy.events(), events);
+
+  Client client = daemon.Connect();
+  client.Say("AUTH web pw");
+  EXPECT_THAT(TotalsOf(client, "api"), ElementsAre(kJobs * (2 + 3), 0, kJobs * 7, 0, kJobs * (2 + 3 + 7)));
+  EXPECT_THAT(TotalsOf(client, "tokens"),
+              ElementsAre(kJobs * (100 + 500), 0, 0, kJobs * (40 + 500 - 120), kJobs * (100 - 40 + 120)));
+  EXPECT_THAT(TotalsOf(client, "streams"), ElementsAre(kJobs, 0, 0, 0, 0));
+  // The daemon did run everything twice, and without an id it charged twice.
+  EXPECT_THAT(client.Info("cmdstat_ratelimit.settle"), testing::StartsWith("calls=" + std::to_string(2 * kJobs) + ","));
+  EXPECT_THAT(TotalsOf(client, "no_id"), ElementsAre(2 * kJobs, 0, 0, 0, 0));
 }
 
 TEST_F(RealClients, RedisCliSpeaksBothProtocolsAndShowsHelp) {

@@ -4,4 +4,4 @@ target_compile_options(hotkv_test_rig PRIVATE -O0)
 
 hotkv_test(session_test
   SOURCES access_test.cc durability_test.cc loading_test.cc protocol_test.cc timeline_test.cc
-  LIBRARIES hotkv_test_rig absl::time)
+  LIBRARIES hotkv_test_rig absl::strings absl::time)

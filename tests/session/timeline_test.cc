@@ -6,6 +6,7 @@
 //   crash                       loses what the write-behind has not had time to save, and starts
 //   [Nx] COMMAND -> REPLY       sends it N times; the last reply has to fit, as in tests/support/pattern.h
 //   # COMMENT
+#include <absl/strings/str_cat.h>
 #include <absl/time/time.h>
 #include <gmock/gmock.h>
 
@@ -33,7 +34,11 @@ class Player {
     } else if (words[0] == "at") {
       ASSERT_GE(number_us, elapsed_us_);
       Advance(number_us - elapsed_us_);
-      rig_->RunLoop();
+      // A write that was under way when the clocks jumped looks stalled until it ends.
+      WaitUntil("the store is healthy", [this] {
+        rig_->RunLoop();
+        return rig_->service().persistence.health().trouble().empty();
+      });
     } else if (words[0] == "step-wall") {
       rig_->StepWall(number_us);
     } else if (words[0] == "restart" || words[0] == "crash") {
@@ -133,41 +138,65 @@ TEST(Timelines, TheManualNamesEveryCommand) {
   }
 }
 
-// The model behind the advice in docs/recipes.md. Returns the percentage of the quota that was really used.
-int64_t ShareOfQuotaUsed(const std::string& algo) {
-  constexpr int64_t kPerMinute = 100'000;
-  constexpr int64_t kMinutes = 60;
-  struct Stream {
-    int64_t began_s;
-    int64_t tokens;
-  };
-  Rig rig;
+// One request to an LLM gateway, which is estimated at four times the tokens that it uses.
+struct Stream {
+  std::string id;
+  int64_t began_s;
+  int64_t tokens;
+
+  int64_t estimate() const { return 4 * tokens; }
+};
+
+// One way to pay for a stream: the commands at its beginning and at its end.
+struct Payment {
+  std::string (*begin)(const Stream& stream);
+  std::string (*end)(const Stream& stream, int64_t now_s);
+};
+
+constexpr Payment kByHold = {[](const Stream& stream) {
+                               return absl::StrCat("RATELIMIT.HOLD ", stream.id, " 5m 1 tokens k ", stream.estimate());
+                             },
+                             [](const Stream& stream, int64_t /*now_s*/) {
+                               return absl::StrCat("RATELIMIT.SETTLE ", stream.id, " 1 tokens k ", stream.tokens);
+                             }};
+
+constexpr Payment kByAdjust = {
+    [](const Stream& stream) { return absl::StrCat("RATELIMIT.CHECK tokens k COST ", stream.estimate()); },
+    [](const Stream& stream, int64_t now_s) {
+      return absl::StrCat("RATELIMIT.ADJUST tokens k ", stream.tokens - stream.estimate(), " AGE ",
+                          (now_s - stream.began_s) * 1000);
+    }};
+
+// The model behind the advice in docs/recipes.md. Returns the percentage of an hour's quota that was really used.
+int64_t ShareOfQuotaUsed(const std::string& policy, const Payment& payment) {
+  constexpr int64_t kTokensPerHour = 6'000'000;
+  constexpr int64_t kOnTheHourUs = 500'000 * 3'600'000'000;
+  Rig rig(kOnTheHourUs);
   RigClient client(rig);
-  client.Say("RATELIMIT.CREATE tokens " + std::to_string(kPerMinute) + " 60000 ALGO " + algo);
+  EXPECT_EQ(client.Say("RATELIMIT.DEFINE tokens " + policy), "+OK");
   std::mt19937 random(1);
   std::multimap<int64_t, Stream> ending;
   int64_t used = 0;
-  for (int64_t second = 0; second < kMinutes * 60; ++second, rig.Advance(1'000'000)) {
+  for (int64_t second = 0; second < 3600; ++second, rig.Advance(1'000'000)) {
     for (; !ending.empty() && ending.begin()->first == second; ending.erase(ending.begin())) {
-      const Stream& stream = ending.begin()->second;
-      client.Call({"RATELIMIT.ADJUST", "tokens", "k", std::to_string(-3 * stream.tokens), "AGE",
-                   std::to_string((second - stream.began_s) * 1000)});
+      EXPECT_THAT(client.Say(payment.end(ending.begin()->second, second)), testing::StartsWith("["));
     }
     while (true) {
-      const auto tokens = static_cast<int64_t>(100 + (random() % 1901));
-      const RespValue decision = client.Call({"RATELIMIT.CHECK", "tokens", "k", "COST", std::to_string(4 * tokens)});
-      if (decision.items.at(0).Integer() == 0) break;
-      ending.emplace(second + 1 + static_cast<int64_t>(random() % 120), Stream{second, tokens});
-      used += tokens;
+      const Stream stream = {absl::StrCat("after-", used), second, static_cast<int64_t>(100 + (random() % 1901))};
+      if (client.Call(SplitWords(payment.begin(stream))).items.at(0).Integer() == 0) break;
+      ending.emplace(second + 1 + static_cast<int64_t>(random() % 120), stream);
+      used += stream.tokens;
     }
   }
-  return 100 * used / (kPerMinute * kMinutes);
+  return 100 * used / kTokensPerHour;
 }
 
-TEST(Recipes, OnlyABucketGetsOverEstimatesBack) {
+TEST(Recipes, StateTheShareOfTheQuotaThatHoldsAndAdjustAchieve) {
   const std::string manual = ReadFile(HOTKV_SOURCE_DIR "/docs/recipes.md");
-  for (const std::string algo : {"token_bucket", "sliding_window"}) {
-    const std::string row = "| `" + algo + "` | " + std::to_string(ShareOfQuotaUsed(algo)) + "% |";
+  for (const std::string policy :
+       {"6000000 1h ALGO fixed_window", "100000 1m ALGO token_bucket", "100000 1m ALGO sliding_window"}) {
+    const std::string row = absl::StrCat("| `", policy, "` | ", ShareOfQuotaUsed(policy, kByHold), "% | ",
+                                         ShareOfQuotaUsed(policy, kByAdjust), "% |");
     EXPECT_NE(manual.find(row), std::string::npos) << row;
   }
 }
