@@ -1,4 +1,6 @@
-hotkv_test(faults_test SOURCES flood_test.cc kill_test.cc lost_store_test.cc LIBRARIES hotkv_test_support hotkv_limiter NEEDS hotkvd hotkv-admin)
+hotkv_test(faults_test
+  SOURCES flood_test.cc kill_ids_test.cc kill_test.cc lost_store_test.cc
+  LIBRARIES hotkv_test_support hotkv_limiter NEEDS hotkvd hotkv-admin)
 
 # Apart, so that CTest shows it as skipped where it cannot mount and HOTKV_SKIP_FULL_DISK lets it off.
 hotkv_test(full_disk_test SOURCES full_disk_test.cc LIBRARIES hotkv_test_support NEEDS hotkvd)

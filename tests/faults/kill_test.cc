@@ -4,32 +4,21 @@
 // many requests, and that one number says what every total and every key must be.
 #include <gmock/gmock.h>
 
-#include <chrono>
 #include <iostream>
-#include <map>
-#include <thread>
 
-#include "daemon/control/requests.h"
-#include "tests/model/seeds.h"
-#include "tests/support/test_daemon.h"
+#include "tests/faults/kill_fixture.h"
 
 namespace hotkv::test {
 namespace {
 
-using Time = std::chrono::steady_clock::time_point;
-using std::chrono::milliseconds;
-
 // With keys this long, a fold takes several batches.
 constexpr int64_t kKeys = 8'000;
-constexpr int64_t kDepth = 100;
 const Words kAlgorithms = {"sliding_window", "token_bucket", "fixed_window"};
 
 std::string KeyOf(int64_t request) { return std::to_string(request % kKeys) + std::string(100, 'k'); }
 
-class Kills : public testing::TestWithParam<std::string> {
+class Kills : public KillFixture {
  protected:
-  void Start() { daemon.Start({"--durability", GetParam()}); }
-
   void Prepare() {
     Start();
     Client client = daemon.Connect();
@@ -58,34 +47,17 @@ class Kills : public testing::TestWithParam<std::string> {
     ASSERT_EQ(client.Say("RATELIMIT.OVERRIDE side own " + std::to_string(mark)), "+OK");
   }
 
-  // Returns when each pipeline's replies had come, by the number of requests answered so far.
-  std::map<int64_t, Time> LoadUntilKilled(Client& client) {
-    std::map<int64_t, Time> answered;
-    try {
-      for (sent = saved;;) {
-        std::string pipeline;
-        for (int64_t i = 0; i < kDepth; ++i) pipeline += requests[static_cast<size_t>(sent++ % kKeys)];
-        client.Send(pipeline);
-        for (int64_t i = 0; i < kDepth; ++i) {
-          if (!client.TryRead()) return answered;
-        }
-        answered[sent] = std::chrono::steady_clock::now();
-      }
-    } catch (const std::system_error&) {
-      return answered;  // The kill came during a send.
-    }
-  }
-
   void ReadAndVerify(int64_t mark) {
     Client client = daemon.Connect();
-    saved = client.Call({"RATELIMIT.STATS", kAlgorithms[0]}).Field("total_allowed").Integer();
+    ASSERT_NO_FATAL_FAILURE(
+        AcceptSaved(client.Call({"RATELIMIT.STATS", kAlgorithms[0]}).Field("total_allowed").Integer()));
     for (const std::string& algo : kAlgorithms) {
-      ASSERT_EQ(client.Call({"RATELIMIT.STATS", algo}).Field("total_allowed").Integer(), saved) << algo;
+      ASSERT_EQ(client.Call({"RATELIMIT.STATS", algo}).Field("total_allowed").Integer(), saved()) << algo;
       std::string peeks;
       for (int64_t key = 0; key < kKeys; ++key) peeks += EncodeRequest({"RATELIMIT.PEEK", algo, KeyOf(key)});
       client.Send(peeks);
       for (int64_t key = 0; key < kKeys; ++key) {
-        ASSERT_EQ(client.Read().items.at(4).Integer(), (saved + kKeys - 1 - key) / kKeys) << algo << " key " << key;
+        ASSERT_EQ(client.Read().items.at(4).Integer(), (saved() + kKeys - 1 - key) / kKeys) << algo << " key " << key;
       }
     }
     const RespValue side = client.Call({"RATELIMIT.STATS", "side"});
@@ -94,55 +66,26 @@ class Kills : public testing::TestWithParam<std::string> {
     ASSERT_EQ(client.Say("RATELIMIT.OVERRIDES side"), "[own " + std::to_string(mark) + "]");
   }
 
-  TestDaemon daemon;
+  std::string RequestAt(int64_t number) const override { return requests[static_cast<size_t>(number % kKeys)]; }
+
   Words requests;
-  int64_t sent = 0;
-  int64_t saved = 0;
 };
 
 TEST_P(Kills, LeaveAPrefixOfTheRequests) {
   ASSERT_NO_FATAL_FAILURE(Prepare());
   const std::vector<uint64_t> seeds = Seeds(10);
-  milliseconds most_forgotten(0);
   for (const uint64_t seed : seeds) {
     SCOPED_TRACE(HowToRepeat(seed));
     Random random(seed);
     const int64_t mark = random.Between(2, 1'000'000'000);
     ASSERT_NO_FATAL_FAILURE(ChangeDefinitions(mark));
-
-    Client client = daemon.Connect();
-    const int64_t saved_before = saved;
-    Time killed_at;
-    std::thread killer([&] {
-      std::this_thread::sleep_for(milliseconds(random.Between(0, 200)));
-      // A compaction begins with a fold.
-      const Client admin(daemon.data_dir() + "/admin.sock");
-      if (random.OneIn(2)) admin.Send(EncodeRequest({control::kCompactRequest}));
-      std::this_thread::sleep_for(milliseconds(random.Between(0, 150)));
-      killed_at = std::chrono::steady_clock::now();
-      daemon.Stop(SIGKILL);
-    });
-    const std::map<int64_t, Time> answered = LoadUntilKilled(client);
-    killer.join();
-    if (random.OneIn(4)) {
-      const Process recovering(
-          {BuiltProgram("hotkvd"), "--port", std::to_string(daemon.port()), "--data-dir", daemon.data_dir()});
-      std::this_thread::sleep_for(milliseconds(random.Between(0, 100)));
-    }
-
-    Start();
+    KillUnderLoadAndRestart(random);
     ASSERT_NO_FATAL_FAILURE(ReadAndVerify(mark));
-    ASSERT_GE(saved, saved_before);
-    ASSERT_LE(saved, sent);
-    const auto first_lost = answered.upper_bound(saved);
-    if (first_lost == answered.end()) continue;
-    ASSERT_EQ(GetParam(), "write_behind") << "an answered charge was lost";
-    most_forgotten = std::max(most_forgotten, std::chrono::ceil<milliseconds>(killed_at - first_lost->second));
   }
-  EXPECT_GT(saved, 0);
+  EXPECT_GT(saved(), 0);
   // A measurement, which on a busy machine says more about the machine.
-  std::cout << seeds.size() << " kills, " << saved << " requests and " << daemon.Connect().Info("store_folds")
-            << " folds; the oldest charge that was forgotten had been answered " << most_forgotten.count()
+  std::cout << seeds.size() << " kills, " << saved() << " requests and " << daemon.Connect().Info("store_folds")
+            << " folds; the oldest charge that was forgotten had been answered " << most_forgotten().count()
             << " ms before its kill\n";
 }
 

@@ -5,8 +5,10 @@
 #include "limiter/account.h"
 #include "limiter/decimal.h"
 #include "limiter/limit_editor.h"
+#include "limiter/request.h"
 #include "limiter/sweeper.h"
 #include "tests/fuzz/target.h"
+#include "tests/model/side_records.h"
 
 namespace hotkv::fuzz {
 namespace {
@@ -26,7 +28,10 @@ void ExerciseKey(Limiter& limiter, const Key& key, const Operation& operation) {
   Require(before.current >= 0 && before.remaining >= 0 && before.remaining <= before.limit, "usage is in range");
   Require(before.allowed == (before.retry_after_ms == 0) && before.retry_after_ms >= kNeverFits, "only a denial waits");
   Require(before.next_ms >= 0 && before.next_ms <= before.reset_ms, "units come back before all have");
-  Require((before.current > 0) == (before.reset_ms > 0) || before.limit == 0, "what is in use takes time to come back");
+  const bool has_charges = Account(limiter, key, operation).Export() != Usage();
+  const int64_t held = Account(limiter, key, operation).held().units;
+  Require(before.current >= held && (has_charges || before.current == held), "held units are in use");
+  Require(has_charges == (before.reset_ms > 0) || before.limit == 0, "what is charged takes time to come back");
 
   const bool charged = Account(limiter, key, operation).Check(1).failure == Failure::kNone && before.allowed;
   const int64_t charge = Account(limiter, key, operation).Peek().current - before.current;
@@ -42,6 +47,27 @@ void ExerciseKey(Limiter& limiter, const Key& key, const Operation& operation) {
           .SetOverride(key, limiter.OverrideOf(key, operation.now.steady_us) != nullptr ? std::nullopt
                                                                                         : std::optional<int64_t>(7));
   Require(Account(limiter, key, operation).Peek().current == used, "an override keeps the usage");
+}
+
+// Leaves a hold and receipts behind, where there is room for them.
+void ExerciseIds(Limiter& limiter, const Key& key, const Operation& operation) {
+  using enum UsageRequest::Kind;
+  // Their deadlines could not be stored.
+  if (operation.now.steady_ms() > kMaxTimeMs - (2 * kMaxWindowMs)) return;
+  const auto run = [&](const UsageRequest& request, int64_t units) {
+    return RunRequest(request, {&limiter, key, units}, operation);
+  };
+  const auto usage = [&] { return Account(limiter, key, operation).Weigh(0).current; };
+  for (const auto& [request, units] : {std::pair<UsageRequest, int64_t>{{.kind = kHold, .id = "a", .ttl_ms = 900}, 1},
+                                       {{.kind = kHold, .id = "b", .ttl_ms = 5000}, 1},
+                                       {{.kind = kSettle, .id = "a"}, 2},
+                                       {{.kind = kAdjust, .id = "c"}, -1},
+                                       {{.id = "d", .max_wait_ms = 5000}, 1},
+                                       {{.id = "e"}, 1}}) {
+    const Failure failure = run(request, units).failure;
+    const int64_t used = usage();
+    Require(run(request, units).failure == failure && usage() == used, "a request with an id is safe to send again");
+  }
 }
 
 }  // namespace
@@ -69,6 +95,7 @@ std::string Portrait(Limiter& limiter, const Operation& operation) {
     }
     text += '\n';
   }
+  for (const std::string& line : DescribeSideRecords(limiter, operation.now)) text.append(line).append("\n");
   return text;
 }
 
@@ -83,7 +110,10 @@ void Exercise(Limiter& limiter, const Operation& operation) {
   std::vector<std::string> keys = KeysOf(limiter);
   keys.resize(std::min(keys.size(), kMostKeys));
   keys.emplace_back(limiter.overrides().empty() ? "new" : std::string(limiter.overrides().begin()->first));
-  for (const std::string& key : keys) ExerciseKey(limiter, limiter.Hash(key), operation);
+  for (const std::string& key : keys) {
+    ExerciseKey(limiter, limiter.Hash(key), operation);
+    ExerciseIds(limiter, limiter.Hash(key), operation);
+  }
 
   Policy policy = limiter.policy();
   policy.limit = (policy.limit / 2) + 1;

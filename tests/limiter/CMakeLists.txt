@@ -6,6 +6,7 @@ hotkv_test(limiter_test
     fixed_window_test.cc
     key_table_test.cc
     numbers_test.cc
+    side_records_test.cc
     sliding_window_test.cc
     top_denied_test.cc
   LIBRARIES hotkv_limiter absl::strings absl::time)

@@ -201,6 +201,72 @@ TEST_P(StoredKeys, DamageIsRefusedOrHarmless) {
   }
 }
 
+std::string EncodeSideRecord(const SideRecord& record) {
+  ByteBuffer out;
+  AppendSideRecord(out, record);
+  return std::string(out.view());
+}
+
+std::optional<SideRecord> DecodeSideRecord(std::string_view bytes) {
+  ByteReader in(bytes);
+  if (!in.Skip(kSideTag)) return std::nullopt;
+  const SideRecord record = ReadSideRecord(in);
+  return in.finished() ? std::optional(record) : std::nullopt;
+}
+
+TEST(Codec, SideRecordsComeBackAndDamageIsRefusedOrReadAsWritten) {
+  using enum SideRecord::Kind;
+  const IdHash id = IdHash::Of("k", "id", 1);
+  const int64_t last_us = kMaxTimeMs * 1000;
+  for (const SideRecord& record :
+       {SideRecord{kReceipt, {}, -kMaxInteger - 1, last_us, last_us}, SideRecord{kReceipt, {}, 3, 1000},
+        SideRecord{kHold, id, kMaxInteger, 1000}, SideRecord{kEndOfHold, id}, SideRecord{kEndOfAllHolds}}) {
+    const std::string bytes = EncodeSideRecord(record);
+    EXPECT_EQ(DecodeSideRecord(bytes), record);
+    for (const std::string& mutation : Mutations(bytes)) {
+      if (const std::optional<SideRecord> decoded = DecodeSideRecord(mutation)) {
+        EXPECT_EQ(Hex(EncodeSideRecord(*decoded)), Hex(mutation));
+      }
+    }
+  }
+  for (const SideRecord& record : {SideRecord{kHold, id, -1, 1000}, SideRecord{kHold, id, 1, last_us + 1},
+                                   SideRecord{kReceipt, {}, 1, 1000, 1001}}) {
+    EXPECT_FALSE(DecodeSideRecord(EncodeSideRecord(record)).has_value()) << Hex(EncodeSideRecord(record));
+  }
+}
+
+TEST(Codec, DamageToHoldsAndReceiptsIsRefusedOrHarmless) {
+  Rig source(Bucket(10, kMinute));
+  source.Hold("k", "ended by reset", 1);
+  source.Reset("k");
+  source.Hold("k", "settled", 2);
+  source.Hold("k", "live", 3);
+  source.Settle("k", "settled", 1);
+  ByteBuffer page;
+  source.limiter().EncodePage(0, page);
+  for (const bool journal : {false, true}) {
+    int refused = 0;
+    for (const std::string& bytes : Mutations(journal ? source.changes().segment() : page.view())) {
+      SCOPED_TRACE(Hex(bytes));
+      Rig copy(Bucket(10, kMinute));
+      if (!(journal ? Replay(bytes, copy.limiter()) : Applier(copy.limiter()).LoadPage(bytes))) ++refused;
+      EXPECT_GE(copy.Peek("k").current, 0);
+      EXPECT_EQ(copy.Settle("k", "live", 1), Failure::kNone);
+      copy.Sweep();
+      copy.Reset("k");
+      EXPECT_EQ(copy.Peek("k").current, 0);
+    }
+    EXPECT_GT(refused, 20);
+  }
+}
+
+TEST(Codec, AReceiptGoesOnlyWithTheBytesOfAHash) {
+  Rig rig(Sliding(1, 1));
+  const std::string receipt = EncodeSideRecord({.units = 1, .until_us = 1000});
+  EXPECT_FALSE(Applier(rig.limiter()).LoadPage("\x0F" + std::string(15, 'h') + receipt));
+  EXPECT_TRUE(Applier(rig.limiter()).LoadPage("\x10" + std::string(16, 'h') + receipt));
+}
+
 // The mark's top bit would read as the flag of a sliding window's log, and its low word as a pointer.
 TEST(Codec, AStoredAnchorAheadOfTheClockDoesNotMoveBack) {
   const Anchor ahead = {.time_us = 5000, .femtos = 5000 * Rate::kMaxNanos};

@@ -11,6 +11,7 @@
 #include "limiter/account.h"
 #include "limiter/limit_editor.h"
 #include "limiter/registry.h"
+#include "limiter/request.h"
 #include "limiter/sweeper.h"
 #include "tests/model/values.h"
 
@@ -67,6 +68,17 @@ class Rig {
     const OrFailure<LongDecision> reply = Account(limiter_, limiter_.Hash(key), operation()).Adjust(delta, age_ms);
     EXPECT_EQ(reply.failure, Failure::kNone) << key;
     return reply.value;
+  }
+  // Each of these has an id, and one part.
+  Failure Hold(std::string_view key, std::string_view id, int64_t cost, int64_t ttl_ms = kMinute) {
+    return Run({.kind = UsageRequest::Kind::kHold, .id = id, .ttl_ms = ttl_ms}, key, cost);
+  }
+  Failure Settle(std::string_view key, std::string_view id, int64_t units) {
+    return Run({.kind = UsageRequest::Kind::kSettle, .id = id}, key, units);
+  }
+  Failure CheckOnce(std::string_view key, std::string_view id, int64_t cost = 1) { return Run({.id = id}, key, cost); }
+  Failure Run(const UsageRequest& request, std::string_view key, int64_t units) {
+    return RunRequest(request, {&limiter_, limiter_.Hash(key), units}, operation()).failure;
   }
   void Reset(std::string_view key) { Account(limiter_, limiter_.Hash(key), operation()).Reset(); }
   void Define(const Policy& policy) { limiter_.Define(policy, false, operation()); }

@@ -1,4 +1,5 @@
-add_library(hotkv_test_model STATIC command.cc model.cc model_limiter.cc node.cc traffic.cc)
+add_library(hotkv_test_model STATIC
+  command.cc difference.cc model.cc model_limiter.cc model_request.cc model_usage.cc node.cc traffic.cc)
 target_link_libraries(hotkv_test_model PUBLIC hotkv_storage)
 target_compile_options(hotkv_test_model PRIVATE -O1)
 

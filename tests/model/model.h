@@ -13,15 +13,13 @@ class Model {
  public:
   Answer Run(const Command& command);
 
-  // The first way in which the registry's names, policies, overrides, totals or keys differ; empty if none does.
+  // The first way in which the registry's names, policies, overrides, totals, keys, holds or receipts differ; empty if
+  // none does.
   std::string Difference(Registry& registry, const Operation& operation) const;
 
   const std::map<std::string, ModelLimiter>& limiters() const { return limiters_; }
 
  private:
-  Answer RunCheckAll(const Command& command);
-  bool HasRoomForAll(const Command& command);
-
   std::map<std::string, ModelLimiter> limiters_;
 };
 

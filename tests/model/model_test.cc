@@ -24,7 +24,9 @@ INSTANTIATE_TEST_SUITE_P(Model, EachAlgorithm,
                          [](const auto& test) { return std::string(NameOf(test.param)); });
 
 void ExpectSameAnswers(const std::vector<Command>& commands, Node& node, Model& model) {
-  for (const Command& command : commands) ASSERT_EQ(node.Run(command), model.Run(command)) << Describe(command);
+  for (const Command& command : commands) {
+    ASSERT_EQ(Describe(node.Run(command)), Describe(model.Run(command))) << Describe(command);
+  }
 }
 
 void PlayAgainstModel(uint64_t seed, std::optional<Algorithm> algorithm) {
@@ -55,6 +57,10 @@ void PlayAgainstModel(uint64_t seed, std::optional<Algorithm> algorithm) {
 
 TEST_P(EachAlgorithm, AnswersAsTheModelDoesAcrossRestarts) {
   for (const uint64_t seed : Seeds(40)) ASSERT_NO_FATAL_FAILURE(PlayAgainstModel(seed, GetParam()));
+}
+
+TEST(Model, ConcurrencyAnswersAsTheModelDoesAcrossRestarts) {
+  for (const uint64_t seed : Seeds(20)) ASSERT_NO_FATAL_FAILURE(PlayAgainstModel(seed, ConcurrencyAlgorithm()));
 }
 
 TEST(Model, MixedAlgorithmsAnswerAsTheModelDoesAcrossRestarts) {

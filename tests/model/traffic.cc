@@ -1,5 +1,6 @@
 #include "tests/model/traffic.h"
 
+#include <algorithm>
 #include <iterator>
 #include <limits>
 #include <set>
@@ -31,7 +32,8 @@ Traffic::Traffic(Random& random, std::optional<Algorithm> algorithm)
     : random_(random),
       algorithm_(algorithm),
       wall_steps_back_(random.OneIn(2)),
-      usual_pause_us_(random.Pick<int64_t>({700, 5'000, 40'000, 400'000})) {}
+      usual_pause_us_(random.Pick<int64_t>({700, 5'000, 40'000, 400'000})),
+      percent_with_id_(algorithm == ConcurrencyAlgorithm() ? 80 : random.Pick<size_t>({0, 20, 50, 70})) {}
 
 std::vector<Command> Traffic::Draw(const Model& model, Now now) {
   if (model.limiters().empty() || random_.OneIn(25)) {
@@ -40,8 +42,9 @@ std::vector<Command> Traffic::Draw(const Model& model, Now now) {
   const std::string& name = DrawName(model, random_);
   const Policy& policy = model.limiters().at(name).policy();
   Command command = {.verb = Verb::kCheck, .now = now, .targets = {{name, DrawKey(name), DrawCost(policy)}}};
+  if (random_.Below(100) < percent_with_id_) return {DrawWithId(model, command)};
   const size_t choice = random_.Below(100);
-  if (choice < 12) return {DrawCheckAll(model, now)};
+  if (choice < 12) return {DrawParts(Verb::kCheckAll, model, now)};
   if (choice < 27) return {DrawAdjust(policy, command)};
   if (choice < 28) return {DrawDefine(model, name, now)};
   if (choice < 33) {
@@ -58,8 +61,15 @@ std::vector<Command> Traffic::Draw(const Model& model, Now now) {
 
 std::vector<Command> Traffic::DrawCrowd(const Model& model, Now now) {
   std::vector<Command> commands = {DrawDefine(model, kCrowd, now)};
+  const bool only_holds = IsConcurrency(commands.front().policy);
   for (size_t i = 0; i < kCrowdKeys; ++i) {
-    commands.push_back({.verb = Verb::kCheck, .now = now, .targets = {{kCrowd, std::to_string(i), 1}}});
+    Command command = {.verb = Verb::kCheck, .now = now, .targets = {{kCrowd, std::to_string(i), 1}}};
+    if (only_holds || percent_with_id_ > 0) command.id = "x";
+    if (only_holds || (percent_with_id_ > 0 && random_.OneIn(2))) {
+      command.verb = Verb::kHold;
+      command.ttl_ms = DrawTimeMs();
+    }
+    commands.push_back(command);
   }
   return commands;
 }
@@ -112,7 +122,14 @@ int64_t Traffic::DrawWallStepUs() {
   return wall_steps_back_ && random_.OneIn(2) ? -step_us : step_us;
 }
 
+// Mostly a few of the usual pauses, so that requests arrive before, at and after its end.
+int64_t Traffic::DrawTimeMs() {
+  if (random_.OneIn(4)) return random_.Pick<int64_t>({1, 7, 20, 250, 1000, 4000, kMinute, kDay, kMaxWindowMs});
+  return random_.Between(1, 1 + (usual_pause_us_ / random_.Pick({300, 20})));
+}
+
 Algorithm Traffic::DrawAlgorithm() {
+  if (!algorithm_ && percent_with_id_ > 0 && random_.OneIn(6)) return ConcurrencyAlgorithm();
   return algorithm_.value_or(random_.Pick({Algorithm::kSlidingWindow, Algorithm::kSlidingWindow,
                                            Algorithm::kTokenBucket, Algorithm::kLeakyBucket, Algorithm::kFixedWindow}));
 }
@@ -137,6 +154,7 @@ Command Traffic::DrawDefine(const Model& model, const std::string& name, Now now
     policy = HasRecurringRate(old) || random_.OneIn(5) ? old : DrawPolicy(old.algorithm);
   }
   policy.shadow = random_.OneIn(7);
+  policy.remember_ms = random_.OneIn(4) ? 0 : DrawTimeMs();
   // In a large table, a key that has run out may hold its place until the next sweep.
   policy.max_keys = name != kCrowd && random_.OneIn(5) ? random_.Between(1, 4) : 0;
   return {.verb = Verb::kDefine, .now = now, .targets = {{name}}, .policy = policy};
@@ -153,8 +171,8 @@ Command Traffic::DrawAdjust(const Policy& policy, Command command) {
   return command;
 }
 
-Command Traffic::DrawCheckAll(const Model& model, Now now) {
-  Command command = {.verb = Verb::kCheckAll, .now = now};
+Command Traffic::DrawParts(Verb verb, const Model& model, Now now) {
+  Command command = {.verb = verb, .now = now};
   std::set<std::pair<std::string, std::string>> taken;
   for (int64_t tries = random_.Between(1, 4); tries > 0; --tries) {
     const std::string& name = DrawName(model, random_);
@@ -162,6 +180,52 @@ Command Traffic::DrawCheckAll(const Model& model, Now now) {
     if (!taken.emplace(name, key).second) continue;
     command.targets.push_back({name, key, DrawCost(model.limiters().at(name).policy())});
   }
+  return command;
+}
+
+Command Traffic::DrawWithId(const Model& model, Command check) {
+  constexpr size_t kRecent = 6;
+  const std::optional<Command> sequel = random_.OneIn(2) ? DrawSequel(model, check.now) : std::nullopt;
+  if (sequel) return *sequel;
+
+  const Policy& policy = model.limiters().at(check.targets.front().name).policy();
+  const Verb verb = random_.Pick({Verb::kCheck, Verb::kCheck, Verb::kCheck, Verb::kAdjust, Verb::kCheckAll, Verb::kHold,
+                                  Verb::kHold, Verb::kHold, Verb::kSettle});
+  Command command = check;
+  if (verb == Verb::kAdjust) {
+    command = DrawAdjust(policy, check);
+  } else if (verb != Verb::kCheck) {
+    command = DrawParts(verb, model, check.now);
+  } else if (!random_.OneIn(3) && (IsBucket(policy) || random_.OneIn(10))) {
+    command.max_wait_ms = random_.OneIn(8) ? 0 : DrawTimeMs();
+    if (random_.OneIn(4)) return command;
+  }
+  command.id = random_.OneIn(4) ? random_.Pick({"x", "y"}) : std::to_string(random_.Below(1000));
+  if (verb == Verb::kHold) command.ttl_ms = DrawTimeMs();
+  recent_.push_back(command);
+  if (recent_.size() > kRecent) recent_.pop_front();
+  return command;
+}
+
+std::optional<Command> Traffic::DrawSequel(const Model& model, Now now) {
+  if (recent_.empty()) return std::nullopt;
+  Command& earlier = recent_[random_.Below(recent_.size())];
+  const auto exists = [&model](const Command::Target& target) { return model.limiters().contains(target.name); };
+  if (!std::ranges::all_of(earlier.targets, exists)) return std::nullopt;
+  earlier.now = now;
+  if (random_.OneIn(3)) return earlier;
+
+  Command command = {.now = now, .targets = earlier.targets, .id = earlier.id};
+  command.verb = earlier.verb == Verb::kHold && !random_.OneIn(5)
+                     ? random_.Pick({Verb::kHold, Verb::kSettle})
+                     : random_.Pick({Verb::kCheck, Verb::kCheckAll, Verb::kAdjust, Verb::kHold, Verb::kSettle});
+  if (command.verb == Verb::kHold) command.ttl_ms = DrawTimeMs();
+  if (command.verb == Verb::kCheck || command.verb == Verb::kAdjust || random_.OneIn(6)) command.targets.resize(1);
+  for (Command::Target& target : command.targets) {
+    const bool is_refund = target.units < 0 && command.verb != Verb::kAdjust;
+    if (is_refund || random_.OneIn(3)) target.units = DrawCost(model.limiters().at(target.name).policy());
+  }
+  if (random_.OneIn(2)) earlier = command;
   return command;
 }
 

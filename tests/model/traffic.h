@@ -1,5 +1,6 @@
 #pragma once
 
+#include <deque>
 #include <optional>
 #include <string>
 #include <vector>
@@ -37,12 +38,20 @@ class Traffic {
   int64_t DrawCost(const Policy& policy);
   Command DrawDefine(const Model& model, const std::string& name, Now now);
   Command DrawAdjust(const Policy& policy, Command command);
-  Command DrawCheckAll(const Model& model, Now now);
+  Command DrawParts(Command::Verb verb, const Model& model, Now now);
+  int64_t DrawTimeMs();
+  Command DrawWithId(const Model& model, Command check);
+  // An earlier request again, or another that has its id and keys. Empty if one of its limiters is gone.
+  std::optional<Command> DrawSequel(const Model& model, Now now);
 
   Random& random_;
   std::optional<Algorithm> algorithm_;
   bool wall_steps_back_;
   int64_t usual_pause_us_;
+  // Some runs have no ids, since a limiter without holds or receipts takes a path of its own.
+  size_t percent_with_id_;
+  // The last few requests with an id.
+  std::deque<Command> recent_;
 };
 
 }  // namespace hotkv

@@ -41,6 +41,14 @@ inline Policy Fixed(int64_t limit, CalendarUnit unit, std::string zone = {}) {
   return {.algorithm = Algorithm::kFixedWindow, .limit = limit, .calendar = unit, .time_zone = std::move(zone)};
 }
 
+inline Algorithm ConcurrencyAlgorithm() { return ParseAlgorithm("concurrency").value_or(Algorithm()); }
+
+inline Policy Concurrent(int64_t limit, int64_t window_ms) {
+  return {.algorithm = ConcurrencyAlgorithm(), .limit = limit, .window_ms = window_ms};
+}
+
+inline bool IsConcurrency(const Policy& policy) { return NameOf(policy.algorithm) == "concurrency"; }
+
 inline bool IsBucket(const Policy& policy) {
   return policy.algorithm == Algorithm::kTokenBucket || policy.algorithm == Algorithm::kLeakyBucket;
 }
@@ -72,7 +80,7 @@ inline std::ostream& operator<<(std::ostream& out, const Totals& totals) {
 inline std::ostream& operator<<(std::ostream& out, const Policy& policy) {
   return out << NameOf(policy.algorithm) << ' ' << policy.limit << '/' << policy.window_ms << NameOf(policy.calendar)
              << ' ' << policy.time_zone << " rate " << (policy.rate ? policy.rate->ToString() : "default")
-             << " maxkeys " << policy.max_keys << " shadow " << policy.shadow;
+             << " maxkeys " << policy.max_keys << " shadow " << policy.shadow << " remember " << policy.remember_ms;
 }
 
 }  // namespace hotkv

@@ -61,6 +61,38 @@ TEST_F(Durability, AlwaysAcknowledgesNoChargeThatACrashCanLose) {
   EXPECT_EQ(client->Say("RATELIMIT.PEEK l k"), "[1 8 0 9 1]");
 }
 
+TEST_F(Durability, AlwaysAnswersARepeatOnlyOnceTheFirstRequestIsSaved) {
+  rig.service().always_sync = true;
+  for (const std::string command :
+       {"RATELIMIT.CHECK l k ID a\n", "RATELIMIT.CHECKALL 1 l k 1 ID b\n", "RATELIMIT.ADJUST l k 1 ID c\n",
+        "RATELIMIT.HOLD d 1m 1 l k 1\n", "RATELIMIT.SETTLE d 1 l k 1\n"}) {
+    rig.set_disk(Rig::Disk::kStalls);
+    EXPECT_EQ(client->Send(command), "");
+    // The first request's batch is now out, so the repeat finds nothing else to save.
+    rig.RunLoop();
+    RigClient retry(rig);
+    EXPECT_EQ(retry.Send(command), "") << command;
+    rig.RunLoop();
+    EXPECT_EQ(retry.Send(""), "") << command;
+    rig.set_disk(Rig::Disk::kWorks);
+    rig.Save();
+    EXPECT_THAT(ShowAll(client->Send("") + retry.Send("")),
+                testing::AllOf(testing::SizeIs(2), testing::Each(testing::StartsWith("["))));
+  }
+  Crash();
+  EXPECT_EQ(client->Say("RATELIMIT.PEEK l k"), "[1 5 0 9 4]");
+}
+
+TEST_F(Durability, ARetryAfterACrashIsChargedOnlyIfTheFirstRequestWasLost) {
+  client->Say("RATELIMIT.CHECK l k COST 2 ID saved");
+  rig.Save();
+  rig.set_disk(Rig::Disk::kStalls);
+  client->Say("RATELIMIT.CHECK l k COST 3 ID lost");
+  Crash();
+  EXPECT_EQ(client->Say("RATELIMIT.CHECK l k COST 2 ID saved"), "[1 7 0 9 2]");
+  EXPECT_EQ(client->Say("RATELIMIT.CHECK l k COST 3 ID lost"), "[1 4 0 9 2]");
+}
+
 TEST_F(Durability, ClientsOfOneRoundShareASync) {
   rig.service().always_sync = true;
   RigClient other(rig);

@@ -106,6 +106,7 @@ void Simulation::Crash() {
   std::optional<Model> without_batch;
   if (batch_ && stage_ == Stage::kFailed) without_batch = saved_;
   if (batch_ && stage_ != Stage::kNotTried) Acknowledge();
+  NoteFateOfIds();
   Start(disk_.CutPower(random_), traffic_.WallAfterStop(node_->now()));
 
   std::string difference = saved_.Difference(node_->registry(), node_->operation());
@@ -119,6 +120,17 @@ void Simulation::Crash() {
   if (!difference.empty()) throw std::runtime_error("after a crash, " + difference);
   present_ = saved_;
   for (const Command& command : traffic_.Glances(present_, node_->now())) Play(command);
+}
+
+void Simulation::NoteFateOfIds() {
+  for (const auto& [name, limiter] : saved_.limiters()) {
+    if (!limiter.holds.All().empty()) ++sightings_["crash keeps holds"];
+    if (!limiter.receipts.All().empty()) ++sightings_["crash keeps receipts"];
+  }
+  for (const auto& [ticket, command] : unsaved_) {
+    if (command.verb == Command::Verb::kHold && command.targets.size() > 1) ++sightings_["crash loses holds"];
+    if (command.verb == Command::Verb::kCheck && !command.id.empty()) ++sightings_["crash loses receipts"];
+  }
 }
 
 void Simulation::Start(Store& store, int64_t wall_us) {

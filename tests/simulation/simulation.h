@@ -3,7 +3,8 @@
 //
 // Every answer must be the model's. After a crash, the whole state must be the model's as of one ticket: the last that
 // was saved or, if a write was under way, that write's. This one rule covers each promise of durability: nothing is
-// counted twice, totals match keys, a CHECKALL is whole or absent, and what was saved is neither lost nor undone.
+// counted twice, totals match keys, a CHECKALL or a HOLD is whole or absent, a charge and its receipt are both there
+// or both gone, and what was saved is neither lost nor undone.
 #pragma once
 
 #include <cstdint>
@@ -47,6 +48,7 @@ class Simulation {
   void MoveBatchOn();
   void Acknowledge();
   void Crash();
+  void NoteFateOfIds();
   void Start(Store& store, int64_t wall_us);
   void CatchUp();
 

@@ -99,15 +99,17 @@ void Simulate(size_t runs, const Simulation::Plan& plan, std::initializer_list<c
 TEST(Simulation, ACrashLeavesTheStateOfOneTicket) {
   Simulate<MemoryDisk>(200, {.steps = 3000},
                        {"fold", "crash in a fold", "overflow", "overflow while catching up", "caught up",
-                        "crash while behind", "failed write present", "failed write absent"});
+                        "crash while behind", "failed write present", "failed write absent", "crash keeps holds",
+                        "crash keeps receipts", "crash loses holds", "crash loses receipts"});
 }
 
 TEST(Simulation, SoItDoesWhenALimiterSpansManyPages) {
-  Simulate<MemoryDisk>(10, {.steps = 1500, .crowd = true}, {"fold", "crash in a fold"});
+  Simulate<MemoryDisk>(10, {.steps = 1500, .crowd = true},
+                       {"fold", "crash in a fold", "crash keeps holds", "crash keeps receipts"});
 }
 
 TEST(Simulation, SoItDoesOnRocksDbWithAFailingDiskThatLosesUnsyncedBytes) {
-  Simulate<RocksDisk>(5, {.steps = 1500}, {"fold", "crash"});
+  Simulate<RocksDisk>(5, {.steps = 1500}, {"fold", "crash", "crash keeps holds", "crash keeps receipts"});
 }
 
 }  // namespace

@@ -3,7 +3,9 @@
 #include <atomic>
 #include <future>
 #include <memory>
+#include <semaphore>
 #include <string>
+#include <thread>
 #include <vector>
 
 #include "tests/model/memory_store.h"
@@ -85,6 +87,55 @@ TEST(StorageThread, ReopensAfterAFailedWriteAndTriesTheSameBatchAgain) {
     EXPECT_EQ(SaveThrough(thread, "c"), 0);
   }
   EXPECT_EQ(script.log, "open a b! close open! open b! close open b c flush close ");
+}
+
+// Returns once the thread has done all that it would do without waiting.
+void AwaitTask(WatchedThread& thread) {
+  std::promise<void> done;
+  thread->Post([&done](Store& /*store*/) { done.set_value(); });
+  done.get_future().wait();
+}
+
+TEST(StorageThread, SaysOnceAfterEachBatchThatItHasRested) {
+  constexpr std::chrono::milliseconds kInterval(20);
+  Script script;
+  WatchedThread thread(OpenerOf(script), kInterval);
+  ASSERT_FALSE(thread.Await().rested);
+  for (const char* name : {"a", "b"}) {
+    const auto submitted = std::chrono::steady_clock::now();
+    thread->Submit(BatchNamed(name));
+    StorageThread::Events events = thread.Await();
+    EXPECT_TRUE(events.saved);
+    if (!events.rested) events = thread.Await();
+    EXPECT_TRUE(events.rested);
+    EXPECT_GE(std::chrono::steady_clock::now() - submitted, kInterval);
+    std::this_thread::sleep_for(2 * kInterval);
+    EXPECT_FALSE(thread->TakeEvents().rested);
+  }
+}
+
+TEST(StorageThread, ARestDelaysNoBatchNoTaskAndNoStop) {
+  Script script;
+  WatchedThread thread(OpenerOf(script), std::chrono::hours(1));
+  ASSERT_TRUE(thread.Await().loaded.value().ok());
+  EXPECT_EQ(SaveThrough(thread, "a") + SaveThrough(thread, "b"), 0);
+  AwaitTask(thread);
+  EXPECT_FALSE(thread->TakeEvents().rested);
+}
+
+TEST(StorageThread, ANewBatchWithdrawsARestThatNobodyHasHeardOf) {
+  Script script;
+  std::counting_semaphore<> notices(0);
+  StorageThread thread(OpenerOf(script), [&notices] { notices.release(); }, {}, std::chrono::microseconds(1));
+  notices.acquire();  // It has loaded.
+  thread.Submit(BatchNamed("a"));
+  notices.acquire();  // It has saved.
+  notices.acquire();  // It has rested.
+  script.failing_writes = 1'000'000;
+  thread.Submit(BatchNamed("b"));
+  const StorageThread::Events events = thread.TakeEvents();
+  EXPECT_TRUE(events.saved);
+  EXPECT_FALSE(events.rested);
 }
 
 TEST(StorageThread, GivesUpRetryingWhenItIsDestroyed) {

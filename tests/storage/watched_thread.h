@@ -11,7 +11,8 @@ namespace hotkv {
 // A StorageThread whose news a test can wait for.
 class WatchedThread {
  public:
-  explicit WatchedThread(StorageThread::Opener open) : thread_(std::move(open), [this] { Notify(); }) {}
+  explicit WatchedThread(StorageThread::Opener open, std::optional<std::chrono::microseconds> interval = {})
+      : thread_(std::move(open), [this] { Notify(); }, {}, interval) {}
 
   StorageThread* operator->() { return &thread_; }
 
@@ -19,7 +20,7 @@ class WatchedThread {
     std::unique_lock lock(mutex_);
     while (true) {
       StorageThread::Events events = thread_.TakeEvents();
-      if (events.loaded || events.failures > 0 || events.saved) return events;
+      if (events.loaded || events.failures > 0 || events.saved || events.rested) return events;
       notified_.wait(lock);
     }
   }
