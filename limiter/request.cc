@@ -73,7 +73,8 @@ class PartRunner {
     if (leaves_receipt()) LeaveReceipt();
     if (asks()) {
       Decision& decision = part_.decision;
-      const int64_t used = SaturatingAdd(decision.current - old_hold_.value_or(0), part_.units);
+      // An old hold cannot be taken off `current`, which may have stopped at 2^63-1.
+      const int64_t used = old_hold_ ? account_.Used() : SaturatingAdd(decision.current, part_.units);
       decision.remaining = banned_ ? 0 : std::max<int64_t>(0, decision.limit - used);
     }
   }

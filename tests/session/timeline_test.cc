@@ -6,10 +6,12 @@
 //   crash                       loses what the write-behind has not had time to save, and starts
 //   [Nx] COMMAND -> REPLY       sends it N times; the last reply has to fit, as in tests/support/pattern.h
 //   # COMMENT
+// In a command, "" is an empty word.
 #include <absl/strings/str_cat.h>
 #include <absl/time/time.h>
 #include <gmock/gmock.h>
 
+#include <algorithm>
 #include <cmath>
 #include <filesystem>
 #include <map>
@@ -80,6 +82,7 @@ class Player {
     const size_t arrow = line.find(" -> ");
     ASSERT_NE(arrow, std::string::npos);
     Words request = SplitWords(line.substr(0, arrow));
+    std::ranges::replace(request, std::string(R"("")"), std::string());
     int times = 1;
     if (std::isdigit(request[0][0]) != 0) {
       times = std::stoi(request[0]);
