@@ -1,12 +1,8 @@
-# Apart from the rest, because a gate reads addresses with each request.
-add_library(hotkv_ip_address STATIC ip_address.cc)
-target_link_libraries(hotkv_ip_address PUBLIC hotkv_limiter)
-
 add_library(hotkv_config STATIC
-  choices.cc command_line.cc config_file.cc declarations.cc gate_table.cc password.cc settings.cc table_reader.cc
-  toml_file.cc values.cc)
+  choices.cc command_line.cc config_file.cc declarations.cc gate_table.cc password.cc rule_table.cc settings.cc
+  table_reader.cc toml_file.cc values.cc)
 target_link_libraries(hotkv_config
-  PUBLIC hotkv_commands hotkv_ip_address absl::statusor
+  PUBLIC hotkv_commands hotkv_rules absl::statusor
   PRIVATE hotkv_storage absl::strings CLI11::CLI11 fmt::fmt tomlplusplus::tomlplusplus)
 # This runs once at a start, and CLI11 takes long to optimise.
 target_compile_options(hotkv_config PRIVATE -O0)

@@ -7,6 +7,7 @@
 
 #include <map>
 #include "daemon/commands/command_info.h"
+#include "daemon/rules/declared_gate.h"
 #include "limiter/policy.h"
 
 namespace hotkv {
@@ -62,20 +63,6 @@ struct DeclaredUser {
   std::string name;
   std::string password;
   Role role = Role::kRead;
-};
-
-struct DeclaredGate {
-  std::string name;
-  std::vector<std::string> limiters;
-  // The header whose value is the key; empty for the visitor's address.
-  std::string key_header{};
-  int64_t cost = 1;
-  int deny_status = 429;
-  bool allow_on_error = true;
-  // Bounds all of a request's waiting in the daemon. After it, on_error applies.
-  int64_t deadline_ms = 1000;
-  // "file:line" of its limiters, for warnings that show only against the store.
-  std::string place{};
 };
 
 struct Config {

@@ -75,7 +75,7 @@ void ReadConfigFile(Config& config, Origins& origins) {
   config.limiters = ReadNamedTables(top, "limiter", ReadLimiterTable);
   config.users = ReadNamedTables(top, "user", ReadUserTable);
   config.gates = ReadNamedTables(top, "gate", ReadGateTable);
-  for (const TableReader& gate : top.Tables("gate")) config.gate_texts[gate.Text("name").value()] = gate.OneLine();
+  for (const TableReader& gate : top.Tables("gate")) config.gate_texts.merge(DescribeGateTable(gate));
 }
 
 }  // namespace

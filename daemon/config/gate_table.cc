@@ -1,78 +1,106 @@
 #include "daemon/config/gate_table.h"
 
-#include <absl/strings/ascii.h>
-#include <fmt/format.h>
-
 #include <algorithm>
+#include <set>
+#include <utility>
 
+#include "daemon/config/rule_table.h"
+#include "daemon/rules/keys.h"
 #include "limiter/duration.h"
 #include "limiter/text.h"
 
 namespace hotkv {
 namespace {
 
-// Keeps the response's headers within 32 KiB, whatever the names: a proxy has one buffer for them.
-constexpr size_t kMaxGateLimiters = 16;
-
-constexpr Choices kKeySources("client_ip ip ip_address address client_address remote_addr remote_ip|header");
 // Not "open" and "closed" alone: an open circuit breaker lets nothing through, and an open gate everything.
 constexpr Choices kErrorAnswers("allow accept pass permit fail_open|deny block refuse reject fail_closed");
+constexpr Choices kDenyFormats("text plain|json");
 
-bool IsWordWith(std::string_view marks, std::string_view text) {
-  return !text.empty() && std::ranges::all_of(text, [marks](char c) {
-    return absl::ascii_isalnum(static_cast<unsigned char>(c)) || marks.find(c) != std::string_view::npos;
-  });
+std::vector<DeclaredRule> ReadRules(const TableReader& table) {
+  DeclaredRule own = {.place = table.Place("limiters")};
+  ReadCharge(table, own);
+  std::vector<DeclaredRule> rules;
+  if (!own.limiters.empty()) rules.push_back(own);
+  std::set<std::string> names;
+  for (const TableReader& rule : table.Tables("rule")) {
+    rules.push_back(ReadRuleTable(rule, own));
+    if (!names.insert(rules.back().name).second) rule.Fail("name", Quoted(rules.back().name) + " is declared twice");
+  }
+  if (rules.empty()) table.Fail("limiters", "is missing: a gate needs limiters, or a [[gate.rule]]");
+  return rules;
 }
 
-std::string ReadGateName(const TableReader& table) {
-  std::string name = table.Text("name").value();
-  // It is a segment of a path, which no proxy should have a reason to encode or to resolve.
-  if (!IsWordWith("-_.", name) || name.starts_with('.') || name.size() > kMaxNameBytes) {
-    table.Fail("name", "must be 1 to 256 letters, digits, '-', '_' or '.', with no '.' first, not " + Quoted(name));
+AddressSource ReadAddressSource(const TableReader& table) {
+  constexpr std::string_view kMark = "header:";
+  const std::string text = table.Text("client_ip").value_or(AddressSource().header);
+  std::string_view name = Trimmed(text);
+  const bool marked = EqualsIgnoringCase(name.substr(0, kMark.size()), kMark);
+  if (marked) name = Trimmed(name.substr(kMark.size()));
+  if (EqualsIgnoringCase(name, AddressSource().header)) return {};
+  if (EqualsIgnoringCase(name, "Forwarded")) return {AddressSource::Syntax::kForwarded, "Forwarded"};
+  if (!marked || !IsHeaderName(name)) {
+    table.Fail("client_ip",
+               MustBe(R"("X-Forwarded-For", "Forwarded" or a header such as "header:CF-Connecting-IP")", text));
   }
-  return name;
+  return {AddressSource::Syntax::kOneAddress, std::string(name)};
 }
 
-std::vector<std::string> ReadGateLimiters(const TableReader& table) {
-  std::vector<std::string> names = table.List("limiters").value();
-  if (names.empty() || names.size() > kMaxGateLimiters) {
-    table.Fail("limiters", fmt::format("must list 1 to {} limiters", kMaxGateLimiters));
-  }
-  for (auto name = names.begin(); name != names.end(); ++name) {
-    if (name->empty() || name->size() > kMaxNameBytes) table.Fail("limiters", "a name must have 1 to 256 bytes");
-    if (std::any_of(names.begin(), name, [&](const auto& earlier) { return EqualsIgnoringCase(earlier, *name); })) {
-      table.Fail("limiters", Quoted(*name) + " is listed twice (the RateLimit header ignores letter case)");
-    }
-  }
-  return names;
+int64_t ReadWait(const TableReader& table, std::string_view key, int64_t least_ms, int64_t default_ms) {
+  const int64_t ms = table.Time(key, {.least_ms = least_ms, .most_ms = kMinuteMs}).value_or(default_ms);
+  if (ms > 0) table.Warn(key, DoubtMilliseconds(table.Word(key).value_or(""), /*least_likely_ms=*/100));
+  return ms;
 }
 
-std::string ReadKeyHeader(const TableReader& table) {
-  const std::string key = table.Text("key").value_or("client_ip");
-  if (kKeySources.Find(key) == "client_ip") return {};
-  const size_t colon = key.find(':');
-  std::string header(colon == std::string::npos ? "" : Trimmed(std::string_view(key).substr(colon + 1)));
-  if (kKeySources.Find(key.substr(0, colon)) != "header" || !IsWordWith("!#$%&'*+-.^_`|~", header)) {
-    table.Fail("key", MustBe(R"("client_ip" or a header such as "header:X-Api-Key")", key));
+bool HasOneLimiter(const DeclaredGate& gate) {
+  std::set<std::string> names;
+  for (const DeclaredRule& rule : gate.rules) names.insert(rule.limiters.begin(), rule.limiters.end());
+  return names.size() == 1;
+}
+
+// The values may be secrets, so only a digest shows that they have changed.
+std::string DescribeHeaders(const TableReader& rule) {
+  std::string text;
+  for (const TableReader& item : rule.InlineTables("header")) {
+    rules::KeyRoom room;
+    text += " header =";
+    for (const std::string_view name : item.Keys()) text.append(" ").append(name);
+    text.append(" ").append(rules::DigestKey(item.OneLine(), room).substr(0, rules::kDigestMark.size() + 8));
   }
-  return header;
+  return text;
 }
 
 }  // namespace
 
 DeclaredGate ReadGateTable(const TableReader& table) {
-  table.AllowOnly({"name", "limiters", "key", "cost", "deny_status", "on_error", "deadline"});
-  table.Require({"name", "limiters"});
+  table.AllowOnly({"name", "limiters", "key", "hash_key", "cost", "client_ip", "ipv4_prefix", "ipv6_prefix",
+                   "deny_status", "deny_format", "on_error", "deadline", "max_wait", "rule"});
+  table.Require({"name"});
   DeclaredGate gate = {
-      .name = ReadGateName(table), .limiters = ReadGateLimiters(table), .key_header = ReadKeyHeader(table)};
-
-  gate.cost = table.Integer("cost", 0, kMaxInteger).value_or(gate.cost);
+      .name = ReadPlainName(table), .rules = ReadRules(table), .address_source = ReadAddressSource(table)};
+  AddressGrouping& grouping = gate.grouping;
+  grouping.ipv4_bits = static_cast<int>(table.Integer("ipv4_prefix", 1, 32).value_or(grouping.ipv4_bits));
+  grouping.ipv6_bits = static_cast<int>(table.Integer("ipv6_prefix", 1, 128).value_or(grouping.ipv6_bits));
   gate.deny_status = static_cast<int>(table.Integer("deny_status", 400, 599).value_or(gate.deny_status));
+  gate.deny_in_json = table.Choice("deny_format", kDenyFormats) == "json";
   gate.allow_on_error = table.Choice("on_error", kErrorAnswers).value_or("allow") == "allow";
-  gate.deadline_ms = table.Time("deadline", {.least_ms = 1, .most_ms = kMinuteMs}).value_or(gate.deadline_ms);
-  table.Warn("deadline", DoubtMilliseconds(table.Word("deadline").value_or(""), /*least_likely_ms=*/100));
-  gate.place = table.Place("limiters");
+  gate.deadline_ms = ReadWait(table, "deadline", 1, gate.deadline_ms);
+  gate.max_wait_ms = ReadWait(table, "max_wait", 0, gate.max_wait_ms);
+  if (gate.max_wait_ms > 0 && !HasOneLimiter(gate)) {
+    table.Fail("max_wait", "needs a gate with only one limiter, its rules included, and that has to be a bucket");
+  }
   return gate;
+}
+
+std::map<std::string, std::string> DescribeGateTable(const TableReader& table) {
+  const std::string name = table.Text("name").value();
+  std::map<std::string, std::string> texts = {{name, table.OneLine("rule")}};
+  const char* separator = " rules = ";
+  for (const TableReader& rule : table.Tables("rule")) {
+    const std::string rule_name = rule.Text("name").value();
+    texts[name].append(std::exchange(separator, ", ")).append(rule_name);
+    texts[std::string(name).append("/").append(rule_name)] = rule.OneLine("header") + DescribeHeaders(rule);
+  }
+  return texts;
 }
 
 }  // namespace hotkv

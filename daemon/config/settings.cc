@@ -5,7 +5,7 @@
 #include <array>
 #include <utility>
 
-#include "daemon/config/ip_address.h"
+#include "daemon/rules/ip_address.h"
 #include "limiter/duration.h"
 #include "limiter/text.h"
 

@@ -119,15 +119,32 @@ std::vector<TableReader> TableReader::Tables(std::string_view key) const {
   std::vector<TableReader> tables;
   const toml::array* array = table_[key].as_array();
   if (!table_.contains(key) || (array != nullptr && array->empty())) return tables;
-  if (!table_[key].is_array_of_tables()) Fail(key, fmt::format("must be written [[{}]], once for each", key));
-  for (const toml::node& item : *array) tables.emplace_back(*item.as_table(), std::string(key), warnings_);
+  if (!table_[key].is_array_of_tables()) Fail(key, fmt::format("must be written [[{}]], once for each", FullName(key)));
+  for (const toml::node& item : *array) tables.emplace_back(*item.as_table(), FullName(key), warnings_);
   return tables;
 }
 
-std::string TableReader::OneLine() const {
+std::string TableReader::OneLine(std::string_view left_out) const {
+  toml::table kept = table_;
+  kept.erase(left_out);
+  kept.is_inline(false);
   std::ostringstream text;
-  text << table_;
+  text << kept;
   return absl::StrJoin(absl::StrSplit(text.str(), '\n', absl::SkipWhitespace()), " ");
+}
+
+std::vector<TableReader> TableReader::InlineTables(std::string_view key) const {
+  std::vector<TableReader> tables = table_[key].is_array_of_tables() ? Tables(key) : std::vector<TableReader>();
+  if (table_[key].is_table()) tables.emplace_back(*table_[key].as_table(), FullName(key), warnings_);
+  const auto is_empty = [](const TableReader& table) { return table.table_.empty(); };
+  if (Has(key) && (tables.empty() || std::ranges::any_of(tables, is_empty))) {
+    Fail(key, R"(must be written as { Name = "value" }, or be a list of those)");
+  }
+  return tables;
+}
+
+std::string TableReader::FullName(std::string_view key) const {
+  return fmt::format("{}{}{}", name_, name_.empty() ? "" : ".", key);
 }
 
 std::string TableReader::Place(std::string_view key) const {
@@ -137,7 +154,7 @@ std::string TableReader::Place(std::string_view key) const {
 }
 
 std::string TableReader::About(std::string_view key, const std::string& message) const {
-  return fmt::format("{}: {}{}{}: {}", Place(key), name_, name_.empty() ? "" : ".", key, message);
+  return fmt::format("{}: {}: {}", Place(key), FullName(key), message);
 }
 
 void TableReader::Fail(std::string_view key, const std::string& message) const {

@@ -52,9 +52,11 @@ class TableReader {
   std::optional<TableReader> Table(std::string_view key) const;
   // Those written [[key]].
   std::vector<TableReader> Tables(std::string_view key) const;
+  // One written { name = value }, or a list of them. None is empty.
+  std::vector<TableReader> InlineTables(std::string_view key) const;
 
-  // The whole table, whatever its layout in the file.
-  std::string OneLine() const;
+  // The whole table apart from that key, whatever its layout in the file.
+  std::string OneLine(std::string_view left_out = {}) const;
   // "file:line" of a key, or of the table if it has no such key.
   std::string Place(std::string_view key) const;
   [[noreturn]] void Fail(std::string_view key, const std::string& message) const;
@@ -63,6 +65,7 @@ class TableReader {
   void Warn(std::string_view key, const Complaint& complaint) const;
 
  private:
+  std::string FullName(std::string_view key) const;
   std::string About(std::string_view key, const std::string& message) const;
   template <typename Value>
   std::optional<Value> Exactly(std::string_view key, const char* wanted) const;

@@ -8,7 +8,7 @@
 #include <algorithm>
 #include <array>
 
-#include "daemon/config/ip_address.h"
+#include "daemon/rules/ip_address.h"
 #include "limiter/decimal.h"
 #include "limiter/duration.h"
 #include "limiter/numbers.h"

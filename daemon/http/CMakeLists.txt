@@ -18,7 +18,10 @@ add_library(hotkv_http STATIC
   conversation.cc
   escapes.cc
   exchange.cc
+  explain_api.cc
   gate.cc
+  gate_answer.cc
+  gate_state.cc
   json_body.cc
   limit_headers.cc
   metrics.cc
@@ -34,4 +37,4 @@ add_library(hotkv_http STATIC
   page_files.cc)
 target_link_libraries(hotkv_http
   PUBLIC hotkv_service
-  PRIVATE absl::strings absl::time Boost::headers Boost::url nlohmann_json::nlohmann_json OpenSSL::Crypto)
+  PRIVATE absl::strings absl::time Boost::headers Boost::url nlohmann_json::nlohmann_json)

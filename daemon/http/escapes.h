@@ -12,7 +12,4 @@ std::string Readable(std::string_view bytes);
 // Safe in a URL, and between the quotes of a header's string.
 std::string PercentEncoded(std::string_view bytes);
 
-// A plus is a blank, and a percent sign without two hex digits stands for itself.
-std::string QueryDecoded(std::string_view text);
-
 }  // namespace hotkv::http

@@ -15,6 +15,7 @@ void ServeHold(Exchange& exchange);
 void ServeSettle(Exchange& exchange);
 void ServeAdjust(Exchange& exchange);
 void ServeReset(Exchange& exchange);
+void ServeExplain(Exchange& exchange);
 void ServeMetrics(Exchange& exchange);
 void ServeStatus(Exchange& exchange);
 void ServeKey(Exchange& exchange);

@@ -1,10 +1,10 @@
-// What a gate's response tells a visitor of its limits. The gate's parts hold the decisions of one CheckAll.
+// What a gate's response tells a visitor of its limits. The gate's check holds the decisions.
 #pragma once
 
 #include <cstdint>
 
+#include "daemon/http/gate_state.h"
 #include "daemon/http/response.h"
-#include "daemon/http/site.h"
 
 namespace hotkv::http {
 

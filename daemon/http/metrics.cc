@@ -109,9 +109,32 @@ void ExposeGates(Exposition& out, const Site::Gates& gates) {
   out.Family("hotkv_gate_requests_total", "Requests to a gate. An error is one that was left to on_error.");
   for (const auto& [name, gate] : gates) {
     const std::string start = Label("gate", name) + ",";
-    out.Sample(start + Label("outcome", "allowed"), gate.outcomes.allowed);
-    out.Sample(start + Label("outcome", "denied"), gate.outcomes.denied);
-    out.Sample(start + Label("outcome", "error"), gate.outcomes.errors);
+    out.Sample(start + Label("outcome", "allowed"), gate.counts.allowed);
+    out.Sample(start + Label("outcome", "denied"), gate.counts.denied);
+    out.Sample(start + Label("outcome", "error"), gate.counts.errors);
+  }
+  out.Family("hotkv_gate_unreadable_addresses_total", "Requests in which the visitor's address could not be read.");
+  for (const auto& [name, gate] : gates) out.Sample(Label("gate", name), gate.counts.unreadable_addresses);
+}
+
+// A gate's own limiters count as a rule with an empty name.
+void ExposeRules(Exposition& out, const Site::Gates& gates) {
+  std::vector<std::pair<const Gate::RuleCounts*, std::string>> labelled;
+  for (const auto& [name, gate] : gates) {
+    for (size_t i = 0; i < gate.rule_counts.size(); ++i) {
+      labelled.emplace_back(&gate.rule_counts[i],
+                            Label("gate", name) + "," + Label("rule", gate.declared().rules[i].name));
+    }
+  }
+  out.Family("hotkv_gate_rule_matches_total", "Requests that met a rule's conditions.");
+  for (const auto& [counts, label] : labelled) out.Sample(label, counts->matches);
+  out.Family("hotkv_gate_rule_denials_total", "Requests that a rule's action or one of its limiters denied.");
+  for (const auto& [counts, label] : labelled) out.Sample(label, counts->denials);
+  out.Family("hotkv_gate_rule_errors_total", "Requests for which a rule was left to on_error.");
+  for (const auto& [counts, label] : labelled) {
+    for (size_t i = 0; i < kFaultNames.size(); ++i) {
+      if (counts->faults.at(i) > 0) out.Sample(label + "," + Label("cause", kFaultNames.at(i)), counts->faults.at(i));
+    }
   }
 }
 
@@ -181,6 +204,7 @@ void ServeMetrics(Exchange& exchange) {
   ExposeProcess(out, exchange);
   ExposeClients(out, exchange.site);
   ExposeGates(out, exchange.site.gates());
+  ExposeRules(out, exchange.site.gates());
   if (service.persistence.loaded()) {
     ExposeStore(out, service.persistence, exchange.now);
     ExposeLimiters(out, exchange.registry(), service.config.settings);

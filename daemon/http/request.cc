@@ -2,19 +2,14 @@
 
 #include <algorithm>
 
-#include "daemon/http/escapes.h"
+#include "daemon/rules/path_forms.h"
+#include "daemon/rules/percent.h"
 #include "limiter/text.h"
 
 namespace hotkv::http {
 
-std::string_view Request::path() const {
-  const std::string_view path = target().substr(0, target().find('?'));
-  // A server has to take the absolute form too: http://host/path.
-  const size_t scheme_end = path.starts_with('/') ? std::string_view::npos : path.find("://");
-  if (scheme_end == std::string_view::npos) return path;
-  const size_t begin = path.find('/', scheme_end + 3);
-  return begin == std::string_view::npos ? "/" : path.substr(begin);
-}
+// A server has to take the absolute form too: http://host/path.
+std::string_view Request::path() const { return rules::PathOf(target()); }
 
 std::optional<std::string> Request::Parameter(std::string_view name) const {
   std::string_view rest = target().substr(std::min(target().find('?'), target_size_));
@@ -22,7 +17,7 @@ std::optional<std::string> Request::Parameter(std::string_view name) const {
     rest.remove_prefix(1);
     const std::string_view pair = rest.substr(0, rest.find('&'));
     if (pair.starts_with(name) && pair.substr(name.size()).starts_with('=')) {
-      return QueryDecoded(pair.substr(name.size() + 1));
+      return rules::QueryDecoded(pair.substr(name.size() + 1));
     }
     rest.remove_prefix(pair.size());
   }
@@ -37,7 +32,7 @@ Request::Field Request::field(size_t index) const {
 
 bool Request::Has(std::string_view name) const {
   for (size_t i = 0; i < fields_.size(); ++i) {
-    if (EqualsIgnoringCase(field(i).name, name)) return true;
+    if (fields_[i].name_size == name.size() && EqualsIgnoringCase(field(i).name, name)) return true;
   }
   return false;
 }

@@ -59,6 +59,7 @@ constexpr auto kEndpoints = std::to_array<Endpoint>({
     {"/v1/settle", "POST", Role::kApp, ServeSettle, RequireNoBrowser},
     {"/v1/adjust", "POST", Role::kApp, ServeAdjust, RequireNoBrowser},
     {"/v1/reset", "POST", Role::kApp, ServeReset, RequireNoBrowser},
+    {"/v1/explain", "POST", Role::kRead, ServeExplain, RequireLocalName},
     {"/v1/openapi.json", "GET", Role::kRead, ServeOpenApi},
     {"/v1/status", "GET", Role::kRead, ServeStatus, RequireLocalName},
     {"/v1/key", "GET", Role::kRead, ServeKey, RequireLocalName},

@@ -5,18 +5,15 @@
 #include <utility>
 
 #include "daemon/http/conversation.h"
-#include "daemon/http/escapes.h"
 
 namespace hotkv::http {
 
 void Site::Configure() {
   proxies_ = TrustedProxies(service_.config.settings.trusted_proxies);
   const Gates before = std::exchange(gates_, {});
-  for (const DeclaredGate& rule : service_.config.gates) {
-    Gate& gate = gates_[rule.name] = {rule};
-    for (const std::string& name : rule.limiters) gate.labels.push_back('"' + PercentEncoded(name) + '"');
-    gate.parts.resize(rule.limiters.size());
-    if (const auto old = before.find(rule.name); old != before.end()) gate.outcomes = old->second.outcomes;
+  for (const DeclaredGate& declared : service_.config.gates) {
+    Gate& gate = gates_.try_emplace(declared.name, declared).first->second;
+    if (const auto old = before.find(declared.name); old != before.end()) gate.KeepCountsOf(old->second);
   }
   if (gates_.empty() && !before.empty()) {
     Log(Severity::kWarning,
@@ -41,13 +38,6 @@ bool Site::HasPlaceFor(bool trusted) const {
 void Site::WarnOfClient(const Peer& peer, std::string_view message) {
   client_log_.Log(Severity::kWarning, fmt::format("HTTP client {} {}", peer.address, message),
                   service_.clock.BootTimeUs());
-}
-
-void Site::WarnOfGate(const Gate& gate, std::string_view error) {
-  gate_log_.Log(Severity::kWarning,
-                fmt::format("gate '{}' {} a request, as on_error says: {}", gate.rule.name,
-                            gate.rule.allow_on_error ? "allowed" : "denied", error),
-                service_.clock.BootTimeUs());
 }
 
 }  // namespace hotkv::http

@@ -7,31 +7,15 @@
 #include <memory>
 #include <string>
 #include <string_view>
-#include <vector>
 
+#include "daemon/http/gate_state.h"
 #include "daemon/http/response.h"
 #include "daemon/http/visitor.h"
 #include "daemon/net/protocol.h"
 #include "daemon/service/log.h"
 #include "daemon/service/service.h"
-#include "limiter/request.h"
 
 namespace hotkv::http {
-
-struct Gate {
-  struct Outcomes {
-    uint64_t allowed = 0;
-    uint64_t denied = 0;
-    // Left to on_error.
-    uint64_t errors = 0;
-  };
-
-  DeclaredGate rule;
-  // One of each for every limiter: its name as the headers quote it, and room for its part of a check.
-  std::vector<std::string> labels{};
-  std::vector<RequestPart> parts{};
-  Outcomes outcomes{};
-};
 
 // What the metrics tell of the clients of one protocol.
 struct ClientLoad {
@@ -66,7 +50,10 @@ class Site {
   size_t client_count() const { return clients_; }
   std::string_view DateAt(Now now) { return date_.At(now.wall_us); }
   void WarnOfClient(const Peer& peer, std::string_view message);
-  void WarnOfGate(const Gate& gate, std::string_view error);
+  // An answer that waits for its turn keeps its connection busy, and the proxy then opens another.
+  bool HasPlacesToSpare() const {
+    return static_cast<int64_t>(clients_) * 4 <= service_.config.settings.http_max_clients * 3;
+  }
 
  private:
   friend class Conversation;
@@ -82,7 +69,6 @@ class Site {
   size_t clients_ = 0;
   size_t untrusted_clients_ = 0;
   ThrottledLog client_log_;
-  ThrottledLog gate_log_;
 };
 
 }  // namespace hotkv::http

@@ -77,7 +77,7 @@ Json MostDeniedJson(const std::vector<Limiter*>& limiters, Now now) {
 Json GatesJson(const Exchange& exchange) {
   Json list = Json::array();
   for (const auto& [name, gate] : exchange.site.gates()) {
-    list.push_back({{"name", name}, {"problems", FindGateProblems(gate.rule, exchange.registry())}});
+    list.push_back({{"name", name}, {"problems", FindGateProblems(gate.declared(), exchange.registry())}});
   }
   return list;
 }

@@ -1,38 +1,39 @@
 #include "daemon/http/visitor.h"
 
-#include <arpa/inet.h>
-#include <fmt/format.h>
-#include <openssl/sha.h>
-
 #include <algorithm>
-#include <charconv>
-#include <cstring>
-#include <stdexcept>
 
 #include "limiter/text.h"
 
 namespace hotkv::http {
 namespace {
 
-std::string_view WithoutBlanks(std::string_view text) {
-  text.remove_prefix(std::min(text.find_first_not_of(" \t"), text.size()));
-  return text.substr(0, text.find_last_not_of(" \t") + 1);
+bool IsNamed(const Request::Field& field, std::string_view name) {
+  return field.name.size() == name.size() && (field.name == name || EqualsIgnoringCase(field.name, name));
 }
 
-// Some proxies add the port, as 203.0.113.7:4711 or [2001:db8::1]:4711, and a link-local address has its %zone.
-std::optional<IpAddress> ParseHop(std::string_view text) {
-  if (text.starts_with('[')) {
-    text = text.substr(1, text.find(']') - 1);
-  } else if (const size_t colon = text.find(':'); colon == text.rfind(':')) {
-    text = text.substr(0, colon);
+// The place of the last separator outside quotes. It reads from the end, because a visitor may have written the start.
+size_t FindLastOutsideQuotes(std::string_view text, char separator) {
+  bool quoted = false;
+  for (size_t at = text.size(); at-- > 0;) {
+    if (text[at] == separator && !quoted) return at;
+    // Inside quotes, only the one that opens them has no backslash before it.
+    if (text[at] == '"' && !(quoted && at > 0 && text[at - 1] == '\\')) quoted = !quoted;
   }
-  return IpAddress::Parse(text.substr(0, text.find('%')));
+  return std::string_view::npos;
 }
 
-// Behind NAT64, every IPv4 visitor arrives from this one /64.
-bool IsTranslatedV4(const IpAddress& address) {
-  constexpr std::array<uint8_t, 12> kWellKnownPrefix = {0x00, 0x64, 0xFF, 0x9B};
-  return std::equal(kWellKnownPrefix.begin(), kWellKnownPrefix.end(), address.bytes.begin());
+// Of one element of Forwarded, such as: for="[2001:db8::1]:4711";proto=https
+std::string_view ForwardedFor(std::string_view element) {
+  constexpr std::string_view kName = "for=";
+  for (size_t semicolon = 0; semicolon != std::string_view::npos; element = element.substr(0, semicolon)) {
+    semicolon = FindLastOutsideQuotes(element, ';');
+    const std::string_view pair = Trimmed(element.substr(semicolon + 1));
+    if (!EqualsIgnoringCase(pair.substr(0, kName.size()), kName)) continue;
+    const std::string_view value = pair.substr(kName.size());
+    return value.size() >= 2 && value.starts_with('"') && value.ends_with('"') ? value.substr(1, value.size() - 2)
+                                                                               : value;
+  }
+  return {};
 }
 
 }  // namespace
@@ -45,45 +46,67 @@ bool TrustedProxies::Contain(const IpAddress& address) const {
   return std::ranges::any_of(networks_, [&](const IpNetwork& network) { return network.Contains(address); });
 }
 
-IpAddress TrustedProxies::VisitorBehind(const IpAddress& peer, const Request& request) const {
-  IpAddress visitor = peer;
+VisitorAddress TrustedProxies::VisitorBehind(const IpAddress& peer, const Request& request,
+                                             const AddressSource& source) const {
+  using enum AddressSource::Syntax;
+  if (source.syntax == kOneAddress) {
+    const std::string_view value = request.Only(source.header);
+    // In a list, the first address may be the visitor's own invention.
+    const bool is_list = value.find(',') != std::string_view::npos;
+    if (const std::optional<IpAddress> address = is_list ? std::nullopt : ParseHop(value)) return {*address};
+  } else if (const std::optional<VisitorAddress> visitor = FollowHops(peer, request, source.syntax == kForwarded)) {
+    return *visitor;
+  }
+  // A caller may ask for itself. One that names a visitor in a header that the gate does not read is a proxy.
+  if (source.syntax == kForwardedFor) return {peer, request.Has("Forwarded") || request.Has("X-Real-IP")};
+  return {FollowHops(peer, request, /*forwarded=*/false).value_or(VisitorAddress{peer}).address, /*in_doubt=*/true};
+}
+
+std::optional<VisitorAddress> TrustedProxies::FollowHops(const IpAddress& peer, const Request& request,
+                                                         bool forwarded) const {
+  std::optional<VisitorAddress> visitor;
   for (size_t index = request.field_count(); index-- > 0;) {
-    auto [name, hops] = request.field(index);
-    if (!EqualsIgnoringCase(name, "X-Forwarded-For")) continue;
+    const Request::Field field = request.field(index);
+    if (!(forwarded ? IsNamed(field, "Forwarded") : IsNamed(field, "X-Forwarded-For"))) continue;
+    std::string_view hops = field.value;
     for (size_t comma = 0; comma != std::string_view::npos; hops = hops.substr(0, comma)) {
-      comma = hops.rfind(',');
-      const std::optional<IpAddress> hop = ParseHop(WithoutBlanks(hops.substr(comma + 1)));
+      comma = forwarded ? FindLastOutsideQuotes(hops, ',') : hops.rfind(',');
+      const std::string_view item = hops.substr(comma + 1);
+      const std::optional<IpAddress> hop = ParseHop(forwarded ? ForwardedFor(item) : Trimmed(item));
       // What lies before a hop that cannot be read may be anyone's.
-      if (!hop) return visitor;
-      visitor = *hop;
-      if (!Contain(visitor)) return visitor;
+      if (!hop) return VisitorAddress{visitor ? visitor->address : peer, /*in_doubt=*/true};
+      visitor = {*hop};
+      if (!Contain(*hop)) return visitor;
     }
   }
   return visitor;
 }
 
-std::string_view AddressKey(const IpAddress& address, KeyRoom& room) {
-  char* end = room.data();
-  if (address.is_v4() || IsTranslatedV4(address)) {
-    // inet_ntop would call sprintf, which takes longer than the check.
-    for (size_t i = 12; i < 16; ++i) {
-      end = std::to_chars(end, end + 3, address.bytes[i]).ptr;
-      *end++ = '.';
-    }
-    return {room.data(), end - 1};
+std::optional<IpAddress> ParseHop(std::string_view text) {
+  if (text.starts_with('[')) {
+    text = text.substr(1, text.find(']') - 1);
+  } else if (const size_t colon = text.find(':'); colon != std::string_view::npos && colon == text.rfind(':')) {
+    text = text.substr(0, colon);
   }
-  IpAddress network;
-  std::copy_n(address.bytes.begin(), 8, network.bytes.begin());
-  inet_ntop(AF_INET6, network.bytes.data(), room.data(), INET6_ADDRSTRLEN);
-  return {room.data(), PutBytes(end + std::strlen(end), "/64")};
+  return IpAddress::Parse(text.substr(0, text.find('%')));
 }
 
-std::string_view DigestKey(std::string_view value, KeyRoom& room) {
-  std::array<unsigned char, SHA256_DIGEST_LENGTH> digest{};
-  if (SHA256(reinterpret_cast<const unsigned char*>(value.data()), value.size(), digest.data()) == nullptr) {
-    throw std::runtime_error("OpenSSL cannot compute SHA-256");
+rules::HeaderValues RequestHeaders::Find(std::string_view name) const {
+  rules::HeaderValues values;
+  for (size_t i = 0; i < request_.field_count(); ++i) {
+    if (const Request::Field field = request_.field(i); IsNamed(field, name)) values.push_back(field.value);
   }
-  return {room.data(), fmt::format_to(room.data(), "sha256:{:02x}", fmt::join(digest, ""))};
+  return values;
+}
+
+void ReadRequestLine(const Request& request, rules::Visit& visit) {
+  // A proxy that keeps what the visitor sent under these names puts its own last.
+  for (size_t i = 0; i < request.field_count(); ++i) {
+    const Request::Field field = request.field(i);
+    if (IsNamed(field, "X-Forwarded-Method")) visit.method = field.value;
+    if (IsNamed(field, "X-Forwarded-Uri")) visit.target = field.value;
+    if (IsNamed(field, "X-Forwarded-Host")) visit.host = Trimmed(field.value.substr(field.value.rfind(',') + 1));
+  }
 }
 
 }  // namespace hotkv::http

@@ -1,15 +1,21 @@
-// Who a request to a gate is from.
+// Who a request to a gate is from, and what they asked of the site.
 #pragma once
 
-#include <array>
 #include <string>
 #include <string_view>
 #include <vector>
 
-#include "daemon/config/ip_address.h"
 #include "daemon/http/request.h"
+#include "daemon/rules/declared_gate.h"
+#include "daemon/rules/visit.h"
 
 namespace hotkv::http {
+
+struct VisitorAddress {
+  IpAddress address;
+  // The visitor's own could not be read, and this is the nearest that is known.
+  bool in_doubt = false;
+};
 
 class TrustedProxies {
  public:
@@ -18,20 +24,31 @@ class TrustedProxies {
   explicit TrustedProxies(const std::vector<std::string>& networks);
 
   bool Contain(const IpAddress& address) const;
-  // `peer` is trusted. Each proxy appends to X-Forwarded-For whom it heard from, so the list is believed from its end
-  // for as long as a trusted proxy wrote it.
-  IpAddress VisitorBehind(const IpAddress& peer, const Request& request) const;
+  // `peer` is trusted.
+  VisitorAddress VisitorBehind(const IpAddress& peer, const Request& request, const AddressSource& source) const;
 
  private:
+  // Each proxy appends whom it heard from, so a list is believed from its end for as long as a trusted proxy wrote it.
+  // Empty if the request has no such header.
+  std::optional<VisitorAddress> FollowHops(const IpAddress& peer, const Request& request, bool forwarded) const;
+
   std::vector<IpNetwork> networks_;
 };
 
-// Holds a key that is not in the request as it stands. Both functions return a view of it.
-using KeyRoom = std::array<char, 80>;
+// Some proxies add the port, as 203.0.113.7:4711 or [2001:db8::1]:4711, and a link-local address has its %zone.
+std::optional<IpAddress> ParseHop(std::string_view text);
 
-// `203.0.113.7`, or `2001:db8:1:2::/64`, since one subscriber has a whole /64 to choose from.
-std::string_view AddressKey(const IpAddress& address, KeyRoom& room);
-// `sha256:` and 64 hex digits.
-std::string_view DigestKey(std::string_view value, KeyRoom& room);
+class RequestHeaders final : public rules::Headers {
+ public:
+  explicit RequestHeaders(const Request& request) : request_(request) {}
+
+  rules::HeaderValues Find(std::string_view name) const override;
+
+ private:
+  const Request& request_;
+};
+
+// Sets the visit's method, target and host from X-Forwarded-Method, X-Forwarded-Uri and X-Forwarded-Host.
+void ReadRequestLine(const Request& request, rules::Visit& visit);
 
 }  // namespace hotkv::http

@@ -10,6 +10,7 @@ add_library(hotkv_service STATIC
   persistence.cc
   stats.cc
   store_health.cc
+  stray_keys.cc
   users.cc
   wait_list.cc)
 target_link_libraries(hotkv_service

@@ -68,16 +68,23 @@ void AnswerQueue::Hold(size_t begin, int64_t deadline_us, std::string_view fallb
 }
 
 std::string_view AnswerQueue::SendableBeforeHolds() {
-  const auto first_unsaved = std::ranges::upper_bound(holds_, service_.persistence.saved_ticket(), {}, &Held::ticket);
-  ForgetHolds(static_cast<size_t>(first_unsaved - holds_.begin()));
-  if (holding()) GiveUpOverdue(service_.clock.BootTimeUs());
+  const int64_t now_us = service_.clock.BootTimeUs();
+  const auto first_kept = std::ranges::find_if(holds_, [&](const Held& hold) { return !IsReleased(hold, now_us); });
+  ForgetHolds(static_cast<size_t>(first_kept - holds_.begin()));
+  GiveUpOverdue(now_us);
   if (!holding()) return buffer_.view();
   WakeBy(holds_.front().deadline_us);
   return buffer_.view().substr(0, holds_.front().begin);
 }
 
+bool AnswerQueue::IsReleased(const Held& hold, int64_t now_us) const {
+  if (hold.count == 0) return hold.deadline_us <= now_us || service_.stopping;
+  return hold.ticket <= service_.persistence.saved_ticket();
+}
+
 void AnswerQueue::GiveUpOverdue(int64_t now_us) {
-  const std::span overdue(holds_.begin(), std::ranges::upper_bound(holds_, now_us, {}, &Held::deadline_us));
+  const std::span overdue(
+      holds_.begin(), std::ranges::find_if(holds_, [now_us](const Held& hold) { return hold.deadline_us > now_us; }));
   if (overdue.empty()) return;
   const ByteBuffer old = std::move(buffer_);
   size_t copied = 0;
@@ -85,7 +92,7 @@ void AnswerQueue::GiveUpOverdue(int64_t now_us) {
     buffer_.Append(old.view().substr(copied, hold.begin - copied));
     for (size_t i = 0; i < hold.count; ++i) buffer_.Append(hold.fallback);
     copied = hold.end;
-    stats_.CountError("MISCONF", hold.count);
+    if (hold.count > 0) stats_.CountError("MISCONF", hold.count);
   }
   ForgetHolds(overdue.size());
   for (Held& hold : holds_) {

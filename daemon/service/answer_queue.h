@@ -53,6 +53,8 @@ class AnswerQueue final : private WaitList::Waiter {
   // Holds the one answer that starts at `begin` and ends the buffer, until every change so far is saved. Past the
   // deadline `fallback` is sent in its place, and counts as a MISCONF error.
   void Hold(size_t begin, int64_t deadline_us, std::string_view fallback);
+  // Whatever is appended from now on leaves no sooner than this, unless the daemon stops.
+  void Delay(int64_t until_us) { holds_.push_back({size(), size(), 0, 0, until_us, {}}); }
 
   // For the protocol to pass on
 
@@ -72,7 +74,8 @@ class AnswerQueue final : private WaitList::Waiter {
     kAbandoned,
   };
 
-  // Answers that follow each other, wait for the same ticket, and have the same fallback.
+  // Answers that follow each other, wait for the same ticket, and have the same fallback. A delay is a hold of no
+  // answers, which only its deadline ends.
   struct Held {
     size_t begin;
     size_t end;
@@ -87,6 +90,7 @@ class AnswerQueue final : private WaitList::Waiter {
   bool Postpone(Now now, int64_t patience_us);
   [[gnu::cold]] void EndWait(bool input_left);
   std::string_view SendableBeforeHolds();
+  bool IsReleased(const Held& hold, int64_t now_us) const;
   void GiveUpOverdue(int64_t now_us);
   void ForgetHolds(size_t count);
   void WakeBy(int64_t deadline_us);
@@ -104,7 +108,7 @@ class AnswerQueue final : private WaitList::Waiter {
   std::optional<int64_t> wake_by_us_;
 
   ByteBuffer buffer_;
-  // Neither their tickets nor their deadlines go down.
+  // Each keeps back those that follow it.
   std::vector<Held> holds_;
   size_t fallback_bytes_ = 0;
 };

@@ -4,9 +4,12 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <iterator>
 #include <map>
 #include <numeric>
 
+#include "daemon/rules/gate_check.h"
+#include "daemon/rules/rule_warnings.h"
 #include "limiter/text.h"
 
 namespace hotkv {
@@ -44,23 +47,36 @@ std::string_view NearestName(std::string_view name, const KnownLimiters& known) 
   return nearest;
 }
 
-std::string DescribeEffect(const DeclaredGate& gate) {
-  return fmt::format("gate {} {}", Quoted(gate.name), gate.allow_on_error ? "limits nobody" : "denies every request");
+std::string DescribeEffect(const DeclaredGate& gate, const DeclaredRule& rule) {
+  const std::string name = rules::NameOfRule(gate, rule);
+  if (!gate.allow_on_error) return name + " denies every request" + (rule.name.empty() ? "" : " that it matches");
+  return name + (rule.name.empty() && gate.rules.size() > 1 ? " limits only by its rules" : " limits nobody");
 }
 
-// As a clause that can follow the limiter's name. Empty if the gate can charge it.
-std::string WhyUnsuitable(Algorithm algorithm) {
-  if (!FactsOf(algorithm).holds_only) return "";
-  return fmt::format("has algo {}, and a gate never learns when a request ends", NameOf(algorithm));
-}
-
-std::string DescribeUnknownLimiter(const DeclaredGate& gate, const std::string& name, const KnownLimiters& known,
-                                   bool store_was_read) {
-  return fmt::format("{}: gate.limiters: {} {}, {}{}", gate.place, Quoted(name),
+// Empty if the rule can use the limiter.
+std::string DoubtLimiter(const DeclaredGate& gate, const DeclaredRule& rule, const std::string& name,
+                         const KnownLimiters& known, bool store_was_read) {
+  if (const auto found = known.find(name); found != known.end()) {
+    const std::string why = rules::WhyUnsuitable(gate, found->second);
+    return why.empty() ? "" : fmt::format("{} {}, so {}", Quoted(name), why, DescribeEffect(gate, rule));
+  }
+  return fmt::format("{} {}, {}{}", Quoted(name),
                      store_was_read ? "is neither declared nor in the store; until it is created"
                                     : "is not declared, and this check does not read the store; unless it exists there",
-                     DescribeEffect(gate),
+                     DescribeEffect(gate, rule),
                      known.empty() ? "" : "; the nearest name is " + Quoted(NearestName(name, known)));
+}
+
+void AddGateWarnings(const DeclaredGate& gate, const KnownLimiters& known, bool store_was_read,
+                     std::vector<std::string>& warnings) {
+  for (const DeclaredRule& rule : gate.rules) {
+    for (const std::string& name : rule.limiters) {
+      const std::string doubt = DoubtLimiter(gate, rule, name, known, store_was_read);
+      if (doubt.empty()) continue;
+      warnings.push_back(fmt::format("{}: gate.{}limiters: {}", rule.place, rule.name.empty() ? "" : "rule.", doubt));
+    }
+  }
+  std::ranges::move(rules::FindDeadRules(gate), std::back_inserter(warnings));
 }
 
 }  // namespace
@@ -76,25 +92,20 @@ std::vector<std::string> FindConfigWarnings(const Config& config, const Registry
   if (registry != nullptr) {
     for (const auto& [id, limiter] : registry->limiters()) known.emplace(limiter->name(), limiter->policy().algorithm);
   }
-  for (const DeclaredGate& gate : config.gates) {
-    for (const std::string& name : gate.limiters) {
-      if (!known.contains(name)) {
-        warnings.push_back(DescribeUnknownLimiter(gate, name, known, registry != nullptr));
-      } else if (const std::string why = WhyUnsuitable(known.at(name)); !why.empty()) {
-        warnings.push_back(
-            fmt::format("{}: gate.limiters: {} {}, so {}", gate.place, Quoted(name), why, DescribeEffect(gate)));
-      }
-    }
-  }
+  for (const DeclaredGate& gate : config.gates) AddGateWarnings(gate, known, registry != nullptr, warnings);
   return warnings;
 }
 
 std::vector<std::string> FindGateProblems(const DeclaredGate& gate, Registry& registry) {
   std::vector<std::string> problems;
-  for (const std::string& name : gate.limiters) {
-    const Limiter* limiter = registry.Find(name);
-    const std::string why = limiter == nullptr ? "does not exist" : WhyUnsuitable(limiter->policy().algorithm);
-    if (!why.empty()) problems.push_back(fmt::format("Limiter {} {}, so {}.", Quoted(name), why, DescribeEffect(gate)));
+  for (const DeclaredRule& rule : gate.rules) {
+    for (const std::string& name : rule.limiters) {
+      const Limiter* limiter = registry.Find(name);
+      const std::string why =
+          limiter == nullptr ? "does not exist" : rules::WhyUnsuitable(gate, limiter->policy().algorithm);
+      if (why.empty()) continue;
+      problems.push_back(fmt::format("Limiter {} {}, so {}.", Quoted(name), why, DescribeEffect(gate, rule)));
+    }
   }
   return problems;
 }

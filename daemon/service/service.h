@@ -12,6 +12,7 @@
 #include "daemon/service/clock.h"
 #include "daemon/service/persistence.h"
 #include "daemon/service/stats.h"
+#include "daemon/service/stray_keys.h"
 #include "daemon/service/users.h"
 
 namespace hotkv {
@@ -29,6 +30,7 @@ struct Service {
   // From config, for the path of each command.
   bool always_sync = false;
   Stats stats{};
+  StrayKeys stray_keys{};
   int64_t started_us = clock.BootTimeUs();
   // Set by whoever wants the daemon to end. From then on nothing may change a limiter.
   bool stopping = false;

@@ -146,7 +146,10 @@ void Session::Run(const Command& command, Arguments arguments) {
   }
 }
 
-void Session::Audit(const AuditEntry& entry) { WriteToAuditTrail({facts_.user, link_.peer().address}, entry); }
+void Session::Audit(const AuditEntry& entry) {
+  WriteToAuditTrail({facts_.user, link_.peer().address}, entry);
+  service_.stray_keys.Notice(service_.config, entry);
+}
 
 void Session::Queue(const Command& command, Arguments arguments) {
   if (command.info.flags.no_multi) return Reject(&command, "ERR Command not allowed inside a transaction");

@@ -6,11 +6,15 @@ http:
     site:
       entryPoints: [web]
       rule: PathPrefix(`/`)
-      middlewares: [hotkv]
+      middlewares:
+        # Behind a CDN, turn on this line and the middleware that it names, and set client_ip in hotkv.toml.
+        #- only-cdn
+        - hotkv
       service: site
     hotkvd:
       entryPoints: [hotkvd]
       rule: PathPrefix(`/gate/`)
+      middlewares: [hotkv-cors]
       service: hotkvd
 
   middlewares:
@@ -20,8 +24,19 @@ http:
         # forwardAuth waits 30 s for an answer, and has no setting for that. A service has one, so the call goes through
         # the entry point, router and service that are named hotkvd.
         address: http://127.0.0.1:9381/gate/site
-        # X-Forwarded-For is then the address that Traefik heard from, whatever the visitor sent.
+        # Traefik then sets X-Forwarded-For, -Method, -Uri and -Host itself, whatever the visitor sent.
         trustForwardHeader: false
+    # Lets a script on another site read a denial. If its requests carry cookies, see docs/rules.md.
+    hotkv-cors:
+      headers:
+        customResponseHeaders:
+          Access-Control-Allow-Origin: "*"
+          Access-Control-Expose-Headers: >-
+            Retry-After, RateLimit, RateLimit-Policy, X-RateLimit-Limit, X-RateLimit-Remaining, X-RateLimit-Reset
+    # The CDN's networks. Anyone else could forge its header, and gets 403.
+    #only-cdn:
+      #ipAllowList:
+        #sourceRange: [198.51.100.0/24]
 
   services:
     site:
@@ -36,7 +51,8 @@ http:
 
   serversTransports:
     hotkvd:
-      # Just above the gate's deadline, which is 1 s unless hotkv.toml sets another. Then the request gets 504.
+      # Just above the gate's deadline, which is 1 s unless hotkv.toml sets another, plus any max_wait.
+      # Then the request gets 504.
       forwardingTimeouts:
         dialTimeout: 1200ms
         responseHeaderTimeout: 1200ms

@@ -5,6 +5,8 @@
 
 #include "daemon/http/escapes.h"
 #include "daemon/http/request_reader.h"
+#include "daemon/http/visitor.h"
+#include "daemon/rules/percent.h"
 #include "tests/fuzz/target.h"
 
 namespace hotkv::fuzz {
@@ -44,7 +46,7 @@ std::string Read(std::string_view input, size_t piece_bytes) {
 }
 
 void TryEscapes(const std::string& bytes) {
-  RequireSame(bytes, http::QueryDecoded(http::PercentEncoded(bytes)), "percent-encoding can be undone");
+  RequireSame(bytes, rules::QueryDecoded(http::PercentEncoded(bytes)), "percent-encoding can be undone");
   const std::string text = http::Readable(bytes);
   std::string undone;
   for (size_t at = 0; at < text.size(); ++at) {
@@ -61,6 +63,24 @@ void TryEscapes(const std::string& bytes) {
   RequireSame(bytes, undone, "no two names read alike");
 }
 
+void TryHops(const std::string& bytes) {
+  using enum AddressSource::Syntax;
+  const http::TrustedProxies proxies({"127.0.0.1"});
+  const auto visitor_in = [&](const AddressSource& source, const std::string& value) {
+    http::Request request;
+    request.Begin("GET", "/");
+    request.AddField(source.header, value);
+    return proxies.VisitorBehind(*IpAddress::Parse("127.0.0.1"), request, source).address.bytes;
+  };
+  const auto expected = IpAddress::Parse("2001:db8::7")->bytes;
+  Require(visitor_in({}, bytes + ", 2001:db8::7") == expected &&
+              visitor_in({kForwarded, "Forwarded"}, bytes + R"(, for="[2001:db8::7]:1";proto=http)") == expected,
+          "what a visitor wrote before the proxy's own entry does not count");
+  Require(
+      visitor_in({kForwarded, "Forwarded"}, bytes + ", for=127.0.0.1") == visitor_in({kForwarded, "Forwarded"}, bytes),
+      "a trusted hop is passed over");
+}
+
 }  // namespace
 
 void TryInput(std::string_view input) {
@@ -68,6 +88,7 @@ void TryInput(std::string_view input) {
   const size_t piece_bytes = (static_cast<uint8_t>(input.front()) % 16U) + 1;
   input.remove_prefix(1);
   TryEscapes(std::string(input.substr(0, 64)));
+  TryHops(std::string(input.substr(0, 64)));
   RequireSame(Read(input, input.size()), Read(input, piece_bytes), "requests are the same however they arrive");
 }
 

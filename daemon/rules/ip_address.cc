@@ -1,4 +1,4 @@
-#include "daemon/config/ip_address.h"
+#include "daemon/rules/ip_address.h"
 
 #include <arpa/inet.h>
 
@@ -10,6 +10,7 @@ namespace hotkv {
 namespace {
 
 constexpr std::array<uint8_t, 12> kMappedPrefix = {0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0xFF, 0xFF};
+constexpr std::array<uint8_t, 12> kNat64Prefix = {0x00, 0x64, 0xFF, 0x9B};
 
 }  // namespace
 
@@ -25,6 +26,22 @@ std::optional<IpAddress> IpAddress::Parse(std::string_view text) {
 }
 
 bool IpAddress::is_v4() const { return std::equal(kMappedPrefix.begin(), kMappedPrefix.end(), bytes.begin()); }
+
+std::optional<IpAddress> IpAddress::BehindNat64() const {
+  if (!std::equal(kNat64Prefix.begin(), kNat64Prefix.end(), bytes.begin())) return std::nullopt;
+  IpAddress own = *this;
+  std::ranges::copy(kMappedPrefix, own.bytes.begin());
+  return own;
+}
+
+IpAddress IpAddress::FirstBits(int count) const {
+  IpAddress kept = *this;
+  for (uint8_t& byte : kept.bytes) {
+    byte &= static_cast<uint8_t>(0xFF00 >> std::clamp(count, 0, 8));
+    count -= 8;
+  }
+  return kept;
+}
 
 std::optional<IpNetwork> IpNetwork::Parse(std::string_view text) {
   const size_t slash = text.find('/');

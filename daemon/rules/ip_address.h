@@ -15,6 +15,10 @@ struct IpAddress {
   static std::optional<IpAddress> Parse(std::string_view text);
 
   bool is_v4() const;
+  // Behind NAT64, every IPv4 visitor arrives from 64:ff9b::/96. This is that visitor's own address.
+  std::optional<IpAddress> BehindNat64() const;
+  // With all later bits set to 0.
+  IpAddress FirstBits(int count) const;
 };
 
 struct IpNetwork {

@@ -1,0 +1,23 @@
+// The [[gate.rule]] tables of a config file, and what a gate has in common with them.
+#pragma once
+
+#include <string>
+#include <string_view>
+
+#include "daemon/config/table_reader.h"
+#include "daemon/rules/declared_gate.h"
+
+namespace hotkv {
+
+// Of a gate or a rule.
+std::string ReadPlainName(const TableReader& table);
+
+bool IsHeaderName(std::string_view text);
+
+// Reads `limiters`, `key`, `hash_key` and `cost` over what the rule has.
+void ReadCharge(const TableReader& table, DeclaredRule& rule);
+
+// `own` has the gate's key and cost.
+DeclaredRule ReadRuleTable(const TableReader& table, const DeclaredRule& own);
+
+}  // namespace hotkv

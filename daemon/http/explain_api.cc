@@ -1,0 +1,155 @@
+// POST /v1/explain: what a gate would do with a request. openapi.json has the shape of the answer.
+#include <algorithm>
+
+#include "daemon/http/escapes.h"
+#include "daemon/http/handlers.h"
+#include "daemon/http/json_body.h"
+#include "daemon/http/request_reader.h"
+#include "limiter/account.h"
+#include "limiter/text.h"
+
+namespace hotkv::http {
+namespace {
+
+// A request as a proxy would put it to the gate.
+struct Question {
+  std::string gate;
+  IpAddress address;
+  Request request{};
+};
+
+void AddHeaders(const Json& headers, Request& request) {
+  constexpr const char* kWanted = "headers must be an object, with a string or a list of strings for each name";
+  if (!headers.is_object()) throw BadBody(kWanted);
+  for (const auto& [name, values] : headers.items()) {
+    if (!values.is_string() && !values.is_array()) throw BadBody(kWanted);
+    for (const Json& value : values) {
+      if (!value.is_string()) throw BadBody(kWanted);
+      request.AddField(name, Trimmed(value.get_ref<const std::string&>()));
+      // A long name with a long list would otherwise come to many times the body.
+      if (request.memory_bytes() > 8 * kMaxHeadBytes) throw BadBody("headers are longer than a gate takes");
+    }
+  }
+}
+
+Question ReadQuestion(const Json& document) {
+  const ObjectReader object(document, "a request", {"gate", "address", "method", "path", "host", "headers"});
+  const auto text_or = [&](const std::string& field, std::string_view otherwise) {
+    return object.Has(field) ? object.Text(field, kMaxBodyBytes) : std::string(otherwise);
+  };
+  const std::string gate = object.Text("gate", kMaxNameBytes);
+  const std::string written = object.Text("address", kMaxNameBytes);
+  const std::optional<IpAddress> address = ParseHop(Trimmed(written));
+  if (!address) throw BadBody("address must be an IP address, not " + Quoted(written));
+
+  Question question = {gate, *address};
+  Request& request = question.request;
+  request.Begin("GET", "/");
+  if (object.Has("headers")) AddHeaders(object.Value("headers"), request);
+  request.AddField("X-Forwarded-Method", text_or("method", "GET"));
+  const std::string path = text_or("path", "/");
+  if (!path.starts_with('/') && path != "*") throw BadBody("path must start with '/', unlike " + Quoted(path));
+  request.AddField("X-Forwarded-Uri", path);
+  request.AddField("X-Forwarded-Host", text_or("host", request.Only("Host")));
+  return question;
+}
+
+RequestResult FindLackOfRoom(std::span<RequestPart> parts, const Operation& operation) {
+  std::vector<const Limiter*> gaining_a_key;
+  for (const RequestPart& part : parts) {
+    Account account(*part.limiter, part.key, operation);
+    if (part.limiter->policy().shadow || part.units == 0 || account.IsInUse()) continue;
+    const Failure failure =
+        account.MakeRoomForKey(static_cast<size_t>(std::ranges::count(gaining_a_key, part.limiter)));
+    if (failure != Failure::kNone) return {.failure = failure, .failed_limiter = part.limiter};
+    gaining_a_key.push_back(part.limiter);
+  }
+  return {};
+}
+
+// Answers as RunRequest would, and charges and counts nothing. A shadow's decision is the one that it would enforce.
+RequestResult WeighRequest(const UsageRequest& request, std::span<RequestPart> parts, const Operation& operation) {
+  // This leaves each part with its decision.
+  RequestResult result = FindEarlyFailure(request, parts, operation);
+  if (result.failure != Failure::kNone) return result;
+  result.allowed = true;
+  for (RequestPart& part : parts) {
+    part.decision = Account(*part.limiter, part.key, operation).WithWaits(part.decision);
+    if (part.limiter->policy().shadow) continue;
+    const int64_t wait_ms = part.decision.retry_after_ms;
+    const bool never = wait_ms == kNeverFits || result.retry_after_ms == kNeverFits;
+    result = {result.allowed && part.decision.allowed, never ? kNeverFits : std::max(result.retry_after_ms, wait_ms)};
+  }
+  const RequestResult lack = result.allowed ? FindLackOfRoom(parts, operation) : RequestResult();
+  return lack.failure == Failure::kNone ? result : lack;
+}
+
+Json RuleNameJson(const DeclaredRule* rule) {
+  return rule == nullptr || rule->name.empty() ? Json() : Json(rule->name);
+}
+
+Json LimitJson(const rules::GateCheck& check, size_t place) {
+  const RequestPart& part = check.parts()[place];
+  Json named_by = Json::array();
+  for (const rules::GateCheck::Claim& claim : check.claims()) {
+    const std::string& name = check.gate().rules[claim.rule].name;
+    if (!name.empty() && check.HasPart(claim, place)) named_by.push_back(name);
+  }
+  return {{"limiter", Readable(part.limiter->name())},
+          {"key", Readable(part.key.bytes)},
+          {"cost", part.units},
+          {"shadow", part.limiter->policy().shadow},
+          {"rules", named_by},
+          {"decision", DecisionJson(part.decision)}};
+}
+
+Json ExplanationJson(const rules::GateCheck& check) {
+  Json answer = {
+      {"allowed", check.outcome() == rules::GateCheck::Outcome::kAllowed},
+      {"retry_after_ms", check.outcome() == rules::GateCheck::Outcome::kForbidden ? kNeverFits : check.wait_ms()},
+      {"decided_by", RuleNameJson(check.deciding_rule())},
+      {"rules", Json::array()},
+      {"limits", Json::array()},
+      {"errors", Json::array()}};
+  for (const rules::GateCheck::Claim& claim : check.claims()) {
+    const DeclaredRule& rule = check.gate().rules[claim.rule];
+    if (claim.matches() && !rule.name.empty()) answer["rules"].push_back(rule.name);
+    if (claim.fault == rules::Fault::kNone) continue;
+    answer["errors"].push_back({{"rule", RuleNameJson(&rule)},
+                                {"cause", kFaultNames.at(static_cast<size_t>(claim.fault))},
+                                {"message", check.DescribeFault(claim)}});
+  }
+  for (size_t place = 0; place < check.parts().size(); ++place) answer["limits"].push_back(LimitJson(check, place));
+  return answer;
+}
+
+}  // namespace
+
+void ServeExplain(Exchange& exchange) {
+  const std::optional<Question> question = ReadBodyOrRefuse(exchange, ReadQuestion);
+  if (!question) return;
+  const auto found = exchange.site.gates().find(question->gate);
+  if (found == exchange.site.gates().end()) {
+    return exchange.Refuse(404, "ERR gate not found: " + Quoted(question->gate));
+  }
+  if (!exchange.AdmitOrRefuse(Need::kRead)) return;
+
+  rules::GateCheck& check = found->second.check;
+  const Request& request = question->request;
+  const AddressSource& source = check.gate().address_source;
+  VisitorAddress visitor = {question->address};
+  // A proxy replaces X-Forwarded-For, and passes a CDN's header on.
+  if (source.syntax != AddressSource::Syntax::kForwardedFor && request.Has(source.header)) {
+    visitor = exchange.site.proxies().VisitorBehind(question->address, request, source);
+  }
+  const RequestHeaders headers(request);
+  rules::Visit visit = {headers, visitor.address, visitor.in_doubt};
+  ReadRequestLine(request, visit);
+  check.Match(visit);
+  if (check.needs_limiters()) {
+    check.Charge(visit, exchange.registry(), exchange.operation(), WeighRequest, exchange.site.HasPlacesToSpare());
+  }
+  exchange.Reply(kJson, BodyOf(ExplanationJson(check)));
+}
+
+}  // namespace hotkv::http

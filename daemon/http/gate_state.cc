@@ -1,0 +1,22 @@
+#include "daemon/http/gate_state.h"
+
+#include <algorithm>
+
+#include "daemon/http/escapes.h"
+
+namespace hotkv::http {
+
+Gate::Gate(const DeclaredGate& gate) : check(gate), rule_counts(gate.rules.size()), rule_logs(gate.rules.size()) {
+  for (const std::string& name : check.limiter_names()) labels.push_back('"' + PercentEncoded(name) + '"');
+}
+
+void Gate::KeepCountsOf(const Gate& old) {
+  counts = old.counts;
+  const std::vector<DeclaredRule>& before = old.declared().rules;
+  for (size_t i = 0; i < rule_counts.size(); ++i) {
+    const auto same = std::ranges::find(before, declared().rules[i].name, &DeclaredRule::name);
+    if (same != before.end()) rule_counts[i] = old.rule_counts[static_cast<size_t>(same - before.begin())];
+  }
+}
+
+}  // namespace hotkv::http

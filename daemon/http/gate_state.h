@@ -1,0 +1,52 @@
+// A gate of the config, with what it has counted.
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "daemon/rules/gate_check.h"
+#include "daemon/service/log.h"
+
+namespace hotkv::http {
+
+// As metrics and /v1/explain name them, in the order of rules::Fault.
+inline constexpr auto kFaultNames = std::to_array<std::string_view>(
+    {"none", "no_method", "no_path", "no_host", "no_limiter", "unsuitable_limiter", "full", "too_many_limits"});
+static_assert(kFaultNames.size() == static_cast<size_t>(rules::Fault::kTooManyLimits) + 1);
+
+struct Gate {
+  struct Counts {
+    uint64_t allowed = 0;
+    uint64_t denied = 0;
+    // Left to on_error, in whole or in part.
+    uint64_t errors = 0;
+    uint64_t unreadable_addresses = 0;
+  };
+  struct RuleCounts {
+    uint64_t matches = 0;
+    uint64_t denials = 0;
+    std::array<uint64_t, kFaultNames.size()> faults{};
+  };
+
+  explicit Gate(const DeclaredGate& gate);
+  // From the gate of this name before a reload. Rules are told apart by their names.
+  void KeepCountsOf(const Gate& old);
+
+  const DeclaredGate& declared() const { return check.gate(); }
+
+  rules::GateCheck check;
+  // For each of the check's limiters, its name as the headers quote it.
+  std::vector<std::string> labels;
+  Counts counts;
+  // One of each for every rule. Each has a log of its own, so that one that keeps failing hides no other.
+  std::vector<RuleCounts> rule_counts;
+  std::vector<ThrottledLog> rule_logs;
+  ThrottledLog store_log;
+  ThrottledLog address_log;
+  ThrottledLog key_log;
+};
+
+}  // namespace hotkv::http

@@ -1,0 +1,13 @@
+add_library(hotkv_rules STATIC
+  gate_check.cc
+  ip_address.cc
+  keys.cc
+  matcher.cc
+  meant_key.cc
+  path_forms.cc
+  pattern.cc
+  percent.cc
+  rule_warnings.cc)
+target_link_libraries(hotkv_rules
+  PUBLIC hotkv_commands absl::inlined_vector
+  PRIVATE absl::strings Boost::headers Boost::url fmt::fmt OpenSSL::Crypto)

@@ -1,0 +1,96 @@
+// A gate as the config file declares it. docs/rules.md says what each part means.
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "daemon/rules/ip_address.h"
+
+namespace hotkv {
+
+struct KeyPart {
+  enum class Source : uint8_t { kAddress, kHeader, kBearer, kCookie, kQuery, kMethod, kPath, kHost, kText };
+
+  Source source = Source::kAddress;
+  // The name of the header, cookie or parameter, or the text itself.
+  std::string name{};
+
+  bool operator==(const KeyPart&) const = default;
+};
+
+struct KeyRecipe {
+  // At least one.
+  std::vector<KeyPart> parts = {KeyPart()};
+  bool hashed = false;
+
+  bool operator==(const KeyRecipe&) const = default;
+};
+
+// Addresses that share this many leading bits are one visitor.
+struct AddressGrouping {
+  int ipv4_bits = 32;
+  // One subscriber has a whole /64 to choose from.
+  int ipv6_bits = 64;
+};
+
+struct HeaderCondition {
+  std::string name;
+  std::vector<std::string> values;
+};
+
+// An empty list sets no condition. Of any other, one item has to match. The texts are patterns.
+struct Conditions {
+  // In upper case.
+  std::vector<std::string> methods{};
+  std::vector<std::string> paths{};
+  // In lower case.
+  std::vector<std::string> hosts{};
+  std::vector<IpNetwork> networks{};
+  // An item matches if all of its headers do.
+  std::vector<std::vector<HeaderCondition>> headers{};
+
+  bool empty() const {
+    return methods.empty() && paths.empty() && hosts.empty() && networks.empty() && headers.empty();
+  }
+};
+
+enum class RuleAction : uint8_t { kCharge, kAllow, kDeny };
+
+struct DeclaredRule {
+  // Empty for the rule that stands for the gate's own limiters.
+  std::string name{};
+  Conditions conditions{};
+  RuleAction action = RuleAction::kCharge;
+  // Empty unless the action is kCharge.
+  std::vector<std::string> limiters{};
+  KeyRecipe key{};
+  int64_t cost = 1;
+  // "file:line", for warnings.
+  std::string place{};
+};
+
+// Which header of the proxy's has the visitor's address.
+struct AddressSource {
+  enum class Syntax : uint8_t { kForwardedFor, kForwarded, kOneAddress };
+
+  Syntax syntax = Syntax::kForwardedFor;
+  std::string header = "X-Forwarded-For";
+};
+
+struct DeclaredGate {
+  std::string name;
+  // The gate's own limiters, if it has any, are the first rule.
+  std::vector<DeclaredRule> rules{};
+  AddressSource address_source{};
+  AddressGrouping grouping{};
+  int deny_status = 429;
+  bool deny_in_json = false;
+  bool allow_on_error = true;
+  // Bounds a request's waiting for the store.
+  int64_t deadline_ms = 1000;
+  // Bounds its waiting for its turn. 0 if the gate does not pace.
+  int64_t max_wait_ms = 0;
+};
+
+}  // namespace hotkv

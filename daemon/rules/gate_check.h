@@ -1,0 +1,115 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "daemon/rules/declared_gate.h"
+#include "daemon/rules/keys.h"
+#include "daemon/rules/matcher.h"
+#include "limiter/registry.h"
+#include "limiter/request.h"
+
+namespace hotkv::rules {
+
+// Why the gate cannot charge a limiter of this algorithm, as a clause that can follow its name. Empty if it can.
+std::string WhyUnsuitable(const DeclaredGate& gate, Algorithm algorithm);
+
+// Takes one request after another through a gate: Match, and then Charge if it needs_limiters. What it tells of a
+// request is valid until the next Match, and while the visit is. It keeps its memory, so most requests allocate
+// nothing.
+class GateCheck {
+ public:
+  enum class Outcome : uint8_t {
+    kAllowed,
+    // A limiter refuses it.
+    kLimited,
+    // A rule's action does.
+    kForbidden,
+    kDeniedOnError,
+  };
+  // A rule that matches, or that might.
+  struct Claim {
+    size_t rule;
+    Fault fault;
+    // The limiter that the fault is about, as a place in limiter_names(), and what it said if it is full.
+    size_t limiter = 0;
+    Failure failure = Failure::kNone;
+    // Empty unless the rule has got as far as its limiters.
+    std::string_view key{};
+
+    // All the rule's conditions are known to hold.
+    bool matches() const { return fault != Fault::kNoMethod && fault != Fault::kNoPath && fault != Fault::kNoHost; }
+  };
+  // RunRequest, or something that answers as it would.
+  using Runner = RequestResult (*)(const UsageRequest&, std::span<RequestPart>, const Operation&);
+
+  explicit GateCheck(DeclaredGate gate);
+
+  void Match(const Visit& visit);
+  // Otherwise there is an outcome already, for which the store need not be loaded.
+  bool needs_limiters() const { return needs_limiters_; }
+  // Unless it `may_wait`, a request that does not fit now is denied even by a gate that paces.
+  void Charge(const Visit& visit, Registry& registry, const Operation& operation, Runner run, bool may_wait);
+
+  Outcome outcome() const { return outcome_; }
+  std::span<const Claim> claims() const { return claims_; }
+  // The rule whose action has decided, or null.
+  const DeclaredRule* deciding_rule() const { return deciding_rule_; }
+  // Each limiter and key once, with its decision. Empty if no limiter was asked.
+  std::span<const RequestPart> parts() const { return parts_; }
+  // As a place in limiter_names().
+  size_t LimiterOfPart(size_t part) const { return part_limiters_[part]; }
+  bool HasPart(const Claim& claim, size_t part) const;
+  // Until the turn of an allowed request, or until a denied one fits. It may be kNeverFits.
+  int64_t wait_ms() const { return wait_ms_; }
+  // The error of a claim that has a fault: its kind, then the cause.
+  std::string DescribeFault(const Claim& claim) const;
+
+  const DeclaredGate& gate() const { return gate_; }
+  // Of all its rules, each once.
+  const std::vector<std::string>& limiter_names() const { return limiter_names_; }
+  // Some condition or key has the method, the target or the host.
+  bool reads_request_line() const { return reads_request_line_; }
+
+ private:
+  struct RuleState {
+    // Places in limiter_names_.
+    std::vector<size_t> limiters{};
+    // The first rule with the same recipe for its key.
+    size_t key_owner = 0;
+    KeyRoom room{};
+  };
+
+  const DeclaredRule& RuleOf(const Claim& claim) const { return gate_.rules[claim.rule]; }
+  void FollowActions();
+  bool DeniesOnError();
+  void FindLimiters(Claim& claim, Registry& registry);
+  std::string_view KeyFor(const Claim& claim, const Visit& visit);
+  bool CollectParts();
+  void AddPart(size_t limiter, std::string_view key, int64_t cost);
+  void BlameFullLimiter(const RequestResult& result, const Operation& operation);
+
+  DeclaredGate gate_;
+  Matcher matcher_;
+  std::vector<std::string> limiter_names_;
+  std::vector<RuleState> rules_;
+  bool has_actions_ = false;
+  bool reads_request_line_ = false;
+
+  // Of the current request.
+  std::vector<Claim> claims_;
+  // By their places in limiter_names_. Only those of the claims are up to date.
+  std::vector<Limiter*> limiters_;
+  std::vector<RequestPart> parts_;
+  std::vector<size_t> part_limiters_;
+  const DeclaredRule* deciding_rule_ = nullptr;
+  bool needs_limiters_ = false;
+  Outcome outcome_ = Outcome::kAllowed;
+  int64_t wait_ms_ = 0;
+};
+
+}  // namespace hotkv::rules

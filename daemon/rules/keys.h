@@ -1,0 +1,34 @@
+// The key under which a request is charged.
+#pragma once
+
+#include <array>
+#include <string>
+#include <string_view>
+
+#include "daemon/rules/declared_gate.h"
+#include "daemon/rules/visit.h"
+
+namespace hotkv::rules {
+
+inline constexpr std::string_view kDigestMark = "sha256:";
+
+// Holds a key that is not in the request as it stands.
+struct KeyRoom {
+  std::array<char, 80> fixed;
+  std::string text;
+};
+
+// Each returns a view of the room.
+
+// `203.0.113.7`, or a network such as `2001:db8:1:2::/64`.
+std::string_view AddressKey(const IpAddress& address, AddressGrouping grouping, KeyRoom& room);
+// kDigestMark and 64 hex digits. The value may lie in the room.
+std::string_view DigestKey(std::string_view value, KeyRoom& room);
+
+// At most kMaxKeyBytes, in the room, the recipe or the visit. Empty if the request lacks one of the parts.
+std::string_view MakeKey(const KeyRecipe& recipe, AddressGrouping grouping, const Visit& visit, KeyRoom& room);
+
+// The token of an Authorization header, or empty if it has another scheme.
+std::string_view BearerToken(std::string_view authorization);
+
+}  // namespace hotkv::rules
