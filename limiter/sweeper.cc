@@ -125,6 +125,19 @@ void Sweeper::SweepAll(Limiter& limiter, const Operation& operation) {
   }
 }
 
+void Sweeper::GatherClosedUsage(Limiter& limiter, const Operation& operation) {
+  if (!limiter.policy().keep) return;
+  limiter.WindowMs(operation);
+  const auto keep = [&limiter](const Entry& entry) {
+    limiter.KeepIfClosed(limiter.Hash(entry.key.view()), entry.value);
+  };
+  uint64_t hash = 0;
+  do {
+    limiter.keys_.VisitShard(hash, keep);
+    hash = limiter.keys_.ShardEnd(hash) + 1;
+  } while (hash != 0);
+}
+
 bool Sweeper::SearchForRoom(Limiter& limiter, uint64_t hash, const Operation& operation) {
   if (operation.now.steady_us < limiter.next_search_us_) return false;
   const size_t before = limiter.entry_count();

@@ -28,6 +28,9 @@ class Sweeper {
 
   // For when nobody waits, since it takes time in proportion to the keys.
   static void SweepAll(Limiter& limiter, const Operation& operation);
+  // Copies the usage of closed periods that is still in the keys' entries, so that the side records have all of it. It
+  // too takes time in proportion to the keys.
+  static void GatherClosedUsage(Limiter& limiter, const Operation& operation);
   // For a limiter that is full: keys that have run out should not hold a place until the next round. False if it has
   // not looked, because it did a moment ago.
   [[gnu::noinline]] static bool SearchForRoom(Limiter& limiter, uint64_t hash, const Operation& operation);

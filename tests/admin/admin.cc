@@ -31,6 +31,7 @@ void ReplaceWithAges(std::string& line, std::string_view field, const std::strin
 std::string WithoutClock(std::string line, int64_t dump_ms) {
   ReplaceWithAges(line, kTimeField, R"("age_ms":)", dump_ms);
   ReplaceWithAges(line, R"(until_ms":)", R"(until_age_ms":)", dump_ms);
+  ReplaceWithAges(line, R"("forgiven_at_ms":)", R"("forgiven_age_ms":)", dump_ms);
   if (const size_t at = line.find(R"(,"period_start_ms")"); at != std::string::npos) {
     line.erase(at, line.find(R"(,"total_allowed")") - at);
   }
@@ -75,6 +76,11 @@ std::string MakeDump(const Words& records, int64_t time_ms) {
   std::string dump = R"({"type":"header","format":1,"time_ms":)" + std::to_string(time_ms) + "}\n";
   for (const std::string& record : records) dump.append(record) += '\n';
   return dump + R"({"type":"end","records":)" + std::to_string(records.size()) + "}\n";
+}
+
+std::string LineAbout(const std::string& type, const std::string& limiter, const std::string& key,
+                      const std::string& more) {
+  return R"({"type":")" + type + R"(","limiter":")" + limiter + R"(","key":")" + key + R"(",)" + more + "}";
 }
 
 Words ManyKeys(int count, int64_t time_ms) {

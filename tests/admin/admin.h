@@ -13,6 +13,8 @@ namespace hotkv::test {
 // Downtime is never below zero, so no time passes in a store from this moment: 2200-01-01 00:00 UTC.
 inline constexpr int64_t kFrozenMs = 7'258'118'400'000;
 
+inline constexpr int64_t kDayMs = 86'400'000;
+
 // The words that run a command on a data directory. `wrapper` is a command that runs it, such as prlimit.
 Words AdminCommand(const std::string& command, const std::string& data_dir, const Words& more = {},
                    const Words& wrapper = {});
@@ -27,6 +29,9 @@ std::string Jq(const std::string& filter, std::string_view json, const Words& fl
 
 // Puts a header and an end line around the records.
 std::string MakeDump(const Words& records, int64_t time_ms = kFrozenMs);
+// A line about one key. `more` is its other fields.
+std::string LineAbout(const std::string& type, const std::string& limiter, const std::string& key,
+                      const std::string& more);
 // A sliding window `many` with this many keys, each with two charges, and an override for every tenth.
 Words ManyKeys(int count, int64_t time_ms = kFrozenMs);
 // The lines between the header and the end, sorted. Times become ages and periods go, as both follow the

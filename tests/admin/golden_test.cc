@@ -73,8 +73,10 @@ TEST(Golden, TheManualsDumpRestores) {
   const std::string page = ReadFile(HOTKV_SOURCE_DIR "/docs/dump-format.md");
   const size_t start = page.find(R"({"type":"header")");
   const TempDir data;
-  EXPECT_EQ(TryRestore(data.path(), page.substr(start, page.find("```", start) - start)).out,
-            "Restored 2 limiters, 1 override, 2 keys, 1 hold and 1 receipt, as of 2026-03-01 12:00:00 UTC\n");
+  EXPECT_EQ(
+      TryRestore(data.path(), page.substr(start, page.find("```", start) - start)).out,
+      "Restored 3 limiters, 1 override, 2 keys, 1 hold, 1 receipt, 1 assignment, 1 ban and 1 closed usage record, "
+      "as of 2026-03-01 12:00:00 UTC\n");
 }
 
 TEST(Golden, ADumpInFormat1HasWhatThatVersionWrote) {

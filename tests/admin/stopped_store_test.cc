@@ -266,7 +266,7 @@ TEST_F(StoppedStoreTest, ShowsProgressOnATerminal) {
 
 TEST(AdminCommandLine, NamesWhatIsWrong) {
   const std::vector<std::pair<Words, std::string>> cases = {
-      {{}, "start with dump, restore, compact, verify or info"},
+      {{}, "start with dump, restore, usage, compact, verify or info"},
       {{"dmup"}, "unknown command 'dmup'"},
       {{"dump"}, "--data-dir is required"},
       {{"dump", "--data-dir", ""}, "the path is empty"},

@@ -2,6 +2,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <optional>
 #include <string>
 #include <variant>
@@ -68,9 +69,10 @@ class Copier final : public admin::DumpSink {
   };
 
   void CheckAndWrite(Limiter& limiter, const Key& key, const OverrideRecord& own) {
-    Require(limiter.overrides().at(std::string(key.bytes)).limit == own.limit,
-            "a key has the limit that its line gives");
-    writer_.AddOverride(limiter.name(), key.bytes, own.limit);
+    const OverrideRecord* loaded = limiter.OverrideOf(key, operation_.now.steady_us);
+    Require(loaded != nullptr && loaded->limit == own.limit && loaded->until_us == own.until_us,
+            "a key has the override that its line gives");
+    writer_.AddOverride(limiter.name(), key.bytes, own);
   }
 
   void CheckAndWrite(Limiter& limiter, const Key& key, const Usage& usage) {
@@ -89,6 +91,14 @@ class Copier final : public admin::DumpSink {
     } else if (record.kind == SideRecord::Kind::kReceipt) {
       const SideTable::Receipt* receipt = account.FindReceipt(IdHash(key.bytes));
       Require(receipt != nullptr && receipt->units == record.units, "a receipt has the units that its line gives");
+    } else if (record.kind == SideRecord::Kind::kAssignment) {
+      Require(limiter.PlanOf(key) == record.plan, "a key is on the plan that its line gives");
+    } else if (record.kind == SideRecord::Kind::kBan) {
+      Require(account.BannedMs() == std::max<int64_t>(0, record.turn_us - account.now_us()) / 1000,
+              "a ban ends when its line says");
+    } else {
+      Require(account.UsedInClosedPeriod(record.era) == record.units,
+              "a closed period has the usage that its line gives");
     }
     writer_.AddSideRecord(limiter.name(), key.bytes, record);
   }

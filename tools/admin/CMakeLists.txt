@@ -4,8 +4,7 @@ add_library(hotkv_dump_format STATIC
   format/dump_writer.cc
   format/fields.cc
   format/json.cc
-  format/line_reader.cc
-  format/omissions.cc)
+  format/line_reader.cc)
 target_link_libraries(hotkv_dump_format
   PUBLIC hotkv_storage
   PRIVATE absl::strings fmt::fmt nlohmann_json::nlohmann_json)
@@ -13,6 +12,8 @@ target_link_libraries(hotkv_dump_format
 add_executable(hotkv-admin
   compact.cc
   console.cc
+  csv.cc
+  downgrade.cc
   dump.cc
   info.cc
   main.cc
@@ -29,6 +30,7 @@ add_executable(hotkv-admin
   store/snapshot.cc
   store/spill.cc
   store/store_builder.cc
+  usage.cc
   verify.cc)
 target_link_libraries(hotkv-admin PRIVATE
   hotkv_effect hotkv_dump_format

@@ -4,6 +4,7 @@
 #include <absl/status/status.h>
 
 #include <cstddef>
+#include <cstdint>
 #include <string>
 #include <vector>
 
@@ -22,6 +23,7 @@ struct DumpOptions {
   // Empty means all.
   std::vector<std::string> limiters;
   bool definitions_only = false;
+  bool without_assignments = false;
   int format = kDumpFormat;
 };
 
@@ -33,9 +35,19 @@ struct RestoreOptions {
   bool filtered = false;
 };
 
+struct UsageOptions {
+  std::string output = "-";
+  std::string limiter;
+  int64_t periods_ago = 0;
+  int64_t least_percent = 0;
+  // Or "jsonl".
+  std::string format = "csv";
+};
+
 absl::Status Dump(const CommonOptions& common, const DumpOptions& options);
 absl::Status Restore(const CommonOptions& common, const RestoreOptions& options);
 absl::Status RestoreToServer(const RestoreOptions& options);
+absl::Status ReportUsage(const CommonOptions& common, const UsageOptions& options);
 absl::Status Compact(const CommonOptions& common);
 absl::Status Verify(const CommonOptions& common);
 absl::Status Info(const CommonOptions& common, bool as_json);

@@ -9,9 +9,8 @@
 #include <cstdio>
 #include <utility>
 
-#include "storage/file.h"
-
 #include "limiter/policy_fields.h"
+#include "storage/file.h"
 
 namespace hotkv::admin {
 
@@ -31,7 +30,7 @@ std::string ShowCount(uint64_t count, std::string_view noun) {
 std::vector<std::string> ShowSideCounts(const SideCounts& counts) {
   std::vector<std::string> shown;
   for (size_t row = 0; row < counts.size(); ++row) {
-    if (counts.at(row) > 0) shown.push_back(ShowCount(counts.at(row), kSideLineTypes.at(row).name));
+    if (counts.at(row) > 0) shown.push_back(ShowCount(counts.at(row), kSideLineTypes.at(row).noun));
   }
   return shown;
 }

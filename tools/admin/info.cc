@@ -60,8 +60,6 @@ void MeasureLimiters(const Pass& pass, Survey& survey) {
   }
 }
 
-std::string PluralOfSideRow(size_t row) { return std::string(kSideLineTypes.at(row).name) + "s"; }
-
 std::string AsJson(const Snapshot& snapshot, const Survey& survey) {
   std::string text;
   JsonWriter json(text);
@@ -79,7 +77,8 @@ std::string AsJson(const Snapshot& snapshot, const Survey& survey) {
     WriteLimiterFields(json.BeginObject(), limiter.line);
     const RecordCounts& counts = limiter.counts;
     json.Integer("keys", counts.keys).Integer("overrides", counts.overrides);
-    for (size_t row = 0; row < counts.sides.size(); ++row) json.Integer(PluralOfSideRow(row), counts.sides.at(row));
+    for (size_t row = 0; row < counts.sides.size(); ++row)
+      json.Integer(kSideLineTypes.at(row).count_name, counts.sides.at(row));
     json.EndObject();
   }
   json.EndArray().EndObject().EndLine();
@@ -120,7 +119,7 @@ void AddSideColumns(const Survey& survey, std::vector<std::vector<std::string>>&
   for (size_t row = 0; row < kSideLineTypes.size(); ++row) {
     const auto count = [row](const Survey::LimiterSize& limiter) { return limiter.counts.sides.at(row); };
     if (std::ranges::all_of(survey.limiters, [&count](const auto& limiter) { return count(limiter) == 0; })) continue;
-    table.front().push_back(absl::AsciiStrToUpper(PluralOfSideRow(row)));
+    table.front().push_back(absl::AsciiStrToUpper(std::string(kSideLineTypes.at(row).count_name)));
     for (size_t i = 0; i < survey.limiters.size(); ++i)
       table[i + 1].push_back(std::to_string(count(survey.limiters[i])));
   }

@@ -1,4 +1,6 @@
 // hotkv-admin's command line.
+#include <absl/strings/numbers.h>
+
 #include <CLI/CLI.hpp>
 #include <csignal>
 #include <exception>
@@ -41,11 +43,27 @@ constexpr const char* kRestoreExamples = R"(Examples:
   zcat backup.jsonl.gz | hotkv-admin restore - --data-dir /var/lib/hotkvd --force
   hotkv-admin restore backup.jsonl --url redis://127.0.0.1:6379)";
 
+constexpr const char* kUsageExamples = R"(Examples:
+  hotkv-admin usage --data-dir /var/lib/hotkvd --limiter monthly --period 1 --output last-month.csv
+  hotkv-admin usage --data-dir /var/lib/hotkvd --limiter monthly --above 80 --format jsonl | jq -r .key)";
+
 ExitCode ExitCodeOf(const absl::Status& status) {
   if (status.ok()) return kDone;
   if (absl::IsDataLoss(status)) return kDamaged;
   if (absl::IsUnavailable(status) || absl::IsAlreadyExists(status)) return kTaken;
   return absl::IsUnimplemented(status) ? kTooNew : kFailed;
+}
+
+// For a number from 0 up, which `unit` may follow. CLI11 alone would read 010 as 8.
+CLI::Validator WholeNumber(const std::string& expected, std::string_view unit = "") {
+  const auto check = [expected, unit](std::string& text) -> std::string {
+    const std::string digits = text.ends_with(unit) ? text.substr(0, text.size() - unit.size()) : text;
+    int64_t number = 0;
+    if (!absl::SimpleAtoi(digits, &number) || number < 0) return Quoted(text) + " is not " + expected;
+    text = std::to_string(number);
+    return "";
+  };
+  return {check, ""};
 }
 
 class CommandLine {
@@ -56,13 +74,13 @@ class CommandLine {
 
     CLI::App* dump = Add("dump", "Write limiters and usage, at one point in time, as JSON Lines", kDumpExamples,
                          [this] { return Dump(common_, dump_); });
-    dump->add_option("-o,--output", dump_.output, "Write to this file instead of standard output")
-        ->option_text("FILE")
-        ->check(not_empty_);
+    AddOutput(*dump, dump_.output);
     dump->add_option("--limiter", dump_.limiters, "Only this limiter; may be repeated")
         ->option_text("NAME")
         ->allow_extra_args(false);
-    dump->add_flag("--definitions-only", dump_.definitions_only, "Policies and overrides, without totals and usage");
+    dump->add_flag("--definitions-only", dump_.definitions_only, "Only policies, overrides and assignments");
+    dump->add_flag("--without-assignments", dump_.without_assignments, "For a store whose keys are damaged")
+        ->needs("--definitions-only");
     dump->add_option("--format", dump_.format, "1 writes a dump that version 0.1.0 restores, without what that lacks")
         ->option_text("N")
         ->check(CLI::Range(1, kDumpFormat));
@@ -76,6 +94,7 @@ class CommandLine {
     restore->add_flag("--filtered", restore_.filtered, "Lines were removed or added on purpose: do not count them");
     AddUrl(*restore);
 
+    AddUsage();
     Add("compact", "Purge what has expired or was dropped, and give the space back",
         "Example:\n  hotkv-admin compact --data-dir /var/lib/hotkvd", [this] { return Compact(common_); });
     Add("verify", "Check every checksum and record, and change nothing",
@@ -116,6 +135,28 @@ class CommandLine {
     return command;
   }
 
+  void AddOutput(CLI::App& command, std::string& path) {
+    command.add_option("-o,--output", path, "Write to this file instead of standard output")
+        ->option_text("FILE")
+        ->check(not_empty_);
+  }
+
+  void AddUsage() {
+    CLI::App* usage = Add("usage", "List a limiter's keys with plan, limit and usage, as CSV or JSON Lines",
+                          kUsageExamples, [this] { return ReportUsage(common_, usage_); });
+    usage->add_option("--limiter", usage_.limiter, "The limiter (required)")->option_text("NAME")->required();
+    usage->add_option("--period", usage_.periods_ago, "A closed period: 1 ended last (default 0, the current one)")
+        ->option_text("N")
+        ->transform(WholeNumber("a whole number of periods ago, such as 1"));
+    usage->add_option("--above", usage_.least_percent, "Only keys at this percentage of their limit, or more")
+        ->option_text("PERCENT")
+        ->transform(WholeNumber("a whole percentage, such as 80", "%"));
+    usage->add_option("--format", usage_.format, "csv (the default), or jsonl for JSON Lines")
+        ->option_text("FORMAT")
+        ->transform(CLI::IsMember({"csv", "jsonl"}, CLI::ignore_case));
+    AddOutput(*usage, usage_.output);
+  }
+
   // Either --data-dir or --url says where a dump goes.
   void AddUrl(CLI::App& restore) {
     CLI::Option* data_dir = restore.get_option("--data-dir")->required(false);
@@ -135,15 +176,17 @@ class CommandLine {
     const std::vector<std::string> unknown = app_.remaining(/*recurse=*/true);
     if (!app_.get_subcommands().empty())
       return unknown.empty() ? error.what() : "unexpected " + Quoted(unknown.front());
-    const std::string commands = "start with dump, restore, compact, verify or info";
+    const std::string commands = "start with dump, restore, usage, compact, verify or info";
     return unknown.empty() ? commands : "unknown command " + Quoted(unknown.front()) + ": " + commands;
   }
 
-  CLI::App app_{"Backs up, restores, compacts and checks the data directory of hotkvd.", "hotkv-admin"};
+  CLI::App app_{"Backs up, restores, compacts and checks the data directory of hotkvd, and reports usage.",
+                "hotkv-admin"};
   CLI::Validator not_empty_{[](const std::string& path) { return path.empty() ? "the path is empty" : ""; }, ""};
   CommonOptions common_;
   DumpOptions dump_;
   RestoreOptions restore_;
+  UsageOptions usage_;
   bool as_json_ = false;
   std::function<absl::Status()> command_;
 };

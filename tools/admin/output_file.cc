@@ -105,6 +105,8 @@ OutputFile::~OutputFile() {
   SetPartial({});
 }
 
+bool OutputFile::leaves_terminal_free() const { return lseek(file_.descriptor(), 0, SEEK_CUR) >= 0; }
+
 absl::Status OutputFile::Commit() {
   if (target_.empty()) return absl::OkStatus();
   absl::Status status = file_.Sync();

@@ -9,8 +9,8 @@
 
 namespace hotkv::admin {
 
-// Where a dump goes. A file is for its owner only, and takes its name once it is whole and synced; until then an older
-// file of that name stays as it is. A device or a pipe is just written to. There is one at a time.
+// Where a dump or a report goes. A file is for its owner only, and takes its name once it is whole and synced; until
+// then an older file of that name stays as it is. A device or a pipe is just written to. There is one at a time.
 //
 // Until then the file has no name, so nothing is left however the process ends. On a file system that cannot do that,
 // such as NFS, it has a hidden name, and the next dump into that directory removes what a killed one left.
@@ -24,6 +24,8 @@ class OutputFile {
   ~OutputFile();
 
   const File& file() const { return file_; }
+  // False for a pipe, whose terminal belongs to the last command, and for the terminal itself.
+  bool leaves_terminal_free() const;
   absl::Status Commit();
 
  private:

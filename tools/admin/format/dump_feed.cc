@@ -46,14 +46,13 @@ class Feeder {
 
   absl::Status operator()(LimiterLine& line) {
     const Known known = {.number = limiters_.size(),
-                         .algorithm = line.policy.algorithm,
-                         .window_ms = line.policy.window_ms,
+                         .policy = line.policy,
                          .has_id_seed = line.id_seed != 0,
                          .line = reader_.line_number()};
     if (const auto [first, added] = limiters_.emplace(line.name, known); !added) {
       return Bad(fmt::format("limiter {} is already defined on line {}", Quoted(line.name), first->second.line));
     }
-    const bool fixed = FactsOf(known.algorithm).has_periods;
+    const bool fixed = FactsOf(line.policy.algorithm).has_periods;
     const Span given = line.period.value_or(Span());
     line.period = fixed ? std::optional(PeriodFor(line, reader_.time_ms())) : std::nullopt;
     if (fixed && line.period != given && !OtherUnitOf(given.end_ms).empty()) {
@@ -67,44 +66,37 @@ class Feeder {
   absl::Status operator()(const OverrideLine& line) {
     const auto limiter = limiters_.find(line.limiter);
     if (limiter == limiters_.end()) return Undefined(line.limiter);
+    if (line.record.HasEnded(reader_.time_ms() * 1000)) {
+      return LeaveOut("an override whose 'until_ms' is not after the header's time has ended");
+    }
     ++counts_.overrides;
-    return Add(limiter->second, line.key, OverrideRecord{.limit = line.limit});
+    return Add(limiter->second, line.key, line.record);
   }
 
   absl::Status operator()(KeyLine& line) {
     const auto limiter = limiters_.find(line.limiter);
     if (limiter == limiters_.end()) return Undefined(line.limiter);
-    absl::StatusOr<Usage> usage = UsageFor(limiter->second.algorithm, line);
+    const Policy& policy = limiter->second.policy;
+    absl::StatusOr<Usage> usage = UsageFor(policy.algorithm, line);
     if (!usage.ok()) return usage.status();
-    if (*usage == Usage()) {
-      ++passed_over_;
-      return absl::OkStatus();
-    }
-    if (FactsOf(limiter->second.algorithm).holds_only) return HoldsOnly(line.limiter, "key");
+    if (*usage == Usage()) return PassOver();
+    if (FactsOf(policy.algorithm).holds_only) return HoldsOnly(line.limiter, "key");
     // No dump is written with such a charge, so either a time or the window has been edited.
-    if (!usage->charges.empty() && usage->charges.front().time_ms <= reader_.time_ms() - limiter->second.window_ms) {
+    if (!usage->charges.empty() && usage->charges.front().time_ms <= reader_.time_ms() - policy.window_ms) {
       reader_.Doubt("charges that are older than 'window_ms' at the header's time have run out, and are left out");
     }
     ++counts_.keys;
     return Add(limiter->second, line.key, *std::move(usage));
   }
 
-  absl::Status operator()(const SideLine& line) {
+  absl::Status operator()(SideLine& line) {
     const auto limiter = limiters_.find(line.limiter);
     if (limiter == limiters_.end()) return Undefined(line.limiter);
-    const SideLineType& type = LineTypeOf(line.record);
-    if (type.has_id && !limiter->second.has_id_seed) {
-      return Bad(fmt::format("a {} needs the 'id_seed' that its limiter was dumped with, and line {} has none",
-                             type.name, limiter->second.line));
-    }
-    if (type.is_of_charge && FactsOf(limiter->second.algorithm).holds_only) return HoldsOnly(line.limiter, type.name);
-    if (line.record.until_us <= reader_.time_ms() * 1000) {
-      reader_.Doubt(
-          fmt::format("a {} whose 'until_ms' is not after the header's time has lapsed, and is left out", type.name));
-      ++passed_over_;
-      return absl::OkStatus();
-    }
+    if (absl::Status status = CheckSideLine(limiter->second, line); !status.ok()) return status;
+    if (line.record.kind == SideRecord::Kind::kClosedUsage && line.record.units == 0) return PassOver();
+    if (const auto reason = FindReasonToLeaveOut(limiter->second.policy, line.record)) return LeaveOut(*reason);
     ++counts_.sides.at(SideRowOf(line.record));
+    line.record.plan = line.plan;
     return Add(limiter->second, line.key, line.record);
   }
 
@@ -121,14 +113,46 @@ class Feeder {
  private:
   struct Known {
     size_t number;
-    Algorithm algorithm;
-    int64_t window_ms;
+    Policy policy;
     bool has_id_seed;
     uint64_t line;
   };
 
   absl::Status Add(const Known& limiter, std::string_view key, const KeyRecord& record) {
     return sink_.AddKeyRecord({limiter.number, key, reader_.line_number()}, record);
+  }
+
+  absl::Status PassOver() {
+    ++passed_over_;
+    return absl::OkStatus();
+  }
+
+  absl::Status LeaveOut(std::string_view reason) {
+    reader_.Doubt(fmt::format("{}, and is left out", reason));
+    return PassOver();
+  }
+
+  absl::Status CheckSideLine(const Known& limiter, const SideLine& line) const {
+    const SideLineType& type = LineTypeOf(line.record);
+    if (type.has_id && !limiter.has_id_seed) {
+      return Bad(fmt::format("a {} needs the 'id_seed' that its limiter was dumped with, and line {} has none",
+                             type.name, limiter.line));
+    }
+    if (type.is_of_charge && FactsOf(limiter.policy.algorithm).holds_only) return HoldsOnly(line.limiter, type.name);
+    if (type.plan_field.empty() || limiter.policy.FindPlan(line.plan) != nullptr) return absl::OkStatus();
+    return Bad(fmt::format("limiter {} has no plan {} among its 'plans' on line {}", Quoted(line.limiter),
+                           Quoted(line.plan), limiter.line));
+  }
+
+  // No dump is written with such a record. An edit of the policy has the effect that DEFINE would have.
+  std::optional<std::string> FindReasonToLeaveOut(const Policy& policy, const SideRecord& record) const {
+    const SideLineType& type = LineTypeOf(record);
+    if (!type.until_field.empty() && record.until_us <= reader_.time_ms() * 1000) {
+      return fmt::format("a {} whose '{}' is not after the header's time has lapsed", type.name, type.until_field);
+    }
+    if (record.kind == SideRecord::Kind::kBan && policy.ban_ms.empty()) return "a ban needs its limiter to have 'ban'";
+    if (record.era > policy.keep.value_or(0)) return "closed usage lies further back than its limiter's 'keep'";
+    return std::nullopt;
   }
 
   // Any key line suits any algorithm that charges, so that an edit may change `algo`. Fractions of a unit round up.
@@ -185,8 +209,8 @@ class KeyLoader {
   Fault operator()(const OverrideRecord& own) const {
     if (limiter_.OverrideOf(key_, operation_.now.steady_us) != nullptr)
       return Repeated("the override for " + KeyName());
-    std::ignore =
-        LimitEditor(limiter_, operation_).SetOverride(key_, own.limit);  // Only a cap on memory could fail it.
+    // Only a cap on memory could fail it.
+    std::ignore = LimitEditor(limiter_, operation_).SetOverride(key_, own.limit, own.until_us);
     return std::nullopt;
   }
 
@@ -199,8 +223,13 @@ class KeyLoader {
   }
 
   Fault operator()(const SideRecord& record) const {
+    if (record.kind == SideRecord::Kind::kAssignment) return Assign(record);
+    SideRecord stored = record;
+    if (record.kind == SideRecord::Kind::kClosedUsage) {
+      stored.era = static_cast<int64_t>(limiter_.kept_periods().current) - record.era;
+    }
     const size_t before = limiter_.entry_count();
-    const bool loaded = Applier(limiter_).LoadSideRecord(key_, record);
+    const bool loaded = Applier(limiter_).LoadSideRecord(key_, stored);
     HOTKV_ASSERT(loaded);
     if (limiter_.entry_count() == before) return Repeated(SideRecordName(record));
     if (Account(limiter_, key_, operation_).held().count <= SideTable::kMaxHoldsPerKey) return std::nullopt;
@@ -209,10 +238,18 @@ class KeyLoader {
   }
 
  private:
+  // The key's usage may have come first, and then has to move to the plan's odometer.
+  Fault Assign(const SideRecord& record) const {
+    if (!limiter_.PlanOf(key_).empty()) return Repeated(SideRecordName(record));
+    LimitEditor(limiter_, operation_).Assign(key_, record.plan);
+    return std::nullopt;
+  }
+
   std::string KeyName() const { return "key " + Quoted(key_.bytes); }
   std::string SideRecordName(const SideRecord& record) const {
     const SideLineType& type = LineTypeOf(record);
-    std::string name = fmt::format("the {}", type.name);
+    std::string name = fmt::format("the {}", type.noun);
+    if (!type.era_field.empty()) name += fmt::format(" with '{}' {}", type.era_field, record.era);
     if (type.has_id) name += " " + IdHashText(key_.bytes, record);
     return type.has_key ? name + " for " + KeyName() : name;
   }
@@ -230,9 +267,10 @@ class KeyLoader {
 Limiter& AddBareLimiter(const LimiterLine& limiter, Registry& registry, const Operation& operation) {
   Limiter& added =
       *registry.Create({.name = limiter.name, .policy = limiter.policy, .id_seed = limiter.id_seed}, operation);
-  Applier(added).LoadTally(
-      {.totals = limiter.totals.value_or(Totals()),
-       .period = {.number = added.tally().period.number, .span = limiter.period.value_or(Span())}});
+  // The periods that are kept need numbers below the current one's.
+  const uint64_t number = added.tally().period.number + static_cast<uint64_t>(limiter.policy.keep.value_or(0));
+  Applier(added).LoadTally({.totals = limiter.totals.value_or(Totals()),
+                            .period = {.number = number, .span = limiter.period.value_or(Span())}});
   return added;
 }
 

@@ -14,8 +14,8 @@
 
 namespace hotkv::admin {
 
-// What a line says of one key: its own limit, its usage, or a side record. A usage is not empty, and a side record has
-// not lapsed. Times are Unix time.
+// What a line says of one key: its own limit, its usage, or a side record. A usage is not empty, nothing has ended
+// or lapsed, and a side record suits its limiter's policy. Times and eras are as in a SideLine.
 using KeyRecord = std::variant<OverrideRecord, Usage, SideRecord>;
 
 // Says whose a KeyRecord is, and where the dump has it.

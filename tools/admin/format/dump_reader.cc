@@ -110,10 +110,15 @@ LimiterLine ReadLimiterLine(Fields& fields) {
   return line;
 }
 
-OverrideLine ReadOverrideLine(Fields& fields) {
+std::optional<int64_t> ReadTime(Fields& fields, std::string_view name, int64_t dump_ms) {
+  return fields.Time(name, 1, kMaxTimeMs, /*may_be_1970=*/dump_ms < kFirstUsualMs);
+}
+
+OverrideLine ReadOverrideLine(Fields& fields, int64_t dump_ms) {
   return {.limiter = fields.Require("limiter", fields.Bytes("limiter", kMaxNameBytes)),
           .key = fields.Require("key", fields.Bytes("key", kMaxKeyBytes)),
-          .limit = fields.Require("limit", fields.Whole("limit", 0))};
+          .record = {.limit = fields.Require("limit", fields.Whole("limit", 0)),
+                     .until_us = ReadTime(fields, "until_ms", dump_ms).value_or(0) * 1000}};
 }
 
 KeyLine ReadKeyLine(Fields& fields, int64_t dump_ms) {
@@ -122,9 +127,8 @@ KeyLine ReadKeyLine(Fields& fields, int64_t dump_ms) {
                   .used_femtos = fields.Femtos("used")};
   std::vector<Charge> charges;
   const bool has_charges = fields.Objects("charges", [&](Fields& charge) {
-    charges.push_back(
-        {.time_ms = charge.Require("time_ms", charge.Time("time_ms", 1, kMaxTimeMs, dump_ms < kFirstUsualMs)),
-         .units = charge.Require("units", charge.Whole("units", 0))});
+    charges.push_back({.time_ms = charge.Require("time_ms", ReadTime(charge, "time_ms", dump_ms)),
+                       .units = charge.Require("units", charge.Whole("units", 0))});
     if (charges.back().time_ms > dump_ms) charge.Fail("'time_ms' is later than the header's");
   });
   if (has_charges) {
@@ -136,7 +140,6 @@ KeyLine ReadKeyLine(Fields& fields, int64_t dump_ms) {
 }
 
 SideLine ReadSideLine(Fields& fields, const SideLineType& type, int64_t dump_ms) {
-  const auto time = [&](std::string_view name) { return fields.Time(name, 1, kMaxTimeMs, dump_ms < kFirstUsualMs); };
   SideLine line = {.limiter = fields.Require("limiter", fields.Bytes("limiter", kMaxNameBytes))};
   SideRecord& record = line.record;
   record.kind = type.kind;
@@ -146,10 +149,20 @@ SideLine ReadSideLine(Fields& fields, const SideLineType& type, int64_t dump_ms)
     if (!type.has_key) line.key = id;
     if (type.has_key && !id.empty()) record.id = IdHash(id);
   }
-  record.units = fields.Require("units", type.is_of_charge ? fields.Signed("units") : fields.Whole("units", 0));
-  record.until_us = fields.Require("until_ms", time("until_ms")) * 1000;
-  if (type.is_of_charge) record.turn_us = time("wait_until_ms").value_or(0) * 1000;
-  if (fields.ok() && record.turn_us > record.until_us) fields.Fail("'wait_until_ms' is later than 'until_ms'");
+  if (const std::string_view name = type.plan_field; !name.empty()) line.plan = fields.Require(name, fields.Text(name));
+  if (const std::string_view name = type.era_field; !name.empty()) {
+    record.era = fields.Require(name, fields.Whole(name, 1, kMaxKeptPeriods));
+  }
+  if (const std::string_view name = type.units_field; !name.empty()) {
+    record.units = fields.Require(name, type.is_of_charge ? fields.Signed(name) : fields.Whole(name, type.least_units));
+  }
+  if (const std::string_view name = type.until_field; !name.empty()) {
+    record.until_us = fields.Require(name, ReadTime(fields, name, dump_ms)) * 1000;
+  }
+  if (!type.turn_field.empty()) record.turn_us = ReadTime(fields, type.turn_field, dump_ms).value_or(0) * 1000;
+  if (fields.ok() && record.turn_us > record.until_us) {
+    fields.Fail(fmt::format("'{}' is later than '{}'", type.turn_field, type.until_field));
+  }
   return line;
 }
 
@@ -167,7 +180,7 @@ absl::StatusOr<Record> ReadRecord(JsonValue& object, int64_t dump_ms) {
   if (type == "key") {
     record = ReadKeyLine(fields, dump_ms);
   } else if (type == "override") {
-    record = ReadOverrideLine(fields);
+    record = ReadOverrideLine(fields, dump_ms);
   } else if (type == "limiter") {
     record = ReadLimiterLine(fields);
   } else if (const auto* side = std::ranges::find(kSideLineTypes, type, &SideLineType::name);

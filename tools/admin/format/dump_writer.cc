@@ -27,29 +27,27 @@ void WriteLimiterFields(JsonWriter& json, const LimiterLine& limiter, bool with_
   }
 }
 
-DumpWriter::DumpWriter(const File& file, int64_t time_ms, int format) : file_(file), omissions_(format) {
+DumpWriter::DumpWriter(const File& file, int64_t time_ms, int format) : file_(file), format_(format) {
   Begin("header").Integer("format", format).Integer("time_ms", time_ms);
   json_.Bytes("hotkvd_version", HOTKV_VERSION).EndObject().EndLine();
 }
 
 void DumpWriter::AddLimiter(const LimiterLine& limiter) {
-  if (omissions_.OmitsLimiter(limiter)) return;
-  const bool with_later_fields = !omissions_.omits_later_fields();
+  const bool with_later_fields = format_ > 1;
   WriteLimiterFields(Begin("limiter"), limiter, with_later_fields);
   if (with_later_fields && limiter.id_seed != 0) json_.Bytes("id_seed", std::to_string(limiter.id_seed));
   ++counts_.limiters;
   End();
 }
 
-void DumpWriter::AddOverride(std::string_view limiter, std::string_view key, int64_t limit) {
-  if (omissions_.OmitsKeysOf(limiter)) return;
-  Begin("override").Bytes("limiter", limiter).Bytes("key", key).Integer("limit", limit);
+void DumpWriter::AddOverride(std::string_view limiter, std::string_view key, const OverrideRecord& own) {
+  Begin("override").Bytes("limiter", limiter).Bytes("key", key).Integer("limit", own.limit);
+  if (own.until_us != 0) json_.Integer("until_ms", own.until_us / 1000);
   ++counts_.overrides;
   End();
 }
 
 void DumpWriter::AddKey(std::string_view limiter, std::string_view key, const Usage& usage) {
-  if (omissions_.OmitsKeysOf(limiter)) return;
   Begin("key").Bytes("limiter", limiter).Bytes("key", key);
   if (usage.charges.empty()) {
     json_.Literal("used", FormatDecimal(usage.femtos, kUsedPlaces));
@@ -67,13 +65,15 @@ void DumpWriter::AddKey(std::string_view limiter, std::string_view key, const Us
 }
 
 void DumpWriter::AddSideRecord(std::string_view limiter, std::string_view key, const SideRecord& record) {
-  if (omissions_.OmitsSideRecord(record)) return;
   const SideLineType& type = LineTypeOf(record);
   Begin(type.name).Bytes("limiter", limiter);
   if (type.has_key) json_.Bytes("key", key);
   if (type.has_id) json_.Bytes("id_hash", IdHashText(key, record));
-  json_.Integer("units", record.units).Integer("until_ms", record.until_us / 1000);
-  if (record.turn_us != 0) json_.Integer("wait_until_ms", record.turn_us / 1000);
+  if (!type.plan_field.empty()) json_.Bytes(type.plan_field, record.plan);
+  if (!type.era_field.empty()) json_.Integer(type.era_field, record.era);
+  if (!type.units_field.empty()) json_.Integer(type.units_field, record.units);
+  if (!type.until_field.empty()) json_.Integer(type.until_field, record.until_us / 1000);
+  if (record.turn_us != 0) json_.Integer(type.turn_field, record.turn_us / 1000);
   ++counts_.sides.at(SideRowOf(record));
   End();
 }

@@ -8,7 +8,6 @@
 
 #include "storage/file.h"
 #include "tools/admin/format/json.h"
-#include "tools/admin/format/omissions.h"
 #include "tools/admin/format/records.h"
 
 namespace hotkv::admin {
@@ -16,23 +15,22 @@ namespace hotkv::admin {
 // A limiter's fields, which `info --json` shares. They do not include the seed of its ids, which is a secret.
 void WriteLimiterFields(JsonWriter& json, const LimiterLine& limiter, bool with_later_fields = true);
 
-// Writes those of a dump's lines that its format has. After a failed write it writes no more, and status() says why.
+// Writes a dump's lines, whose values are as records.h describes them. For format 1 they come through a Downgrade.
+// After a failed write it writes no more, and status() says why.
 class DumpWriter {
  public:
   // The header goes out with the first block of lines. The file outlives the writer.
   DumpWriter(const File& file, int64_t time_ms, int format = kDumpFormat);
 
   void AddLimiter(const LimiterLine& limiter);
-  void AddOverride(std::string_view limiter, std::string_view key, int64_t limit);
+  void AddOverride(std::string_view limiter, std::string_view key, const OverrideRecord& own);
   void AddKey(std::string_view limiter, std::string_view key, const Usage& usage);
-  // Its times are Unix time, in whole milliseconds.
   void AddSideRecord(std::string_view limiter, std::string_view key, const SideRecord& record);
   // Writes the end line, and whatever is still buffered.
   absl::Status Finish();
 
   const absl::Status& status() const { return status_; }
   const RecordCounts& counts() const { return counts_; }
-  const Omissions& omissions() const { return omissions_; }
 
  private:
   JsonWriter& Begin(std::string_view type);
@@ -43,7 +41,7 @@ class DumpWriter {
   std::string buffer_;
   JsonWriter json_{buffer_};
   RecordCounts counts_;
-  Omissions omissions_;
+  int format_;
   absl::Status status_;
 };
 

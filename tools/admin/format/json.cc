@@ -10,6 +10,13 @@ namespace hotkv::admin {
 
 using nlohmann::json;
 
+bool IsUtf8(std::string_view bytes) {
+  // The two handlers agree only on valid UTF-8. The strict one would throw, which takes many times as long.
+  const json value = bytes;
+  return value.dump(-1, ' ', false, json::error_handler_t::ignore) ==
+         value.dump(-1, ' ', false, json::error_handler_t::replace);
+}
+
 JsonWriter& JsonWriter::BeginObject() {
   Separate();
   out_ += '{';
@@ -38,10 +45,7 @@ JsonWriter& JsonWriter::Bytes(std::string_view name, std::string_view bytes) {
     out_.append(bytes) += '"';
     return *this;
   }
-  // The two handlers agree only on valid UTF-8. The strict one would throw, which takes many times as long.
-  const json value = bytes;
-  const std::string text = value.dump(-1, ' ', false, json::error_handler_t::ignore);
-  if (text == value.dump(-1, ' ', false, json::error_handler_t::replace)) return Literal(name, text);
+  if (IsUtf8(bytes)) return Literal(name, json(bytes).dump());
   return Bytes(std::string(name).append(kBase64Suffix), absl::Base64Escape({bytes.data(), bytes.size()}));
 }
 

@@ -16,6 +16,8 @@ namespace hotkv::admin {
 // A field whose bytes are not UTF-8 has this after its name, and its value in base64.
 inline constexpr std::string_view kBase64Suffix = "_base64";
 
+bool IsUtf8(std::string_view bytes);
+
 // Appends to a string. Field names need no escaping.
 class JsonWriter {
  public:

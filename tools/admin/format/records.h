@@ -31,7 +31,8 @@ struct LimiterLine {
 struct OverrideLine {
   std::string limiter;
   std::string key;
-  int64_t limit = 0;
+  // Without an anchor. Its end is a whole millisecond.
+  OverrideRecord record;
 };
 
 // As it was written, which in an edited dump need not suit the limiter's algorithm. It has at least one of the two.
@@ -42,11 +43,14 @@ struct KeyLine {
   std::optional<std::vector<Charge>> charges{};
 };
 
-// The key and the record are as SideTable takes them. The record's times are whole milliseconds.
+// The key and the record are as SideTable takes them, but for what only makes sense inside one store. Times are whole
+// milliseconds, a ban has no era, and that of closed usage says how many periods it lies before the limiter's.
 struct SideLine {
   std::string limiter;
   std::string key{};
+  // Its plan is the one below, since a record only borrows the name.
   SideRecord record{};
+  std::string plan{};
 };
 
 struct EndLine {

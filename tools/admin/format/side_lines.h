@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <array>
 #include <cstddef>
+#include <cstdint>
 #include <string>
 #include <string_view>
 
@@ -14,23 +15,45 @@
 
 namespace hotkv::admin {
 
-// Every side line has `limiter`, `units` and `until_ms`.
+// Every side line has `limiter`.
 struct SideLineType {
   SideRecord::Kind kind;
-  // The line's `type`, and the noun by which such lines are counted.
+  // The line's `type`.
   std::string_view name;
+  // What such lines are counted as: in a sentence, and in the table and the JSON of `info`.
+  std::string_view noun = name;
+  std::string_view count_name;
+  // The fields for the record's units, until_us, turn_us, era and plan; empty for those that this kind lacks. Only the
+  // turn may be left out.
+  std::string_view units_field{};
+  std::string_view until_field{};
+  std::string_view turn_field{};
+  std::string_view era_field{};
+  std::string_view plan_field{};
+  // Unless it is of a charge.
+  int64_t least_units = 0;
   // Without a key, the record goes with the bytes of its id's hash.
-  bool has_key = false;
+  bool has_key = true;
   // It has `id_hash`, which means nothing without the limiter's `id_seed`.
   bool has_id = false;
-  // It stands for a charge or a refund. So its units may be negative, and it may have `wait_until_ms`.
+  // It stands for a charge or a refund, so its units may be negative.
   bool is_of_charge = false;
 };
 
+// clang-format off
 inline constexpr auto kSideLineTypes = std::to_array<SideLineType>({
-    {.kind = SideRecord::Kind::kHold, .name = "hold", .has_key = true, .has_id = true},
-    {.kind = SideRecord::Kind::kReceipt, .name = "receipt", .has_id = true, .is_of_charge = true},
+    {.kind = SideRecord::Kind::kHold, .name = "hold", .count_name = "holds",
+     .units_field = "units", .until_field = "until_ms", .has_id = true},
+    {.kind = SideRecord::Kind::kReceipt, .name = "receipt", .count_name = "receipts",
+     .units_field = "units", .until_field = "until_ms", .turn_field = "wait_until_ms",
+     .has_key = false, .has_id = true, .is_of_charge = true},
+    {.kind = SideRecord::Kind::kAssignment, .name = "assignment", .count_name = "assignments", .plan_field = "plan"},
+    {.kind = SideRecord::Kind::kBan, .name = "ban", .count_name = "bans",
+     .units_field = "count", .until_field = "forgiven_at_ms", .turn_field = "until_ms", .least_units = 1},
+    {.kind = SideRecord::Kind::kClosedUsage, .name = "closed_usage", .noun = "closed usage record",
+     .count_name = "closed_usage", .units_field = "used", .era_field = "periods_ago"},
 });
+// clang-format on
 
 // The record is one that a limiter keeps, and not the end of one.
 inline size_t SideRowOf(const SideRecord& record) {

@@ -4,6 +4,8 @@
 #include <utility>
 
 #include "limiter/account.h"
+#include "limiter/sweeper.h"
+#include "limiter/text.h"
 #include "storage/recovery.h"
 
 namespace hotkv::admin {
@@ -93,24 +95,35 @@ void VisitLiveKeys(Limiter& limiter, const Operation& operation,
   } while (hash != 0);
 }
 
-void VisitLiveSideRecords(const Limiter& limiter, Now now, const SideVisitor& visit) {
-  const SideTable* sides = limiter.sides();
-  if (sides == nullptr) return;
+void VisitLiveSideRecords(Limiter& limiter, const Operation& operation, const SideVisitor& visit) {
+  Sweeper::GatherClosedUsage(limiter, operation);
+  const SideHorizon horizon = limiter.HorizonAt(operation);
+  const KeptPeriods kept = limiter.kept_periods();
+  const auto is_live = [&](const SideRecord& record) {
+    using enum SideRecord::Kind;
+    if (record.kind == kAssignment) return limiter.policy().FindPlan(record.plan) != nullptr;
+    if (record.kind == kClosedUsage) return kept.Contains(static_cast<uint64_t>(record.era));
+    return horizon.now_us < record.until_us && (record.kind != kBan || record.era == horizon.ban_epoch);
+  };
   uint64_t hash = 0;
   do {
-    const uint64_t last_hash = sides->RangeEnd(hash);
-    sides->Visit(hash, last_hash, [&](std::string_view key, const SideRecord& record) {
-      if (now.steady_us < record.until_us) visit(key, record);
+    limiter.VisitSideRecords(hash, [&](std::string_view key, const SideRecord& record) {
+      if (is_live(record)) visit(key, record);
     });
-    hash = last_hash + 1;
+    hash = limiter.PageEnd(hash) + 1;
   } while (hash != 0);
 }
 
 void CountKeyRecords(Limiter& limiter, const Operation& operation, RecordCounts& counts) {
-  counts.overrides += limiter.overrides().size();
+  counts.overrides += limiter.limits().overrides().CountLive(operation.now.steady_us);
   VisitLiveKeys(limiter, operation, [&counts](std::string_view, Usage&) { ++counts.keys; });
-  VisitLiveSideRecords(limiter, operation.now,
+  VisitLiveSideRecords(limiter, operation,
                        [&counts](std::string_view, const SideRecord& record) { ++counts.sides.at(SideRowOf(record)); });
+}
+
+absl::StatusOr<Limiter*> FindLimiter(Registry& registry, std::string_view name) {
+  if (Limiter* limiter = registry.Find(name)) return limiter;
+  return absl::NotFoundError("there is no limiter " + Quoted(name) + ": 'hotkv-admin info' lists them");
 }
 
 std::vector<Limiter*> LimitersByName(const Registry& registry) {

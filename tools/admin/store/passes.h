@@ -2,7 +2,7 @@
 #pragma once
 
 #include <absl/functional/function_ref.h>
-#include <absl/status/status.h>
+#include <absl/status/statusor.h>
 
 #include <cstddef>
 #include <cstdint>
@@ -33,7 +33,7 @@ struct PassOptions {
   Progress& progress;
   // What the progress line calls the work.
   std::string_view step;
-  // Leaves the pages and the journal unread, so damage there does no harm.
+  // Leaves the pages and the journal unread, so damage there does no harm. The assignments are in them too.
   bool without_keys = false;
 };
 
@@ -44,12 +44,13 @@ absl::Status ReadInPasses(Store& store, const PassOptions& options, absl::Functi
 void VisitLiveKeys(Limiter& limiter, const Operation& operation,
                    absl::FunctionRef<void(std::string_view, Usage&)> visit);
 
-// Visits the side records that have not lapsed.
-void VisitLiveSideRecords(const Limiter& limiter, Now now, const SideVisitor& visit);
+// Visits the side records that still count, assignments included.
+void VisitLiveSideRecords(Limiter& limiter, const Operation& operation, const SideVisitor& visit);
 
 // Adds the lines that a dump would have for the limiter's part of a pass, without the limiter's own.
 void CountKeyRecords(Limiter& limiter, const Operation& operation, RecordCounts& counts);
 
+absl::StatusOr<Limiter*> FindLimiter(Registry& registry, std::string_view name);
 std::vector<Limiter*> LimitersByName(const Registry& registry);
 
 LimiterLine LineOf(Limiter& limiter, const Operation& operation);

@@ -21,6 +21,7 @@ struct RecordSpiller {
   size_t operator()(const OverrideRecord& own) const {
     out.Append({&kSpilledOverrideTag, 1});
     out.AppendSigned(own.limit);
+    out.AppendSigned(own.until_us);
     return 256;
   }
   size_t operator()(const Usage& usage) const {
@@ -36,14 +37,15 @@ struct RecordSpiller {
   }
   size_t operator()(const SideRecord& record) const {
     AppendSideRecord(out, record);
-    // A key's first record also brings its entries.
-    return LineTypeOf(record).has_key ? 320 : 32;
+    // A key's first hold also brings the tables of its holds.
+    if (record.kind == SideRecord::Kind::kHold) return 320;
+    return LineTypeOf(record).has_key ? 96 : 32;
   }
 };
 
 KeyRecord ReadSpilledRecord(ByteReader& in, int64_t dump_ms) {
   if (in.Skip(kSideTag)) return ReadSideRecord(in);
-  if (in.Skip(kSpilledOverrideTag)) return OverrideRecord{.limit = in.Signed()};
+  if (in.Skip(kSpilledOverrideTag)) return OverrideRecord{.limit = in.Signed(), .until_us = in.Signed()};
   in.Skip(kSpilledUsageTag);
   Usage usage = {.femtos = Uint128{in.Varint()} << 64};
   usage.femtos |= in.Varint();
