@@ -25,9 +25,13 @@ std::optional<EffectFault> ApplyToKey(engine::Context* context, engine::String* 
                                       Value::Source source) {
   const Lookup found = LookUp(context, name, engine::kOpenToWrite);
   if (found.wrong_type) return EffectFault{"its key holds another type", /*limiter_is_missing=*/true};
-  if (found.value != nullptr) return found.value->Apply(engine::View(name), effect, source);
+  const auto apply = [&](Value& value) {
+    value.set_importing(source == Value::Source::kPrimary && (api.context_flags(context) & engine::kIsReplica) == 0);
+    return value.Apply(engine::View(name), effect, source);
+  };
+  if (found.value != nullptr) return apply(*found.value);
   auto value = std::make_unique<Value>();
-  std::optional<EffectFault> fault = value->Apply(engine::View(name), effect, source);
+  std::optional<EffectFault> fault = apply(*value);
   if (!fault) Store(context, name, std::move(value));
   return fault;
 }

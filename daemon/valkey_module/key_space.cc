@@ -124,6 +124,7 @@ class KeySpace final : public Catalog {
     LimiterClock* clock = &visit.new_clock;
     if (Value* value = visit.found.value) {
       value->SetOutOfMemory((flags_ & engine::kOutOfMemory) != 0);
+      value->set_importing(false);
       visit.tally_before = value->limiter().tally();
       clock = &value->clock();
     } else {

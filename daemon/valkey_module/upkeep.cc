@@ -27,7 +27,7 @@ bool Sweep(bool replica) {
   return sweeper.Step(limiters, machine.steady_us);
 }
 
-// Lets `change` work on the limiter in that place, and replicates what it has logged. If it says true, an effect is
+// Lets `change` work on the value in that place, and replicates what it has logged. If it says true, an effect is
 // sent even with nothing logged.
 template <typename Change>
 void ChangeAndReplicate(engine::Context* context, const Directory::Place& place, Change change) {
@@ -39,7 +39,7 @@ void ChangeAndReplicate(engine::Context* context, const Directory::Place& place,
   if (value == nullptr) return;
   ChangeLog changes;
   const Stamp stamp = value->clock().Read(ReadMachineClocks(), /*replica=*/false);
-  if (change(value->limiter(), Operation{stamp.now, changes}) || changes.has_records()) {
+  if (change(*value, Operation{stamp.now, changes}) || changes.has_records()) {
     Replicate(context, name.get(), *value, stamp, changes);
   }
 }
@@ -49,7 +49,7 @@ bool SendOwedTimes(engine::Context* context) {
   constexpr size_t kPerSlice = 256;
   const std::vector<Directory::Place> places = TheDirectory().TakeOwedTimes(kPerSlice);
   for (const Directory::Place& place : places) {
-    ChangeAndReplicate(context, place, [](Limiter& /*limiter*/, const Operation& /*operation*/) { return true; });
+    ChangeAndReplicate(context, place, [](Value& /*value*/, const Operation& /*operation*/) { return true; });
   }
   return places.size() == kPerSlice;
 }
@@ -59,8 +59,9 @@ void TidyOverrides(engine::Context* context) {
     bool wants_more = true;
     for (auto next = TheDirectory().FindFrom(first_place); next && wants_more;
          next = TheDirectory().FindFrom(next->first + 1)) {
-      ChangeAndReplicate(context, next->second, [&](Limiter& limiter, const Operation& operation) {
-        wants_more = visit(next->first, limiter, operation);
+      ChangeAndReplicate(context, next->second, [&](Value& value, const Operation& operation) {
+        // Tidying moves a key to another odometer, and the other primary would go on sending marks on the old one.
+        if (!value.importing()) wants_more = visit(next->first, value.limiter(), operation);
         return false;
       });
     }

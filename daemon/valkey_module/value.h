@@ -35,6 +35,9 @@ class Value {
   // It has left the key that it is named after, and has not been seen under another.
   bool unlinked() const { return unlinked_; }
   void set_unlinked(bool unlinked) { unlinked_ = unlinked; }
+  // Its latest change came from another primary, which is moving its slot here and may still send more.
+  bool importing() const { return importing_; }
+  void set_importing(bool importing) { importing_ = importing; }
 
  private:
   // Not shared between limiters, since they are freed on several threads.
@@ -44,6 +47,7 @@ class Value {
   // The time zone that was last looked for on this host, so that a lost one is logged once.
   std::string checked_zone_;
   bool unlinked_ = false;
+  bool importing_ = false;
 };
 
 }  // namespace hotkv::valkey

@@ -6,6 +6,7 @@ import signal
 import subprocess
 import unittest
 
+import customers
 import ids
 from cluster import Cluster, Load
 from servers import BUILD, DAY, ROOT, Case, manual_example, wait_until
@@ -17,11 +18,17 @@ class OneCluster(Case):
     def test_every_step(self):
         self.cluster = Cluster(self.folder())
         self.addCleanup(self.cluster.stop)
-        self.cluster.start()
+        self.cluster.start("--enable-debug-command", "local")
+        moves = [self.move_a_slot, self.move_the_rest]
+        if self.has_atomic_moves():
+            moves.append(self.end_an_override_during_a_move)
         for step in (self.spread_a_hot_limiter, self.route_with_ioredis, self.several_parts_need_one_tag,
-                     self.check_as_the_manuals_user, self.restore_a_dump, self.move_a_slot, self.move_ids,
-                     self.restart_from_rdb_and_aof, self.kill_a_primary):
+                     self.check_as_the_manuals_user, self.restore_a_dump, *moves, self.restart_from_rdb_and_aof,
+                     self.kill_a_primary):
             step()
+
+    def has_atomic_moves(self):
+        return int((self.cluster.nodes[0].info("valkey_version") or "0").split(".")[0]) >= 9
 
     def create(self, name):
         self.cluster.owner(name)("RATELIMIT.CREATE", name, LIMIT, DAY)
@@ -59,13 +66,13 @@ class OneCluster(Case):
 
     def several_parts_need_one_tag(self):
         for name in ("{acme}:user", "{acme}:total"):
-            self.create(name)
+            self.cluster.owner(name)("RATELIMIT.DEFINE", name, LIMIT, DAY, "PLAN", "pro", LIMIT)
         owner = self.cluster.owner("acme")
         self.assertEqual(owner("RATELIMIT.CHECKALL 2 {acme}:user ann 1 {acme}:total all 1")[:2], [1, 0])
         # Neither an id nor a limiter's key has a say in the slot.
         client = self.cluster.client()
         for words in ("CHECKALL 2 {acme}:user bo 1 %s all 1 ID a", "HOLD b 1d 2 {acme}:user bo 5 %s all 5",
-                      "SETTLE b 2 {acme}:user bo 2 %s all 2"):
+                      "SETTLE b 2 {acme}:user bo 2 %s all 2", "ASSIGN bo pro {acme}:user %s"):
             client.execute_command(*("RATELIMIT." + words % "{acme}:total").split())
             with self.refused("don't hash to the same slot"):
                 owner("RATELIMIT." + words % "a")
@@ -97,7 +104,7 @@ class OneCluster(Case):
         self.create("moving")
         self.cluster.owner("moving").fill("moving", 5000)
         ways = [self.move_key_by_key]
-        if int((self.cluster.nodes[0].info("valkey_version") or "0").split(".")[0]) >= 9:
+        if self.has_atomic_moves():
             ways.append(self.move_atomically)
         with Load(self.cluster.client, "moving") as load:
             for move in ways:
@@ -118,12 +125,37 @@ class OneCluster(Case):
         replica("READONLY")
         self.assertEqual(replica.used("moving", "ann"), load.acknowledged)
 
-    def move_ids(self):
-        source = self.cluster.owner("ids")
+    def move_the_rest(self):
+        for subject in (ids, customers):
+            source = self.cluster.owner(subject.NAMES[0])
+            target = next(node for node in self.cluster.primaries() if node is not source)
+            subject.leave(source)
+            self.move_key_by_key(source("CLUSTER KEYSLOT", subject.NAMES[0]), source, target, subject.NAMES)
+            subject.use(self, target)
+            wait_until("every node knows", lambda: len({str(self.slot_map(node)) for node in self.cluster.nodes}) == 1)
+        # Or the later steps' snapshots would differ.
+        wait_until("the key that has only closed usage is swept",
+                   lambda: target.fields("RATELIMIT.STATS", customers.QUOTA)["unique_keys"] == 1)
+
+    def end_an_override_during_a_move(self):
+        source = self.cluster.owner("ending")
         target = next(node for node in self.cluster.primaries() if node is not source)
-        ids.leave(source)
-        self.move_key_by_key(source("CLUSTER KEYSLOT ids"), source, target, ids.NAMES)
-        ids.use(self, target)
+        swept = next(name for name in range(1000) if self.cluster.owner(name) is target)
+        source("RATELIMIT.DEFINE ending 10 36500d ALGO token_bucket")
+        source("DEBUG SLOTMIGRATION PREVENT-PAUSE 1")
+        self.move_atomically(source("CLUSTER KEYSLOT ending"), source, target)
+        wait_until("the limiter has arrived", lambda: b"ending" in target("RATELIMIT.LIST"))
+        # The pause keeps the source from tidying up, while the target has time for two sweeps.
+        source.pipeline([("RATELIMIT.OVERRIDE", "ending", "ann", 10**15, "TTL", 100),
+                         ("CLIENT", "PAUSE", 600_000, "WRITE")])
+        target("RATELIMIT.DEFINE", swept, 1, 200)
+        for _ in range(2):
+            target("RATELIMIT.CHECK", swept, "ann")
+            wait_until("the target has swept", lambda: target.fields("RATELIMIT.STATS", swept)["unique_keys"] == 0)
+        source.pipeline([("CLIENT", "UNPAUSE"), ("RATELIMIT.CHECK", "ending", "ann", "COST", 3),
+                         ("DEBUG", "SLOTMIGRATION", "PREVENT-PAUSE", 0)])
+        wait_until("the slot has moved", lambda: self.cluster.owner("ending") is target)
+        self.assertEqual(target.keys("ending"), {"ann": (3, 10)})
         wait_until("every node knows", lambda: len({str(self.slot_map(node)) for node in self.cluster.nodes}) == 1)
 
     def slot_map(self, node):

@@ -10,18 +10,6 @@ YEAR_S = 365 * 86400
 
 
 class Ids(Case):
-    def follow(self, primary, clock_shift_s):
-        replica = self.server(clock_shift_s=clock_shift_s).start()
-        replica.call("REPLICAOF 127.0.0.1", primary.port)
-        self.catch_up(replica, primary)
-        return replica
-
-    def catch_up(self, replica, primary):
-        mark = primary.call("INCR mark")
-        wait_until("the replica is up", lambda: replica.call.info("master_link_status") == "up")
-        wait_until("it has caught up", lambda: replica.call("GET mark") == b"%d" % mark)
-        self.assertNotIn("CRITICAL", replica.log())
-
     def test_replicas_read_them_and_take_over_whatever_their_clocks_say(self):
         primary = self.server().start()
         early = self.follow(primary, YEAR_S)

@@ -170,14 +170,18 @@ class Keys(Case):
         self.addCleanup(app.redis.connection_pool.disconnect)
         app("AUTH web PASSWORD")
         for words in ("CHECKALL 1 api ann 1", "ADJUST api ann 1", "RESET api ann", "PEEK api ann", "STATS api",
-                      "INFO api", "LIST", "OVERRIDES api", "TOP api", "HOLD id 1h 1 api bo 1", "SETTLE id 1 api bo 1"):
+                      "INFO api", "LIST", "OVERRIDES api", "TOP api", "HOLD id 1h 1 api bo 1", "SETTLE id 1 api bo 1",
+                      "KEYS api 0"):
             app("RATELIMIT." + words)
         self.assertEqual(app.pipeline([("MULTI",), ("RATELIMIT.CHECK", "api", "ann"), ("EXEC",)])[2], [[1, 8, 0, 9, 0]])
         for words in ("RATELIMIT.DROP api", "RATELIMIT.DEFINE api 99 1", "RATELIMIT.CREATE other 1 1",
                       "RATELIMIT.OVERRIDE api ann 99", "DEL api", "UNLINK api", "RENAME api other", "EXPIRE api 1",
-                      "SET api text", "FLUSHALL", "EVAL return 0", "CLIENT PAUSE 1", "CLIENT KILL USER default"):
+                      "SET api text", "FLUSHALL", "EVAL return 0", "CLIENT PAUSE 1", "CLIENT KILL USER default",
+                      "RATELIMIT.ASSIGN ann DEFAULT api"):
             with self.subTest(words), self.refused("no permissions"):
                 app(words)
+        node.call("ACL SETUSER web", *manual_example("text").split())
+        self.assertEqual([app("RATELIMIT.ASSIGN ann DEFAULT api"), app("RATELIMIT.OVERRIDE api ann 99")], [b"OK"] * 2)
 
     def test_clients_and_scripts_cannot_send_effects(self):
         with self.refused("RATELIMIT.APPLY is internal"):

@@ -6,6 +6,7 @@ import subprocess
 import time
 import unittest
 
+import customers
 import ids
 from servers import BUILD, DAY, Case, Client, free_port, wait_until
 
@@ -62,6 +63,13 @@ class Restore(Case):
         ids.leave(Client(port))
         self.expect(0, "2 holds and 4 receipts", admin("dump", "--data-dir", folder / "data")[1])
         ids.use(self, self.call)
+
+    def test_a_daemons_plans_bans_and_closed_periods_arrive(self):
+        data = self.folder()
+        customers.restore_last_period("--data-dir", data)
+        customers.send_commands(Client(self.other_server(BUILD / "bin/hotkvd", "--data-dir", data)[1]))
+        self.expect(0, "2 assignments, 2 bans and 3 closed usage records", admin("dump", "--data-dir", data)[1])
+        customers.use(self, self.call)
 
     def test_the_time_since_the_dump_counts(self):
         self.expect(0, "Restored 1 limiter", dump_of(LIMITER, KEY, age_ms=10 * DAY))

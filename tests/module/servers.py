@@ -65,6 +65,14 @@ class Client:
     def used(self, name, key):
         return self("RATELIMIT.PEEK", name, key)[4]
 
+    def keys(self, name, *options):
+        """A whole walk, as {key: (used, limit)}."""
+        found, cursor = {}, 0
+        while cursor != b"0":
+            cursor, page = self("RATELIMIT.KEYS", name, cursor, *options)
+            found.update({key.decode(): (used, limit) for key, used, limit in page})
+        return found
+
     def snapshot(self):
         """All of the limiters that does not depend on the moment."""
         limiters = {}
@@ -146,6 +154,18 @@ class Case(unittest.TestCase):
         server = Server(self.folder(), flags, clock_shift_s)
         self.addCleanup(server.kill)
         return server
+
+    def follow(self, primary, clock_shift_s=0):
+        replica = self.server(clock_shift_s=clock_shift_s).start()
+        replica.call("REPLICAOF 127.0.0.1", primary.port)
+        self.catch_up(replica, primary)
+        return replica
+
+    def catch_up(self, replica, primary):
+        mark = primary.call("INCR mark")
+        wait_until("the replica is up", lambda: replica.call.info("master_link_status") == "up")
+        wait_until("it has caught up", lambda: replica.call("GET mark") == b"%d" % mark)
+        self.assertNotIn("CRITICAL", replica.log())
 
     def refused(self, text):
         return self.assertRaisesRegex(redis.RedisError, text)
