@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <charconv>
 #include <cstdint>
 #include <string>
@@ -53,6 +54,11 @@ class Response {
 
  private:
   void Append(std::string_view text) { out_.Append(text); }
+  // A literal's length is known, so copying it takes no call.
+  template <size_t Size>
+  void Append(const char (&literal)[Size]) {
+    out_.Commit(std::copy_n(literal, Size - 1, out_.Reserve(Size - 1)));
+  }
   void Append(int64_t number) {
     constexpr size_t kMaxDigits = 20;
     char* room = out_.Reserve(kMaxDigits);

@@ -7,8 +7,11 @@
 namespace hotkv::http {
 namespace {
 
-bool IsNamed(const Request::Field& field, std::string_view name) {
-  return field.name.size() == name.size() && (field.name == name || EqualsIgnoringCase(field.name, name));
+inline bool IsNamed(const Request::Field& field, std::string_view name) {
+  if (field.name.size() != name.size()) return false;
+  // Proxies keep to the usual letter case, and many names differ only at their ends.
+  return field.name == name ||
+         ((field.name.back() | 0x20) == (name.back() | 0x20) && EqualsIgnoringCase(field.name, name));
 }
 
 // The place of the last separator outside quotes. It reads from the end, because a visitor may have written the start.
@@ -103,9 +106,13 @@ void ReadRequestLine(const Request& request, rules::Visit& visit) {
   // A proxy that keeps what the visitor sent under these names puts its own last.
   for (size_t i = 0; i < request.field_count(); ++i) {
     const Request::Field field = request.field(i);
-    if (IsNamed(field, "X-Forwarded-Method")) visit.method = field.value;
-    if (IsNamed(field, "X-Forwarded-Uri")) visit.target = field.value;
-    if (IsNamed(field, "X-Forwarded-Host")) visit.host = Trimmed(field.value.substr(field.value.rfind(',') + 1));
+    if (IsNamed(field, "X-Forwarded-Method")) {
+      visit.method = field.value;
+    } else if (IsNamed(field, "X-Forwarded-Uri")) {
+      visit.target = field.value;
+    } else if (IsNamed(field, "X-Forwarded-Host")) {
+      visit.host = Trimmed(field.value.substr(field.value.rfind(',') + 1));
+    }
   }
 }
 

@@ -24,6 +24,7 @@ Matcher::Matcher(std::span<const DeclaredRule> rules) {
   for (const DeclaredRule& rule : rules) {
     matches_.push_back({rules_.size()});
     has_conditions_ = has_conditions_ || !rule.conditions.empty();
+    has_hosts_ = has_hosts_ || !rule.conditions.hosts.empty();
     AddRule(rule);
   }
   paths_.Finish();
@@ -67,7 +68,7 @@ void Matcher::Search(const Visit& visit) {
   found_.clear();
   matches_.clear();
   AssignInUpperCase(method_, visit.method);
-  AssignInLowerCase(host_, HostName(visit.host));
+  if (has_hosts_) AssignInLowerCase(host_, HostName(visit.host));
   if (!paths_.empty()) SearchPaths(visit);
   SearchNetworks(visit.address, visit.address_in_doubt);
   if (const std::optional<IpAddress> translated = visit.address.BehindNat64()) {

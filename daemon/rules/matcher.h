@@ -97,6 +97,7 @@ class Matcher {
 
   std::vector<Rule> rules_;
   bool has_conditions_ = false;
+  bool has_hosts_ = false;
   NestedIndex<PrefixRange, PathTest> paths_;
   // Apart, since ::/0 covers the range in which IPv4 is held.
   NestedIndex<AddressRange, size_t> ipv4_networks_;

@@ -87,6 +87,7 @@ std::string_view PathOf(std::string_view target) {
 bool IsPlainPath(std::string_view path) {
   for (size_t at = 0; at < path.size(); ++at) {
     const auto c = static_cast<unsigned char>(path[at]);
+    if (c > ';' && c != '\\') continue;
     // Some parsers drop a tab, and some stop at a blank or a '#'.
     if (c <= ' ' || c == '%' || c == ';' || c == '\\' || c == '#') return false;
     if (at == 0 || path[at - 1] != '/') continue;

@@ -36,6 +36,25 @@ std::string_view WhyNoHost(std::string_view pattern) {
   return is_name ? "" : "a host is matched by its name alone, without a scheme, a port or a last dot";
 }
 
+// Why a path that could be sent is hardly the one that is meant. Empty if it may well be.
+std::string_view DoubtPath(std::string_view pattern) {
+  if (Trimmed(pattern) != pattern) return "it has a blank at its end";
+  const auto has = [pattern](std::string_view part) { return pattern.find(part) != std::string_view::npos; };
+  if (has(",/") || has(" /")) return R"(several paths are a list such as ["/a", "/b"])";
+  const bool is_template = has("/:") || has("{") || has("<");
+  const bool is_regex = pattern.ends_with('$') || has("|") || has("[") || has(".+");
+  return is_template || is_regex ? "only '*' stands for other text, as in /users/*/posts" : "";
+}
+
+void FindDoubtfulPaths(const DeclaredGate& gate, const DeclaredRule& rule, Texts& warnings) {
+  for (const std::string& path : rule.conditions.paths) {
+    const std::string_view doubt = WhyNoPath(path).empty() ? DoubtPath(path) : "";
+    if (doubt.empty()) continue;
+    warnings.push_back(
+        fmt::format("{}: {} takes the path {} literally: {}", rule.place, NameOfRule(gate, rule), Quoted(path), doubt));
+  }
+}
+
 void FindDeadPatterns(const DeclaredGate& gate, const DeclaredRule& rule, Texts& warnings) {
   const auto examine = [&](std::string_view condition, const Texts& patterns,
                            std::string_view (*why_not)(std::string_view)) {
@@ -129,6 +148,7 @@ std::vector<std::string> FindDeadRules(const DeclaredGate& gate) {
   Texts warnings;
   for (const DeclaredRule& rule : gate.rules) {
     FindDeadPatterns(gate, rule, warnings);
+    FindDoubtfulPaths(gate, rule, warnings);
     FindOverruling(gate, rule, warnings);
   }
   return warnings;

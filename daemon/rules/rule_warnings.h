@@ -7,7 +7,7 @@
 
 namespace hotkv::rules {
 
-// One line for each pattern that no request can match, and for each rule that another always overrules.
+// One line for each pattern that no request can match or is likely to, and for each rule that another always overrules.
 std::vector<std::string> FindDeadRules(const DeclaredGate& gate);
 
 // "gate 'site'", or "rule 'login' of gate 'site'".

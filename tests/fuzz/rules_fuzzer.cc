@@ -62,8 +62,10 @@ void TryKeys(const rules::Visit& visit) {
 
 void TryWarnings(const std::string& pattern, const std::string& target) {
   const DeclaredGate gate = {.rules = {{.conditions = {.paths = {pattern}}, .action = RuleAction::kAllow}}};
-  Require(rules::FindDeadRules(gate).empty() || !test::Exempts(pattern, target),
-          "a rule that is said never to match does not");
+  for (const std::string& warning : rules::FindDeadRules(gate)) {
+    Require(!warning.starts_with(": gate '' can never") || !test::Exempts(pattern, target),
+            "a rule that is said never to match does not");
+  }
 }
 
 }  // namespace

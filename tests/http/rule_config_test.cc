@@ -52,6 +52,11 @@ TEST_F(RuleConfig, ARuleThatCanNeverMatchGetsAWarning) {
   const std::vector<std::pair<std::string, std::string>> rows = {
       {limit + "path = 'login'}", ":6: rule 'r' of gate 'g' can never match the path 'login': a path starts with '/'"},
       {limit + "path = ['/a', '/search?q=*']}", "the query is no part of the path"},
+      {limit + "path = '/login '}", "takes the path '/login ' literally: it has a blank at its end"},
+      {limit + "path = '/login, /signup'}", "several paths are a list"},
+      {limit + "path = '/users/{id}'}", "only '*' stands for other text"},
+      {limit + "path = '/users/:id/posts'}", "only '*' stands for other text"},
+      {limit + "path = '/(login|signup)$'}", "only '*' stands for other text"},
       {limit + "method = 'GET, POST'}", "a method is one word"},
       {limit + "host = 'example.com:443'}", "a host is matched by its name alone"},
       {limit + "host = 'https://example.com'}", "a host is matched by its name alone"},
