@@ -14,6 +14,7 @@ add_library(hotkv_limiter STATIC
   keys/key_state.cc
   keys/steps.cc
   key_search.cc
+  key_standing.cc
   limit_editor.cc
   limiter.cc
   limits/key_limits.cc

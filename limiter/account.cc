@@ -139,9 +139,9 @@ std::optional<int64_t> Account::FindHold(const IdHash& id) {
 }
 
 Failure Account::MakeRoomForKey(size_t pending) {
-  const Failure failure = FindLackOfRoom(pending);
+  const Failure failure = limiter_.FindLackOfRoom(pending);
   if (failure == Failure::kNone || !Sweeper::SearchForRoom(limiter_, key_.hash, operation_)) return failure;
-  return FindLackOfRoom(pending);
+  return limiter_.FindLackOfRoom(pending);
 }
 
 Failure Account::MakeRoomForId() {
@@ -212,13 +212,6 @@ int64_t Account::Charged() {
 }
 
 int64_t Account::WaitInsteadOfNever() { return std::max(limiter_.WindowMs(operation_), BannedMs()); }
-
-Failure Account::FindLackOfRoom(size_t pending) const {
-  if (policy().max_keys > 0 && limiter_.keys_.size() + pending >= static_cast<size_t>(policy().max_keys)) {
-    return Failure::kMaxKeys;
-  }
-  return limiter_.memory_.HasRoomForKey() ? Failure::kNone : Failure::kMemory;
-}
 
 // Until the first record is kept, this is the seed that the limiter will then take. It follows from the secret one of
 // the tables, so that this layer needs no source of randomness.

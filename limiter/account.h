@@ -82,7 +82,6 @@ class Account {
   void AddUnits(const G& gauge, Entry* entry, int64_t units);
   [[gnu::noinline]] OrFailure<Decision> CheckAsRequest(int64_t cost);
   [[gnu::noinline]] int64_t WaitInsteadOfNever();
-  Failure FindLackOfRoom(size_t pending) const;
   int64_t IdSeed() const;
 
   const Policy& policy() const { return limiter_.policy(); }

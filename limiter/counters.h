@@ -1,6 +1,7 @@
 #pragma once
 
 #include <memory>
+#include <utility>
 #include <vector>
 
 #include "limiter/change.h"
@@ -9,7 +10,13 @@
 
 namespace hotkv {
 
-// What a limiter has counted: its totals, and the keys that it denies most.
+// In units.
+struct Activity {
+  int64_t allowed = 0;
+  int64_t denied = 0;
+};
+
+// What a limiter has counted: its totals, their recent part, and the keys that it denies most.
 class Counters {
  public:
   Counters(LimiterId id, MemoryMeter& memory) : id_(id), memory_(memory) {}
@@ -31,14 +38,25 @@ class Counters {
   void Load(const Totals& totals) {
     totals_ = totals;
     marked_in_round_ = 0;
+    before_last_minute_ = before_this_minute_ = {totals.allowed, totals.denied};
   }
 
   const Totals& totals() const { return totals_; }
   std::vector<DeniedKey> Top(size_t count, Now now) {
     return top_ ? top_->Top(count, now.steady_ms()) : std::vector<DeniedKey>();
   }
-  void ForgetOldDenials(Now now) {
+  Denials DenialsOf(const Key& key, Now now) { return top_ ? top_->Of(key, now.steady_ms()) : Denials(); }
+  bool has_denied_keys() const { return top_ != nullptr; }
+  // In this minute and the one before it.
+  Activity recent() const {
+    return {totals_.allowed - before_last_minute_.allowed, totals_.denied - before_last_minute_.denied};
+  }
+  // Forgets what is no longer recent. The sweeper calls it, so that a check does not have to.
+  void Age(Now now) {
     if (top_ && top_->IsStale(now.steady_ms())) top_.reset();
+    const int64_t minute = now.steady_ms() / 60'000;
+    if (std::exchange(minute_, minute) == minute) return;
+    before_last_minute_ = std::exchange(before_this_minute_, {totals_.allowed, totals_.denied});
   }
 
  private:
@@ -48,6 +66,9 @@ class Counters {
   MemoryMeter& memory_;
   // Null while no recent denial is known.
   std::unique_ptr<TopDenied> top_;
+  int64_t minute_ = 0;
+  Activity before_this_minute_;
+  Activity before_last_minute_;
 };
 
 }  // namespace hotkv

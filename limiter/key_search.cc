@@ -26,27 +26,25 @@ KeySearch::KeySearch(Limiter& limiter, const KeyFilter& filter, const Operation&
       operation_(operation) {}
 
 KeyPage KeySearch::NextPage(uint64_t cursor, size_t count) {
-  // Work is counted in keys. A long key counts for more, and at worst a pattern is tried at each of its bytes.
-  constexpr size_t kMostWork = 2 * kMaxShardEntries;
   constexpr size_t kBytesPerWork = 128;
   KeyPage page;
   std::vector<Key> keys;
-  size_t work = 0;
   do {
     const uint64_t last_hash = Gather(cursor, keys);
     for (const Key& key : keys) {
       // Keys with one hash go on one page.
-      if (key.hash > cursor && (page.keys.size() >= count || work >= kMostWork)) {
+      if (key.hash > cursor && (page.keys.size() >= count || page.work >= kMostWork)) {
         page.cursor = key.hash;
         return page;
       }
       if (std::optional<FoundKey> found = Examine(key)) page.keys.push_back(*std::move(found));
-      work += 1 + (key.bytes.size() * (1 + pattern_.size()) / kBytesPerWork);
+      // At worst a pattern is tried at each byte of a key.
+      page.work += 1 + (key.bytes.size() * (1 + pattern_.size()) / kBytesPerWork);
       cursor = key.hash;
     }
-    ++work;
+    ++page.work;
     cursor = last_hash + 1;
-  } while (cursor != 0 && page.keys.size() < count && work < kMostWork);
+  } while (cursor != 0 && page.keys.size() < count && page.work < kMostWork);
   page.cursor = cursor;
   return page;
 }

@@ -36,11 +36,16 @@ struct KeyPage {
   std::vector<FoundKey> keys;
   // Where the next page starts; 0 after the last.
   uint64_t cursor = 0;
+  // What it took to find them, in the measure of KeySearch::kMostWork.
+  size_t work = 0;
 };
 
 // Walks in the order of the keys' hashes, so a cursor stays valid whatever happens between two pages.
 class KeySearch {
  public:
+  // For one page. Work is counted in keys, and a long key counts for more.
+  static constexpr size_t kMostWork = 2 * kMaxShardEntries;
+
   KeySearch(Limiter& limiter, const KeyFilter& filter, const Operation& operation);
 
   // The first cursor is 0. It stops at about `count` keys, or after about a millisecond's work.

@@ -138,6 +138,13 @@ SideHorizon Limiter::HorizonAt(const Operation& operation) {
   return {operation.now.steady_us, ban_epoch_, kept_periods().first};
 }
 
+Failure Limiter::FindLackOfRoom(size_t pending) const {
+  if (policy().max_keys > 0 && keys_.size() + pending >= static_cast<size_t>(policy().max_keys)) {
+    return Failure::kMaxKeys;
+  }
+  return memory_.HasRoomForKey() ? Failure::kNone : Failure::kMemory;
+}
+
 void Limiter::OnOdometerMoved(const Operation& operation) {
   ExpectEarlierDeaths();
   counters_.MarkUnsaved(operation);

@@ -57,12 +57,14 @@ class Limiter {
   bool HasClosedUsage(const Operation& operation);
   SideHorizon HorizonAt(const Operation& operation);
   std::vector<DeniedKey> Top(size_t count, Now now) { return counters_.Top(count, now); }
+  Denials DenialsOf(const Key& key, Now now) { return counters_.DenialsOf(key, now); }
 
   LimiterId id() const { return id_; }
   const std::string& name() const { return name_; }
   const Policy& policy() const { return meter_.policy(); }
   Definition definition() const;
   Tally tally() const { return {counters_.totals(), meter_.odometer().period}; }
+  const Counters& counters() const { return counters_; }
   bool declared() const { return declared_; }
   // Includes those that have ended since they were last tidied.
   const Overrides::Map& overrides() const { return limits_.overrides().map(); }
@@ -79,6 +81,8 @@ class Limiter {
     return keys_.size() + (sides_ ? sides_->size() : 0) + limits_.plans().assignments().size();
   }
   size_t memory_bytes() const { return memory_.bytes(); }
+  // What keeps it from tracking a key, once `pending` other new keys are added. A sweep may make room.
+  Failure FindLackOfRoom(size_t pending = 0) const;
 
  private:
   friend class Account;

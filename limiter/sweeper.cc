@@ -173,7 +173,7 @@ bool Sweeper::FreeSome(Limiter& dropped) {
 }
 
 Swept Sweeper::SweepShard(Limiter& limiter, uint64_t hash, const Operation& operation) {
-  limiter.counters_.ForgetOldDenials(operation.now);
+  limiter.counters_.Age(operation.now);
   Swept swept = limiter.sides_ ? limiter.sides_->Sweep(hash, limiter.HorizonAt(operation), kSliceWork) : Swept();
   if (limiter.sides_ && limiter.sides_->empty()) limiter.sides_.reset();
 

@@ -11,7 +11,7 @@ namespace hotkv {
 namespace {
 
 // Not absl::CHexEscape: the Valkey module has its own operator new, and cannot free a string made by a shared library.
-std::string Escaped(std::string_view bytes) {
+std::string Escaped(std::string_view bytes, std::string_view also_in_hex = "") {
   constexpr std::string_view kSpecial = "\n\r\t\"'\\";
   constexpr std::string_view kLetters = "nrt\"'\\";
   constexpr std::string_view kDigits = "0123456789abcdef";
@@ -21,8 +21,8 @@ std::string Escaped(std::string_view bytes) {
     const auto byte = static_cast<unsigned char>(c);
     const size_t special = kSpecial.find(c);
     // A digit straight after \xNN would read as part of it.
-    in_hex =
-        special == std::string_view::npos && (!absl::ascii_isprint(byte) || (in_hex && absl::ascii_isxdigit(byte)));
+    const bool unsafe = !absl::ascii_isprint(byte) || also_in_hex.find(c) != std::string_view::npos;
+    in_hex = special == std::string_view::npos && (unsafe || (in_hex && absl::ascii_isxdigit(byte)));
     if (in_hex) {
       text += {'\\', 'x', kDigits[byte / 16], kDigits[byte % 16]};
     } else if (special != std::string_view::npos) {
@@ -46,7 +46,10 @@ std::string CommandWord(std::string_view bytes) {
     return absl::ascii_isalnum(static_cast<unsigned char>(c)) ||
            std::string_view("-_.:/@,+=").find(c) != std::string_view::npos;
   };
-  return !bytes.empty() && std::ranges::all_of(bytes, is_plain) ? std::string(bytes) : '"' + Escaped(bytes) + '"';
+  if (!bytes.empty() && std::ranges::all_of(bytes, is_plain)) return std::string(bytes);
+  // Keys come from strangers, and a line that is pasted into a shell by mistake must not run what they wrote.
+  constexpr std::string_view kExpandedByShell = "$`!";
+  return '"' + Escaped(bytes, kExpandedByShell) + '"';
 }
 
 bool EqualsIgnoringCase(std::string_view a, std::string_view b) {

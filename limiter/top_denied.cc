@@ -17,12 +17,13 @@ TopDenied::~TopDenied() { memory_.ReplaceRanking(bytes_, 0); }
 void TopDenied::Record(const Key& key, int64_t units, int64_t now_ms) {
   if (now_ms >= (minute_ + 1) * kMinuteMs) Age(now_ms);
   last_denial_minute_ = minute_;
-  const size_t first = key.hash % (kCandidates / kWays) * kWays;
+  const size_t first = FirstOfSet(key);
   size_t lightest = first;
   for (size_t i = first; i < first + kWays; ++i) {
     if (hashes_[i] == key.hash && weights_[i] > 0) {
       weights_[i] = SaturatingAdd(weights_[i], units);
       candidates_[i].units[0] = SaturatingAdd(candidates_[i].units[0], units);
+      candidates_[i].last_cost = units;
       return;
     }
     lightest = weights_[i] < weights_[lightest] ? i : lightest;
@@ -38,6 +39,7 @@ void TopDenied::Record(const Key& key, int64_t units, int64_t now_ms) {
   hashes_[lightest] = key.hash;
   weights_[lightest] = units;
   candidate.key = key.bytes;
+  candidate.last_cost = units;
   candidate.units = {units};
   bytes_ += candidate.key.capacity() - before;
   memory_.ReplaceRanking(before, candidate.key.capacity());
@@ -53,6 +55,15 @@ std::vector<DeniedKey> TopDenied::Top(size_t count, int64_t now_ms) {
       top, [](const DeniedKey& a, const DeniedKey& b) { return std::tie(b.units, a.key) < std::tie(a.units, b.key); });
   top.resize(std::min(count, top.size()));
   return top;
+}
+
+Denials TopDenied::Of(const Key& key, int64_t now_ms) {
+  Age(now_ms);
+  const size_t first = FirstOfSet(key);
+  for (size_t i = first; i < first + kWays; ++i) {
+    if (hashes_[i] == key.hash && weights_[i] > 0) return {candidates_[i].Sum(), candidates_[i].last_cost};
+  }
+  return {};
 }
 
 int64_t TopDenied::Candidate::Sum() const {

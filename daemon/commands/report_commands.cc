@@ -7,6 +7,7 @@
 #include "daemon/commands/handlers.h"
 #include "daemon/commands/policy_words.h"
 #include "limiter/account.h"
+#include "limiter/key_standing.h"
 #include "limiter/policy_fields.h"
 
 namespace hotkv {
@@ -107,19 +108,17 @@ void DescribeKey(const Call& call, Limiter& limiter, const Key& key, const KeyQu
   const auto fields = FieldsOf(closed ? WeighInClosedPeriod(account, question) : account.LongPeek(question.cost));
   reply.Map(fields.size() + kOtherFields);
   for (size_t i = 0; i < fields.size(); ++i) reply.Field(kDecisionFieldNames.at(i), fields.at(i));
-  const OverrideRecord* own = limiter.OverrideOf(key, account.now_us());
+  const KeyStanding standing = StandingOf(limiter, key, call.operation);
   reply.Bulk("override");
-  own != nullptr ? reply.Integer(own->limit) : reply.Null();
-  const Held held = closed ? Held() : account.held();
+  standing.override_limit ? reply.Integer(*standing.override_limit) : reply.Null();
+  const Held held = closed ? Held() : standing.held;
   reply.Field("held", held.units);
   reply.Field("holds", held.count);
-  const std::string_view plan = limiter.PlanOf(key);
   reply.Bulk("plan");
-  !plan.empty() ? reply.Bulk(plan) : reply.Null();
-  const std::optional<int64_t> ttl_ms = own != nullptr ? own->TtlMs(account.now_us()) : std::nullopt;
+  !standing.plan.empty() ? reply.Bulk(standing.plan) : reply.Null();
   reply.Bulk("override_ttl_ms");
-  ttl_ms ? reply.Integer(*ttl_ms) : reply.Null();
-  reply.Field("banned_ms", account.BannedMs());
+  standing.override_ttl_ms ? reply.Integer(*standing.override_ttl_ms) : reply.Null();
+  reply.Field("banned_ms", standing.banned_ms);
 }
 
 }  // namespace

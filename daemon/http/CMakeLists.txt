@@ -23,7 +23,14 @@ add_library(hotkv_http STATIC
   gate_answer.cc
   gate_state.cc
   json_body.cc
+  key_list_api.cc
   limit_headers.cc
+  lookup/costs.cc
+  lookup/diagnosis.cc
+  lookup/limiter_walk.cc
+  lookup/remedies.cc
+  lookup/similar_keys.cc
+  lookup_api.cc
   metrics.cc
   request.cc
   request_reader.cc
@@ -31,6 +38,7 @@ add_library(hotkv_http STATIC
   routes.cc
   site.cc
   status_api.cc
+  status_json.cc
   usage_api.cc
   visitor.cc
   openapi_files.cc

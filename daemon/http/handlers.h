@@ -19,6 +19,9 @@ void ServeExplain(Exchange& exchange);
 void ServeMetrics(Exchange& exchange);
 void ServeStatus(Exchange& exchange);
 void ServeKey(Exchange& exchange);
+void ServeLookUp(Exchange& exchange);
+void ServeSimilarKeys(Exchange& exchange);
+void ServeKeyList(Exchange& exchange);
 
 // {"error": its first word, "message": the rest}
 std::string ErrorJson(std::string_view error);

@@ -1,58 +1,47 @@
-// /v1/status and /v1/key, which the status page reads. page/api.js has their types.
+// /v1/status: the daemon's health and its busiest limiters, for the status page.
 #include <algorithm>
-#include <variant>
+#include <tuple>
 #include <vector>
 
-#include "daemon/http/escapes.h"
 #include "daemon/http/handlers.h"
-#include "daemon/http/json.h"
+#include "daemon/http/status_json.h"
 #include "daemon/service/config_warnings.h"
-#include "limiter/account.h"
-#include "limiter/policy_fields.h"
-#include "limiter/text.h"
 
 namespace hotkv::http {
 namespace {
 
-// These bound the work of a request, however many limiters there are. The page's filter reaches the others.
+// Of all other limiters, a request reads only a few counts. The page's filter reaches them.
 constexpr size_t kShownLimiters = 50;
 constexpr size_t kShownKeys = 10;
+constexpr size_t kNamedFullLimiters = 3;
 
-// The text is for people, and the id brings the exact bytes back in a query.
-Json NameJson(std::string_view bytes) { return {{"text", Readable(bytes)}, {"id", PercentEncoded(bytes)}}; }
-
-template <typename Value>
-Json JsonIf(bool present, const Value& value) {
-  return present ? Json(value) : Json();
+// Denials come first, so that a limiter under attack is never crowded out by those with a lot of good traffic.
+auto BusynessOf(const Limiter& limiter) {
+  const Counters& counters = limiter.counters();
+  const int64_t total = SaturatingAdd(counters.totals().allowed, counters.totals().denied);
+  return std::tuple(counters.recent().denied, counters.has_denied_keys(), counters.recent().allowed, total,
+                    limiter.id());
 }
 
-Json ValueJson(std::monostate /*unset*/) { return nullptr; }
-Json ValueJson(const auto& value) { return value; }
-
-Json LimiterJson(Limiter& limiter, const Operation& operation) {
-  Json json = {{"serial", limiter.id()},
-               {"name", NameJson(limiter.name())},
-               {"keys", limiter.keys().size()},
-               {"allowed", limiter.tally().totals.allowed},
-               {"denied", limiter.tally().totals.denied}};
-  for (const PolicyField& field : PolicyFields()) {
-    json[std::string(field.name)] =
-        std::visit([](const auto& value) { return ValueJson(value); }, field.Shown(limiter.policy()));
-  }
-  // For a calendar unit, this is the length of the current period.
-  json["window_ms"] = limiter.WindowMs(operation);
-  return json;
-}
-
-// Keeps those with the most traffic so far, in the order of their names.
+// Leaves them in the order of their names.
 void KeepBusiest(std::vector<Limiter*>& limiters) {
   if (limiters.size() > kShownLimiters) {
-    std::ranges::nth_element(limiters, limiters.begin() + kShownLimiters, {}, [](const Limiter* limiter) {
-      return std::pair(-SaturatingAdd(limiter->tally().totals.allowed, limiter->tally().totals.denied), limiter->id());
-    });
+    std::ranges::nth_element(limiters, limiters.begin() + kShownLimiters, std::greater(),
+                             [](const Limiter* limiter) { return BusynessOf(*limiter); });
     limiters.resize(kShownLimiters);
   }
   std::ranges::sort(limiters, {}, &Limiter::name);
+}
+
+// The limiters that refuse new keys because of MAXKEYS, whatever the filter.
+Json FullLimitersJson(const Registry& registry) {
+  Json names = Json::array();
+  size_t count = 0;
+  for (const auto& [id, limiter] : registry.limiters()) {
+    if (limiter->policy().shadow || limiter->FindLackOfRoom() != Failure::kMaxKeys) continue;
+    if (++count <= kNamedFullLimiters) names.push_back(NameJson(limiter->name()));
+  }
+  return {{"count", count}, {"names", names}};
 }
 
 Json MostDeniedJson(const std::vector<Limiter*>& limiters, Now now) {
@@ -99,7 +88,7 @@ void ServeStatus(Exchange& exchange) {
   const std::string filter = exchange.request.Parameter("filter").value_or("");
   std::vector<Limiter*> limiters;
   for (const auto& [id, limiter] : registry.limiters()) {
-    if (limiter->name().find(filter) != std::string::npos) limiters.push_back(limiter.get());
+    if (PassesFilter(*limiter, filter)) limiters.push_back(limiter.get());
   }
   const size_t matching = limiters.size();
   KeepBusiest(limiters);
@@ -115,31 +104,14 @@ void ServeStatus(Exchange& exchange) {
                  {"keys", registry.CountKeys()},
                  {"limiter_count", registry.limiters().size()},
                  {"matching", matching},
+                 {"at_max_keys", FullLimitersJson(registry)},
+                 {"resp_port", service.config.settings.port},
                  {"store", StoreJson(service, exchange.now)},
                  {"gates", GatesJson(exchange)},
                  {"most_denied", MostDeniedJson(limiters, exchange.now)},
                  {"limiters", Json::array()}};
   for (Limiter* limiter : limiters) status["limiters"].push_back(LimiterJson(*limiter, exchange.operation()));
   exchange.Reply(kJson, BodyOf(status));
-}
-
-void ServeKey(Exchange& exchange) {
-  const std::optional<std::string> name = exchange.request.Parameter("limiter");
-  const std::optional<std::string> bytes = exchange.request.Parameter("key");
-  if (!name || !bytes) return exchange.Refuse(400, "ERR give both, as in /v1/key?limiter=api&key=alice");
-  if (bytes->size() > kMaxKeyBytes) return exchange.Refuse(400, "ERR key too long (max 4096 bytes)");
-  if (!exchange.AdmitOrRefuse(Need::kRead)) return;
-  Limiter* limiter = exchange.registry().Find(*name);
-  if (limiter == nullptr) return exchange.Refuse(404, "ERR limiter not found: " + Quoted(*name));
-
-  const Key key = limiter->Hash(*bytes);
-  const OverrideRecord* own = limiter->OverrideOf(key, exchange.now.steady_us);
-  // Weighed, not peeked, so that a shadow limiter shows what it would do.
-  exchange.Reply(kJson, BodyOf({{"limiter", LimiterJson(*limiter, exchange.operation())},
-                                {"key", NameJson(*bytes)},
-                                {"decision", DecisionJson(Account(*limiter, key, exchange.operation()).Weigh(1))},
-                                {"override", own != nullptr ? Json(own->limit) : Json()},
-                                {"time_ms", exchange.now.wall_ms()}}));
 }
 
 }  // namespace hotkv::http

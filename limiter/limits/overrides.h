@@ -37,6 +37,7 @@ class Overrides {
   void FreeSome();
 
   const Map& map() const { return map_; }
+  const HashTable<const OverrideRecord*>& index() const { return index_; }
   bool empty() const { return map_.empty(); }
 
  private:

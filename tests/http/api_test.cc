@@ -104,7 +104,9 @@ TEST_F(HttpApi, ProtectedModeCoversHttp) {
   EXPECT_TRUE(stranger.finished());
   EXPECT_THAT(rig.Ask("", "192.0.2.1").body, HasSubstr("protected mode"));
 
-  EXPECT_EQ(Get("/v1/status", "Host: example.test:80\r\n").status, 403);
+  for (const char* target : {"/v1/status", "/v1/key", "/v1/lookup", "/v1/similar", "/v1/keys"}) {
+    EXPECT_EQ(Get(target, "Host: example.test:80\r\n").status, 403) << target;
+  }
   for (const std::string host : {"localhost:80", "127.0.0.1", "[::1]:80"}) {
     EXPECT_EQ(Get("/v1/status", "Host: " + host + "\r\n").status, 200) << host;
   }
@@ -187,29 +189,6 @@ TEST_F(HttpApi, MetricsCountTrafficShowNoKeyAndPassPromtool) {
   for (size_t at = 0; (at = alerts.find("hotkv_", at + 1)) != std::string::npos;) {
     EXPECT_NE(metrics.find("# TYPE " + name_at(alerts, at) + " "), std::string::npos) << name_at(alerts, at);
   }
-}
-
-TEST_F(HttpApi, ALookUpTakesAnyBytesAndChargesNothing) {
-  rig.Resp({"RATELIMIT.CHECK", "api", std::string("a b&\0\xFF%", 7), "COST", "3"});
-  const std::string report = Get("/v1/key?keys=x&key=a+b%26%00%fF%&limiter=api").body;
-  EXPECT_THAT(report, HasSubstr(R"("allowed":false,"current":3)"));
-  EXPECT_THAT(report, HasSubstr(R"({"id":"a%20b%26%00%FF%25","text":"a b&\\x00\\xff%"})"));
-  EXPECT_EQ(Get("/v1/key?limiter=api").status, 400);
-  EXPECT_EQ(Get("/v1/key?limiter=api&key=" + std::string(4097, 'k')).status, 400);
-  EXPECT_EQ(Get("/v1/key?limiter=no&key=").status, 404);
-  EXPECT_EQ(rig.Resp({"RATELIMIT.STATS", "api"}).Field("total_denied").Integer(), 0);
-}
-
-TEST_F(HttpApi, TheStatusKeepsTheBusiestLimiters) {
-  for (int i = 100; i < 160; ++i) {
-    rig.Say("RATELIMIT.CREATE n" + std::to_string(i) + " 1 1000");
-    rig.Say("RATELIMIT.CHECK n" + std::to_string(i) + " k COST " + std::to_string(i));
-  }
-  const std::string status = Get("/v1/status").body;
-  EXPECT_THAT(status, HasSubstr(R"("matching":61)"));
-  EXPECT_THAT(status, testing::AllOf(HasSubstr("\"n110\""), Not(HasSubstr("\"n109\""))));
-  EXPECT_THAT(status, testing::ContainsRegex(R"("units":159.*"units":150\}\])"));
-  EXPECT_THAT(Get("/v1/status?filter=n10").body, HasSubstr("\"n109\""));
 }
 
 }  // namespace

@@ -56,7 +56,9 @@ class OpenApi : public testing::Test {
     const Json& operation = OperationOf(endpoint);
     std::string target = std::string(endpoint.path) + "?";
     for (const Json& parameter : operation.value("parameters", Json::array())) {
-      target += parameter.value("name", "") + "=" + parameter.value("example", "") + "&";
+      const Json& example = parameter.at("example");
+      target += parameter.value("name", "") + "=" + (example.is_string() ? example.get<std::string>() : example.dump());
+      target += "&";
     }
     const HttpReply reply =
         rig.Ask(endpoint.method == "GET" ? GetRequest(target, headers) : PostRequest(target, body.dump(), headers));

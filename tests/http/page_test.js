@@ -1,84 +1,18 @@
-// The status page, in headless Chromium. HOTKVD names the daemon, and CHROMIUM a browser that is not on the PATH.
+// The status page, as support and operators use it.
 import assert from "node:assert/strict";
-import { execFileSync, spawn } from "node:child_process";
-import { once } from "node:events";
-import { mkdtempSync, rmSync, writeFileSync } from "node:fs";
-import { createServer } from "node:net";
-import { tmpdir } from "node:os";
-import { join } from "node:path";
 import { test } from "node:test";
-import { chromium } from "playwright-core";
+import { openPage } from "./page_rig.js";
 
 const NAME = '<img src=x onerror="document.title=1">&amp;';
 const KEY = "</td><script>document.title=2</script>";
-const CONFIG = `
-  limiter = [{name = '${NAME}', limit = 2, window = 3600000},
-             {name = "trial", limit = 1, window = 3600000, shadow = true}]
-  gate = [{name = "site", limiters = "absent"}]
-  user = [{name = "eye", password = "look", role = "read"}, {name = "default", password = "all", role = "admin"}]`;
+const API = 'limiter = [{name = "api", limit = 10, window = "1h"}]';
 
-/** @returns {Promise<number[]>} */
-async function twoFreePorts() {
-  const probes = [createServer().listen(0, "127.0.0.1"), createServer().listen(0, "127.0.0.1")];
-  await Promise.all(probes.map((probe) => once(probe, "listening")));
-  const ports = probes.map((probe) => /** @type {import("node:net").AddressInfo} */ (probe.address()).port);
-  await Promise.all(probes.map((probe) => once(probe.close(), "close")));
-  return ports;
-}
-
-/** @param {import("node:test").TestContext} context */
-async function startDaemon(context) {
-  const dir = mkdtempSync(join(tmpdir(), "hotkv-page-"));
-  writeFileSync(join(dir, "hotkv.toml"), CONFIG);
-  const [port, httpPort] = await twoFreePorts();
-  const flags = ["--config", "hotkv.toml", "--port", `${port}`, "--http-port", `${httpPort}`];
-  const daemon = spawn(process.env.HOTKVD ?? "hotkvd", flags, { cwd: dir });
-  const ended = once(daemon, "exit");
-  const stop = () => {
-    daemon.kill();
-    return ended;
-  };
-  context.after(() => stop().finally(() => rmSync(dir, { recursive: true })));
-  let log = "";
-  await new Promise((resolve, reject) => {
-    daemon.stderr.on("data", (text) => (log += text).includes(" is ready on ") && resolve(undefined));
-    ended.then(() => reject(new Error(`hotkvd did not start: ${log}`)), reject);
-  });
-  /** @param {string} input Lines for redis-cli. */
-  const send = (input) => execFileSync("redis-cli", ["-p", `${port}`, "-a", "all", "--no-auth-warning"], { input });
-  return { origin: `http://127.0.0.1:${httpPort}`, send, stop };
-}
-
-/** @param {import("node:test").TestContext} context */
-async function openPage(context) {
-  const browser = await chromium.launch({
-    executablePath: process.env.CHROMIUM ?? execFileSync("which", ["chromium"], { encoding: "utf8" }).trim(),
-    args: ["--disable-gpu", "--disable-quic", "--disable-background-networking", "--disable-component-update"],
-  });
-  context.after(() => browser.close());
-  const page = await browser.newPage({ httpCredentials: { username: "eye", password: "look" } });
-  page.setDefaultTimeout(60_000);
-  return page;
-}
-
-test("the status page", async (context) => {
-  const { origin, send, stop } = await startDaemon(context);
-  const page = await openPage(context);
-  const faults = /** @type {string[]} */ ([]);
-  page.on("pageerror", (error) => faults.push(error.message));
-  page.on("console", (message) => /Content.Security|Trusted/.test(message.text()) && faults.push(message.text()));
-  page.on("request", (request) => {
-    if (request.method() !== "GET" || !request.url().startsWith(`${origin}/`)) faults.push(request.url());
-  });
-  /** @type {(selector: string, text: string | RegExp) => Promise<void>} */
-  const sees = (selector, text) => page.locator(selector, { hasText: text }).first().waitFor();
-  /** @type {(limiter: string, key: string) => Promise<void>} */
-  const lookUp = async (limiter, key) => {
-    await page.fill("#lookup-limiter", limiter);
-    await page.fill("#lookup-key", key);
-    await page.press("#lookup-key", "Enter");
-  };
-  await page.goto(origin);
+test("the overview", async (context) => {
+  const { page, send, sees, lookUp, stop } = await openPage(
+    context,
+    `limiter = [{name = '${NAME}', limit = 2, window = "1h"}, {name = "trial", limit = 1, window = "1h", shadow = true}]
+     gate = [{name = "site", limiters = "absent"}]`,
+  );
 
   await context.test("shows limiters and live rates, with names as text", async () => {
     await sees("#limiters tr", "2 per 1 h · sliding window");
@@ -86,29 +20,35 @@ test("the status page", async (context) => {
     await sees("#limiters tr", "5 in all");
     await page.locator("#limiters .chart .denied polyline").waitFor({ state: "attached" });
     assert.deepEqual(await page.locator("#limiters .name").allTextContents(), [NAME, "trial"]);
-    assert.deepEqual(await page.locator("#denied td").allTextContents(), [KEY, NAME, "5"]);
+    assert.deepEqual(await page.locator("#denied td").allTextContents(), [KEY + NAME, "5units"]);
   });
 
-  await context.test("says why a key is blocked, and until when", async () => {
+  await context.test("says why a key is blocked, and until when in a named zone", async () => {
     await page.click("#denied button");
-    await sees("#verdict", /Blocked for (1 h|5\d min).*2 of 2 units in use. The next request fits at \d/);
+    await sees("#verdict", /Blocked for (1 h|5\d min)/);
+    await sees(".report", /2 of 2 units in use. The next request fits at .*\d\d:\d\d:\d\d CES?T\./);
     assert.deepEqual(await page.locator("#verdict .name").allTextContents(), [KEY, NAME]);
     send(`RATELIMIT.OVERRIDE '${NAME}' '${KEY}' 0`);
     await sees("#verdict", "Blocked by an override");
-    await lookUp(NAME, "a+b &c");
-    await sees("#verdict", /Allowed2 of 2 units are left.*a\+b &c/);
-    await lookUp("nothing", "k");
-    await sees("#verdict", "limiter not found: 'nothing'");
+    send(`RATELIMIT.CHECK '${NAME}' 'a+b &c'`);
+    await lookUp("a+b &c");
+    await sees("#verdict", "AllowedThe key a+b &c");
   });
 
   await context.test("looks up a key that is not UTF-8, in a shadow limiter", async () => {
     send('RATELIMIT.CHECK trial "\\xff\\n"\n'.repeat(2));
-    await page.getByRole("button", { name: "\\xff\\x0a" }).click();
-    await sees("#verdict", /Would be blocked for .*1 of 1 units/);
+    await page.locator("#denied").getByRole("button", { name: "\\xff\\x0a" }).click();
+    await sees(".report", /Would be blocked for .*1 of 1 unit/);
+    await sees("#verdict", "Allowed");
   });
 
-  await context.test("filters by name", async () => {
-    await page.fill("#filter", "&amp");
+  await context.test("gives totals exactly", async () => {
+    send("RATELIMIT.CHECK trial huge COST 9007199254740992");
+    await sees("#limiters tr", "9,007,199,254,740,993 in all");
+  });
+
+  await context.test("filters by name, in any letter case", async () => {
+    await page.fill("#filter", "&AMP");
     await page.locator("#limiters tr", { hasText: "trial" }).waitFor({ state: "detached" });
     assert.deepEqual(await page.locator("#limiters .name").allTextContents(), [NAME]);
   });
@@ -125,11 +65,183 @@ test("the status page", async (context) => {
     await sees("#problems", "No space left on device. Checks go on from memory");
     await sees("#tiles", "Failing");
     await page.unrouteAll({ behavior: "wait" });
+    assert.equal(await page.title(), "hotkvd");
+    assert.equal(await page.locator("main img, main script").count(), 0);
     assert.deepEqual(await stop(), [0, null]);
     await sees("#problems", "hotkvd does not answer");
   });
+});
 
-  assert.equal(await page.title(), "hotkvd");
-  assert.equal(await page.locator("main img, main script").count(), 0);
-  assert.deepEqual(faults, []);
+test("a key that is refused is never shown as allowed", async (context) => {
+  const { page, origin, send, sees, lookUp } = await openPage(
+    context,
+    `limiter = [{name = "api", limit = 10, window = "1h"}, {name = "login", limit = 1, window = "1h"},
+                {name = "visitors", limit = 8, window = "1h"}]
+     gate = [{name = "site", limiters = "visitors", cost = 5}]`,
+  );
+  /** @param {string} address */
+  const visit = async (address) =>
+    (await fetch(`${origin}/gate/site`, { headers: { "X-Forwarded-For": address } })).status;
+
+  await context.test("whichever limiter the filter shows", async () => {
+    send("RATELIMIT.CHECK api ann\nRATELIMIT.CHECK login ann");
+    for (const filter of ["login", "api", ""]) {
+      await page.fill("#filter", filter);
+      await lookUp("ann");
+      await sees("#verdict", /^Blocked for .*ann is refused by login\./);
+      assert.deepEqual(await page.locator(".report h3 .name").allTextContents(), ["login", "api"]);
+    }
+  });
+
+  await context.test("when its cost is above 1", async () => {
+    assert.equal(await visit("192.0.2.1"), 200);
+    await lookUp("192.0.2.1");
+    await sees("#verdict", /^Blocked for .*192.0.2.1/);
+    await sees(".report", /costs 5 \(the cost of gate 'site'\) fits at .* costs up to 3 fits now/);
+    assert.equal(await visit("192.0.2.1"), 429);
+
+    send("RATELIMIT.CHECK api bob COST 6\n".repeat(2));
+    await lookUp("bob");
+    await sees("#verdict", /^Blocked for .*bob/);
+    await sees(".report", "costs 6 (the cost that was last denied)");
+    await lookUp("bob", "4");
+    await sees("#verdict", /^Allowed.*It was denied in the last five minutes/);
+  });
+
+  await context.test("when it gets OOM", async () => {
+    await sees("#health", "Healthy");
+    const replies = send("RATELIMIT.DEFINE few 5 1h MAXKEYS 1\nRATELIMIT.CHECK few old\nRATELIMIT.CHECK few new");
+    assert.match(replies, /OOM/);
+    await lookUp("new");
+    await sees("#verdict", /^Refused as a new key.*refused by few/);
+    await sees("#health", "Needs attention");
+    await sees("#problems", "MAXKEYS is reached in 'few'");
+    send(await page.locator(".report code").innerText());
+    await sees("#health", "Healthy");
+    assert.doesNotMatch(send("RATELIMIT.CHECK few new\nRATELIMIT.DROP few"), /OOM/);
+  });
+
+  await context.test("when it is typed in another way than it is counted", async () => {
+    send("RATELIMIT.CHECK login 'Carol@Example.com'\nRATELIMIT.CHECK login 'CORP\\alice'");
+    assert.equal(await visit("2001:db8:1:2::7"), 200);
+    for (const [typed, meant] of [
+      ["Carol@Example.com ", "Carol@Example.com"],
+      ["carol@example.com", "Carol@Example.com"],
+      ["2001:db8:1:2::7", "2001:db8:1:2::/64"],
+      ["CORP\\\\alice", "CORP\\\\alice"],
+    ]) {
+      await lookUp(typed);
+      await sees("#verdict", /^No usage is recorded/);
+      await page.locator("#similar").getByRole("button", { name: meant, exact: true }).click();
+      await sees("#verdict", /^Blocked for/);
+      assert.equal(await page.locator("#verdict .name").first().textContent(), meant);
+    }
+  });
+});
+
+test("support", async (context) => {
+  const { page, port, send, sees, lookUp, copy } = await openPage(context, "");
+
+  await context.test("finds a line to copy on the empty page", async () => {
+    const [client, command] = (await copy()).split(/ (?=RATELIMIT)/);
+    assert.equal(client, `redis-cli -p ${port}`);
+    send(command);
+    await sees("#limiters tr", "100 per 1 min");
+  });
+
+  await context.test("sees plan, override, ban, holds and last period", async () => {
+    send(`RATELIMIT.DEFINE quota 10 year ALGO fixed_window KEEP 1 PLAN pro 20 BAN 15m
+          RATELIMIT.ASSIGN acme pro quota
+          RATELIMIT.OVERRIDE quota acme 30 TTL 2h
+          RATELIMIT.HOLD job 1h 1 quota acme 4
+          RATELIMIT.CHECK quota acme COST 26
+          RATELIMIT.CHECK quota acme COST 5`);
+    await lookUp("acme");
+    await sees(".report dl", /Planpro.*Override30, until .*, in (2 h|1 h 5\d min).*Banuntil .*, in 1\d min/);
+    await sees(".report dl", /Holds4 units in 1 hold.*Last period0 units used/);
+  });
+
+  await context.test("lists who is near a limit, and who is banned", async () => {
+    send("RATELIMIT.CHECK quota close COST 9\nRATELIMIT.CHECK quota half COST 5");
+    await sees("#near", /^acmequota100%30 of 30closequota90%9 of 10$/);
+    await sees("#banned", /^acmequota1\d min.*until .*CES?T$/);
+    await page.selectOption("#threshold", "50");
+    await page.locator("#near").getByRole("button", { name: "half" }).click();
+    await sees("#verdict", "AllowedThe key half");
+  });
+
+  await context.test("copies a command that redis-cli reads rightly, whatever the key", async () => {
+    const name = '"my \\"login\\""';
+    const key = '"it\'s \\"a\\" \\\\ $(b) `c`! \\xc3\\xa9\\xff\\x001\\n"';
+    send(`RATELIMIT.DEFINE ${name} 1 1h BAN 1d\n${`RATELIMIT.CHECK ${name} ${key}\n`.repeat(2)}`);
+    await page.locator("#banned button", { hasText: "it's" }).click();
+    await sees("#verdict", /^Banned for/);
+    const line = await copy();
+    assert.doesNotMatch(line, /[$`!]/, "a shell would expand these");
+    assert.equal(send(line), "OK\n");
+    assert.match(send(`RATELIMIT.CHECK ${name} ${key}`), /^1\n/);
+  });
+
+  await context.test("keeps the focus on a customer when the rows change places", async () => {
+    await page.locator("#near").getByRole("button", { name: "half" }).focus();
+    send("RATELIMIT.ADJUST quota half 20");
+    await sees("#near", /^half/);
+    assert.equal(await page.locator(":focus").textContent(), "half");
+    send("RATELIMIT.ADJUST quota close 40");
+    await sees("#near", /^close/);
+    await page.keyboard.press("Enter");
+    await sees("#verdict", "The key half is refused");
+  });
+
+  await context.test("is rid of a failed look-up", async () => {
+    await page.route("**/v1/lookup*", (route) => route.abort());
+    await sees("#verdict", "The look-up failed: hotkvd does not answer");
+    await page.unrouteAll({ behavior: "wait" });
+    await sees("#verdict", "The key half is refused");
+    await lookUp("half", "many");
+    await sees("#verdict", "invalid cost");
+    await page.fill("#lookup-cost", "2");
+    assert.equal(await page.textContent("#verdict"), "");
+  });
+});
+
+test("on a phone, the answer comes into view", async (context) => {
+  const viewport = { width: 360, height: 640 };
+  const { page, send, sees } = await openPage(context, API, { viewport, isMobile: true, hasTouch: true });
+  send(`RATELIMIT.CHECK api ${"long".repeat(40)} COST 10\n`.repeat(2));
+  await page.tap("#near button");
+  await sees("#verdict", /^Blocked for/);
+  const box = await page.locator("#verdict").boundingBox();
+  assert.ok(box && box.y >= 0 && box.y + box.height <= viewport.height, JSON.stringify(box));
+  assert.equal(await page.evaluate("document.documentElement.scrollWidth"), viewport.width);
+});
+
+test("a request", async (context) => {
+  const { page, sees } = await openPage(context, API);
+  await sees("#health", "Healthy");
+
+  await context.test("waits for as long as a login prompt holds it up", async () => {
+    const failed = /** @type {string[]} */ ([]);
+    page.on("requestfailed", (request) => request.url().includes("/v1/") && failed.push(request.url()));
+    const held = await new Promise((resolve) => page.route("**/v1/status*", resolve, { times: 1 }));
+    // The third probe comes after seven seconds.
+    for (let probe = 0; probe < 3; ++probe) await page.waitForResponse("**/livez");
+    assert.deepEqual(failed, []);
+    await held.fulfill({ status: 400, json: { message: "the held one has come back" } });
+    await sees("#problems", "the held one has come back");
+    await page.reload();
+    await sees("#health", "Healthy");
+  });
+
+  await context.test("is given up when the daemon hangs", async () => {
+    await page.route(/v1\/status|livez/, () => {});
+    await sees("#problems", "hotkvd does not answer");
+    await page.unrouteAll();
+  });
+
+  await context.test("is not repeated once the prompt is closed", async () => {
+    await page.route("**/v1/status*", (route) => route.fulfill({ status: 401, json: {} }), { times: 1 });
+    await sees("#problems", "Reload the page to log in.");
+    await sees("#near-note", "Reload the page to log in.");
+  });
 });

@@ -32,6 +32,21 @@ TEST(TopDenied, ForgetsAfterFiveMinutes) {
   EXPECT_EQ(TopOf(rig.At(kDay)), Ranking());
 }
 
+TEST(TopDenied, KnowsTheLastCostOfAKey) {
+  Rig rig(Sliding(1, kDay));
+  const auto of = [&rig](const char* key) {
+    return rig.limiter().DenialsOf(rig.limiter().Hash(key), rig.operation().now);
+  };
+  EXPECT_EQ(of("k"), Denials());
+  rig.Check("k", 7);
+  EXPECT_EQ(of("k"), (Denials{7, 7}));
+  rig.Check("k", 3);
+  EXPECT_EQ(of("k"), (Denials{10, 3}));
+  EXPECT_EQ(of("other"), Denials());
+  rig.At(5 * kMinute);
+  EXPECT_EQ(of("k"), Denials());
+}
+
 TEST(TopDenied, GivesItsMemoryBackEvenIfItIsPolled) {
   Rig rig(Sliding(1, kDay));
   const size_t empty_bytes = rig.limiter().memory_bytes();

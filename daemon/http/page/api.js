@@ -1,4 +1,5 @@
-// What status_api.cc sends.
+// What status_api.cc, lookup_api.cc and key_list_api.cc send.
+import { get, getPages } from "./request.js";
 
 /**
  * A name or key. `text` is for showing, and `id` is its exact bytes, percent-encoded.
@@ -16,9 +17,11 @@
  * @property {string | null} rate
  * @property {number | null} max_keys
  * @property {boolean} shadow
+ * @property {string | null} plans
  * @property {number} keys
  * @property {number} allowed
  * @property {number} denied
+ * @property {{allowed: string, denied: string}} digits The same two totals, which a number may round.
  *
  * @typedef {{limiter: Name, key: Name, units: number, shadow: boolean}} DeniedKey
  *
@@ -33,42 +36,59 @@
  * @property {number} keys
  * @property {number} limiter_count
  * @property {number} matching How many limiters pass the filter; `limiters` has the busiest of them.
+ * @property {{count: number, names: Name[]}} at_max_keys The limiters that are full, and the names of a few.
+ * @property {number} resp_port
  * @property {{durability: string, trouble: string | null, oldest_unsaved_ms: number, write_failures: number}} store
  * @property {{name: string, problems: string[]}[]} gates
  * @property {DeniedKey[]} most_denied
  * @property {Limiter[]} limiters
  *
- * @typedef {object} KeyReport
- * @property {Limiter} limiter
- * @property {Name} key
+ * @typedef {object} Weighing
+ * @property {number} cost
+ * @property {string | null} cost_origin
  * @property {{allowed: boolean, limit: number, current: number, remaining: number, retry_after_ms: number,
  *   reset_ms: number}} decision
+ *
+ * @typedef {object} Standing
+ * @property {Limiter} limiter
+ * @property {boolean} recorded False if the limiter knows nothing of the key, and would refuse it all the same.
+ * @property {"none" | "limit" | "ban" | "usage" | "holds" | "max_keys" | "max_memory"} cause
+ * @property {Weighing[]} other_costs
+ * @property {string | null} plan
  * @property {number | null} override
+ * @property {number | null} override_ttl_ms
+ * @property {number} banned_ms
+ * @property {number} held
+ * @property {number} holds
+ * @property {number} next_lapse_ms
+ * @property {number | null} last_period
+ * @property {number} denied_lately
+ * @property {{advice: string, commands: string[]}[]} remedies
  * @property {number} time_ms
+ *
+ * @typedef {Standing & Weighing} Report One key in one limiter.
+ * @typedef {{key: Name, reports: Report[], searched: number, error_of_checks: string | null}} LookUp
+ * @typedef {{key: Name, difference: string}} SimilarKey
+ *
+ * @typedef {{limiter: Name, key: Name, shadow: boolean, used: number, limit: number, share: number,
+ *   banned_ms: number}} ListedKey
+ * @typedef {{keys: ListedKey[], found: number, time_ms: number}} KeyList
+ *
+ * @typedef {import("./request.js").Round} Round
  */
 
-const PATIENCE_MS = 5000;
+/** @type {(text: string) => Name} */
+export const nameOfText = (text) => ({ text, id: new URLSearchParams({ "": text }).toString().slice(1) });
 
-/**
- * Throws an Error whose message says what went wrong.
- * @param {string} path Relative, so that a proxy may serve the page under a prefix.
- */
-async function get(path) {
-  // The page's own URL may hold a password, and fetch refuses one that does.
-  const url = new URL(path, location.origin + location.pathname);
-  const response = await fetch(url, { signal: AbortSignal.timeout(PATIENCE_MS) }).catch(() => {
-    throw new Error("hotkvd does not answer");
-  });
-  const body = await response.json().catch(() => null);
-  if (response.ok && body !== null) return body;
-  throw new Error(body?.message ?? `unexpected answer, with status ${response.status}`);
-}
+/** @type {(round: Round, filter: string) => Promise<Status>} */
+export const fetchStatus = (round, filter) => get(round, `v1/status?${new URLSearchParams({ filter })}`);
 
-/** @type {(filter: string) => Promise<Status>} */
-export const fetchStatus = (filter) => get(`v1/status?filter=${encodeURIComponent(filter)}`);
+/** @type {(round: Round, key: Name, cost: string) => AsyncIterable<LookUp>} */
+export const fetchLookUp = (round, key, cost) =>
+  getPages(round, `v1/lookup?key=${key.id}${cost && `&${new URLSearchParams({ cost })}`}`);
 
-/** @type {(limiter: Name, key: Name) => Promise<KeyReport>} */
-export const fetchKey = (limiter, key) => get(`v1/key?limiter=${limiter.id}&key=${key.id}`);
+/** @type {(round: Round, key: Name) => AsyncIterable<{keys: SimilarKey[]}>} */
+export const fetchSimilarKeys = (round, key) => getPages(round, `v1/similar?key=${key.id}`);
 
-/** @type {(error: unknown) => string} */
-export const messageOf = (error) => (error instanceof Error ? error.message : String(error));
+/** @type {(round: Round, query: Record<string, string>) => AsyncIterable<KeyList>} */
+export const fetchKeyList = (round, query) => getPages(round, `v1/keys?${new URLSearchParams(query)}`);

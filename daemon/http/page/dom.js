@@ -27,23 +27,48 @@ export function find(id, kind) {
 }
 
 /**
+ * Marks an element as standing for one thing, so that `show` moves it when the order changes. Otherwise it would be
+ * rewritten in place, and the focus would slide to another customer.
+ * @param {string} identity Unique among its siblings.
+ * @param {HTMLElement} made
+ */
+export function identified(identity, made) {
+  made.dataset.identity = identity;
+  return made;
+}
+
+/** @param {Node | undefined} node */
+const identityOf = (node) => (node instanceof HTMLElement ? node.dataset.identity : undefined);
+
+/** @type {(parent: Element, children: Child[]) => void} */
+function update(parent, children) {
+  const byIdentity = new Map([...parent.children].map((old) => [identityOf(old), old]));
+  children.forEach((child, index) => {
+    const next = typeof child === "string" ? document.createTextNode(child) : child;
+    const same = identityOf(next) === undefined ? undefined : byIdentity.get(identityOf(next));
+    if (same && same !== parent.childNodes[index]) parent.insertBefore(same, parent.childNodes[index]);
+    const old = parent.childNodes[index];
+    if (old instanceof Element && next instanceof Element && old.cloneNode().isEqualNode(next.cloneNode())) {
+      update(old, [...next.childNodes]);
+    } else if (!old || identityOf(old) !== undefined) {
+      parent.insertBefore(next, old ?? null);
+    } else if (!old.isEqualNode(next)) {
+      old.replaceWith(next);
+    }
+  });
+  while (parent.childNodes.length > children.length) parent.lastChild?.remove();
+}
+
+/**
  * Makes `parent` show these children. What is already right stays, with its focus and its selected text.
  * @param {Element} parent
  * @param {Child[]} children
  */
 export function show(parent, ...children) {
-  while (parent.childNodes.length > children.length) parent.lastChild?.remove();
-  children.forEach((child, index) => {
-    const next = typeof child === "string" ? document.createTextNode(child) : child;
-    const old = parent.childNodes[index];
-    if (!old) {
-      parent.append(next);
-    } else if (old instanceof Element && next instanceof Element && old.cloneNode().isEqualNode(next.cloneNode())) {
-      show(old, ...next.childNodes);
-    } else if (!old.isEqualNode(next)) {
-      old.replaceWith(next);
-    }
-  });
+  const focused = document.activeElement;
+  update(parent, children);
+  // An element loses the focus when it is moved.
+  if (focused instanceof HTMLElement && focused !== document.activeElement) focused.focus({ preventScroll: true });
 }
 
 /**
@@ -52,6 +77,16 @@ export function show(parent, ...children) {
  */
 export const nameElement = (name) =>
   name.text ? element("bdi", "name", name.text) : element("span", "quiet", "(empty)");
+
+/**
+ * lookup.js looks the key up when it is clicked.
+ * @param {import("./api.js").Name} key
+ */
+export function keyButton(key) {
+  const button = element("button", "link", nameElement(key));
+  Object.assign(button.dataset, { keyId: key.id, keyText: key.text });
+  return button;
+}
 
 /** @param {number} share From 0 to 1. */
 export function bar(share) {

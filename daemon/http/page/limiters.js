@@ -1,5 +1,6 @@
 // The table of limiters.
-import { element, find, nameElement, show } from "./dom.js";
+import { commandElement } from "./command.js";
+import { element, find, identified, nameElement, show } from "./dom.js";
 import { Traffic } from "./traffic.js";
 import { policy, short, whole } from "./words.js";
 
@@ -8,10 +9,10 @@ import { policy, short, whole } from "./words.js";
 /** @type {Map<number, Traffic>} By serial. It outlasts a change of the filter. */
 const traffic = new Map();
 
-/** @type {(rate: number | undefined, total: number, tone: string) => Node} */
+/** @type {(rate: number | undefined, total: string, tone: string) => Node} */
 function rateCell(rate, total, tone) {
   const figure = element("div", rate ? tone : "", rate === undefined ? "…" : `${short(rate)}/s`);
-  return element("td", "number", figure, element("div", "quiet", `${short(total)} in all`));
+  return element("td", "number", figure, element("div", "quiet", `${whole(BigInt(total))} in all`));
 }
 
 /** @type {(limiter: import("./api.js").Limiter, time: number) => Node} */
@@ -23,23 +24,32 @@ function row(limiter, time) {
   const shadow = limiter.shadow ? element("span", "pill", "shadow: not enforced") : "";
   const full = limiter.max_keys !== null && limiter.keys >= limiter.max_keys;
   const cap = limiter.max_keys === null ? "" : element("div", "quiet", `of ${whole(limiter.max_keys)}`);
-  return element(
+  const made = element(
     "tr",
     "",
     element("td", "", nameElement(limiter.name), shadow, element("div", "quiet", policy(limiter))),
     element("td", full ? "number bad" : "number", whole(limiter.keys), cap),
-    rateCell(history.latest?.allowed, limiter.allowed, "allowed"),
-    rateCell(history.latest?.denied, limiter.denied, "denied"),
+    rateCell(history.latest?.allowed, limiter.digits.allowed, "allowed"),
+    rateCell(history.latest?.denied, limiter.digits.denied, "denied"),
     element("td", "trend", history.chart()),
   );
+  return identified(`${limiter.serial}`, made);
 }
 
 /** @param {Status} status */
-function note({ limiter_count: count, matching, limiters }) {
-  if (count === 0) return "No limiters yet. Add a [[limiter]] to the config file, or send RATELIMIT.CREATE.";
+function firstSteps({ resp_port: port }) {
+  const client = port === 0 ? "" : `redis-cli -p ${port} `;
+  return [
+    element("p", "", "No limiters yet. Add a [[limiter]] to the config file, or allow each key 100 requests a minute:"),
+    commandElement(`${client}RATELIMIT.DEFINE api 100 1m`),
+  ];
+}
+
+/** @param {Status} status */
+function note({ matching, limiters }) {
   if (matching === 0) return "No limiter's name contains that text.";
   if (matching === limiters.length) return "";
-  return `These are the ${limiters.length} busiest of ${whole(matching)}. Filter by name to see others.`;
+  return `These ${limiters.length} of ${whole(matching)} limiters are the busiest now. Filter to see others.`;
 }
 
 /** @param {Status} status */
@@ -48,5 +58,5 @@ export function showLimiters(status) {
     if (history.isForgottenAt(status.uptime_ms)) traffic.delete(serial);
   }
   show(find("limiters", HTMLElement), ...status.limiters.map((limiter) => row(limiter, status.uptime_ms)));
-  show(find("limiters-note", HTMLElement), note(status));
+  show(find("limiters-note", HTMLElement), ...(status.limiter_count === 0 ? firstSteps(status) : [note(status)]));
 }

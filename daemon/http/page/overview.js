@@ -4,6 +4,13 @@ import { bytes, counted, roughly, whole } from "./words.js";
 
 /** @typedef {import("./api.js").Status} Status */
 
+/** @param {Status["at_max_keys"]} full */
+function describeFullLimiters({ count, names }) {
+  const others = count > names.length ? ` and ${counted(count - names.length, "other limiter")}` : "";
+  const quoted = names.map(({ text }) => `'${text}'`);
+  return `MAXKEYS is reached in ${quoted.join(", ")}${others}, so new keys get OOM there.`;
+}
+
 /** @param {Status} status */
 function findProblems(status) {
   const problems = [];
@@ -12,6 +19,7 @@ function findProblems(status) {
     problems.push(`The store cannot be written: ${status.store.trouble}. ${effect} until it can.`);
   }
   if (status.memory_bytes >= status.max_memory_bytes) problems.push("max_memory is reached, so new keys get OOM.");
+  if (status.at_max_keys.count > 0) problems.push(describeFullLimiters(status.at_max_keys));
   if (status.reload_failed) problems.push("The last reload failed, so the config before it is running. See the log.");
   problems.push(...status.gates.flatMap((gate) => gate.problems));
   return problems;
@@ -53,8 +61,8 @@ export function showOverview(status) {
   );
 }
 
-/** @param {string} cause */
-export function showOutage(cause) {
+/** @param {string} sentence */
+export function showOutage(sentence) {
   document.body.classList.add("stale");
-  showHealth("No data", [`The figures are not live: ${cause}. Trying again every second.`]);
+  showHealth("No data", [`The figures are not live: ${sentence}`]);
 }

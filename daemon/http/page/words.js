@@ -2,12 +2,20 @@
 
 const WHOLE = new Intl.NumberFormat("en");
 const SHORT = new Intl.NumberFormat("en", { notation: "compact", maximumSignificantDigits: 3 });
+const TIME = new Intl.DateTimeFormat(undefined, { timeStyle: "long" });
+const DATE_AND_TIME = new Intl.DateTimeFormat(undefined, { dateStyle: "medium", timeStyle: "long" });
 
 /** @type {[string, number][]} */
 const TIME_UNITS = [["d", 86_400_000], ["h", 3_600_000], ["min", 60_000], ["s", 1000], ["ms", 1]];
 
-/** @param {number} value */
+/** The limit that stands for none. */
+export const UNLIMITED = 2 ** 63;
+
+/** @param {number | bigint} value */
 export const whole = (value) => WHOLE.format(value);
+
+/** @param {number} limit */
+export const limitInWords = (limit) => (limit >= UNLIMITED ? "unlimited" : whole(limit));
 
 /** @param {number} value */
 export const short = (value) => SHORT.format(value);
@@ -45,27 +53,41 @@ export function roughly(ms) {
 }
 
 /**
- * In the browser's time zone, with the date unless it is today.
+ * In the browser's time zone, which it names, and with the date unless it is today.
  * @param {number} nowMs
  * @param {number} waitMs
  */
 export function moment(nowMs, waitMs) {
-  const then = new Date(nowMs + waitMs);
+  const then = new Date(Math.round((nowMs + waitMs) / 1000) * 1000);
   if (Number.isNaN(then.getTime())) return "the far future";
-  return then.toDateString() === new Date(nowMs).toDateString() ? then.toLocaleTimeString() : then.toLocaleString();
+  const today = then.toDateString() === new Date(nowMs).toDateString();
+  return (today ? TIME : DATE_AND_TIME).format(then);
 }
 
 /** The fields of a limiter that the page has its own words or place for. Any other is an option of its policy. */
 const KNOWN_FIELDS = new Set(
-  "serial name algo limit window_ms period tz rate max_keys shadow keys allowed denied".split(" "),
+  "serial name algo limit window_ms period tz rate max_keys shadow keys allowed denied digits".split(" "),
 );
 
 /** @param {import("./api.js").Limiter} limiter */
+function pace(limiter) {
+  if (limiter.algo === "concurrency") return `at a time, renewed every ${duration(limiter.window_ms)}`;
+  if (limiter.rate) return `at once, then ${limiter.rate} a second`;
+  return `per ${limiter.period ? `${limiter.period} (${limiter.tz})` : duration(limiter.window_ms)}`;
+}
+
+/** @type {(field: [string, unknown]) => string} */
+function option([name, value]) {
+  if (value === true) return name;
+  if (name.endsWith("_ms")) return `${name.slice(0, -"_ms".length)} ${duration(Number(value))}`;
+  return `${name} ${String(value).replaceAll(",", ", ")}`;
+}
+
+/** @param {import("./api.js").Limiter} limiter */
 export function policy(limiter) {
-  const span = limiter.period ? `${limiter.period} (${limiter.tz})` : duration(limiter.window_ms);
-  const pace = limiter.rate ? `at once, then ${limiter.rate} a second` : `per ${span}`;
   const options = Object.entries(limiter)
     .filter(([name, value]) => !KNOWN_FIELDS.has(name) && value !== null && value !== false)
-    .map(([name, value]) => (value === true ? name : `${name} ${value}`));
-  return [`${whole(limiter.limit)} ${pace}`, limiter.algo.replaceAll("_", " "), ...options].join(" · ");
+    .map(option);
+  const algorithm = limiter.algo.replaceAll("_", " ");
+  return [`${limitInWords(limiter.limit)} ${pace(limiter)}`, algorithm, ...options].join(" · ");
 }

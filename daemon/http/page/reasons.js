@@ -1,0 +1,91 @@
+// Says in words whether a limiter refuses a key, why, and until when.
+import { counted, moment, roughly, UNLIMITED, whole } from "./words.js";
+
+/**
+ * @typedef {import("./api.js").Report} Report
+ * @typedef {import("./api.js").Weighing} Weighing
+ */
+
+/** @param {Weighing} weighing */
+export const costInWords = ({ cost, cost_origin: origin }) => `${whole(cost)}${origin ? ` (${origin})` : ""}`;
+
+/** @param {Report} report */
+function usage({ decision }) {
+  if (decision.limit >= UNLIMITED) return `It has ${counted(decision.current, "unit")} in use, and no limit.`;
+  return `It has ${whole(decision.current)} of ${counted(decision.limit, "unit")} in use.`;
+}
+
+/** @param {Report} report */
+function nextFit(report) {
+  const request = report.cost === 1 ? "The next request" : `A request that costs ${costInWords(report)}`;
+  return `${request} fits at ${moment(report.time_ms, report.decision.retry_after_ms)}.`;
+}
+
+/** @param {Report} report */
+function smallerCosts({ decision: { remaining } }) {
+  return remaining > 0 ? ` A request that costs up to ${whole(remaining)} fits now.` : "";
+}
+
+/** @type {(report: Report) => [string, string]} */
+function explainAllowed(report) {
+  const { limit, remaining } = report.decision;
+  const room = limit < UNLIMITED ? ` A request fits if it costs up to ${whole(remaining)}.` : "";
+  return ["Allowed", usage(report) + room];
+}
+
+/** @type {(report: Report) => [string, string]} */
+function explainBan(report) {
+  const wait = report.decision.retry_after_ms;
+  // Its usage may outlast the ban.
+  const headline = `${wait > report.banned_ms ? "Blocked" : "Banned"} for ${roughly(wait)}`;
+  return [headline, `It went over its limit, and was banned for that. ${nextFit(report)}`];
+}
+
+/** @type {(report: Report) => [string, string]} */
+function explainLimit(report) {
+  const { decision, override, plan } = report;
+  if (decision.limit === 0 && override !== null) {
+    const ttl = report.override_ttl_ms;
+    const end = ttl === null ? ", and the override has no end" : ` until ${moment(report.time_ms, ttl)}`;
+    return ["Blocked by an override", `Its limit is 0${end}.`];
+  }
+  if (decision.limit === 0) return ["Blocked by its plan", `The plan ${plan} has a limit of 0.`];
+  const reason = `A request that costs ${costInWords(report)} never fits its limit of ${whole(decision.limit)}.`;
+  return [`Blocked at a cost of ${whole(report.cost)}`, reason + smallerCosts(report)];
+}
+
+/** @type {(cause: string) => [string, string]} */
+const explainLackOfRoom = (cause) => [
+  "Refused as a new key",
+  `${cause}, so a key that is not tracked yet gets an OOM error. A gate then follows its on_error.`,
+];
+
+/** @type {Record<Report["cause"], (report: Report) => [string, string]>} */
+const EXPLANATIONS = {
+  none: explainAllowed,
+  limit: explainLimit,
+  ban: explainBan,
+  usage: (report) => [
+    `Blocked for ${roughly(report.decision.retry_after_ms)}`,
+    `${usage(report)} ${nextFit(report)}${smallerCosts(report)}`,
+  ],
+  holds: (report) => [
+    "Blocked by work in progress",
+    `${usage(report)} A request that costs ${costInWords(report)} fits once enough of its holds are settled or lapse.`,
+  ],
+  max_keys: (report) => explainLackOfRoom(`MAXKEYS ${whole(report.limiter.max_keys ?? 0)} is reached`),
+  max_memory: () => explainLackOfRoom("The daemon's max_memory is reached"),
+};
+
+/**
+ * A headline, and the reason for it.
+ * @type {(report: Report) => [string, string]}
+ */
+export function explain(report) {
+  const [headline, reason] = EXPLANATIONS[report.cause](report);
+  if (!report.limiter.shadow || report.cause === "none") return [headline, reason];
+  return [`Would be ${headline.toLowerCase()}`, `${reason} A shadow limiter lets its requests through.`];
+}
+
+/** @param {Report} report */
+export const refuses = (report) => report.cause !== "none" && !report.limiter.shadow;

@@ -1,0 +1,65 @@
+// The card that tells all that one limiter knows of a key.
+import { commandElement } from "./command.js";
+import { bar, element, identified, nameElement } from "./dom.js";
+import { costInWords, explain, refuses } from "./reasons.js";
+import { counted, limitInWords, moment, policy, roughly } from "./words.js";
+
+/** @typedef {import("./api.js").Report} Report */
+
+/** @param {import("./api.js").Weighing} weighing */
+function atCost(weighing) {
+  const { allowed, retry_after_ms: wait } = weighing.decision;
+  return `a cost of ${costInWords(weighing)} ${allowed ? "fits now" : wait < 0 ? "never fits" : "does not fit now"}`;
+}
+
+/**
+ * Each is a term and its value. One without a value does not apply to this key.
+ * @type {(report: Report) => [string, string | false][]}
+ */
+function factsOf(report) {
+  const { decision, limiter, override, override_ttl_ms: overrideTtl, last_period: lastPeriod } = report;
+  /** @param {number} waitMs */
+  const when = (waitMs) => `${moment(report.time_ms, waitMs)}, in ${roughly(waitMs)}`;
+  const overrideEnd = overrideTtl === null ? "with no end" : `until ${when(overrideTtl)}`;
+  const held = `${counted(report.held, "unit")} in ${counted(report.holds, "hold")}`;
+  const notKept = limiter.algo === "fixed_window" && "not kept, since the limiter has no KEEP";
+  return [
+    ["Plan", report.plan ?? (limiter.plans !== null && "none")],
+    ["Override", override !== null && `${limitInWords(override)}, ${overrideEnd}`],
+    ["Ban", report.banned_ms > 0 && `until ${when(report.banned_ms)}`],
+    ["Holds", report.holds > 0 && `${held}; the next lapses at ${when(report.next_lapse_ms)}`],
+    ["Last period", lastPeriod === null ? notKept : `${counted(lastPeriod, "unit")} used`],
+    ["Denied", report.denied_lately > 0 && `${counted(report.denied_lately, "unit")} in the last five minutes`],
+    ["Other costs", report.other_costs.map(atCost).join("; ")],
+    ["Usage clears", decision.reset_ms > 0 && `at ${when(decision.reset_ms)}`],
+    ["Policy", policy(limiter)],
+  ];
+}
+
+/** @param {Report} report */
+function remediesOf(report) {
+  return report.remedies.map(({ advice, commands }, index) => {
+    const lead = element("strong", "", index === 0 ? "To unblock it: " : "Or: ");
+    return element("div", "remedy", element("p", "", lead, advice), ...commands.map(commandElement));
+  });
+}
+
+/** @type {(key: import("./api.js").Name, report: Report) => Node} */
+export function reportCard(key, report) {
+  const { decision, limiter } = report;
+  const [headline, reason] = explain(report);
+  const tone = refuses(report) ? "bad" : report.cause === "none" ? "good" : "quiet";
+  const facts = factsOf(report).flatMap(([term, value]) =>
+    value ? [element("dt", "", term), element("dd", "", value)] : [],
+  );
+  const card = element(
+    "article",
+    "report",
+    element("h3", "", nameElement(limiter.name), element("span", `pill ${tone}`, headline)),
+    element("p", "", reason),
+    bar(decision.limit > 0 ? decision.current / decision.limit : 1),
+    element("dl", "", ...facts),
+    ...(refuses(report) ? remediesOf(report) : []),
+  );
+  return identified(`${limiter.serial} ${key.id}`, card);
+}

@@ -1,0 +1,46 @@
+#include "daemon/http/status_json.h"
+
+#include <absl/strings/ascii.h>
+
+#include <algorithm>
+#include <variant>
+
+#include "daemon/http/escapes.h"
+#include "limiter/policy_fields.h"
+#include "limiter/text.h"
+
+namespace hotkv::http {
+namespace {
+
+Json ValueJson(std::monostate /*unset*/) { return nullptr; }
+Json ValueJson(const auto& value) { return value; }
+
+}  // namespace
+
+Json NameJson(std::string_view bytes) { return {{"text", Readable(bytes)}, {"id", PercentEncoded(bytes)}}; }
+
+Json LimiterJson(Limiter& limiter, const Operation& operation) {
+  const Totals& totals = limiter.counters().totals();
+  Json json = {{"serial", limiter.id()},
+               {"name", NameJson(limiter.name())},
+               {"keys", limiter.keys().size()},
+               {"allowed", totals.allowed},
+               {"denied", totals.denied}};
+  // JavaScript rounds a number above 2^53.
+  json["digits"] = {{"allowed", std::to_string(totals.allowed)}, {"denied", std::to_string(totals.denied)}};
+  for (const PolicyField& field : PolicyFields()) {
+    json[std::string(field.name)] =
+        std::visit([](const auto& value) { return ValueJson(value); }, field.Shown(limiter.policy()));
+  }
+  // For a calendar unit, this is the length of the current period.
+  json["window_ms"] = limiter.WindowMs(operation);
+  return json;
+}
+
+bool PassesFilter(const Limiter& limiter, std::string_view text) {
+  const auto lower = [](char c) { return absl::ascii_tolower(static_cast<unsigned char>(c)); };
+  text = Trimmed(text);
+  return text.empty() || !std::ranges::search(limiter.name(), text, {}, lower, lower).empty();
+}
+
+}  // namespace hotkv::http
