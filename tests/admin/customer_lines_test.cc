@@ -221,6 +221,13 @@ TEST_F(CustomerLinesTest, Format1TurnsAYearIntoASlidingWindowThatLastsAsLong) {
   EXPECT_EQ(Jq("select(.used).charges", dumped.out), R"([{"time_ms":)" + year_start + R"(,"units":7}])");
 }
 
+TEST_F(CustomerLinesTest, AYearMayStartBeforeTheEpoch) {
+  const std::string year =
+      LimiterWith("y", R"("algo":"fixed_window","limit":9,"calendar":"year","time_zone":"Asia/Tokyo")",
+                  R"("period_start_ms":-32400000,"period_end_ms":31503600000)");
+  EXPECT_THAT(TryRestore(data, MakeDump({year}, /*time_ms=*/3)).out, StartsWith("Restored 1 limiter"));
+}
+
 TEST_F(CustomerLinesTest, WhatHasEndedOrNoLongerSuitsThePolicyIsLeftOutWithAWarning) {
   const std::string plain = R"({"type":"limiter","name":"p","algo":"fixed_window","limit":9,"window_ms":1000})";
   const Finished outcome = TryRestore(

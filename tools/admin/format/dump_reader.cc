@@ -102,8 +102,10 @@ LimiterLine ReadLimiterLine(Fields& fields) {
                  .charged = fields.Whole("total_charged", 0).value_or(0),
                  .refunded = fields.Whole("total_refunded", 0).value_or(0)};
   // A period in seconds loses nothing: like any other that does not fit, it gives way to the header's.
-  line.period = {.start_ms = fields.Time("period_start_ms", 0, kMaxTimeMs, /*may_be_1970=*/true).value_or(0),
-                 .end_ms = fields.Time("period_end_ms", 0, kMaxTimeMs, /*may_be_1970=*/true).value_or(0)};
+  // The first period of 1970 may start before the epoch.
+  line.period = {
+      .start_ms = fields.Time("period_start_ms", -kMaxWindowMs, kMaxTimeMs, /*may_be_1970=*/true).value_or(0),
+      .end_ms = fields.Time("period_end_ms", 0, kMaxTimeMs, /*may_be_1970=*/true).value_or(0)};
   // The period's end tells the offset of a zone that this host lacks.
   const auto fault = line.period->end_ms >= kFirstUsualMs ? FindFaultBesideZone(line.policy) : FindFault(line.policy);
   if (fault && fields.ok()) fields.Fail(*fault);

@@ -122,6 +122,9 @@ std::optional<std::string> Fields::Hex(std::string_view name, size_t bytes) {
 std::optional<int64_t> Fields::Time(std::string_view name, int64_t least, int64_t most, bool may_be_1970) {
   const JsonValue* value = Find(name);
   if (value == nullptr) return std::nullopt;
+  if (const int64_t before_epoch = ParseInteger(value->text).value_or(0); before_epoch < 0 && before_epoch >= least) {
+    return before_epoch;
+  }
   // Seconds often come with a fraction.
   const int64_t time = Saturate(FemtosOf(*value).value_or(0) / kFemtosPerUnit);
   if (const std::string_view unit = OtherUnitOf(time); !unit.empty() && (time > most || !may_be_1970)) {
