@@ -204,7 +204,8 @@ void Account::Import(const Usage& usage) {
   KeyState state =
       limiter_.WithGauge(own_.own_drain(), operation_, [&](const auto& gauge) { return gauge.Import(usage); });
   log().SetState(state);
-  limiter_.PutState(key_, std::move(state));
+  // An idle key whose ban is over has no claim to a place.
+  if (!state.empty() || HasEntry()) limiter_.PutState(key_, std::move(state));
 }
 
 int64_t Account::Charged() {

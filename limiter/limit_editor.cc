@@ -1,5 +1,6 @@
 #include "limiter/limit_editor.h"
 
+#include <algorithm>
 #include <string>
 
 #include "limiter/account.h"
@@ -40,8 +41,12 @@ void LimitEditor::Assign(const Key& key, std::string_view plan) {
 }
 
 size_t LimitEditor::Tidy(size_t most) {
+  // Each override is followed through all the former policies. The cap keeps up some pace however many they are.
+  constexpr size_t kPoliciesPerWork = 50;
+  constexpr size_t kMostWorkPerOverride = 32;
+  const size_t work = std::clamp<size_t>(limits_.former_policies().size() / kPoliciesPerWork, 1, kMostWorkPerOverride);
   size_t done = 0;
-  for (; done < most && NeedsTidying(); ++done) {
+  for (; done < most && NeedsTidying(); done += work) {
     if (const std::string* ended = limits_.overrides().FindEnded(now_us())) {
       const std::string key = *ended;
       Remove(limiter_.Hash(key));

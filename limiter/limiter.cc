@@ -73,7 +73,9 @@ void Limiter::Define(Policy policy, bool declared, const Operation& operation) {
   declared_ = declared;
   LogDefinition(operation);
   // So a stream of DEFINEs cannot pile up former policies faster than they are forgotten.
-  if (former_policies > 0) LimitEditor(*this, operation).Tidy();
+  constexpr size_t kLeftToSweeper = 8;
+  if (limits_.former_policies().size() > std::max(former_policies, kLeftToSweeper))
+    LimitEditor(*this, operation).Tidy();
 }
 
 void Limiter::LogAllButKeys(const Operation& operation) {
