@@ -4,6 +4,7 @@
 #include <sys/un.h>
 #include <unistd.h>
 
+#include <sys/stat.h>
 #include <algorithm>
 #include <array>
 #include <filesystem>
@@ -99,6 +100,32 @@ TEST_F(Lifecycle, ANewerOrDamagedStoreStopsTheStart) {
     ExpectRefusal(flags, 1, advice);
     WriteFile(path, good);
   }
+  ExpectUsageAfterAStart();
+}
+
+TEST_F(Lifecycle, ARequestThatWaitsForTheStoreIsRefusedAtAStopOrAFailedLoad) {
+  daemon.Start();
+  UseSome();
+  daemon.Stop();
+  const std::string path = daemon.data_dir() + "/store/FORMAT";
+  std::filesystem::rename(path, path + ".good");
+  // The load stalls at this pipe until the test writes to it.
+  ASSERT_EQ(mkfifo(path.c_str(), 0600), 0);
+  for (const bool stop : {true, false}) {
+    daemon.Launch({"--config", WriteFile(daemon.config_file(), "server.loading_wait = '1m'")});
+    WaitUntil("hotkvd listens", [this] { return daemon.Cli({"PING"}).find("LOADING") != std::string::npos; });
+    {
+      Client client = daemon.Connect();
+      client.Send("RATELIMIT.CHECK api ann\r\n");
+      WaitUntil("the request waits", [this] { return daemon.Connect().Info("blocked_clients") == "1"; });
+      if (stop) daemon.process().Signal(SIGTERM);
+      if (!stop) WriteFile(path, "nonsense");
+      EXPECT_THAT(client.Read().Show(), testing::StartsWith("-STOPPING"));
+    }
+    if (stop) WriteFile(path, "nonsense");
+    EXPECT_EQ(daemon.Stop(0), stop ? 0 : 1);
+  }
+  std::filesystem::rename(path + ".good", path);
   ExpectUsageAfterAStart();
 }
 

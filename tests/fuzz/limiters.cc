@@ -4,6 +4,7 @@
 
 #include "limiter/account.h"
 #include "limiter/decimal.h"
+#include "limiter/key_search.h"
 #include "limiter/limit_editor.h"
 #include "limiter/request.h"
 #include "limiter/sweeper.h"
@@ -52,8 +53,6 @@ void ExerciseKey(Limiter& limiter, const Key& key, const Operation& operation) {
 // Leaves a hold and receipts behind, where there is room for them.
 void ExerciseIds(Limiter& limiter, const Key& key, const Operation& operation) {
   using enum UsageRequest::Kind;
-  // Their deadlines could not be stored.
-  if (operation.now.steady_ms() > kMaxTimeMs - (2 * kMaxWindowMs)) return;
   const auto run = [&](const UsageRequest& request, int64_t units) {
     return RunRequest(request, {&limiter, key, units}, operation);
   };
@@ -70,6 +69,28 @@ void ExerciseIds(Limiter& limiter, const Key& key, const Operation& operation) {
   }
 }
 
+// Moves the key to another plan, and may leave an override with a time behind.
+void ExerciseLimits(Limiter& limiter, const Key& key, const Operation& operation) {
+  const auto usage = [&] { return Account(limiter, key, operation).Export(); };
+  const Usage before = usage();
+  const std::vector<Plan>& plans = limiter.policy().plans;
+  LimitEditor editor(limiter, operation);
+  editor.Assign(key, plans.empty() || limiter.PlanOf(key) == plans.back().name ? "" : plans.back().name);
+  if (key.bytes.size() % 2 == 1) std::ignore = editor.SetOverride(key, 3, operation.now.steady_us + 500'000);
+  editor.Tidy(1);
+  Require(usage() == before, "a new limit keeps the usage");
+}
+
+void ExerciseSearch(Limiter& limiter, const KeyFilter& filter, const Operation& operation) {
+  KeyPage page;
+  do {
+    const uint64_t cursor = page.cursor;
+    page = KeySearch(limiter, filter, operation).NextPage(cursor, 50);
+    Require(page.cursor == 0 || page.cursor > cursor, "a walk through the keys ends");
+    for (const FoundKey& found : page.keys) Require(found.used > 0 || filter.banned, "a listed key is in use");
+  } while (page.cursor != 0);
+}
+
 }  // namespace
 
 std::map<std::string, Usage> LiveKeys(Limiter& limiter, const Operation& operation) {
@@ -84,9 +105,14 @@ std::map<std::string, Usage> LiveKeys(Limiter& limiter, const Operation& operati
 std::string Portrait(Limiter& limiter, const Operation& operation) {
   // Any look may be the first to see that a period has ended.
   limiter.WindowMs(operation);
-  std::string text = "limiter " + Encode(limiter.definition()) + "\ntally " + Encode(limiter.tally()) + "\n";
+  // Tidying may come at any time, and does away with former policies and with overrides that have ended.
+  Definition definition = limiter.definition();
+  definition.former_policies.clear();
+  std::string text = "limiter " + Encode(definition) + "\ntally " + Encode(limiter.tally()) + "\n";
   for (const auto& [key, own] : limiter.overrides()) {
-    text.append("override ").append(key).append(" ").append(std::to_string(own.limit)).append("\n");
+    if (own.HasEnded(operation.now.steady_us)) continue;
+    text.append("override ").append(key).append(" ").append(std::to_string(own.limit));
+    text.append(" until ").append(std::to_string(own.until_us)).append("\n");
   }
   for (const auto& [key, usage] : LiveKeys(limiter, operation)) {
     text.append("key ").append(key).append(" ").append(FormatDecimal(usage.femtos, 0));
@@ -95,7 +121,7 @@ std::string Portrait(Limiter& limiter, const Operation& operation) {
     }
     text += '\n';
   }
-  for (const std::string& line : DescribeSideRecords(limiter, operation.now)) text.append(line).append("\n");
+  for (const std::string& line : DescribeSideRecords(limiter, operation)) text.append(line).append("\n");
   return text;
 }
 
@@ -106,6 +132,11 @@ std::string Portrait(Registry& registry, const Operation& operation) {
 }
 
 void Exercise(Limiter& limiter, const Operation& operation) {
+  for (const KeyFilter& filter : {KeyFilter(), KeyFilter{.banned = true}, KeyFilter{.periods_ago = 1}})
+    ExerciseSearch(limiter, filter, operation);
+  // The deadlines of holds, receipts and bans could not be stored.
+  if (operation.now.steady_ms() > kMaxTimeMs - (2 * kMaxWindowMs)) return;
+
   constexpr size_t kMostKeys = 6;
   std::vector<std::string> keys = KeysOf(limiter);
   keys.resize(std::min(keys.size(), kMostKeys));
@@ -113,6 +144,7 @@ void Exercise(Limiter& limiter, const Operation& operation) {
   for (const std::string& key : keys) {
     ExerciseKey(limiter, limiter.Hash(key), operation);
     ExerciseIds(limiter, limiter.Hash(key), operation);
+    ExerciseLimits(limiter, limiter.Hash(key), operation);
   }
 
   Policy policy = limiter.policy();

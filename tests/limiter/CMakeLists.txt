@@ -3,6 +3,7 @@ hotkv_test(limiter_test
     bucket_test.cc
     capacity_test.cc
     codec_test.cc
+    customers_test.cc
     fixed_window_test.cc
     key_table_test.cc
     numbers_test.cc

@@ -82,8 +82,13 @@ class Rig {
   }
   void Reset(std::string_view key) { Account(limiter_, limiter_.Hash(key), operation()).Reset(); }
   void Define(const Policy& policy) { limiter_.Define(policy, false, operation()); }
-  void Override(std::string_view key, std::optional<int64_t> limit) {
-    EXPECT_EQ(LimitEditor(limiter_, operation()).SetOverride(limiter_.Hash(key), limit), Failure::kNone) << key;
+  void Override(std::string_view key, std::optional<int64_t> limit, int64_t ttl_ms = 0) {
+    const int64_t until_us = ttl_ms > 0 ? now_.steady_us + (ttl_ms * 1000) : 0;
+    EXPECT_EQ(LimitEditor(limiter_, operation()).SetOverride(limiter_.Hash(key), limit, until_us), Failure::kNone)
+        << key;
+  }
+  void Assign(std::string_view key, std::string_view plan) {
+    LimitEditor(limiter_, operation()).Assign(limiter_.Hash(key), plan);
   }
   // Runs the sweeper until it rests, and returns how many steps that took.
   int Sweep() {

@@ -1,9 +1,11 @@
 #include "tests/model/command.h"
 
 #include <array>
+#include <map>
 #include <sstream>
 
 #include "limiter/account.h"
+#include "limiter/key_search.h"
 #include "limiter/limit_editor.h"
 #include "limiter/request.h"
 #include "limiter/sweeper.h"
@@ -13,10 +15,14 @@
 namespace hotkv {
 namespace {
 
-using hotkv::Flatten;
-
 Answer Flatten(const Decision& decision) {
   return {decision.allowed ? 1 : 0, decision.remaining, decision.retry_after_ms, decision.limit, decision.current};
+}
+
+Answer Flatten(const LongDecision& decision) {
+  Answer answer = Flatten(static_cast<const Decision&>(decision));
+  answer.insert(answer.end(), {decision.next_ms, decision.reset_ms});
+  return answer;
 }
 
 Answer Flatten(Failure failure) {
@@ -62,6 +68,37 @@ Answer ExecuteRequest(const Command& command, Registry& registry, const Operatio
   return answer;
 }
 
+Answer ExecuteDefine(const Policy& policy, Limiter& limiter, const Operation& operation) {
+  const std::optional<std::string> conflict = limiter.FindConflict(policy, operation);
+  if (conflict) return conflict->starts_with("plan is in use") ? kPlanIsInUse : kPeriodsHaveKeys;
+  limiter.Define(policy, false, operation);
+  return {};
+}
+
+Answer ExecuteOverride(const Command& command, Limiter& limiter, const Key& key, const Operation& operation) {
+  const int64_t until_us = command.ttl_ms > 0 ? command.now.steady_us + (command.ttl_ms * 1000) : 0;
+  const Failure failure = LimitEditor(limiter, operation).SetOverride(key, command.own_limit, until_us);
+  return failure == Failure::kNone ? Answer() : kNoRoom;
+}
+
+Answer ExecuteKeys(const Command& command, Limiter& limiter, const Operation& operation) {
+  const KeyFilter filter = {.least_percent = command.least_percent,
+                            .banned = command.banned,
+                            .plan = command.plan,
+                            .periods_ago = command.periods_ago};
+  // Nothing changes between the pages, so no key should come twice.
+  std::multimap<std::string, FoundKey> by_key;
+  KeyPage page;
+  do {
+    page =
+        KeySearch(limiter, filter, operation).NextPage(page.cursor, static_cast<size_t>(command.targets.front().units));
+    for (const FoundKey& found : page.keys) by_key.emplace(found.key, found);
+  } while (page.cursor != 0);
+  Answer answer;
+  for (const auto& [key, found] : by_key) answer.insert(answer.end(), {NumberFor(key), found.used, found.limit});
+  return answer;
+}
+
 // Where more keys are tracked than MAXKEYS allows, one that has run out may be charged again until it is swept. The
 // contract leaves that moment open, and this takes the earliest.
 void SweepCrowdedLimiters(const Command& command, Registry& registry, const Operation& operation) {
@@ -74,10 +111,24 @@ void SweepCrowdedLimiters(const Command& command, Registry& registry, const Oper
 
 }  // namespace
 
-Answer Flatten(const LongDecision& decision) {
-  Answer answer = Flatten(static_cast<const Decision&>(decision));
-  answer.push_back(decision.next_ms);
-  answer.push_back(decision.reset_ms);
+int64_t NumberFor(std::string_view text) {
+  return static_cast<int64_t>(std::hash<std::string_view>()(text) % 1'000'000'000);
+}
+
+Answer StatsOf(Limiter& limiter, const Operation& operation) {
+  const Totals totals = limiter.tally().totals;
+  return {limiter.WindowMs(operation), totals.allowed, totals.denied, totals.charged, totals.refunded};
+}
+
+Answer InfoOf(Limiter& limiter, const Key& key, int64_t cost, const Operation& operation) {
+  Account account(limiter, key, operation);
+  Answer answer = Flatten(account.LongPeek(cost));
+  const OverrideRecord* own = limiter.OverrideOf(key, account.now_us());
+  answer.insert(answer.end(),
+                {account.held().units, account.held().count, account.BannedMs(), NumberFor(limiter.PlanOf(key)),
+                 own != nullptr ? own->limit : -1, own != nullptr ? own->TtlMs(account.now_us()).value_or(-1) : -1});
+  for (int64_t ago = 1; ago <= limiter.policy().keep.value_or(0); ++ago)
+    answer.push_back(account.UsedInClosedPeriod(ago));
   return answer;
 }
 
@@ -93,14 +144,25 @@ Answer Execute(const Command& command, Registry& registry, ChangeLog& changes) {
   const Key key = limiter->Hash(target.key);
   switch (command.verb) {
     case Command::Verb::kDefine:
-      limiter->Define(command.policy, false, operation);
-      break;
+      return ExecuteDefine(command.policy, *limiter, operation);
     case Command::Verb::kDrop:
       registry.Drop(*limiter, operation);
       break;
     case Command::Verb::kOverride:
-      return LimitEditor(*limiter, operation).SetOverride(key, command.own_limit) == Failure::kNone ? Answer()
-                                                                                                    : kNoRoom;
+      return ExecuteOverride(command, *limiter, key, operation);
+    case Command::Verb::kAssign:
+      for (const Command::Target& each : command.targets) {
+        Limiter& named = *registry.Find(each.name);
+        LimitEditor(named, operation).Assign(named.Hash(each.key), command.plan);
+      }
+      break;
+    case Command::Verb::kInfo:
+      return InfoOf(*limiter, key, target.units, operation);
+    case Command::Verb::kKeys:
+      return ExecuteKeys(command, *limiter, operation);
+    case Command::Verb::kTidy:
+      LimitEditor(*limiter, operation).Tidy(static_cast<size_t>(target.units));
+      break;
     case Command::Verb::kCheck:
       if (!command.id.empty() || command.max_wait_ms) return ExecuteRequest(command, registry, operation);
       return Flatten(Account(*limiter, key, operation).Check(target.units));
@@ -116,17 +178,15 @@ Answer Execute(const Command& command, Registry& registry, ChangeLog& changes) {
     case Command::Verb::kHold:
     case Command::Verb::kSettle:
       return ExecuteRequest(command, registry, operation);
-    case Command::Verb::kStats: {
-      const Totals& totals = limiter->tally().totals;
-      return {limiter->WindowMs(operation), totals.allowed, totals.denied, totals.charged, totals.refunded};
-    }
+    case Command::Verb::kStats:
+      return StatsOf(*limiter, operation);
   }
   return {};
 }
 
 std::string Describe(const Command& command) {
-  constexpr std::array kVerbs = {"DEFINE", "DROP",     "OVERRIDE", "CHECK",  "PEEK", "RESET",
-                                 "ADJUST", "CHECKALL", "HOLD",     "SETTLE", "STATS"};
+  constexpr std::array kVerbs = {"DEFINE", "DROP",   "OVERRIDE", "CHECK",  "PEEK", "RESET", "ADJUST", "CHECKALL",
+                                 "HOLD",   "SETTLE", "STATS",    "ASSIGN", "INFO", "KEYS",  "TIDY"};
   std::ostringstream out;
   out << "steady " << command.now.steady_us << " wall " << command.now.wall_us << ' '
       << kVerbs.at(static_cast<size_t>(command.verb));
@@ -139,6 +199,10 @@ std::string Describe(const Command& command) {
   if (!command.id.empty()) out << " id " << command.id;
   if (command.ttl_ms > 0) out << " ttl " << command.ttl_ms;
   if (command.max_wait_ms) out << " maxwait " << *command.max_wait_ms;
+  if (!command.plan.empty()) out << " plan " << command.plan;
+  if (command.least_percent > 0) out << " above " << command.least_percent;
+  if (command.banned) out << " banned";
+  if (command.periods_ago > 0) out << " period " << command.periods_ago;
   return out.str();
 }
 

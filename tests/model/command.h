@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <optional>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "limiter/registry.h"
@@ -22,29 +23,43 @@ struct Command {
     kCheckAll,
     kHold,
     kSettle,
-    kStats
+    kStats,
+    kAssign,
+    kInfo,
+    kKeys,
+    // LimitEditor::Tidy, which no answer may depend on.
+    kTidy
   };
   struct Target {
     std::string name;
     std::string key{};
-    // A cost, ADJUST's delta, or SETTLE's units.
+    // A cost, ADJUST's delta, SETTLE's units, the COUNT of KEYS, or how much to tidy.
     int64_t units = 0;
   };
 
   Verb verb = Verb::kStats;
   Now now{};
-  // One, but for CHECKALL, HOLD and SETTLE. Only DEFINE names a limiter that may not exist.
+  // One, but for CHECKALL, HOLD, SETTLE and ASSIGN. Only DEFINE names a limiter that may not exist.
   std::vector<Target> targets{};
   Policy policy{};
   std::optional<int64_t> own_limit{};
   int64_t age_ms = 0;
   // Empty for none.
   std::string id{};
+  // Of a HOLD or an OVERRIDE.
   int64_t ttl_ms = 0;
   std::optional<int64_t> max_wait_ms{};
+  // Of ASSIGN and KEYS: one that the limiters have, or empty for none.
+  std::string plan{};
+  // The other filters of KEYS.
+  int64_t least_percent = 0;
+  bool banned = false;
+  int64_t periods_ago = 0;
 };
 
-// The integers of a reply, in order. STATS gives the window and the four totals.
+// The integers of a reply, in order. STATS gives the window and the four totals. KEYS gives all its pages, in key
+// order. INFO gives a long decision, the held units, the holds, the rest of the ban, the plan's name, the override's
+// limit and time or -1 for each, and the usage in each closed period.
 using Answer = std::vector<int64_t>;
 // Places in a long decision.
 enum Field : uint8_t { kAllowed, kRemaining, kRetryAfter, kLimit, kCurrent, kNext, kReset };
@@ -55,8 +70,14 @@ inline const Answer kIdWasUsed = {-2};
 inline const Answer kIdBelongsToHold = {-3};
 inline const Answer kOnlyHolds = {-4};
 inline const Answer kOnlyBucketsPace = {-5};
+inline const Answer kPlanIsInUse = {-6};
+inline const Answer kPeriodsHaveKeys = {-7};
 
-Answer Flatten(const LongDecision& decision);
+// Stands for a name or a key in an Answer.
+int64_t NumberFor(std::string_view text);
+
+Answer StatsOf(Limiter& limiter, const Operation& operation);
+Answer InfoOf(Limiter& limiter, const Key& key, int64_t cost, const Operation& operation);
 
 Answer Execute(const Command& command, Registry& registry, ChangeLog& changes);
 

@@ -20,12 +20,10 @@ std::string KeyDifference(const ModelLimiter& expected, Limiter& limiter, const 
     if (!tracked.contains(key)) return "key " + Quoted(key) + " is not tracked";
   }
 
+  tracked.merge(expected.KnownKeys());
   for (const std::string& key : tracked) {
-    Account account(limiter, limiter.Hash(key), operation);
-    Answer found = Flatten(account.Weigh(1));
-    found.insert(found.end(), {account.held().units, account.held().count});
-    Answer wanted = expected.Weigh(key, 1);
-    wanted.insert(wanted.end(), {expected.Held(key), std::ssize(expected.holds.Of(key))});
+    const Answer found = InfoOf(limiter, limiter.Hash(key), 1, operation);
+    const Answer wanted = expected.Info(key, 1);
     if (found != wanted) return "key " + Quoted(key) + " is " + Describe(found) + ", not " + Describe(wanted);
   }
   return {};
@@ -46,36 +44,62 @@ std::set<std::string> DescribeExpectedRecords(const ModelLimiter& expected, Limi
   };
   add(expected.holds, SideRecord::Kind::kHold);
   add(expected.receipts, SideRecord::Kind::kReceipt);
+  for (const auto& [key, ban] : expected.bans) {
+    if (ban.forgiven_us > operation.now.steady_us)
+      lines.insert(Describe(key, {SideRecord::Kind::kBan, {}, ban.count, ban.forgiven_us, ban.free_us}));
+  }
+  for (const std::string& key : expected.usage.KnownKeys()) {
+    const std::string plan = expected.usage.PlanOf(key);
+    if (!plan.empty()) lines.insert(Describe(key, {.kind = SideRecord::Kind::kAssignment, .plan = plan}));
+    for (int64_t ago = 1; ago <= expected.policy().keep.value_or(0); ++ago) {
+      const int64_t units = expected.usage.UsedInClosedPeriod(key, ago);
+      if (units > 0) lines.insert(Describe(key, {.kind = SideRecord::Kind::kClosedUsage, .units = units, .era = ago}));
+    }
+  }
   return lines;
 }
 
 std::string RecordDifference(const ModelLimiter& expected, Limiter& limiter, const Operation& operation) {
-  std::set<std::string> found = DescribeSideRecords(limiter, operation.now);
+  std::set<std::string> found = DescribeSideRecords(limiter, operation);
   for (const std::string& line : DescribeExpectedRecords(expected, limiter, operation)) {
     if (found.erase(line) == 0) return line + " is missing";
   }
   return found.empty() ? "" : *found.begin() + " should not exist";
 }
 
+std::string LimitDifference(const ModelUsage& expected, const Limiter& limiter, int64_t now_us) {
+  std::map<std::string, ModelUsage::OwnLimit> overrides;
+  for (const auto& [key, own] : limiter.overrides()) {
+    if (!own.HasEnded(now_us)) overrides[key] = {own.limit, own.until_us};
+  }
+  if (overrides != expected.overrides()) return "the overrides differ";
+  if (limiter.limits().overrides().CountLive(now_us) != overrides.size()) return "the overrides are miscounted";
+  for (const Plan& plan : limiter.policy().plans) {
+    if (limiter.limits().plans().CountKeysOn(plan.name) != expected.CountKeysOn(plan.name))
+      return "the keys of plan " + plan.name + " are miscounted";
+  }
+  return {};
+}
+
 }  // namespace
+
+std::string DifferenceBetween(ModelLimiter expected, Limiter& limiter, const Operation& operation) {
+  expected.MoveTo(operation.now);
+  if (limiter.policy() != expected.policy()) return "the policy differs";
+  const Answer stats = StatsOf(limiter, operation);
+  if (stats != expected.Stats()) return "the stats are " + Describe(stats) + ", not " + Describe(expected.Stats());
+  std::string difference = LimitDifference(expected.usage, limiter, operation.now.steady_us);
+  if (difference.empty()) difference = RecordDifference(expected, limiter, operation);
+  return difference.empty() ? KeyDifference(expected, limiter, operation) : difference;
+}
 
 std::string Model::Difference(Registry& registry, const Operation& operation) const {
   for (const std::string& name : registry.Names()) {
     if (!limiters_.contains(name)) return name + " should not exist";
   }
-  for (auto [name, expected] : limiters_) {
-    expected.MoveTo(operation.now);
+  for (const auto& [name, expected] : limiters_) {
     Limiter* limiter = registry.Find(name);
-    if (limiter == nullptr) return name + " is missing";
-    if (limiter->policy() != expected.policy()) return name + " has another policy";
-    std::map<std::string, int64_t> overrides;
-    for (const auto& [key, own] : limiter->overrides()) overrides[key] = own.limit;
-    if (overrides != expected.usage.overrides()) return name + " has other overrides";
-    const Answer stats = Execute({.now = operation.now, .targets = {{name}}}, registry, operation.changes);
-    if (stats != expected.Stats())
-      return name + " has stats " + Describe(stats) + ", not " + Describe(expected.Stats());
-    std::string difference = RecordDifference(expected, *limiter, operation);
-    if (difference.empty()) difference = KeyDifference(expected, *limiter, operation);
+    std::string difference = limiter != nullptr ? DifferenceBetween(expected, *limiter, operation) : "it is missing";
     if (!difference.empty()) return difference.insert(0, name + ": ");
   }
   return {};

@@ -11,16 +11,25 @@ Answer Model::Run(const Command& command) {
   ModelLimiter& limiter = limiters_.at(name);
   switch (command.verb) {
     case Command::Verb::kDefine:
-      limiter.usage.Define(command.policy);
-      break;
+      return limiter.Define(command.policy);
     case Command::Verb::kDrop:
       limiters_.erase(name);
       break;
     case Command::Verb::kOverride:
-      limiter.usage.Override(key, command.own_limit);
+      limiter.usage.Override(key, command.own_limit, command.ttl_ms);
+      break;
+    case Command::Verb::kAssign:
+      for (const Command::Target& target : command.targets)
+        limiters_.at(target.name).usage.Assign(target.key, command.plan);
+      break;
+    case Command::Verb::kInfo:
+      return limiter.Info(key, units);
+    case Command::Verb::kKeys:
+      return limiter.Keys(command);
+    case Command::Verb::kTidy:
       break;
     case Command::Verb::kPeek:
-      return limiter.ShortReply(limiter.Weigh(key, 1));
+      return limiter.ShortReply(key, limiter.Weigh(key, 1));
     case Command::Verb::kReset:
       limiter.Reset(key);
       break;

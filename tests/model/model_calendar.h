@@ -32,6 +32,7 @@ inline std::pair<int64_t, int64_t> ModelPeriod(const Policy& policy, int64_t wal
   }
   const auto opens_a_period = [&policy](chrono::sys_days day) {
     if (policy.calendar == CalendarUnit::kWeek) return chrono::weekday(day) == chrono::Monday;
+    if (policy.calendar == CalendarUnit::kYear && chrono::year_month_day(day).month() != chrono::January) return false;
     return policy.calendar == CalendarUnit::kDay || chrono::year_month_day(day).day() == chrono::day(1);
   };
   chrono::sys_days first(chrono::days((wall_ms / kDay) + 1));

@@ -1,4 +1,5 @@
 #include "tests/model/model_limiter.h"
+#include "tests/model/values.h"
 
 #include <algorithm>
 
@@ -16,9 +17,31 @@ void ModelLimiter::MoveTo(Now later) {
   receipts.MoveTo(now);
 }
 
+Answer ModelLimiter::Define(const Policy& next) {
+  for (const Plan& plan : policy().plans) {
+    if (next.FindPlan(plan.name) == nullptr && usage.CountKeysOn(plan.name) > 0) return kPlanIsInUse;
+  }
+  const bool other_periods = next.window_ms != policy().window_ms || next.calendar != policy().calendar ||
+                             next.time_zone != policy().time_zone;
+  if (usage.HasClosedUsage() && next.keep != 0 && (!next.keep || other_periods)) return kPeriodsHaveKeys;
+  usage.Define(next);
+  if (next.ban_ms.empty()) bans.clear();
+  return {};
+}
+
 void ModelLimiter::Reset(const std::string& key) {
   usage.Reset(key);
   holds.EndAll(key);
+  bans.erase(key);
+}
+
+void ModelLimiter::StartBan(const std::string& key) {
+  Ban& ban = bans[key];
+  ban.count = now.steady_us < ban.forgiven_us ? ban.count + 1 : 1;
+  const auto step = static_cast<size_t>(ban.count - 1);
+  ban.free_us =
+      now.steady_us + (1000 * (step < policy().ban_ms.size() ? policy().ban_ms[step] : policy().ban_ms.back()));
+  ban.forgiven_us = ban.free_us + (1000 * (policy().forgive_ms == 0 ? kDay : policy().forgive_ms));
 }
 
 void ModelLimiter::Count(int64_t Totals::* total, int64_t units) {
@@ -29,9 +52,10 @@ Answer ModelLimiter::Weigh(const std::string& key, int64_t cost, int64_t replace
   const int64_t limit = usage.LimitOf(key);
   const Wide in_use = Wide{usage.Used(key)} + Held(key);
   const int64_t remaining = InRange(limit - in_use);
-  const int64_t retry_after_ms = RetryAfter(key, cost, replaced);
-  return {retry_after_ms == 0 ? 1 : 0,  remaining, retry_after_ms, limit, InRange(in_use), NextRise(key, remaining),
-          usage.WaitUntilAtMost(key, 0)};
+  const int64_t ordinary_wait_ms = RetryAfter(key, cost, replaced);
+  const int64_t retry_after_ms = ordinary_wait_ms == -1 ? -1 : std::max(ordinary_wait_ms, BannedMs(key));
+  return {retry_after_ms == 0 ? 1 : 0, BannedMs(key) > 0 ? 0 : remaining, retry_after_ms, limit, InRange(in_use),
+          NextRise(key, remaining),    usage.WaitUntilAtMost(key, 0)};
 }
 
 std::optional<int64_t> ModelLimiter::WaitWithHolds(const std::string& key, Wide cost) const {
@@ -65,14 +89,39 @@ Answer ModelLimiter::Reply(Answer decision) const {
   return decision;
 }
 
-Answer ModelLimiter::ShortReply(Answer decision) const {
+Answer ModelLimiter::ShortReply(const std::string& key, Answer decision) const {
   decision.resize(kNext);
-  if (decision[kRetryAfter] == -1) decision[kRetryAfter] = usage.WindowMs();
+  if (decision[kRetryAfter] == -1) decision[kRetryAfter] = std::max(usage.WindowMs(), BannedMs(key));
   return Reply(decision);
 }
 
 Answer ModelLimiter::Stats() const {
   return {usage.WindowMs(), totals.allowed, totals.denied, totals.charged, totals.refunded};
+}
+
+Answer ModelLimiter::Info(const std::string& key, int64_t cost) const {
+  Answer answer = Reply(Weigh(key, cost));
+  const ModelUsage::OwnLimit own =
+      usage.overrides().contains(key) ? usage.overrides().at(key) : ModelUsage::OwnLimit{-1};
+  answer.insert(answer.end(), {Held(key), std::ssize(holds.Of(key)), BannedMs(key), NumberFor(usage.PlanOf(key)),
+                               own.limit, own.until_us > 0 ? MsUntil(own.until_us) : -1});
+  for (int64_t ago = 1; ago <= policy().keep.value_or(0); ++ago) answer.push_back(usage.UsedInClosedPeriod(key, ago));
+  return answer;
+}
+
+Answer ModelLimiter::Keys(const Command& command) const {
+  Answer answer;
+  for (const std::string& key : KnownKeys()) {
+    const int64_t used = command.periods_ago > 0 ? usage.UsedInClosedPeriod(key, command.periods_ago)
+                                                 : InRange(Wide{usage.Used(key)} + Held(key));
+    const int64_t limit = usage.LimitOf(key);
+    if (command.banned && BannedMs(key) == 0) continue;
+    if (!command.plan.empty() && usage.PlanOf(key) != command.plan) continue;
+    if (used == 0 && !command.banned && command.plan.empty()) continue;
+    if (Wide{used} * 100 >= Wide{limit} * command.least_percent)
+      answer.insert(answer.end(), {NumberFor(key), used, limit});
+  }
+  return answer;
 }
 
 int64_t ModelLimiter::Held(const std::string& key) const {
@@ -84,6 +133,15 @@ int64_t ModelLimiter::Held(const std::string& key) const {
 std::set<std::string> ModelLimiter::KeysInUse() const {
   std::set<std::string> keys = usage.ChargedKeys();
   for (const auto& [key, of_key] : holds.All()) keys.insert(key);
+  for (const auto& [key, ban] : bans) {
+    if (BannedMs(key) > 0) keys.insert(key);
+  }
+  return keys;
+}
+
+std::set<std::string> ModelLimiter::KnownKeys() const {
+  std::set<std::string> keys = usage.KnownKeys();
+  keys.merge(KeysInUse());
   return keys;
 }
 

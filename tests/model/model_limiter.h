@@ -3,6 +3,7 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
 #include <optional>
 #include <set>
 #include <string>
@@ -14,11 +15,20 @@
 namespace hotkv {
 
 struct ModelLimiter {
+  // A key's latest.
+  struct Ban {
+    int64_t count = 0;
+    int64_t free_us = 0;
+    int64_t forgiven_us = 0;
+  };
+
   ModelLimiter(const Policy& policy, Now start) : now(start), usage(policy, start) {}
 
   // Comes before every other call.
   void MoveTo(Now later);
+  Answer Define(const Policy& next);
   void Reset(const std::string& key);
+  void StartBan(const std::string& key);
   void Count(int64_t Totals::* total, int64_t units);
 
   // The long decision on a cost, as if enforcing and before any charge. It would replace a hold of `replaced` units.
@@ -28,11 +38,16 @@ struct ModelLimiter {
   // What this limiter replies for such a decision: a shadow allows everything at once.
   Answer Reply(Answer decision) const;
   // The same in five integers.
-  Answer ShortReply(Answer decision) const;
+  Answer ShortReply(const std::string& key, Answer decision) const;
   Answer Stats() const;
+  Answer Info(const std::string& key, int64_t cost) const;
+  Answer Keys(const Command& command) const;
 
   int64_t Held(const std::string& key) const;
+  int64_t BannedMs(const std::string& key) const { return bans.contains(key) ? MsUntil(bans.at(key).free_us) : 0; }
+  // Those that count toward MAXKEYS.
   std::set<std::string> KeysInUse() const;
+  std::set<std::string> KnownKeys() const;
   // Whether MAXKEYS lets all these keys be in use.
   bool HasRoomFor(const std::set<std::string>& keys) const;
   // Rounded up, and 0 for the past.
@@ -43,6 +58,7 @@ struct ModelLimiter {
   ModelUsage usage;
   ModelRecords holds;
   ModelRecords receipts;
+  std::map<std::string, Ban> bans;
   Totals totals;
 
  private:

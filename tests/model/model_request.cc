@@ -31,7 +31,12 @@ class ModelPart {
   }
 
   bool Refuses() const { return !Fits() && !policy().shadow; }
-  void CountDenial() { limiter_.Count(&Totals::denied, units_ - held()); }
+  void CountDenial() {
+    limiter_.Count(&Totals::denied, units_ - held());
+    if (!EarnsBan()) return;
+    limiter_.StartBan(key_);
+    before_[kRetryAfter] = std::max(before_[kRetryAfter], limiter_.BannedMs(key_));
+  }
 
   // Whether it would put its key in use.
   bool NeedsKey() const {
@@ -56,7 +61,7 @@ class ModelPart {
     if (Asks()) {
       for (const Field field : {kAllowed, kRetryAfter, kCurrent}) decision[field] = before_[field];
     }
-    return Is(Command::Verb::kCheck) ? limiter_.ShortReply(decision) : limiter_.Reply(decision);
+    return Is(Command::Verb::kCheck) ? limiter_.ShortReply(key_, decision) : limiter_.Reply(decision);
   }
 
   const ModelLimiter& limiter() const { return limiter_; }
@@ -77,11 +82,23 @@ class ModelPart {
     if (!Asks()) return 0;
     if (receipt_) return limiter_.MsUntil(receipt_->turn_us);
     if (hold_ && units_ <= hold_->units) return 0;
-    // Usage cannot pass 2^63-1, so a turn beyond that could not be charged.
-    if (!command_.max_wait_ms || Wide{limiter_.usage.Used(key_)} + units_ > kMaxInteger) return std::nullopt;
+    if (!MayWaitForTurn()) return std::nullopt;
     const std::optional<int64_t> turn_ms = limiter_.WaitWithHolds(key_, units_);
     if (!turn_ms || *turn_ms > *command_.max_wait_ms) return std::nullopt;
     return policy().shadow ? 0 : *turn_ms;
+  }
+
+  bool MayWaitForTurn() const {
+    // Usage cannot pass 2^63-1, so a turn beyond that could not be charged.
+    return command_.max_wait_ms && limiter_.BannedMs(key_) == 0 &&
+           Wide{limiter_.usage.Used(key_)} + units_ <= kMaxInteger;
+  }
+
+  bool EarnsBan() const {
+    const int64_t limit = limiter_.usage.LimitOf(key_);
+    if (policy().ban_ms.empty() || limiter_.BannedMs(key_) > 0 || units_ == 0 || units_ > limit) return false;
+    const int64_t wait_without_holds_ms = limiter_.usage.WaitUntilAtMost(key_, limit - units_);
+    return wait_without_holds_ms > (MayWaitForTurn() ? command_.max_wait_ms.value_or(0) : 0);
   }
 
   void Check() {

@@ -14,15 +14,43 @@ constexpr Wide kTicksPerUnit = Wide{1'000'000'000'000'000} * 3 * 7 * 11 * 13;
 }  // namespace
 
 ModelUsage::ModelUsage(Policy policy, Now now)
-    : policy_(std::move(policy)), now_(now), period_(ModelPeriod(policy_, now.wall_ms())) {}
+    : policy_(std::move(policy)),
+      now_(now),
+      period_(ModelPeriod(policy_, now.wall_ms())),
+      closed_(static_cast<size_t>(policy_.keep.value_or(0))) {}
 
 void ModelUsage::MoveTo(Now now) {
+  EndOverridesUpTo(now.steady_us);
   now_ = now;
   if (policy_.algorithm != Algorithm::kFixedWindow) return;
   const bool ended = now.wall_ms() >= period_.second;
-  if (ended) keys_.clear();
+  if (ended) ClosePeriodsUpTo(now.wall_ms());
   const int64_t small_step_ms = std::min(kHour, period_.second - period_.first);
   if (ended || now.wall_ms() < period_.first - small_step_ms) period_ = ModelPeriod(policy_, now.wall_ms());
+}
+
+void ModelUsage::EndOverridesUpTo(int64_t steady_us) {
+  for (; !ends_.empty() && ends_.begin()->first <= steady_us; ends_.erase(ends_.begin())) {
+    const auto& [end_us, key] = *ends_.begin();
+    now_.steady_us = end_us;
+    BringUpToDate(key);
+    overrides_.erase(key);
+  }
+}
+
+void ModelUsage::ClosePeriodsUpTo(int64_t wall_ms) {
+  const auto keep = static_cast<size_t>(policy_.keep.value_or(0));
+  std::map<std::string, int64_t>& ended = closed_.emplace_front();
+  for (const auto& [key, usage] : std::exchange(keys_, {})) {
+    if (usage.level > 0) ended[key] = static_cast<int64_t>(usage.level / kTicksPerUnit);
+  }
+  int64_t end_ms = period_.second;
+  for (size_t missed = 0; missed < keep; ++missed) {
+    end_ms = ModelPeriod(policy_, end_ms).second;
+    if (end_ms > wall_ms) break;
+    closed_.emplace_front();
+  }
+  closed_.resize(keep);
 }
 
 void ModelUsage::Define(const Policy& policy) {
@@ -32,12 +60,47 @@ void ModelUsage::Define(const Policy& policy) {
     period_ = ModelPeriod(policy, now_.wall_ms());
   }
   policy_ = policy;
+  closed_.resize(static_cast<size_t>(policy.keep.value_or(0)));
 }
 
-void ModelUsage::Override(const std::string& key, std::optional<int64_t> limit) {
+void ModelUsage::Override(const std::string& key, std::optional<int64_t> limit, int64_t ttl_ms) {
   BringUpToDate(key);
+  ends_.erase({overrides_[key].until_us, key});
   overrides_.erase(key);
-  if (limit) overrides_[key] = *limit;
+  if (limit) overrides_[key] = {*limit, ttl_ms > 0 ? now_.steady_us + (ttl_ms * 1000) : 0};
+  if (ttl_ms == 0) return;
+  ends_.emplace(overrides_.at(key).until_us, key);
+  has_had_override_with_end_ = true;
+}
+
+void ModelUsage::Assign(const std::string& key, const std::string& plan) {
+  BringUpToDate(key);
+  plans_.erase(key);
+  if (!plan.empty()) plans_[key] = plan;
+}
+
+int64_t ModelUsage::UsedInClosedPeriod(const std::string& key, int64_t periods_ago) const {
+  const auto& period = closed_.at(static_cast<size_t>(periods_ago - 1));
+  return period.contains(key) ? period.at(key) : 0;
+}
+
+bool ModelUsage::HasClosedUsage() const {
+  return std::ranges::any_of(closed_, [](const auto& period) { return !period.empty(); });
+}
+
+size_t ModelUsage::CountKeysOn(const std::string& plan) const {
+  return static_cast<size_t>(std::ranges::count_if(plans_, [&plan](const auto& of) { return of.second == plan; }));
+}
+
+std::set<std::string> ModelUsage::KnownKeys() const {
+  std::set<std::string> keys = ChargedKeys();
+  const auto add = [&keys](const auto& by_key) {
+    for (const auto& [key, value] : by_key) keys.insert(key);
+  };
+  add(overrides_);
+  add(plans_);
+  std::ranges::for_each(closed_, add);
+  return keys;
 }
 
 std::set<std::string> ModelUsage::ChargedKeys() const {
@@ -49,7 +112,8 @@ std::set<std::string> ModelUsage::ChargedKeys() const {
 }
 
 int64_t ModelUsage::LimitOf(const std::string& key) const {
-  return overrides_.contains(key) ? overrides_.at(key) : policy_.limit;
+  if (overrides_.contains(key)) return overrides_.at(key).limit;
+  return plans_.contains(key) ? policy_.FindPlan(plans_.at(key))->limit : policy_.limit;
 }
 
 int64_t ModelUsage::WindowMs() const {

@@ -3,6 +3,7 @@
 #pragma once
 
 #include <cstdint>
+#include <deque>
 #include <map>
 #include <optional>
 #include <set>
@@ -20,13 +21,22 @@ using Wide = __int128_t;
 
 class ModelUsage {
  public:
+  struct OwnLimit {
+    int64_t limit = 0;
+    // 0 if it has no end.
+    int64_t until_us = 0;
+
+    bool operator==(const OwnLimit&) const = default;
+  };
+
   ModelUsage(Policy policy, Now now);
 
   // Comes before every other call.
   void MoveTo(Now now);
 
   void Define(const Policy& policy);
-  void Override(const std::string& key, std::optional<int64_t> limit);
+  void Override(const std::string& key, std::optional<int64_t> limit, int64_t ttl_ms);
+  void Assign(const std::string& key, const std::string& plan);
   void Reset(const std::string& key) { keys_.erase(key); }
   // Both return the units that they have moved.
   int64_t Charge(const std::string& key, int64_t units);
@@ -37,9 +47,17 @@ class ModelUsage {
   int64_t WaitUntilAtMost(const std::string& key, int64_t units) const;
   int64_t LimitOf(const std::string& key) const;
   int64_t WindowMs() const;
+  int64_t UsedInClosedPeriod(const std::string& key, int64_t periods_ago) const;
+  bool HasClosedUsage() const;
+  // Empty for none.
+  std::string PlanOf(const std::string& key) const { return plans_.contains(key) ? plans_.at(key) : ""; }
+  size_t CountKeysOn(const std::string& plan) const;
   std::set<std::string> ChargedKeys() const;
+  // Also those that have only a limit of their own, or usage in a closed period.
+  std::set<std::string> KnownKeys() const;
   const Policy& policy() const { return policy_; }
-  const std::map<std::string, int64_t>& overrides() const { return overrides_; }
+  const std::map<std::string, OwnLimit>& overrides() const { return overrides_; }
+  bool has_had_override_with_end() const { return has_had_override_with_end_; }
 
  private:
   using Ticks = Wide;
@@ -56,6 +74,8 @@ class ModelUsage {
     int64_t as_of_us = 0;
   };
 
+  void EndOverridesUpTo(int64_t steady_us);
+  void ClosePeriodsUpTo(int64_t wall_ms);
   Ticks DrainPerMicrosecond(const std::string& key) const;
   // What will be in use after a wait with no further commands.
   Ticks UsedAfter(const std::string& key, Ticks wait_us) const;
@@ -67,7 +87,13 @@ class ModelUsage {
   // A fixed window's period: its start and end.
   std::pair<int64_t, int64_t> period_;
   std::map<std::string, KeyUsage> keys_;
-  std::map<std::string, int64_t> overrides_;
+  // Each key's units in the periods that are kept, the latest first.
+  std::deque<std::map<std::string, int64_t>> closed_;
+  std::map<std::string, OwnLimit> overrides_;
+  // The ends of those that have one, with their keys.
+  std::set<std::pair<int64_t, std::string>> ends_;
+  bool has_had_override_with_end_ = false;
+  std::map<std::string, std::string> plans_;
 };
 
 }  // namespace hotkv

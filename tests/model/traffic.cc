@@ -12,15 +12,7 @@ namespace {
 
 using Verb = Command::Verb;
 
-constexpr const char* kCrowd = "crowd";
-constexpr size_t kCrowdKeys = 7000;
 constexpr int64_t kHugeLimit = 1'000'000'000'000'000'000;
-
-// Buckets keep usage to 1e-15 of a unit, so leaving a rate such as a third may round by that much, and move a reply
-// that lies exactly on a boundary. The model does not round, so usage never leaves such a rate here.
-bool HasRecurringRate(const Policy& policy) {
-  return IsBucket(policy) && kHugeLimit % (policy.rate ? policy.limit : policy.window_ms) != 0;
-}
 
 const std::string& DrawName(const Model& model, Random& random) {
   return std::next(model.limiters().begin(), random.Between(0, std::ssize(model.limiters()) - 1))->first;
@@ -28,12 +20,17 @@ const std::string& DrawName(const Model& model, Random& random) {
 
 }  // namespace
 
+bool HasRecurringRate(const Policy& policy) {
+  return IsBucket(policy) && kHugeLimit % (policy.rate ? policy.limit : policy.window_ms) != 0;
+}
+
 Traffic::Traffic(Random& random, std::optional<Algorithm> algorithm)
     : random_(random),
       algorithm_(algorithm),
       wall_steps_back_(random.OneIn(2)),
       usual_pause_us_(random.Pick<int64_t>({700, 5'000, 40'000, 400'000})),
-      percent_with_id_(algorithm == ConcurrencyAlgorithm() ? 80 : random.Pick<size_t>({0, 20, 50, 70})) {}
+      percent_with_id_(algorithm == ConcurrencyAlgorithm() ? 80 : random.Pick<size_t>({0, 20, 50, 70})),
+      percent_for_customers_(random.Pick<size_t>({0, 15, 40})) {}
 
 std::vector<Command> Traffic::Draw(const Model& model, Now now) {
   if (model.limiters().empty() || random_.OneIn(25)) {
@@ -42,6 +39,7 @@ std::vector<Command> Traffic::Draw(const Model& model, Now now) {
   const std::string& name = DrawName(model, random_);
   const Policy& policy = model.limiters().at(name).policy();
   Command command = {.verb = Verb::kCheck, .now = now, .targets = {{name, DrawKey(name), DrawCost(policy)}}};
+  if (random_.Below(100) < percent_for_customers_) return DrawForCustomers(model, command);
   if (random_.Below(100) < percent_with_id_) return {DrawWithId(model, command)};
   const size_t choice = random_.Below(100);
   if (choice < 12) return {DrawParts(Verb::kCheckAll, model, now)};
@@ -51,7 +49,7 @@ std::vector<Command> Traffic::Draw(const Model& model, Now now) {
     Command reset = command;
     reset.verb = Verb::kReset;
     command.verb = Verb::kOverride;
-    if (!random_.OneIn(3)) command.own_limit = random_.Pick<int64_t>({0, 1, 3, 7, 10, 64, 1000, kMaxInteger});
+    if (!random_.OneIn(3)) command.own_limit = DrawOwnLimit();
     return HasRecurringRate(policy) ? std::vector{reset, command} : std::vector{command};
   }
   if (choice < 45) command.verb = random_.Pick({Verb::kReset, Verb::kPeek, Verb::kPeek, Verb::kStats});
@@ -71,6 +69,9 @@ std::vector<Command> Traffic::DrawCrowd(const Model& model, Now now) {
     }
     commands.push_back(command);
   }
+  // A limiter that exists may refuse the policy.
+  if (percent_for_customers_ > 0 && !model.limiters().contains(kCrowd))
+    AddCustomersToCrowd(Policy(commands.front().policy), now, commands);
   return commands;
 }
 
@@ -103,7 +104,8 @@ Policy Traffic::DrawPolicy(Algorithm algorithm) {
   }
   if (algorithm == Algorithm::kFixedWindow && random_.OneIn(2)) {
     policy.window_ms = 0;
-    policy.calendar = random_.Pick({CalendarUnit::kDay, CalendarUnit::kWeek, CalendarUnit::kMonth});
+    policy.calendar =
+        random_.Pick({CalendarUnit::kDay, CalendarUnit::kWeek, CalendarUnit::kMonth, CalendarUnit::kYear});
     policy.time_zone = random_.Pick({"", "Asia/Kolkata", "Europe/Berlin"});
   }
   return policy;
@@ -146,19 +148,22 @@ int64_t Traffic::DrawCost(const Policy& policy) {
 }
 
 Command Traffic::DrawDefine(const Model& model, const std::string& name, Now now) {
-  Policy policy;
-  if (const auto found = model.limiters().find(name); found == model.limiters().end()) {
-    policy = DrawPolicy(DrawAlgorithm());
-  } else {
-    const Policy& old = found->second.policy();
-    policy = HasRecurringRate(old) || random_.OneIn(5) ? old : DrawPolicy(old.algorithm);
+  const ModelLimiter* old = model.limiters().contains(name) ? &model.limiters().at(name) : nullptr;
+  Policy policy = DrawPolicy(old != nullptr ? old->policy().algorithm : DrawAlgorithm());
+  if (old != nullptr) {
+    const bool would_round =
+        HasRecurringRate(old->policy()) || (HasRecurringRate(policy) && old->usage.has_had_override_with_end());
+    if (would_round || random_.OneIn(old->policy().keep ? 2 : 5)) policy = old->policy();
   }
+  if (percent_for_customers_ > 0) AddCustomerOptions(policy, old);
   policy.shadow = random_.OneIn(7);
   policy.remember_ms = random_.OneIn(4) ? 0 : DrawTimeMs();
   // In a large table, a key that has run out may hold its place until the next sweep.
   policy.max_keys = name != kCrowd && random_.OneIn(5) ? random_.Between(1, 4) : 0;
   return {.verb = Verb::kDefine, .now = now, .targets = {{name}}, .policy = policy};
 }
+
+int64_t Traffic::DrawOwnLimit() { return random_.Pick<int64_t>({0, 1, 3, 7, 10, 64, 1000, kMaxInteger}); }
 
 Command Traffic::DrawAdjust(const Policy& policy, Command command) {
   command.verb = Verb::kAdjust;

@@ -10,6 +10,10 @@
 
 namespace hotkv {
 
+// Buckets keep usage to 1e-15 of a unit, so leaving a rate such as a third may round by that much, and move a reply
+// that lies exactly on a boundary. The model does not round, so usage never leaves such a rate here.
+bool HasRecurringRate(const Policy& policy);
+
 // Draws commands for a few limiters and keys, so that they often meet, and moves the clocks between them.
 class Traffic {
  public:
@@ -31,12 +35,25 @@ class Traffic {
   Policy DrawPolicy(Algorithm algorithm);
 
  private:
+  static constexpr const char* kCrowd = "crowd";
+  static constexpr size_t kCrowdKeys = 7000;
+
   int64_t DrawPauseUs();
   int64_t DrawWallStepUs();
   Algorithm DrawAlgorithm();
+  void AddCustomersToCrowd(const Policy& policy, Now now, std::vector<Command>& commands);
   std::string DrawKey(const std::string& name);
   int64_t DrawCost(const Policy& policy);
   Command DrawDefine(const Model& model, const std::string& name, Now now);
+  // Gives it plans, bans and KEEP. `old` is null for a new limiter.
+  void AddCustomerOptions(Policy& policy, const ModelLimiter* old);
+  // An ASSIGN, an override with a time, or a look at what they and the options above do.
+  std::vector<Command> DrawForCustomers(const Model& model, Command check);
+  std::vector<Command> DrawAssign(const Model& model, const Command& check);
+  Command DrawKeys(const Policy& policy, Command command);
+  int64_t DrawOwnLimit();
+  // Empty for none.
+  std::string DrawPlan(const Policy& policy);
   Command DrawAdjust(const Policy& policy, Command command);
   Command DrawParts(Command::Verb verb, const Model& model, Now now);
   int64_t DrawTimeMs();
@@ -50,6 +67,8 @@ class Traffic {
   int64_t usual_pause_us_;
   // Some runs have no ids, since a limiter without holds or receipts takes a path of its own.
   size_t percent_with_id_;
+  // The same goes for plans, overrides with a time, bans and closed periods.
+  size_t percent_for_customers_;
   // The last few requests with an id.
   std::deque<Command> recent_;
 };

@@ -78,9 +78,14 @@ inline std::ostream& operator<<(std::ostream& out, const Totals& totals) {
 }
 
 inline std::ostream& operator<<(std::ostream& out, const Policy& policy) {
-  return out << NameOf(policy.algorithm) << ' ' << policy.limit << '/' << policy.window_ms << NameOf(policy.calendar)
-             << ' ' << policy.time_zone << " rate " << (policy.rate ? policy.rate->ToString() : "default")
-             << " maxkeys " << policy.max_keys << " shadow " << policy.shadow << " remember " << policy.remember_ms;
+  out << NameOf(policy.algorithm) << ' ' << policy.limit << '/' << policy.window_ms << NameOf(policy.calendar) << ' '
+      << policy.time_zone << " rate " << (policy.rate ? policy.rate->ToString() : "default") << " maxkeys "
+      << policy.max_keys << " shadow " << policy.shadow << " remember " << policy.remember_ms;
+  for (const Plan& plan : policy.plans) out << " plan " << plan.name << ' ' << plan.limit;
+  for (const int64_t ms : policy.ban_ms) out << " ban " << ms;
+  if (policy.forgive_ms > 0) out << " forgive " << policy.forgive_ms;
+  if (policy.keep) out << " keep " << *policy.keep;
+  return out;
 }
 
 }  // namespace hotkv

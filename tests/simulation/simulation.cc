@@ -27,6 +27,8 @@ Simulation::Simulation(uint64_t seed, Disk& disk, Sightings& sightings)
       steps_per_crash_(random_.Pick<size_t>({40, 150, 600})) {}
 
 void Simulation::Run(const Plan& plan) {
+  // Each crash compares every key.
+  if (plan.crowd) steps_per_crash_ = 400;
   Start(disk_.CutPower(random_), kTestStart.wall_us);
   for (int step = 0; step < plan.steps; ++step) {
     if (plan.crowd && step % (plan.steps / 3) == 10) PlayAndCollect(traffic_.DrawCrowd(present_, node_->now()));
@@ -118,6 +120,7 @@ void Simulation::Crash() {
     ++sightings_["failed write present"];
   }
   if (!difference.empty()) throw std::runtime_error("after a crash, " + difference);
+  NoteWhatCustomersKept();
   present_ = saved_;
   for (const Command& command : traffic_.Glances(present_, node_->now())) Play(command);
 }
@@ -130,6 +133,17 @@ void Simulation::NoteFateOfIds() {
   for (const auto& [ticket, command] : unsaved_) {
     if (command.verb == Command::Verb::kHold && command.targets.size() > 1) ++sightings_["crash loses holds"];
     if (command.verb == Command::Verb::kCheck && !command.id.empty()) ++sightings_["crash loses receipts"];
+  }
+}
+
+void Simulation::NoteWhatCustomersKept() {
+  for (const auto& [id, limiter] : node_->registry().limiters()) {
+    const KeyLimits& limits = limiter->limits();
+    if (limits.plans().assignments().size() > 0) ++sightings_["crash keeps assignments"];
+    if (limits.former_policies().size() > 1) ++sightings_["crash keeps former policies"];
+    if (limits.overrides().FindEnded(node_->now().steady_us) != nullptr) ++sightings_["crash keeps ended overrides"];
+    if (limiter->HasClosedUsage(node_->operation())) ++sightings_["crash keeps closed periods"];
+    if (!saved_.limiters().at(limiter->name()).bans.empty()) ++sightings_["crash keeps bans"];
   }
 }
 

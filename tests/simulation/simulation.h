@@ -49,6 +49,7 @@ class Simulation {
   void Acknowledge();
   void Crash();
   void NoteFateOfIds();
+  void NoteWhatCustomersKept();
   void Start(Store& store, int64_t wall_us);
   void CatchUp();
 

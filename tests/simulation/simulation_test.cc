@@ -97,15 +97,18 @@ void Simulate(size_t runs, const Simulation::Plan& plan, std::initializer_list<c
 }
 
 TEST(Simulation, ACrashLeavesTheStateOfOneTicket) {
-  Simulate<MemoryDisk>(200, {.steps = 3000},
-                       {"fold", "crash in a fold", "overflow", "overflow while catching up", "caught up",
-                        "crash while behind", "failed write present", "failed write absent", "crash keeps holds",
-                        "crash keeps receipts", "crash loses holds", "crash loses receipts"});
+  Simulate<MemoryDisk>(
+      200, {.steps = 3000},
+      {"fold", "crash in a fold", "overflow", "overflow while catching up", "caught up", "crash while behind",
+       "failed write present", "failed write absent", "crash keeps holds", "crash keeps receipts", "crash loses holds",
+       "crash loses receipts", "crash keeps assignments", "crash keeps former policies", "crash keeps ended overrides",
+       "crash keeps closed periods", "crash keeps bans"});
 }
 
 TEST(Simulation, SoItDoesWhenALimiterSpansManyPages) {
-  Simulate<MemoryDisk>(10, {.steps = 1500, .crowd = true},
-                       {"fold", "crash in a fold", "crash keeps holds", "crash keeps receipts"});
+  Simulate<MemoryDisk>(8, {.steps = 1500, .crowd = true},
+                       {"fold", "crash in a fold", "crash keeps holds", "crash keeps receipts",
+                        "crash keeps assignments", "crash keeps closed periods", "crash keeps bans"});
 }
 
 TEST(Simulation, SoItDoesOnRocksDbWithAFailingDiskThatLosesUnsyncedBytes) {
