@@ -87,7 +87,7 @@ void Account::Reset() {
   if (HasEntry() && (!policy().keep || Charged() > 0)) Import({});
 }
 
-Decision Account::Decide(int64_t cost, int64_t replaced) {
+[[gnu::flatten]] Decision Account::Decide(int64_t cost, int64_t replaced) {
   const Held holds = held();
   Decision decision = WithState([&](const auto& gauge, Entry* /*entry*/, const KeyState& state) {
     return hotkv::Decide(gauge, state, limit(), cost, holds, replaced);
@@ -96,7 +96,7 @@ Decision Account::Decide(int64_t cost, int64_t replaced) {
   return decision;
 }
 
-LongDecision Account::WithWaits(const Decision& decision) {
+[[gnu::flatten]] LongDecision Account::WithWaits(const Decision& decision) {
   const int64_t held_units = held().units;
   return WithState([&](const auto& gauge, Entry* /*entry*/, const KeyState& state) {
     return hotkv::WithWaits(decision, gauge, state, held_units);
@@ -149,7 +149,7 @@ Failure Account::MakeRoomForId() {
   return limiter_.memory_.HasRoomForKey() ? Failure::kNone : Failure::kMemoryForId;
 }
 
-int64_t Account::Charge(int64_t units) {
+[[gnu::flatten]] int64_t Account::Charge(int64_t units) {
   HOTKV_ASSERT(units > 0 && !limiter_.meter_.facts().holds_only);
   return WithState([&](const auto& gauge, Entry* entry, const KeyState& state) {
     const int64_t added = std::min(units, kMaxInteger - gauge.Used(state));

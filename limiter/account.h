@@ -54,6 +54,8 @@ class Account {
   // Both may sweep.
   Failure MakeRoomForKey(size_t pending);
   Failure MakeRoomForId();
+  // As MakeRoomForKey, without a sweep.
+  Failure FindLackOfRoom(size_t pending) const;
 
   // Changes. They ask for no room, and cannot fail.
 

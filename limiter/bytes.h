@@ -21,11 +21,24 @@ inline char* PutVarint(char* out, uint64_t value) {
   return out;
 }
 
+// Most names and keys are short, and for them a word at each end, overlapping the other, beats a call.
+template <size_t kWord>
+[[gnu::always_inline]] inline void PutEnds(char* out, std::string_view bytes) {
+  std::memcpy(out, bytes.begin(), kWord);
+  std::memcpy(out + bytes.size() - kWord, bytes.end() - kWord, kWord);
+}
+
+template <size_t kWord>
+[[gnu::always_inline]] inline bool EndsMatch(std::string_view a, std::string_view b) {
+  return std::memcmp(a.begin(), b.begin(), kWord) == 0 && std::memcmp(a.end() - kWord, b.end() - kWord, kWord) == 0;
+}
+
 inline char* PutBytes(char* out, std::string_view bytes) {
   const size_t size = bytes.size();
-  if (size >= 8 && size <= 16) {  // Most keys: two overlapping words beat a call.
-    std::memcpy(out, bytes.data(), 8);
-    std::memcpy(out + size - 8, bytes.data() + size - 8, 8);
+  if (size >= 8 && size <= 16) {
+    PutEnds<8>(out, bytes);
+  } else if (size >= 4 && size < 8) {
+    PutEnds<4>(out, bytes);
   } else if (size > 0) {
     std::memcpy(out, bytes.data(), size);
   }
@@ -36,12 +49,10 @@ inline char* PutBytes(char* out, std::string_view bytes) {
 inline bool SameBytes(std::string_view a, std::string_view b) {
   const size_t size = a.size();
   if (size != b.size()) return false;
-  const auto ends_match = [&](size_t bytes) {
-    return std::memcmp(a.begin(), b.begin(), bytes) == 0 && std::memcmp(a.end() - bytes, b.end() - bytes, bytes) == 0;
-  };
-  if (size > 16 || size < 2) return a == b;
-  if (size >= 8) return ends_match(8);
-  return size >= 4 ? ends_match(4) : ends_match(2);
+  if (size > 16) return std::memcmp(a.data(), b.data(), size) == 0;
+  if (size >= 8) return EndsMatch<8>(a, b);
+  if (size >= 4) return EndsMatch<4>(a, b);
+  return size >= 2 ? EndsMatch<2>(a, b) : size == 0 || a.front() == b.front();
 }
 
 // Reads a varint from bytes that this process wrote or has validated.

@@ -249,7 +249,7 @@ void AppendLogState(ByteBuffer& out, const KeyState& state) {
   out.Commit(PutBytes(PutVarint(at, log.encoded().size()), log.encoded()));
 }
 
-void AppendSideRecord(ByteBuffer& out, const SideRecord& record) {
+[[gnu::flatten]] void AppendSideRecord(ByteBuffer& out, const SideRecord& record) {
   const std::array head = {kSideTag, static_cast<char>(record.kind)};
   out.Append({head.data(), head.size()});
   const SideFields& fields = kSideFields.at(static_cast<size_t>(record.kind));

@@ -2,7 +2,10 @@
 
 #include <algorithm>
 #include <array>
+#include <charconv>
+#include <optional>
 
+#include "limiter/bytes.h"
 #include "limiter/decimal.h"
 #include "limiter/text.h"
 
@@ -63,9 +66,24 @@ Duration ReadBareNumber(std::string_view number, int64_t unit_ms) {
   return {.ms = MultiplyExactly(number, unit_ms).ms, .bare = true};
 }
 
+// A short cut for the times that requests have, such as 30000 or 5m. Empty for any other text, which may still be
+// valid.
+std::optional<Duration> ReadCommonForm(std::string_view text, int64_t bare_unit_ms) {
+  uint32_t count = 0;
+  const auto [end, error] = std::from_chars(text.begin(), text.end(), count);
+  if (error != std::errc() || text.starts_with('0')) return std::nullopt;
+  const auto times = [count](int64_t unit_ms) { return Saturate(Uint128{count} * static_cast<uint64_t>(unit_ms)); };
+  if (end == text.end()) return Duration{.ms = times(bare_unit_ms), .bare = true};
+  for (const TimeUnit& unit : kTimeUnits) {
+    if (unit.ms > 0 && SameBytes(unit.names.front(), {end, text.end()})) return Duration{.ms = times(unit.ms)};
+  }
+  return std::nullopt;
+}
+
 }  // namespace
 
 Duration ParseDuration(std::string_view text, int64_t bare_unit_ms) {
+  if (const std::optional<Duration> common = ReadCommonForm(text, bare_unit_ms)) return *common;
   constexpr std::string_view kNumberBytes = "0123456789.";
   text = Trimmed(text);
   if (text.empty()) return {.fault = kNotATime};

@@ -30,8 +30,15 @@ class Limiter {
                                          const Operation& operation);
 
   Key Hash(std::string_view key) const { return keys_.Hash(key); }
+  int prefetch_stages() const {
+    return meter_.facts().keeps_charges ? KeyTable::kPrefetchStages : KeyTable::kFirstLogStage;
+  }
   void Prefetch(uint64_t hash, int stage) const {
-    if (stage < KeyTable::kFirstLogStage || meter_.facts().keeps_charges) keys_.Prefetch(hash, stage);
+    if (stage < prefetch_stages()) keys_.Prefetch(hash, stage);
+  }
+  // For SideTable::PrefetchReceipt. The limiter has side records.
+  uint64_t ReceiptHash(std::string_view key, std::string_view id) const {
+    return Hash(IdHash::Of(key, id, static_cast<uint64_t>(id_seed_)).view()).hash;
   }
 
   // Why it cannot take this policy without losing something, as a phrase for a user; empty if it can.

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <charconv>
 #include <cstdint>
 #include <limits>
 #include <optional>
@@ -28,7 +29,13 @@ constexpr Number DivideRoundingUp(Number dividend, Number divisor) {
 }
 
 // Decimal digits with an optional minus, as Redis reads them: no plus, no blank, no leading zero.
-std::optional<int64_t> ParseInteger(std::string_view text);
+inline std::optional<int64_t> ParseInteger(std::string_view text) {
+  if (text.size() > 1 && (text.starts_with('0') || text.starts_with("-0"))) return std::nullopt;
+  int64_t value = 0;
+  const auto [end, error] = std::from_chars(text.begin(), text.end(), value);
+  if (error != std::errc() || end != text.end()) return std::nullopt;
+  return value;
+}
 
 // Why ParseInteger refuses this text, as the rest of a sentence about it: "is not a whole number".
 std::string_view WhyNotInteger(std::string_view text);

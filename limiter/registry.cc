@@ -15,6 +15,18 @@ void PrefetchWhole(const Limiter& limiter) {
     PrefetchLine(reinterpret_cast<const char*>(&limiter) + at);
 }
 
+void PrefetchSideRecords(std::span<Lookahead> commands) {
+  for (int stage = 0; stage < SideTable::kPrefetchStages; ++stage) {
+    for (Lookahead& command : commands) {
+      const SideTable* sides = command.limiter->sides();
+      if (sides == nullptr || command.id.empty()) continue;
+      if (sides->hold_count() > 0) sides->PrefetchHolds(command.hash, stage);
+      if (stage == 0) command.receipt_hash = command.limiter->ReceiptHash(command.key, command.id);
+      sides->PrefetchReceipt(command.receipt_hash, stage);
+    }
+  }
+}
+
 }  // namespace
 
 Limiter* Registry::Create(Definition definition, const Operation& operation) {
@@ -41,26 +53,31 @@ std::vector<std::string> Registry::Names() {
 }
 
 void Registry::Prefetch(std::span<Lookahead> commands) {
+  if (commands.empty()) return;
   // A limiter that a whole pipeline shares is in the cache already. Of many, most are not.
   const bool many =
       !std::ranges::all_of(commands, [&](const auto& one) { return SameBytes(one.name, commands[0].name); });
   if (many) PrefetchNames(commands);
-  size_t count = 0;
-  for (const Lookahead& command : commands) {
-    const Limiter* limiter = many || count == 0 ? Find(command.name) : commands[0].limiter;
-    if (limiter == nullptr) continue;
-    if (many) PrefetchWhole(*limiter);
-    commands[count].hash = HashKey(command.key, seed_).hash;
-    commands[count++].limiter = limiter;
+  const Limiter* shared = many ? nullptr : Find(commands[0].name);
+  bool any_unknown = false;
+  bool any_id = false;
+  for (Lookahead& command : commands) {
+    command.limiter = many ? Find(command.name) : shared;
+    command.hash = HashKey(command.key, seed_).hash;
+    if (many && command.limiter != nullptr) PrefetchWhole(*command.limiter);
+    any_unknown |= command.limiter == nullptr;
+    any_id |= !command.id.empty();
   }
-  const std::span found = commands.first(count);
+  if (any_unknown) commands = {commands.begin(), std::ranges::remove(commands, nullptr, &Lookahead::limiter).begin()};
   if (many) {
-    for (const Lookahead& command : found) command.limiter->keys().PrefetchDirectory(command.hash);
-    for (const Lookahead& command : found) command.limiter->keys().PrefetchShard(command.hash);
+    for (const Lookahead& command : commands) command.limiter->keys().PrefetchDirectory(command.hash);
+    for (const Lookahead& command : commands) command.limiter->keys().PrefetchShard(command.hash);
   }
-  for (int stage = 0; stage < KeyTable::kPrefetchStages; ++stage) {
-    for (const Lookahead& command : found) command.limiter->Prefetch(command.hash, stage);
+  const int stages = shared != nullptr ? shared->prefetch_stages() : KeyTable::kPrefetchStages;
+  for (int stage = 0; stage < stages; ++stage) {
+    for (const Lookahead& command : commands) command.limiter->Prefetch(command.hash, stage);
   }
+  if (any_id) PrefetchSideRecords(commands);
 }
 
 void Registry::PrefetchNames(std::span<Lookahead> commands) const {

@@ -16,11 +16,17 @@ namespace hotkv {
 
 // A key that a command is about to ask for.
 struct Lookahead {
+  Lookahead(std::string_view of_name, std::string_view of_key, std::string_view of_id = {})
+      : name(of_name), key(of_key), id(of_id) {}
+
   std::string_view name;
   std::string_view key;
+  // Empty if it has none, and otherwise up to kMaxIdBytes.
+  std::string_view id;
   // Registry::Prefetch's notes from one step to the next.
   const Limiter* limiter = nullptr;
   uint64_t hash = 0;
+  uint64_t receipt_hash = 0;
 };
 
 // Owns the limiters of one store.

@@ -42,12 +42,15 @@ class PartRunner {
     return takes_units && !repeat_ && !old_hold_ && !(alone ? account_.HasEntry() : account_.IsInUse());
   }
 
+  // If so, it does not matter which of the parts add a key, and that saves a look-up for each.
+  bool HasRoomForKeys(size_t count) const { return account_.FindLackOfRoom(count - 1) == Failure::kNone; }
+
   // `keys_before` other parts will add a key to the same limiter.
   Failure MakeRoom(bool adds_key, size_t keys_before) {
     const Failure failure = adds_key ? account_.MakeRoomForKey(keys_before) : Failure::kNone;
     // A receipt takes less than the hold that it replaces.
     if (failure != Failure::kNone || old_hold_ || (!Is(Kind::kHold) && !leaves_receipt())) return failure;
-    if (Is(Kind::kHold) && account_.held().count >= SideTable::kMaxHoldsPerKey) return Failure::kTooManyHolds;
+    if (Is(Kind::kHold) && HasMostHolds()) return Failure::kTooManyHolds;
     return account_.MakeRoomForId();
   }
 
@@ -105,6 +108,11 @@ class PartRunner {
   // Negative if the part takes less than its hold did.
   int64_t growth() const { return part_.units - old_hold_.value_or(0); }
   const Policy& policy() const { return part_.limiter->policy(); }
+
+  bool HasMostHolds() {
+    return part_.limiter->hold_count() >= SideTable::kMaxHoldsPerKey &&
+           account_.held().count >= SideTable::kMaxHoldsPerKey;
+  }
 
   Failure LookUpId() {
     id_ = account_.HashOf(request_.id);
@@ -199,15 +207,16 @@ RequestResult InspectAll(const UsageRequest& request, std::span<RequestPart> par
   return {};
 }
 
-RequestResult MakeRoomForAll(std::span<PartRunner> runners) {
+template <size_t kCount>
+RequestResult MakeRoomForAll(std::span<PartRunner, kCount> runners) {
   absl::InlinedVector<const Limiter*, 4> gaining_a_key;
   for (PartRunner& runner : runners) {
     if (!runner.enforces()) continue;
-    const bool adds_key = runner.AddsKey(/*alone=*/runners.size() == 1);
+    const bool adds_key = !runner.HasRoomForKeys(runners.size()) && runner.AddsKey(/*alone=*/runners.size() == 1);
     const auto keys_before = static_cast<size_t>(std::ranges::count(gaining_a_key, runner.limiter()));
     const Failure failure = runner.MakeRoom(adds_key, keys_before);
     if (failure != Failure::kNone) return {.failure = failure, .failed_limiter = runner.limiter()};
-    if (adds_key) gaining_a_key.push_back(runner.limiter());
+    if (adds_key && runners.size() > 1) gaining_a_key.push_back(runner.limiter());
   }
   return {};
 }
@@ -216,15 +225,11 @@ int64_t LongerWait(int64_t a_ms, int64_t b_ms) {
   return a_ms == kNeverFits || b_ms == kNeverFits ? kNeverFits : std::max(a_ms, b_ms);
 }
 
-}  // namespace
-
-RequestResult RunRequest(const UsageRequest& request, std::span<RequestPart> parts, const Operation& operation) {
-  HOTKV_ASSERT(!parts.empty() && parts.size() <= kMaxParts);
-  PartRunners runners;
-  RequestResult result = InspectAll(request, parts, operation, runners);
-  if (result.failure != Failure::kNone) return result;
+// The parts have been inspected. Most requests have one, and with that count known, the loops compile to nothing.
+template <size_t kCount>
+RequestResult DecideAndCommit(const UsageRequest& request, std::span<PartRunner, kCount> runners) {
   const bool allowed = std::ranges::none_of(runners, &PartRunner::refuses);
-  if (allowed) result = MakeRoomForAll(runners);
+  RequestResult result = allowed ? MakeRoomForAll(runners) : RequestResult();
   if (result.failure != Failure::kNone) return result;
 
   result.allowed = allowed;
@@ -240,8 +245,25 @@ RequestResult RunRequest(const UsageRequest& request, std::span<RequestPart> par
   return result;
 }
 
+RequestResult RunOnlyPart(const UsageRequest& request, RequestPart& part, const Operation& operation) {
+  PartRunner runner(request, part, operation);
+  const Failure failure = runner.Inspect();
+  if (failure != Failure::kNone) return {.failure = failure, .failed_limiter = part.limiter};
+  return DecideAndCommit(request, std::span<PartRunner, 1>(&runner, 1));
+}
+
+}  // namespace
+
+RequestResult RunRequest(const UsageRequest& request, std::span<RequestPart> parts, const Operation& operation) {
+  HOTKV_ASSERT(!parts.empty() && parts.size() <= kMaxParts);
+  if (parts.size() == 1) return RunOnlyPart(request, parts.front(), operation);
+  PartRunners runners;
+  const RequestResult result = InspectAll(request, parts, operation, runners);
+  return result.failure != Failure::kNone ? result : DecideAndCommit(request, std::span<PartRunner>(runners));
+}
+
 OrFailure<LongDecision> RunRequest(const UsageRequest& request, RequestPart part, const Operation& operation) {
-  const Failure failure = RunRequest(request, {&part, 1}, operation).failure;
+  const Failure failure = RunOnlyPart(request, part, operation).failure;
   return {part.decision, failure};
 }
 

@@ -5,6 +5,7 @@ add_library(hotkv_commands STATIC
   key_limit_commands.cc
   limiter_commands.cc
   list_commands.cc
+  lookahead.cc
   policy_words.cc
   report_commands.cc
   usage_commands.cc

@@ -18,7 +18,8 @@ bool ReadInteger(const Call& call, std::string_view text, const IntegerRule& rul
 }
 
 bool IsOption(const Call& call, size_t at, std::string_view option) {
-  return at + 1 < call.arguments.size() && EqualsIgnoringCase(call.arguments[at], option);
+  if (at + 1 >= call.arguments.size() || call.arguments[at].size() != option.size()) return false;
+  return SameBytes(call.arguments[at], option) || EqualsIgnoringCase(call.arguments[at], option);
 }
 
 bool ReadIntegerOption(const Call& call, size_t first, std::string_view option, const IntegerRule& rule,

@@ -16,12 +16,16 @@ namespace {
 using RequestKind = UsageRequest::Kind;
 using RequestParts = absl::InlinedVector<RequestPart, 4>;
 
+[[gnu::noinline]] void ReplyWithFailure(const Call& call, const Limiter& limiter, Failure failure) {
+  call.reply.Error(ExplainFailure(limiter, failure));
+}
+
 template <typename AnyDecision>
 void ReplyWith(const Call& call, const Limiter& limiter, const OrFailure<AnyDecision>& result) {
   if (result.failure == Failure::kNone) {
     call.reply.Integers(FieldsOf(result.value));
   } else {
-    call.reply.Error(ExplainFailure(limiter, result.failure));
+    ReplyWithFailure(call, limiter, result.failure);
   }
 }
 
@@ -123,7 +127,7 @@ class PartWords {
   }
 
   bool Passed(const RequestResult& result) const {
-    if (result.failure != Failure::kNone) call_.reply.Error(ExplainFailure(*result.failed_limiter, result.failure));
+    if (result.failure != Failure::kNone) ReplyWithFailure(call_, *result.failed_limiter, result.failure);
     return result.failure == Failure::kNone;
   }
 
@@ -135,7 +139,7 @@ class PartWords {
 
 }  // namespace
 
-void RunCheck(const Call& call) {
+[[gnu::flatten]] void RunCheck(const Call& call) {
   if (!CheckNameAndKey(call)) return;
   if (call.arguments.size() > 3) return RunCheckWithOptions(call);
   if (Limiter* limiter = FindLimiter(call, call.arguments[1])) {

@@ -29,10 +29,13 @@ constexpr auto kSmallLines = [] {
   return lines;
 }();
 
+[[gnu::noinline]] char* PutLargeLine(char* at, int64_t value) {
+  return PutBytes(std::to_chars(at, at + 20, value).ptr, kLineEnd);
+}
+
 inline char* PutNumberLine(char* at, char type, int64_t value) {
   *at++ = type;
-  if (static_cast<uint64_t>(value) >= kSmallLines.size())
-    return PutBytes(std::to_chars(at, at + 20, value).ptr, kLineEnd);
+  if (static_cast<uint64_t>(value) >= kSmallLines.size()) return PutLargeLine(at, value);
   const SmallLine& line = kSmallLines[static_cast<size_t>(value)];
   std::memcpy(at, &line, sizeof line);
   return at + line.size;

@@ -99,7 +99,7 @@ Result RequestParser::ReadArray(std::string_view& input, const RequestLimits& li
 
   for (; count > 0; --count) {
     if (at == end) return Result::kIncomplete;
-    if (*at != '$') return Fail(std::string("expected '$', got '") + (*at >= ' ' && *at <= '~' ? *at : '?') + "'");
+    if (*at != '$') return FailForType(*at);
     size_t length = 0;
     result = ReadLength(++at, end, length);
     if (result == Result::kIncomplete) return result;
@@ -136,6 +136,10 @@ Result RequestParser::ReadInline(std::string_view& input, const RequestLimits& l
   }
   input.remove_prefix(length + 1);
   return Result::kRequest;
+}
+
+Result RequestParser::FailForType(char type) {
+  return Fail(std::string("expected '$', got '") + (type >= ' ' && type <= '~' ? type : '?') + "'");
 }
 
 Result RequestParser::Fail(std::string_view error) {

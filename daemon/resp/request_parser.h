@@ -38,9 +38,10 @@ class RequestParser {
   const std::string& error() const { return error_; }
 
  private:
-  Result ReadArray(std::string_view& input, const RequestLimits& limits);
+  [[gnu::always_inline]] inline Result ReadArray(std::string_view& input, const RequestLimits& limits);
   [[gnu::noinline]] Result ReadInline(std::string_view& input, const RequestLimits& limits);
   [[gnu::cold]] Result Fail(std::string_view error);
+  [[gnu::cold]] Result FailForType(char type);
 
   std::vector<std::string_view> arguments_;
   // Inline words that had quotes. A list, so that views of them stay valid.

@@ -43,7 +43,6 @@ struct Command {
   std::vector<const Command*> subcommands{};
 
   bool is_subcommand() const { return info.name.find('|') != std::string_view::npos; }
-  bool takes_key() const { return of_limiter != nullptr && of_limiter->takes_key; }
 };
 
 // Every command, by name in any letter case.
@@ -63,7 +62,7 @@ class CommandTable {
   const ByName& all() const { return commands_; }
 
  private:
-  const Command* Search(Arguments arguments);
+  [[gnu::noinline]] const Command* Search(Arguments arguments);
 
   ByName commands_;
   // Most requests name the same command as the one before, in the same letters.

@@ -5,6 +5,7 @@
 #include <array>
 #include <utility>
 
+#include "daemon/commands/lookahead.h"
 #include "daemon/service/audit_trail.h"
 #include "limiter/text.h"
 
@@ -68,7 +69,8 @@ size_t Session::Consume(std::string_view input) {
   return input.size() - rest.size();
 }
 
-bool Session::RunBatch(std::string_view& input, size_t round_end) {
+// The calls between its small steps would be a tenth of a check. Its rare steps are noinline.
+[[gnu::flatten]] bool Session::RunBatch(std::string_view& input, size_t round_end) {
   RequestParser& parser = group_.parser_;
   parser.Clear();
   // A stranger's next request may be AUTH, which changes the limits on the one after it.
@@ -94,23 +96,20 @@ bool Session::RunBatch(std::string_view& input, size_t round_end) {
     if (finished_ || IsStopped() || answers_.size() >= round_end || work_done_ >= kRoundWork) return false;
   }
   input = rest;
-  if (result == RequestParser::Result::kError) {
-    Log(Severity::kDebug, "client " + link_.peer().address + " broke the protocol: " + parser.error());
-    reply_.Error("ERR Protocol error: " + parser.error());
-    Finish();
-  }
+  if (result == RequestParser::Result::kError) RejectBytes(parser.error());
   return result == RequestParser::Result::kRequest && !input.empty();
 }
 
 void Session::Prefetch(std::span<const Request> requests) {
-  std::array<Lookahead, kBatchRequests> ahead;
-  size_t count = 0;
+  std::vector<Lookahead>& ahead = group_.lookahead_;
+  const Arguments arguments = group_.parser_.arguments();
+  ahead.clear();
   for (const Request& request : requests) {
-    if (request.command == nullptr || !request.command->takes_key() || request.argument_count < 3) continue;
-    const Arguments arguments = group_.parser_.arguments().subspan(request.first_argument);
-    ahead[count++] = {.name = arguments[1], .key = arguments[2]};
+    if (request.command == nullptr || request.command->of_limiter == nullptr) continue;
+    AddLookahead(*request.command->of_limiter, arguments.subspan(request.first_argument, request.argument_count),
+                 ahead);
   }
-  service_.persistence.registry().Prefetch({ahead.data(), count});
+  service_.persistence.registry().Prefetch(ahead);
 }
 
 void Session::Dispatch(const Command* command, Arguments arguments) {
@@ -155,6 +154,12 @@ void Session::Queue(const Command& command, Arguments arguments) {
   if (command.info.flags.no_multi) return Reject(&command, "ERR Command not allowed inside a transaction");
   if (transaction_->Add(command, arguments)) return reply_.Status("QUEUED");
   Reject(&command, "ERR transaction too large (max 8 MiB and 65536 checks, or fewer of the slower commands)");
+}
+
+void Session::RejectBytes(const std::string& error) {
+  Log(Severity::kDebug, "client " + link_.peer().address + " broke the protocol: " + error);
+  reply_.Error("ERR Protocol error: " + error);
+  Finish();
 }
 
 void Session::RejectKnown(const Command& command, Arguments arguments) {

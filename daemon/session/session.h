@@ -101,10 +101,11 @@ class Session final : public Protocol, private Auditor {
   void Prefetch(std::span<const Request> requests);
   // Runs, queues or refuses the request, unless the queue of answers postpones it.
   void Dispatch(const Command* command, Arguments arguments);
-  void Queue(const Command& command, Arguments arguments);
-  [[gnu::cold]] void RejectKnown(const Command& command, Arguments arguments);
-  [[gnu::cold]] void RejectUnknown(Arguments arguments);
-  [[gnu::cold]] void RejectFor(Obstacle obstacle, const Command& command);
+  [[gnu::noinline]] void Queue(const Command& command, Arguments arguments);
+  [[gnu::cold, gnu::noinline]] void RejectBytes(const std::string& error);
+  [[gnu::cold, gnu::noinline]] void RejectKnown(const Command& command, Arguments arguments);
+  [[gnu::cold, gnu::noinline]] void RejectUnknown(Arguments arguments);
+  [[gnu::cold, gnu::noinline]] void RejectFor(Obstacle obstacle, const Command& command);
   void Reject(const Command* command, std::string_view error);
   bool IsPermitted(const Command& command) const {
     return role_ ? *role_ >= command.info.role : command.info.flags.no_auth;

@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <map>
 #include <memory>
+#include <vector>
 
 #include "daemon/net/protocol.h"
 #include "daemon/resp/request_parser.h"
@@ -46,6 +47,7 @@ class SessionGroup {
   std::function<NetworkUsage()> network_usage_;
   // One is enough: a session is done with its requests when Consume returns.
   RequestParser parser_;
+  std::vector<Lookahead> lookahead_;
   std::map<uint64_t, Session*> sessions_;
   ThrottledLog client_log_;
 };

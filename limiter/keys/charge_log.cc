@@ -32,6 +32,46 @@ size_t EncodedBytes(std::span<const Charge> charges) {
   return bytes;
 }
 
+bool IsContinued(char byte) { return (static_cast<uint8_t>(byte) & 0x80) != 0; }
+
+// The start of the varint that ends at `end`. Another one stands before it.
+const char* VarintBefore(const char* end) {
+  const char* start = end - 1;
+  while (IsContinued(start[-1])) --start;
+  return start;
+}
+
+// A gap between two charges, and their times.
+struct Gap {
+  const char* begin;
+  const char* end;
+  int64_t earlier_ms;
+  int64_t later_ms;
+};
+
+// Both find the gap that follows the last charge made by `latest_ms`. There are charges on either side of it.
+Gap FindGapFromOldest(const char* in, int64_t oldest_ms, int64_t latest_ms) {
+  for (int64_t time_ms = oldest_ms;;) {
+    while (IsContinued(*in++)) {
+    }
+    const char* begin = in;
+    const int64_t later_ms = time_ms + static_cast<int64_t>(TakeVarint(in));
+    if (later_ms > latest_ms) return {begin, in, time_ms, later_ms};
+    time_ms = later_ms;
+  }
+}
+
+Gap FindGapFromNewest(const char* at, int64_t newest_ms, int64_t latest_ms) {
+  for (int64_t time_ms = newest_ms;;) {
+    const char* end = VarintBefore(at);
+    at = VarintBefore(end);
+    const char* in = at;
+    const int64_t earlier_ms = time_ms - static_cast<int64_t>(TakeVarint(in));
+    if (earlier_ms <= latest_ms) return {at, end, earlier_ms, time_ms};
+    time_ms = earlier_ms;
+  }
+}
+
 }  // namespace
 
 bool ChargeLog::LeavesAThirdFree(std::span<const Charge> charges, size_t block_bytes) {
@@ -127,11 +167,14 @@ int64_t ChargeLog::TakeBack(int64_t units, int64_t latest_ms, int64_t newest_ms)
   const char* later = end;
   int64_t later_ms = 0;
   int64_t time_ms = newest_ms;
-  while (time_ms > latest_ms) {
-    PopVarint();
-    later = data() + tail_;
-    later_ms = time_ms;
-    time_ms -= static_cast<int64_t>(PopVarint());
+  if (newest_ms > latest_ms) {
+    const Gap gap = latest_ms - oldest_ms_ < newest_ms - latest_ms
+                        ? FindGapFromOldest(data() + head_, oldest_ms_, latest_ms)
+                        : FindGapFromNewest(end, newest_ms, latest_ms);
+    tail_ = static_cast<uint16_t>(gap.begin - data());
+    time_ms = gap.earlier_ms;
+    later = gap.end;
+    later_ms = gap.later_ms;
   }
   while (units > 0 && tail_ > head_) {
     const auto had = static_cast<int64_t>(PopVarint());
@@ -164,7 +207,7 @@ void ChargeLog::PushVarint(int64_t value) {
 // A varint starts at the head, or after a byte that has no continuation bit.
 uint64_t ChargeLog::PopVarint() {
   --tail_;
-  while (tail_ > head_ && (static_cast<uint8_t>(data()[tail_ - 1]) & 0x80) != 0) --tail_;
+  while (tail_ > head_ && IsContinued(data()[tail_ - 1])) --tail_;
   const char* in = data() + tail_;
   return TakeVarint(in);
 }

@@ -7,7 +7,7 @@
 
 namespace hotkv {
 
-IdHash IdHash::Of(std::string_view key, std::string_view id, uint64_t seed) {
+[[gnu::flatten]] IdHash IdHash::Of(std::string_view key, std::string_view id, uint64_t seed) {
   HOTKV_ASSERT(id.size() <= kMaxIdBytes);
   const auto hash_of = [seed](std::string_view bytes) {
     const XXH128_hash_t words = XXH3_128bits_withSeed(bytes.data(), bytes.size(), seed);

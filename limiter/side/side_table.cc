@@ -30,7 +30,7 @@ void SideTable::ChangeHolds(HoldsEntry& entry, Change change) {
   });
 }
 
-const SideTable::Receipt* SideTable::FindReceipt(const IdHash& id, int64_t now_us) {
+[[gnu::flatten]] const SideTable::Receipt* SideTable::FindReceipt(const IdHash& id, int64_t now_us) {
   const auto* entry = receipts_.Find(receipts_.Hash(id.view()));
   return entry != nullptr && now_us < entry->value.until_us ? &entry->value : nullptr;
 }
@@ -38,6 +38,7 @@ const SideTable::Receipt* SideTable::FindReceipt(const IdHash& id, int64_t now_u
 const KeyHolds* SideTable::LiveHoldsOf(const Key& key, int64_t now_us) {
   HoldsEntry* entry = holds_.Find(key);
   if (entry == nullptr) return nullptr;
+  if (entry->value.holds->next_lapse_us() > now_us) return entry->value.holds.get();
   ChangeHolds(*entry, [now_us](KeyHolds& holds) { holds.DropLapsed(now_us); });
   if (entry->value.holds->size() > 0) return entry->value.holds.get();
   holds_.Erase(key, *entry);
@@ -49,7 +50,7 @@ Held SideTable::HeldBy(const Key& key, int64_t now_us) {
   if (holds == nullptr) return {};
   return {.units = holds->units(),
           .count = static_cast<int64_t>(holds->size()),
-          .next_lapse_ms = DivideRoundingUp<int64_t>(holds->by_lapse().begin()->until_us - now_us, 1000)};
+          .next_lapse_ms = DivideRoundingUp<int64_t>(holds->next_lapse_us() - now_us, 1000)};
 }
 
 std::optional<int64_t> SideTable::FindHold(const Key& key, const IdHash& id, int64_t now_us) {
@@ -59,7 +60,17 @@ std::optional<int64_t> SideTable::FindHold(const Key& key, const IdHash& id, int
 
 std::optional<int64_t> SideTable::NextLapseUs(const Key& key) {
   const HoldsEntry* entry = holds_.Find(key);
-  return entry != nullptr ? std::optional(entry->value.holds->by_lapse().begin()->until_us) : std::nullopt;
+  return entry != nullptr ? std::optional(entry->value.holds->next_lapse_us()) : std::nullopt;
+}
+
+void SideTable::PrefetchHolds(uint64_t key_hash, int stage) const {
+  if (stage == 0) return holds_.PrefetchIndex(key_hash);
+  if (stage == 1) return holds_.PrefetchEntry(key_hash);
+  const HoldsEntry* entry = holds_.Guess(key_hash);
+  if (entry == nullptr) return;
+  const auto* holds = reinterpret_cast<const char*>(entry->value.holds.get());
+  PrefetchLine(holds);
+  PrefetchLine(holds + sizeof(KeyHolds) - 1);
 }
 
 void SideTable::Apply(const Key& key, const SideRecord& record) {
@@ -118,9 +129,10 @@ void SideTable::Visit(uint64_t first, uint64_t last, const SideVisitor& visit) c
           {.kind = SideRecord::Kind::kReceipt, .units = units, .until_us = until_us, .turn_us = turn_us});
   };
   const auto visit_holds = [&visit](const HoldsEntry& entry) {
-    for (const auto& [until_us, id, units] : entry.value.holds->by_lapse()) {
-      visit(entry.key.view(), {.kind = SideRecord::Kind::kHold, .id = id, .units = units, .until_us = until_us});
-    }
+    entry.value.holds->ForEach([&](const KeyHolds::Hold& hold) {
+      visit(entry.key.view(),
+            {.kind = SideRecord::Kind::kHold, .id = hold.id, .units = hold.units, .until_us = hold.until_us});
+    });
   };
   receipts_.VisitShard(first, visit_receipt, last);
   holds_.VisitShard(first, visit_holds, last);
@@ -142,7 +154,7 @@ Swept SideTable::Sweep(uint64_t hash, const SideHorizon& horizon, size_t most_ho
     }
     ChangeHolds(entry, [now_us](KeyHolds& holds) { holds.DropLapsed(now_us); });
     const KeyHolds& left = *entry.value.holds;
-    return left.size() > 0 ? left.by_lapse().begin()->until_us : 0;
+    return left.size() > 0 ? left.next_lapse_us() : 0;
   };
   swept.looked_at = receipts_.Sweep(hash, now_us, LapseReaper(receipt_lapse));
   swept.looked_at += holds_.Sweep(hash, now_us, LapseReaper(holds_lapse));

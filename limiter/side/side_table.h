@@ -38,11 +38,14 @@ class SideTable {
 
   // Null unless there is one that has not lapsed.
   const Receipt* FindReceipt(const IdHash& id, int64_t now_us);
-  Held HeldBy(const Key& key, int64_t now_us);
+  [[gnu::noinline]] Held HeldBy(const Key& key, int64_t now_us);
   // The units of a live hold.
   std::optional<int64_t> FindHold(const Key& key, const IdHash& id, int64_t now_us);
   // Empty if the key has no holds. It may lie in the past.
   std::optional<int64_t> NextLapseUs(const Key& key);
+  // The index, the entry, and what that points to.
+  static constexpr int kPrefetchStages = 3;
+  void PrefetchHolds(uint64_t key_hash, int stage) const;
   void PrefetchReceipt(uint64_t hash, int stage) const {
     if (stage == 0) receipts_.PrefetchIndex(hash);
     if (stage == 1) receipts_.PrefetchEntry(hash);
