@@ -3,12 +3,10 @@
 import os
 import signal
 import subprocess
-import tempfile
 import time
 from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
 
-from servers import BIN, DAY, Result, Server, hotkvd, running
+from servers import BIN, DAY, QUIET, Result, Server, configured, hotkvd
 
 ALGOS = ("token_bucket", "sliding_window")
 MILLION = 1_000_000
@@ -124,8 +122,7 @@ def limiters() -> None:
 def soak() -> None:
     """Half an hour of keys that come and go, with drops, reloads and dumps."""
     config = "[[limiter]]\nname = 'declared'\nwindow = 30000\nalgo = 'token_bucket'\nlimit = {}\n"
-    with tempfile.NamedTemporaryFile("w") as file, running([str(BIN / "hotkvd"), "--config", file.name,
-                                                            "--log-level", "warn"]) as server:
+    with configured() as (server, config_file):
         print("| Minutes | Most keys | Resident MiB | Descriptors | Disk MiB |\n|---|--:|--:|--:|--:|")
         began, turn = time.monotonic(), 0
         for span in range(6):
@@ -134,7 +131,7 @@ def soak() -> None:
                 if turn % 20 == 0:
                     server.call(lines=f"RATELIMIT.DROP passing\nRATELIMIT.CREATE passing 5 {DAY}\n"
                                       "RATELIMIT.DEFINE window 3 30000\nRATELIMIT.OVERRIDE passing gold 9\n")
-                    Path(file.name).write_text(config.format(3 + turn % 7))
+                    config_file.write_text(QUIET + config.format(3 + turn % 7))
                     server.process.send_signal(signal.SIGHUP)
                     subprocess.run([BIN / "hotkv-admin", "dump", "--data-dir", server.folder / "hotkv-data"],
                                    stdout=subprocess.DEVNULL, check=True)

@@ -16,6 +16,8 @@ HERE = Path(__file__).resolve().parent
 BIN = Path(os.environ.get("HOTKV_BIN", HERE.parent.parent / "build/bin"))
 REDIS = os.environ.get("REDIS_SERVER", "redis-server")
 MINUTE, DAY = 60_000, 86_400_000
+# Without a file of its own, the audit trail would print its lines among the results.
+QUIET = "[log]\nlevel = 'warn'\naudit_file = 'audit.log'\n"
 
 
 @dataclass
@@ -60,6 +62,10 @@ class Server:
     def info(self, field: str) -> int:
         return int(self.call("INFO").partition(f"\n{field}:")[2].split()[0])
 
+    def limiter_info(self, name: str, field: str) -> int:
+        lines = self.call("RATELIMIT.INFO", name).splitlines()
+        return int(lines[lines.index(field) + 1])
+
     def resident_bytes(self) -> int:
         return int(Path(f"/proc/{self.process.pid}/statm").read_text().split()[1]) * os.sysconf("SC_PAGESIZE")
 
@@ -95,9 +101,17 @@ def running(command: list[str]) -> Iterator[Server]:
 
 
 @contextmanager
+def configured(*flags: str) -> Iterator[tuple[Server, Path]]:
+    """A hotkvd with its config file, which starts as QUIET."""
+    with tempfile.NamedTemporaryFile() as file:
+        Path(file.name).write_text(QUIET)
+        with running([str(BIN / "hotkvd"), "--config", file.name, *flags]) as server:
+            yield server, Path(file.name)
+
+
+@contextmanager
 def hotkvd(algo: str, limit: int = 100, window_ms: int = MINUTE, always: bool = False) -> Iterator[Server]:
-    durability = "always" if always else "write_behind"
-    with running([str(BIN / "hotkvd"), "--log-level", "warn", "--durability", durability]) as server:
+    with configured("--durability", "always" if always else "write_behind") as (server, _):
         server.call("RATELIMIT.CREATE", "api", limit, window_ms, "ALGO", algo)
         server.check = ["RATELIMIT.CHECK", "api", "user:@"]
         yield server
