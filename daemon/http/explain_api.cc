@@ -1,7 +1,6 @@
 // POST /v1/explain: what a gate would do with a request. openapi.json has the shape of the answer.
 #include <algorithm>
 
-#include "daemon/http/escapes.h"
 #include "daemon/http/handlers.h"
 #include "daemon/http/json_body.h"
 #include "daemon/http/request_reader.h"
@@ -95,12 +94,9 @@ Json LimitJson(const rules::GateCheck& check, size_t place) {
     const std::string& name = check.gate().rules[claim.rule].name;
     if (!name.empty() && check.HasPart(claim, place)) named_by.push_back(name);
   }
-  return {{"limiter", Readable(part.limiter->name())},
-          {"key", Readable(part.key.bytes)},
-          {"cost", part.units},
-          {"shadow", part.limiter->policy().shadow},
-          {"rules", named_by},
-          {"decision", DecisionJson(part.decision)}};
+  return {
+      {"limiter", part.limiter->name()},         {"key", part.key.bytes}, {"cost", part.units},
+      {"shadow", part.limiter->policy().shadow}, {"rules", named_by},     {"decision", DecisionJson(part.decision)}};
 }
 
 Json ExplanationJson(const rules::GateCheck& check) {

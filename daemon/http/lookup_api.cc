@@ -6,6 +6,7 @@
 #include "daemon/http/lookup/remedies.h"
 #include "daemon/http/lookup/similar_keys.h"
 #include "daemon/http/status_json.h"
+#include "daemon/rules/meant_key.h"
 #include "limiter/account.h"
 #include "limiter/text.h"
 
@@ -51,6 +52,7 @@ Json ReportJson(Limiter& limiter, const Key& key, const Diagnosis& diagnosis, co
   Json report = WeighingJson(diagnosis.main());
   report.update({
       {"limiter", LimiterJson(limiter, operation)},
+      {"key", NameJson(key.bytes)},
       {"recorded", IsRecorded(limiter, key, operation)},
       {"cause", NameOfCause(diagnosis.cause)},
       {"other_costs", Json::array()},
@@ -72,6 +74,50 @@ Json ReportJson(Limiter& limiter, const Key& key, const Diagnosis& diagnosis, co
   return report;
 }
 
+// Collects the reports on a typed key, and on the digests under which gates count it.
+class LookUp {
+ public:
+  LookUp(const Exchange& exchange, const AskedKey& asked)
+      : gates_(exchange.site.service().config.gates),
+        typed_(asked.bytes),
+        operation_(exchange.operation()),
+        costs_(exchange.site.gates(), asked.cost) {}
+
+  // Returns the work that it took.
+  size_t Search(Limiter& limiter) {
+    const std::set<std::string> digests = rules::FindHashedKeys(gates_, limiter.name(), typed_);
+    size_t work = 0;
+    for (const std::string& digest : digests) work += Report(limiter, digest, std::nullopt);
+    const std::optional<rules::MeantKey> meant = rules::FindMeantKey(gates_, limiter.name(), typed_);
+    // A limiter that is full would refuse the typed key as a new one, but is only ever asked for the digest.
+    if (meant && !digests.empty() && !IsRecorded(limiter, limiter.Hash(typed_), operation_)) return work;
+    return work + Report(limiter, typed_, meant);
+  }
+
+  const Json& reports() const { return reports_; }
+
+ private:
+  size_t Report(Limiter& limiter, std::string_view bytes, const std::optional<rules::MeantKey>& meant) {
+    constexpr size_t kWorkOfReport = 250;
+    size_t work = kWorkOfLookUp + (typed_.size() / 256);
+    // In a limiter that is full, Diagnose may sweep a shard.
+    if (limiter.FindLackOfRoom() != Failure::kNone) work += std::min(limiter.entry_count(), kMaxShardEntries);
+    const Key key = limiter.Hash(bytes);
+    const Diagnosis diagnosis = Diagnose(limiter, key, costs_.Of(limiter, key, operation_), operation_);
+    if (diagnosis.cause == Cause::kNone && !IsRecorded(limiter, key, operation_)) return work;
+    Json report = ReportJson(limiter, key, diagnosis, operation_);
+    report["stray"] = meant && HasIdleLimit(limiter, key, operation_) ? Json(meant->advice) : Json();
+    reports_.push_back(std::move(report));
+    return work + kWorkOfReport + (bytes.size() / 8);
+  }
+
+  std::span<const DeclaredGate> gates_;
+  std::string_view typed_;
+  Operation operation_;
+  Costs costs_;
+  Json reports_ = Json::array();
+};
+
 }  // namespace
 
 void ServeKey(Exchange& exchange) {
@@ -87,36 +133,22 @@ void ServeKey(Exchange& exchange) {
   const Operation operation = exchange.operation();
   const Key key = limiter->Hash(asked->bytes);
   const Cost cost = {asked->cost.value_or(1)};
-  Json report = ReportJson(*limiter, key, Diagnose(*limiter, key, {&cost, 1}, operation), operation);
-  report["key"] = NameJson(asked->bytes);
-  exchange.Reply(kJson, BodyOf(report));
+  exchange.Reply(kJson, BodyOf(ReportJson(*limiter, key, Diagnose(*limiter, key, {&cost, 1}, operation), operation)));
 }
 
 void ServeLookUp(Exchange& exchange) {
-  constexpr size_t kWorkOfReport = 250;
   const std::optional<AskedKey> asked = AdmitAskedKey(exchange);
   if (!asked) return;
-  const Operation operation = exchange.operation();
-  const Costs costs(exchange.site.gates(), asked->cost);
-  Json reports = Json::array();
+  LookUp look_up(exchange, *asked);
   size_t searched = 0;
   const std::optional<std::string> cursor = WalkLimiters(exchange, [&](Limiter& limiter, uint64_t /*hash*/) {
     ++searched;
-    Progress progress = {.work = kWorkOfLookUp + (asked->bytes.size() / 256)};
-    // In a limiter that is full, Diagnose may sweep a shard.
-    if (limiter.FindLackOfRoom() != Failure::kNone) progress.work += std::min(limiter.entry_count(), kMaxShardEntries);
-    const Key key = limiter.Hash(asked->bytes);
-    const Diagnosis diagnosis = Diagnose(limiter, key, costs.Of(limiter, key, operation), operation);
-    if (diagnosis.cause != Cause::kNone || IsRecorded(limiter, key, operation)) {
-      reports.push_back(ReportJson(limiter, key, diagnosis, operation));
-      progress.work += kWorkOfReport + (asked->bytes.size() / 8);
-    }
-    return progress;
+    return Progress{.work = look_up.Search(limiter)};
   });
   if (!cursor) return;
   const Obstacle obstacle = FindRefusal(exchange.site.service(), Need::kCharge);
   exchange.Reply(kJson, BodyOf({{"key", NameJson(asked->bytes)},
-                                {"reports", std::move(reports)},
+                                {"reports", look_up.reports()},
                                 {"searched", searched},
                                 {"error_of_checks", obstacle != Obstacle::kNone ? Json(ErrorFor(obstacle)) : Json()},
                                 {"cursor", *cursor}}));

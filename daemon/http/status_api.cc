@@ -71,6 +71,16 @@ Json GatesJson(const Exchange& exchange) {
   return list;
 }
 
+Json StrayKeysJson(const Exchange& exchange) {
+  const Service& service = exchange.site.service();
+  Json list = Json::array();
+  for (const auto& [limiter, key, meant] :
+       service.stray_keys.List(service.config, exchange.registry(), exchange.operation())) {
+    list.push_back({{"limiter", NameJson(limiter)}, {"key", NameJson(key)}, {"advice", meant.advice}});
+  }
+  return list;
+}
+
 Json StoreJson(const Service& service, Now now) {
   const Persistence& persistence = service.persistence;
   return {{"durability", service.config.settings.durability},
@@ -108,6 +118,7 @@ void ServeStatus(Exchange& exchange) {
                  {"resp_port", service.config.settings.port},
                  {"store", StoreJson(service, exchange.now)},
                  {"gates", GatesJson(exchange)},
+                 {"stray_keys", StrayKeysJson(exchange)},
                  {"most_denied", MostDeniedJson(limiters, exchange.now)},
                  {"limiters", Json::array()}};
   for (Limiter* limiter : limiters) status["limiters"].push_back(LimiterJson(*limiter, exchange.operation()));

@@ -41,6 +41,19 @@ MeantKey MeantByNetwork(const DeclaredGate& gate, const KeyRecipe& recipe, const
   return {std::string(key), fmt::format("gate {} counts {} under the key '{}'", Quoted(gate.name), typed, key)};
 }
 
+// Empty if the rule does not hash such a key.
+std::string HashedInRule(const DeclaredGate& gate, const KeyRecipe& recipe, std::string_view typed) {
+  typed = Trimmed(typed);
+  if (!recipe.hashed || typed.starts_with(kDigestMark)) return "";
+  if (IsOnly(recipe, KeyPart::Source::kAddress)) {
+    const std::optional<IpNetwork> network = IpNetwork::Parse(WithoutBrackets(typed));
+    return network ? MeantByNetwork(gate, recipe, *network, typed).key : "";
+  }
+  if (IsOnly(recipe, KeyPart::Source::kBearer) && !BearerToken(typed).empty()) typed = BearerToken(typed);
+  KeyRoom room;
+  return std::string(DigestKey(typed, room));
+}
+
 // Empty if the rule may well charge the key as it was typed.
 std::optional<MeantKey> MeantInRule(const DeclaredGate& gate, const KeyRecipe& recipe, std::string_view typed) {
   if (const std::optional<IpNetwork> network = IpNetwork::Parse(WithoutBrackets(typed))) {
@@ -48,10 +61,8 @@ std::optional<MeantKey> MeantInRule(const DeclaredGate& gate, const KeyRecipe& r
     const bool may_be_right = TakesAddressesAsTheyStand(recipe) && typed.find('/') == std::string_view::npos;
     return may_be_right || meant.key == typed ? std::nullopt : std::optional(std::move(meant));
   }
-  if (!recipe.hashed || typed.starts_with(kDigestMark)) return std::nullopt;
-  if (IsOnly(recipe, KeyPart::Source::kBearer) && !BearerToken(typed).empty()) typed = BearerToken(typed);
-  KeyRoom room;
-  const std::string key(DigestKey(typed, room));
+  const std::string key = HashedInRule(gate, recipe, typed);
+  if (key.empty()) return std::nullopt;
   return MeantKey{key, fmt::format("gate {} hashes its keys, and counts that one under '{}'", Quoted(gate.name), key)};
 }
 
@@ -71,6 +82,19 @@ std::optional<MeantKey> FindMeantKey(std::span<const DeclaredGate> gates, std::s
     }
   }
   return first;
+}
+
+std::set<std::string> FindHashedKeys(std::span<const DeclaredGate> gates, std::string_view limiter,
+                                     std::string_view typed) {
+  std::set<std::string> keys;
+  for (const DeclaredGate& gate : gates) {
+    for (const DeclaredRule& rule : gate.rules) {
+      if (!rule.key.hashed || std::ranges::find(rule.limiters, limiter) == rule.limiters.end()) continue;
+      keys.insert(HashedInRule(gate, rule.key, typed));
+    }
+  }
+  keys.erase("");
+  return keys;
 }
 
 }  // namespace hotkv::rules

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <optional>
+#include <set>
 #include <span>
 #include <string>
 #include <string_view>
@@ -19,6 +20,10 @@ struct MeantKey {
 // For a key that someone has typed, and that the gates never charge in this limiter because they write it in another
 // way: an address that they group, a network, or a secret that they hash. Empty for any other.
 std::optional<MeantKey> FindMeantKey(std::span<const DeclaredGate> gates, std::string_view limiter,
+                                     std::string_view typed);
+
+// The sha256: keys under which the gates would charge what was typed, in this limiter.
+std::set<std::string> FindHashedKeys(std::span<const DeclaredGate> gates, std::string_view limiter,
                                      std::string_view typed);
 
 }  // namespace hotkv::rules

@@ -6,6 +6,7 @@
 #include <set>
 
 #include "daemon/service/log.h"
+#include "limiter/account.h"
 #include "limiter/text.h"
 
 namespace hotkv {
@@ -23,12 +24,12 @@ std::set<std::string_view> LimitersOfGates(const Config& config) {
   return names;
 }
 
-bool HasOwnLimit(Limiter& limiter, std::string_view bytes, int64_t now_us) {
-  const Key key = limiter.Hash(bytes);
-  return limiter.OverrideOf(key, now_us) != nullptr || !limiter.PlanOf(key).empty();
-}
-
 }  // namespace
+
+bool HasIdleLimit(Limiter& limiter, const Key& key, const Operation& operation) {
+  if (limiter.OverrideOf(key, operation.now.steady_us) == nullptr && limiter.PlanOf(key).empty()) return false;
+  return !Account(limiter, key, operation).IsInUse() && limiter.DenialsOf(key, operation.now).units == 0;
+}
 
 void StrayKeys::Notice(const Config& config, const AuditEntry& change) {
   if ((change.action != "OVERRIDE" && change.action != "ASSIGN") || change.after == "DEFAULT") return;
@@ -42,14 +43,15 @@ void StrayKeys::Notice(const Config& config, const AuditEntry& change) {
   if (noticed_.size() > kMaxStrays) noticed_.pop_back();
 }
 
-std::vector<StrayKeys::Stray> StrayKeys::List(const Config& config, Registry& registry, int64_t now_us) const {
+std::vector<StrayKeys::Stray> StrayKeys::List(const Config& config, Registry& registry,
+                                              const Operation& operation) const {
   std::vector<Stray> strays;
   const auto examine = [&](std::string_view name, std::string_view key) {
     const auto is_same = [&](const Stray& stray) { return stray.limiter == name && stray.key == key; };
     if (strays.size() == kMaxStrays || std::ranges::any_of(strays, is_same)) return;
     std::optional<rules::MeantKey> meant = rules::FindMeantKey(config.gates, name, key);
     Limiter* limiter = meant ? registry.Find(name) : nullptr;
-    if (limiter == nullptr || !HasOwnLimit(*limiter, key, now_us)) return;
+    if (limiter == nullptr || !HasIdleLimit(*limiter, limiter->Hash(key), operation)) return;
     strays.push_back({std::string(name), std::string(key), *std::move(meant)});
   };
   for (const auto& [name, key] : noticed_) examine(name, key);

@@ -1,7 +1,6 @@
 // Overrides and assignments that do nothing in a gate, because the gate writes their key in another way.
 #pragma once
 
-#include <cstdint>
 #include <deque>
 #include <string>
 #include <utility>
@@ -14,6 +13,9 @@
 
 namespace hotkv {
 
+// The key has an override or a plan, and no sign that a client other than a gate charges it.
+bool HasIdleLimit(Limiter& limiter, const Key& key, const Operation& operation);
+
 class StrayKeys {
  public:
   struct Stray {
@@ -25,9 +27,9 @@ class StrayKeys {
   // Logs a warning if the change gives such a key a limit of its own.
   void Notice(const Config& config, const AuditEntry& change);
 
-  // Up to 20 that still have their override or plan. Its work is bounded, so it looks only at the latest that it has
+  // Up to 20 that have an idle limit. Its work is bounded, so it looks only at the latest that it has
   // noticed, and at the first overrides of each limiter that a gate uses.
-  std::vector<Stray> List(const Config& config, Registry& registry, int64_t now_us) const;
+  std::vector<Stray> List(const Config& config, Registry& registry, const Operation& operation) const;
 
  private:
   // Limiter and key, the latest first.

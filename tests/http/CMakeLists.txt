@@ -6,4 +6,6 @@ hotkv_test(http_test
   NEEDS hotkvd)
 
 add_test(NAME status_page_test COMMAND node --test ${CMAKE_CURRENT_SOURCE_DIR}/page_test.js)
-set_tests_properties(status_page_test PROPERTIES ENVIRONMENT HOTKVD=$<TARGET_FILE:hotkvd> TIMEOUT 600)
+add_test(NAME status_page_rules_test COMMAND node --test ${CMAKE_CURRENT_SOURCE_DIR}/page_rules_test.js)
+set_tests_properties(status_page_test status_page_rules_test
+  PROPERTIES ENVIRONMENT HOTKVD=$<TARGET_FILE:hotkvd> TIMEOUT 600)

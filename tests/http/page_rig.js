@@ -75,7 +75,8 @@ export async function openPage(context, config, options = {}) {
   page.on("pageerror", (error) => faults.push(error.message));
   page.on("console", (message) => /Content.Security|Trusted/.test(message.text()) && faults.push(message.text()));
   page.on("request", (request) => {
-    if (request.method() !== "GET" || !request.url().startsWith(`${daemon.origin}/`)) faults.push(request.url());
+    const onlyReads = request.method() === "GET" || request.url().endsWith("/v1/explain");
+    if (!onlyReads || !request.url().startsWith(`${daemon.origin}/`)) faults.push(request.url());
   });
   context.after(async () => {
     await page.close();

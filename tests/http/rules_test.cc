@@ -1,6 +1,7 @@
 // What a gate does with its rules. tests/rules has the matching and the keys.
 #include <nlohmann/json.hpp>
 
+#include "limiter/limit_editor.h"
 #include "tests/http/http_daemon.h"
 #include "tests/http/ruled_gate.h"
 
@@ -156,6 +157,27 @@ TEST_F(RuledGate, ADenialMayBeAProblemInJson) {
   EXPECT_EQ(nlohmann::json::parse(limited.body), nlohmann::json::parse(R"({"title": "Too many requests", "status": 429,
     "detail": "Too many requests. Try again in 60 s.", "retry_after": 60, "violated-policies": ["login"]})"));
   EXPECT_EQ(nlohmann::json::parse(Visit("GET /no").body).at("title"), "Not allowed");
+}
+
+TEST_F(RuledGate, AStrayOverrideIsListedEvenIfItIsOldOrOneOfMany) {
+  const auto strays = [&] { return nlohmann::json::parse(rig.Ask(GetRequest("/v1/status")).body).at("stray_keys"); };
+  rig.Configure(kLimiters);
+  rig.Say("RATELIMIT.OVERRIDE all 10.0.0.0/8 0");
+  EXPECT_EQ(strays().size(), 0);
+  Declare("limiters = 'all'");
+  EXPECT_EQ(strays().size(), 1);
+
+  Persistence& persistence = rig.service().persistence;
+  Limiter& limiter = *persistence.registry().Find("all");
+  const Operation operation = persistence.OperationAt(rig.service().clock.Read());
+  for (int i = 0; i < 2500; ++i) {
+    const std::string key = "11-" + std::to_string(i);
+    ASSERT_EQ(LimitEditor(limiter, operation).SetOverride(limiter.Hash(key), 5, 0), Failure::kNone);
+  }
+  rig.Say("RATELIMIT.OVERRIDE all 2001:db8::1 0 TTL 1m");
+  EXPECT_EQ(strays().size(), 2);
+  rig.Advance(60'000'000);
+  EXPECT_EQ(strays().size(), 1);
 }
 
 TEST_F(HttpDaemon, TheLogSaysWhatAProxyLeftOutAndWhatAnOverrideMeant) {

@@ -1,5 +1,5 @@
-// What status_api.cc, lookup_api.cc and key_list_api.cc send.
-import { get, getPages } from "./request.js";
+// What status_api.cc, lookup_api.cc, key_list_api.cc and explain_api.cc send.
+import { ask, getPages } from "./request.js";
 
 /**
  * A name or key. `text` is for showing, and `id` is its exact bytes, percent-encoded.
@@ -40,6 +40,7 @@ import { get, getPages } from "./request.js";
  * @property {number} resp_port
  * @property {{durability: string, trouble: string | null, oldest_unsaved_ms: number, write_failures: number}} store
  * @property {{name: string, problems: string[]}[]} gates
+ * @property {{limiter: Name, key: Name, advice: string}[]} stray_keys Overrides and plans that no gate uses.
  * @property {DeniedKey[]} most_denied
  * @property {Limiter[]} limiters
  *
@@ -51,6 +52,8 @@ import { get, getPages } from "./request.js";
  *
  * @typedef {object} Standing
  * @property {Limiter} limiter
+ * @property {Name} key The one that was typed, or its digest.
+ * @property {string | null} stray If no gate charges the key, this says which key or rule was meant.
  * @property {boolean} recorded False if the limiter knows nothing of the key, and would refuse it all the same.
  * @property {"none" | "limit" | "ban" | "usage" | "holds" | "max_keys" | "max_memory"} cause
  * @property {Weighing[]} other_costs
@@ -74,6 +77,22 @@ import { get, getPages } from "./request.js";
  *   banned_ms: number}} ListedKey
  * @typedef {{keys: ListedKey[], found: number, time_ms: number}} KeyList
  *
+ * @typedef {object} ExplainedLimit
+ * @property {string} limiter
+ * @property {string} key
+ * @property {number} cost
+ * @property {boolean} shadow
+ * @property {string[]} rules
+ * @property {Weighing["decision"]} decision
+ *
+ * @typedef {object} Explanation
+ * @property {boolean} allowed
+ * @property {number} retry_after_ms
+ * @property {string | null} decided_by
+ * @property {string[]} rules
+ * @property {ExplainedLimit[]} limits
+ * @property {{rule: string | null, cause: string, message: string}[]} errors
+ *
  * @typedef {import("./request.js").Round} Round
  */
 
@@ -81,7 +100,7 @@ import { get, getPages } from "./request.js";
 export const nameOfText = (text) => ({ text, id: new URLSearchParams({ "": text }).toString().slice(1) });
 
 /** @type {(round: Round, filter: string) => Promise<Status>} */
-export const fetchStatus = (round, filter) => get(round, `v1/status?${new URLSearchParams({ filter })}`);
+export const fetchStatus = (round, filter) => ask(round, `v1/status?${new URLSearchParams({ filter })}`);
 
 /** @type {(round: Round, key: Name, cost: string) => AsyncIterable<LookUp>} */
 export const fetchLookUp = (round, key, cost) =>
@@ -92,3 +111,7 @@ export const fetchSimilarKeys = (round, key) => getPages(round, `v1/similar?key=
 
 /** @type {(round: Round, query: Record<string, string>) => AsyncIterable<KeyList>} */
 export const fetchKeyList = (round, query) => getPages(round, `v1/keys?${new URLSearchParams(query)}`);
+
+/** @type {(round: Round, visit: object) => Promise<Explanation>} */
+export const fetchExplanation = (round, visit) =>
+  ask(round, "v1/explain", { method: "POST", body: JSON.stringify(visit) });

@@ -1,4 +1,4 @@
-// The three lists of keys: the most denied, those near their limit, and the banned.
+// The lists of keys: the most denied, those near their limit, the banned, and those that no gate uses.
 import { fetchKeyList } from "./api.js";
 import { element, find, identified, keyButton, nameElement, show } from "./dom.js";
 import { Repeater } from "./repeater.js";
@@ -82,3 +82,13 @@ export function showDeniedKeys({ most_denied: keys }) {
 }
 
 threshold.addEventListener("change", () => near.start());
+
+/** @param {import("./api.js").Status} status */
+export function showStrayKeys({ stray_keys: strays }) {
+  find("stray-card", HTMLElement).hidden = strays.length === 0;
+  const rows = strays.map(({ limiter, key, advice }) => {
+    const cell = element("td", "", keyButton(key), element("div", "", "In ", nameElement(limiter), `, ${advice}.`));
+    return identified(`${limiter.id} ${key.id}`, element("tr", "", cell));
+  });
+  show(find("stray", HTMLElement), ...rows);
+}

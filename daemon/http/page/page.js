@@ -1,7 +1,8 @@
 // Asks the daemon for its status once a second, and hands it to each part of the page.
 import { fetchStatus } from "./api.js";
 import { find } from "./dom.js";
-import { searchKeys, showDeniedKeys } from "./keys.js";
+import { showGates } from "./explain.js";
+import { searchKeys, showDeniedKeys, showStrayKeys } from "./keys.js";
 import { showLimiters } from "./limiters.js";
 import "./lookup.js";
 import { showOutage, showOverview } from "./overview.js";
@@ -14,6 +15,8 @@ const overview = new Repeater(async (round) => {
   showOverview(status);
   showLimiters(status);
   showDeniedKeys(status);
+  showStrayKeys(status);
+  showGates(status);
 }, showOutage);
 
 function start() {

@@ -82,10 +82,11 @@ const EXPLANATIONS = {
  * @type {(report: Report) => [string, string]}
  */
 export function explain(report) {
+  if (report.stray) return ["No gate uses this key", `Its override or plan does nothing there, since ${report.stray}.`];
   const [headline, reason] = EXPLANATIONS[report.cause](report);
   if (!report.limiter.shadow || report.cause === "none") return [headline, reason];
   return [`Would be ${headline.toLowerCase()}`, `${reason} A shadow limiter lets its requests through.`];
 }
 
 /** @param {Report} report */
-export const refuses = (report) => report.cause !== "none" && !report.limiter.shadow;
+export const refuses = (report) => report.cause !== "none" && !report.limiter.shadow && !report.stray;

@@ -44,21 +44,22 @@ function remediesOf(report) {
   });
 }
 
-/** @type {(key: import("./api.js").Name, report: Report) => Node} */
-export function reportCard(key, report) {
-  const { decision, limiter } = report;
+/** @type {(typed: import("./api.js").Name, report: Report) => Node} */
+export function reportCard(typed, report) {
+  const { decision, key, limiter } = report;
   const [headline, reason] = explain(report);
-  const tone = refuses(report) ? "bad" : report.cause === "none" ? "good" : "quiet";
+  const tone = refuses(report) ? "bad" : report.cause === "none" && !report.stray ? "good" : "quiet";
   const facts = factsOf(report).flatMap(([term, value]) =>
     value ? [element("dt", "", term), element("dd", "", value)] : [],
   );
+  const digest = key.id === typed.id ? [] : [element("dt", "", "Counted as"), element("dd", "", nameElement(key))];
   const card = element(
     "article",
     "report",
     element("h3", "", nameElement(limiter.name), element("span", `pill ${tone}`, headline)),
     element("p", "", reason),
     bar(decision.limit > 0 ? decision.current / decision.limit : 1),
-    element("dl", "", ...facts),
+    element("dl", "", ...digest, ...facts),
     ...(refuses(report) ? remediesOf(report) : []),
   );
   return identified(`${limiter.serial} ${key.id}`, card);

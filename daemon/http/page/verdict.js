@@ -28,13 +28,15 @@ function byUrgency(a, b) {
  */
 function summarize({ error_of_checks: error, searched }, sorted) {
   if (error) return ["bad", "Every check fails", `gets this error, as all keys do: ${error}.`];
-  const recorded = sorted.filter((report) => report.recorded).length;
+  const recorded = sorted.filter((report) => report.recorded && !report.stray).length;
   const refusals = sorted.filter(refuses);
   if (refusals.length > 0) {
     const others = refusals.length > 1 ? ` and by ${counted(refusals.length - 1, "other limiter")}` : "";
     const end = recorded > 0 ? "." : ". No usage is recorded for it in any limiter.";
     return ["bad", explain(refusals[0])[0], "is refused by ", nameElement(refusals[0].limiter.name), others + end];
   }
+  const stray = sorted.find((report) => report.stray);
+  if (recorded === 0 && stray) return ["", explain(stray)[0], `has an override or a plan, but ${stray.stray}.`];
   if (recorded === 0) {
     const hint = "If its requests are refused, they are counted under another key.";
     return ["", "No usage is recorded", `was looked for in ${counted(searched, "limiter")}. ${hint}`];

@@ -1,0 +1,112 @@
+// The form that asks what a gate would do with a request.
+import { fetchExplanation, nameOfText } from "./api.js";
+import { element, find, identified, keyButton, nameElement, show } from "./dom.js";
+import { Repeater } from "./repeater.js";
+import { Refusal } from "./request.js";
+import { limitInWords, roughly, whole } from "./words.js";
+
+/**
+ * @typedef {import("./api.js").Explanation} Explanation
+ * @typedef {import("./api.js").ExplainedLimit} ExplainedLimit
+ */
+
+const form = find("explain", HTMLFormElement);
+const gate = find("explain-gate", HTMLSelectElement);
+const answer = find("explanation", HTMLElement);
+
+/** @param {string} name */
+const typed = (name) => find(`explain-${name}`, HTMLInputElement).value.trim();
+
+function readHeaders() {
+  /** @type {Map<string, string[]>} */
+  const headers = new Map();
+  for (const line of find("explain-headers", HTMLTextAreaElement).value.split("\n")) {
+    if (line.trim() === "") continue;
+    const [, name, value] = line.match(/^\s*([^\s:]+)\s*:(.*)$/) ?? [];
+    if (!name) throw new Refusal("write each header on a line of its own, as Name: value");
+    headers.set(name, [...(headers.get(name) ?? []), value]);
+  }
+  return Object.fromEntries(headers);
+}
+
+function readVisit() {
+  // Not with URL, which would normalise the path that is in question.
+  const [, host, rest] = typed("path").match(/^(?:https?:\/\/([^/?#]*))?(.*)$/i) ?? [];
+  const path = host !== undefined && !rest.startsWith("/") ? `/${rest}` : rest;
+  return {
+    gate: gate.value,
+    address: typed("address"),
+    method: typed("method").toUpperCase() || undefined,
+    path: path || undefined,
+    host: host || undefined,
+    headers: readHeaders(),
+  };
+}
+
+/** @param {Explanation} explanation */
+function headline({ allowed, decided_by: rule, retry_after_ms: wait, limits }) {
+  if (rule !== null) return `${allowed ? "Allowed" : "Denied"} by the rule ${rule}`;
+  if (allowed) return wait > 0 ? `Allowed after a wait of ${roughly(wait)}` : "Allowed";
+  if (limits.length === 0) return "Denied because of an error";
+  return wait < 0 ? "Denied, and no wait would help" : `Denied for ${roughly(wait)}`;
+}
+
+/** @param {ExplainedLimit} limit */
+function limitRow({ limiter, key, cost, shadow, rules, decision }) {
+  const origin = element("div", "quiet", rules.length > 0 ? `by ${rules.join(", ")}` : "by the gate itself");
+  const refusal = shadow ? element("div", "quiet", "would refuse, as a shadow") : element("div", "bad", "refuses");
+  const usage = `costs ${whole(cost)}, with ${whole(decision.current)} of ${limitInWords(decision.limit)} in use`;
+  const row = element(
+    "tr",
+    "",
+    element("td", "", nameElement(nameOfText(limiter)), origin),
+    element("td", "", keyButton(nameOfText(key))),
+    element("td", "", decision.allowed ? element("div", "good", "fits") : refusal, element("div", "quiet", usage)),
+  );
+  return identified(JSON.stringify([limiter, key]), row);
+}
+
+/** @param {Explanation["errors"][number]} error */
+function errorLine({ rule, cause, message }) {
+  const subject = rule === null ? "The gate's own limiters follow" : `The rule ${rule} follows`;
+  const noHost = "the request has no host. Type a whole URL, or a Host header";
+  return element("p", "bad", `${subject} on_error: ${cause === "no_host" ? noHost : message.replace(/^ERR /, "")}.`);
+}
+
+/** @param {Explanation} explanation */
+function describe(explanation) {
+  const { allowed, rules, limits, errors } = explanation;
+  const matching = rules.length > 0 ? `Rules that match: ${rules.join(", ")}.` : "No rule matches.";
+  return [
+    element("p", `figure ${allowed ? "good" : "bad"}`, headline(explanation)),
+    element("p", "", matching, limits.length > 0 ? "" : " Nothing would be charged."),
+    ...errors.map(errorLine),
+    element("table", "", element("tbody", "", ...limits.map(limitRow))),
+  ];
+}
+
+const explanation = new Repeater(
+  async (round) => show(answer, ...describe(await fetchExplanation(round, readVisit()))),
+  (sentence) => show(answer, element("p", "bad", `There is no answer: ${sentence}`)),
+);
+
+function clear() {
+  explanation.stop();
+  show(answer);
+}
+
+form.addEventListener("submit", (event) => {
+  event.preventDefault();
+  explanation.start();
+});
+// An answer must not stand under a request that it is not about.
+form.addEventListener("input", clear);
+
+/** @param {import("./api.js").Status} status */
+export function showGates({ gates }) {
+  const chosen = gate.value;
+  find("explain-card", HTMLElement).hidden = gates.length === 0;
+  show(gate, ...gates.map(({ name }) => identified(name, element("option", "", name))));
+  if (gates.some(({ name }) => name === chosen)) gate.value = chosen;
+  else clear();
+}
