@@ -9,6 +9,7 @@ add_library(hotkv_limiter STATIC
   codec.cc
   decimal.cc
   duration.cc
+  hits.cc
   invariant.cc
   keys/charge_log.cc
   keys/key_state.cc

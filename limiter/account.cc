@@ -68,6 +68,39 @@ OrFailure<LongDecision> Account::Adjust(int64_t delta, int64_t age_ms) {
   return RunRequest({.kind = UsageRequest::Kind::kAdjust, .age_ms = age_ms}, {&limiter_, key_, delta}, operation_);
 }
 
+[[gnu::flatten]] OrFailure<ThrottleDecision> Account::Throttle(ThrottleRequest request) {
+  HOTKV_ASSERT(limiter_.meter_.facts().rate_in_request);
+  const ThrottleGauge gauge(now_us(), policy().window_ms);
+  KeyTable& keys = limiter_.keys_;
+  Entry* entry = keys.Find(key_);
+  request.limit = std::min(request.limit, limit());
+  OrFailure<ThrottleDecision> result = {gauge.Decide(entry != nullptr ? entry->value : kIdleState, request)};
+  KeyState state = gauge.StateFullIn(result.value.reset_ns);
+  if (!result.value.allowed) {
+    CountDenial(std::max<int64_t>(0, request.quantity));
+  } else if (request.quantity < 0 && entry != nullptr) {
+    log().SetState(state);
+    limiter_.PutState(key_, std::move(state));
+    keys.ExpectEarlierDeath(key_.hash);
+    Count(&Totals::refunded, -std::max(request.quantity, -kMaxInteger));
+  } else if (request.quantity > 0) {
+    if (entry == nullptr) result.failure = MakeRoomForKey(0);
+    if (result.failure == Failure::kNone) {
+      log().SetState(state);
+      keys.Modify(entry != nullptr ? *entry : keys.Insert(key_), [&](KeyState& old) { old = std::move(state); });
+      Count(&Totals::allowed, request.quantity);
+    }
+  }
+  if (!policy().shadow) return result;
+  result.value.allowed = true;
+  result.value.retry_after_ns.reset();
+  return {result.value};
+}
+
+void Account::UseLimit(int64_t limit) {
+  if (limiter_.OverrideOf(key_, now_us()) == nullptr && limiter_.PlanOf(key_).empty()) own_.limit = limit;
+}
+
 Decision Account::Peek() {
   Decision decision = Decide(1);
   ToShortDecision(decision);
@@ -150,7 +183,7 @@ Failure Account::MakeRoomForId() {
 }
 
 [[gnu::flatten]] int64_t Account::Charge(int64_t units) {
-  HOTKV_ASSERT(units > 0 && !limiter_.meter_.facts().holds_only);
+  HOTKV_ASSERT(units > 0 && limiter_.meter_.facts().takes_checks());
   return WithState([&](const auto& gauge, Entry* entry, const KeyState& state) {
     const int64_t added = std::min(units, kMaxInteger - gauge.Used(state));
     if (added > 0) AddUnits(gauge, entry, added);

@@ -16,10 +16,15 @@ class Account {
         operation_(operation),
         own_(limiter.limits_.empty() ? KeyLimit{limiter.policy().limit} : limiter.limits_.Of(key, now_us())) {}
 
+  // Puts this limit in the place of the limiter's, unless the key has one of its own. A bucket's rate stays.
+  void UseLimit(int64_t limit);
+
   // Whole commands without an id. RunRequest has the others.
 
   OrFailure<Decision> Check(int64_t cost);
   OrFailure<LongDecision> Adjust(int64_t delta, int64_t age_ms);
+  // The algorithm is Throttle.
+  OrFailure<ThrottleDecision> Throttle(ThrottleRequest request);
   Decision Peek();
   LongDecision LongPeek(int64_t cost = 1);
   void Reset();
@@ -54,8 +59,6 @@ class Account {
   // Both may sweep.
   Failure MakeRoomForKey(size_t pending);
   Failure MakeRoomForId();
-  // As MakeRoomForKey, without a sweep.
-  Failure FindLackOfRoom(size_t pending) const;
 
   // Changes. They ask for no room, and cannot fail.
 

@@ -52,6 +52,7 @@ enum class Failure : uint8_t {
   kIdOfHold,
   // The request does not suit the algorithm.
   kNeedsHold,
+  kNeedsThrottle,
   kCannotPace,
 };
 

@@ -69,6 +69,7 @@ class Limiter {
   LimiterId id() const { return id_; }
   const std::string& name() const { return name_; }
   const Policy& policy() const { return meter_.policy(); }
+  const AlgorithmFacts& facts() const { return meter_.facts(); }
   Definition definition() const;
   Tally tally() const { return {counters_.totals(), meter_.odometer().period}; }
   const Counters& counters() const { return counters_; }

@@ -36,7 +36,7 @@ class Meter {
   const Drain* drain() const;
 
  private:
-  bool HasPlainChecks() const { return !facts_->holds_only && policy_.ban_ms.empty(); }
+  bool HasPlainChecks() const { return facts_->takes_checks() && policy_.ban_ms.empty(); }
 
   Policy policy_;
   const AlgorithmFacts* facts_;

@@ -74,6 +74,7 @@ std::optional<std::string> FindFault(const Policy& policy) {
   if (policy.max_keys < 0) return "invalid MAXKEYS (must be > 0)";
   if (policy.plans.size() > kMaxPlans) return "too many plans (max 64)";
   if (policy.forgive_ms != 0 && policy.ban_ms.empty()) return "FORGIVE needs BAN";
+  if (!policy.ban_ms.empty() && FactsOf(policy.algorithm).rate_in_request) return "BAN does not go with ALGO throttle";
   if (policy.keep && !FactsOf(policy.algorithm).has_periods) return "KEEP needs ALGO fixed_window";
   return std::nullopt;
 }

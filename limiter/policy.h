@@ -41,6 +41,10 @@ struct AlgorithmFacts {
   bool paces = false;
   // Nothing is ever charged: only holds are in use, and the window is the longest that one lasts.
   bool holds_only = false;
+  // Only THROTTLE charges it, and brings the rate. The policy's limit caps the burst, and its window has no effect.
+  bool rate_in_request = false;
+
+  bool takes_checks() const { return !holds_only && !rate_in_request; }
 };
 // In the order of Algorithm.
 std::span<const AlgorithmFacts> AllAlgorithms();

@@ -38,8 +38,10 @@ FieldText ToText(const std::vector<Plan>& plans) {
 
 template <typename Value, typename Member>
 bool AssignIfParsed(const std::optional<Value>& parsed, Member& member) {
-  if (parsed) member = *parsed;
-  return parsed.has_value();
+  if (!parsed) return false;
+  const Value& value = *parsed;
+  member = value;
+  return true;
 }
 
 bool FromText(std::string_view text, std::string& member) { return AssignIfParsed(std::optional(text), member); }

@@ -16,11 +16,14 @@ class PartRunner {
       : request_(request),
         part_(part),
         facts_(FactsOf(policy().algorithm)),
-        account_(*part.limiter, part.key, part.own_operation != nullptr ? *part.own_operation : operation) {}
+        account_(*part.limiter, part.key, part.own_operation != nullptr ? *part.own_operation : operation) {
+    if (part.limit) account_.UseLimit(*part.limit);
+  }
 
   // Looks the id up, and weighs the part. It changes nothing.
   Failure Inspect() {
     if (facts_.holds_only && !takes_holds()) return Failure::kNeedsHold;
+    if (facts_.rate_in_request) return Failure::kNeedsThrottle;
     if (request_.max_wait_ms && !facts_.paces) return Failure::kCannotPace;
     if (const Failure failure = request_.id.empty() ? Failure::kNone : LookUpId(); failure != Failure::kNone) {
       return failure;
@@ -43,7 +46,7 @@ class PartRunner {
   }
 
   // If so, it does not matter which of the parts add a key, and that saves a look-up for each.
-  bool HasRoomForKeys(size_t count) const { return account_.FindLackOfRoom(count - 1) == Failure::kNone; }
+  bool HasRoomForKeys(size_t count) const { return limiter()->FindLackOfRoom(count - 1) == Failure::kNone; }
 
   // `keys_before` other parts will add a key to the same limiter.
   Failure MakeRoom(bool adds_key, size_t keys_before) {

@@ -37,6 +37,8 @@ struct RequestPart {
   LongDecision decision{};
   // If not null, it stands in for the call's operation.
   const Operation* own_operation = nullptr;
+  // If set, it stands in for the limiter's limit. A key's override or plan still comes first.
+  std::optional<int64_t> limit{};
 };
 
 struct RequestResult {

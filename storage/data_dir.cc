@@ -80,7 +80,7 @@ std::string DataDir::NameForReplacedStore(const fs::path& data_dir) {
 }
 
 absl::StatusOr<fs::path> DataDir::SetStoreAside() const {
-  const fs::path aside = path_ / NameForReplacedStore(path_);
+  fs::path aside = path_ / NameForReplacedStore(path_);
   if (mkdir(aside.c_str(), 0700) != 0) return FileError(errno, "create", aside);
   // An empty directory takes the store's place in the same step, since a start that found none would make an empty one.
   if (mkdir(StorePath(aside).c_str(), 0700) != 0) return FileError(errno, "create", StorePath(aside));

@@ -2,12 +2,14 @@ add_library(hotkv_commands STATIC
   audit.cc
   checks.cc
   definition_commands.cc
+  hits_command.cc
   key_limit_commands.cc
   limiter_commands.cc
   list_commands.cc
   lookahead.cc
   policy_words.cc
   report_commands.cc
+  throttle_command.cc
   usage_commands.cc
   zone_names.cc)
 target_link_libraries(hotkv_commands PUBLIC hotkv_limiter)

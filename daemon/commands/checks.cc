@@ -83,6 +83,8 @@ std::string ExplainFailure(const Limiter& limiter, Failure failure) {
       return "ERR id belongs to a hold";
     case Failure::kNeedsHold:
       return "ERR limiter " + name + " has ALGO " + algorithm + ": use RATELIMIT.HOLD and RATELIMIT.SETTLE";
+    case Failure::kNeedsThrottle:
+      return "ERR limiter " + name + " has ALGO " + algorithm + ": use CL.THROTTLE or RATELIMIT.THROTTLE";
     case Failure::kCannotPace:
       return "ERR MAXWAIT needs a bucket, and limiter " + name + " is a " + algorithm;
     case Failure::kNone:

@@ -8,6 +8,7 @@
 
 #include "daemon/commands/call.h"
 #include "limiter/numbers.h"
+#include "limiter/request.h"
 
 namespace hotkv {
 
@@ -49,6 +50,8 @@ struct IntegerRule {
   int64_t most = kMaxInteger;
 };
 bool ReadInteger(const Call& call, std::string_view text, const IntegerRule& rule, int64_t& value);
+
+inline constexpr IntegerRule kPartCountRule = {"ERR invalid number of limits (must be 1 to 64)", 1, kMaxParts};
 
 // Whether the arguments from `at` on start with this option and a value.
 bool IsOption(const Call& call, size_t at, std::string_view option);

@@ -14,6 +14,14 @@ void RunPeek(const Call& call);
 void RunReset(const Call& call);
 void RunAdjust(const Call& call);
 
+// hits_command.cc
+void RunHits(const Call& call);
+
+// throttle_command.cc
+inline constexpr std::string_view kCellLimiter = "cl.throttle";
+void RunThrottle(const Call& call);
+void RunCellThrottle(const Call& call);
+
 // definition_commands.cc
 void RunCreate(const Call& call);
 void RunDefine(const Call& call);

@@ -50,6 +50,16 @@ constexpr std::array kKeysDocs = {kNameDoc,
                                   kPeriodDoc,
                                   kCountDoc};
 constexpr std::array kTopDocs = {kNameDoc, kCountDoc};
+constexpr std::array kThrottleDocs = {kNameDoc,
+                                      kKeyDoc,
+                                      ArgumentDoc{"max_burst", kInteger},
+                                      ArgumentDoc{"count", kInteger},
+                                      ArgumentDoc{"period", kInteger},
+                                      Optional({"quantity", kInteger})};
+constexpr std::array kChargingDocs = {Token("ALWAYS"), Token("IF_ALLOWED")};
+constexpr std::array kHitLimitDocs = {kLimitDoc, Token("DEFAULT")};
+constexpr std::array kHitPartDocs = {kNameDoc, kKeyDoc, ArgumentDoc{"hits", kInteger}, OneOf("limit", kHitLimitDocs)};
+constexpr std::array kHitsDocs = {OneOf("charge", kChargingDocs), kPartCountDoc, Repeated(Block("part", kHitPartDocs))};
 
 // The arguments of CREATE or DEFINE.
 class PolicyDocs {
@@ -154,6 +164,16 @@ std::span<const LimiterCommand> LimiterCommands() {
       {Row("ratelimit.keys", -3, kLists, kKeysDocs,
            "Returns a cursor, and a page of keys with their usage and limits."),
        RunKeys},
+      {Row("ratelimit.hits", -7, kCharges, kHitsDocs,
+           "Counts hits as Envoy's rate limit service does. Replies allowed, and a status for each limit.", {3, -4, 4}),
+       RunHits},
+      {Row("ratelimit.throttle", -6, kCharges, kThrottleDocs, "As CL.THROTTLE, in the limiter that it names."),
+       RunThrottle, kTakesKey},
+      {Row("cl.throttle", -5, kCharges, std::span(kThrottleDocs).subspan(1),
+           "Charges a key as redis-cell does. Replies limited, limit, remaining, and the seconds to retry and to "
+           "reset.",
+           {}),
+       RunCellThrottle, kTakesKey, kCellLimiter},
   });
   return commands;
 }

@@ -31,7 +31,7 @@ std::string OptionText(const PolicyField& field, const Policy& policy) {
   const std::string_view word = field.type == kRate ? FactsOf(policy.algorithm).rate_option : field.option;
   const std::optional<std::string> value = field.Text(policy);
   if (word.empty() || !value) return "";
-  const std::string start = " " + std::string(word);
+  std::string start = " " + std::string(word);
   if (field.type == kFlag) return start;
   if (field.type != kPlans)
     return start + " " + (field.type == kTime ? FormatDuration(ParseInteger(*value).value()) : *value);

@@ -70,9 +70,8 @@ class PartWords {
 
   // Checks the count and the parts. `may_follow` arguments may stand behind them, or else none.
   bool Read(std::string_view units_error, size_t may_follow = 0) {
-    constexpr IntegerRule kCountRule = {"ERR invalid number of limits (must be 1 to 64)", 1, kMaxParts};
     int64_t count = 0;
-    if (!ReadInteger(call_, call_.arguments[first_ - 1], kCountRule, count)) return false;
+    if (!ReadInteger(call_, call_.arguments[first_ - 1], kPartCountRule, count)) return false;
     parts_.resize(static_cast<size_t>(count));
     if (call_.arguments.size() != end() && call_.arguments.size() != end() + may_follow) {
       call_.reply.Error(WrongArgumentCount(command_));

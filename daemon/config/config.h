@@ -6,8 +6,10 @@
 #include <vector>
 
 #include <map>
+#include <memory>
 #include "daemon/commands/command_info.h"
 #include "daemon/rules/declared_gate.h"
+#include "daemon/rules/descriptors.h"
 #include "limiter/policy.h"
 
 namespace hotkv {
@@ -42,6 +44,14 @@ struct Settings {
   int64_t http_max_clients = 4096;
   std::vector<std::string> trusted_proxies = {"127.0.0.0/8", "::1"};
 
+  int64_t envoy_port = 0;
+  int64_t envoy_tls_port = 0;
+  // Empty stands for `bind`.
+  std::vector<std::string> envoy_bind;
+  int64_t envoy_max_clients = 1024;
+  std::string envoy_config;
+  std::string envoy_charge = "always";
+
   std::string log_level = "info";
   std::string log_format = "text";
   std::string log_file;
@@ -50,6 +60,7 @@ struct Settings {
   int64_t log_max_files = 5;
 
   bool serves_http() const { return http_port != 0 || http_tls_port != 0; }
+  bool serves_envoy() const { return envoy_port != 0 || envoy_tls_port != 0; }
 };
 
 struct DeclaredLimiter {
@@ -65,6 +76,21 @@ struct DeclaredUser {
   Role role = Role::kRead;
 };
 
+// What the files of envoy.config say, beside the limiters that they declare.
+struct DeclaredEnvoy {
+  struct NamedLimiter {
+    std::string name;
+    std::string place;
+  };
+
+  // Null without such files.
+  std::shared_ptr<const rules::Domains> domains;
+  // Those that descriptors name in place of a rate_limit.
+  std::vector<NamedLimiter> named_limiters;
+  // Each limit by its path, on one line, for the audit trail.
+  std::map<std::string, std::string> limit_texts;
+};
+
 struct Config {
   // Empty if there is none.
   std::string file;
@@ -74,6 +100,7 @@ struct Config {
   std::vector<DeclaredGate> gates;
   // The table of each gate by its name, on one line, for the audit trail.
   std::map<std::string, std::string> gate_texts;
+  DeclaredEnvoy envoy;
   // About values that are valid but probably mistakes. Each is one line, and holds no password.
   std::vector<std::string> warnings;
 };

@@ -7,6 +7,7 @@
 #include <set>
 
 #include "daemon/config/declarations.h"
+#include "daemon/config/envoy_files.h"
 #include "daemon/config/gate_table.h"
 #include "daemon/config/table_reader.h"
 #include "daemon/config/toml_file.h"
@@ -76,6 +77,7 @@ void ReadConfigFile(Config& config, Origins& origins) {
   config.users = ReadNamedTables(top, "user", ReadUserTable);
   config.gates = ReadNamedTables(top, "gate", ReadGateTable);
   for (const TableReader& gate : top.Tables("gate")) config.gate_texts.merge(DescribeGateTable(gate));
+  if (!config.settings.envoy_config.empty()) ReadEnvoyFiles(config);
 }
 
 }  // namespace

@@ -26,6 +26,7 @@ constexpr TimeRange kIdleTimeouts = {.least_ms = 0, .most_ms = 1'000'000'000 * k
 constexpr TimeRange kLoadingWaits = {.least_ms = 0, .most_ms = 60 * kMinuteMs};
 constexpr Choices kSocketAccesses("owner user|group|all everyone anyone world");
 constexpr Choices kDurabilities("write_behind async|always sync fsync");
+constexpr Choices kChargings("always|if_allowed");
 constexpr Choices kLogLevels(
     "debug verbose trace|info information notice|warn warning warnings|error err errors|off none");
 constexpr Choices kLogFormats("text plain txt|json jsonl ndjson");
@@ -57,6 +58,12 @@ constexpr auto kSettings = std::to_array<Setting>({
     {"http", "bind", List{&Settings::http_bind}, kRestart},
     {"http", "max_clients", Integer{&Settings::http_max_clients, 1, 1'000'000}, kReload},
     {"http", "trusted_proxies", List{&Settings::trusted_proxies, /*networks=*/true}, kReload},
+    {"envoy", "port", Integer{&Settings::envoy_port, 0, kLastPort}, kRestart},
+    {"envoy", "tls_port", Integer{&Settings::envoy_tls_port, 0, kLastPort}, kRestart},
+    {"envoy", "bind", List{&Settings::envoy_bind}, kRestart},
+    {"envoy", "max_clients", Integer{&Settings::envoy_max_clients, 1, 1'000'000}, kReload},
+    {"envoy", "config", Path{&Settings::envoy_config}, kReload},
+    {"envoy", "charge", Choice{&Settings::envoy_charge, kChargings}, kReload},
     {"log", "level", Choice{&Settings::log_level, kLogLevels}, kReload, "--log-level", "The least that is logged"},
     {"log", "format", Choice{&Settings::log_format, kLogFormats}, kRestart},
     {"log", "file", Path{&Settings::log_file}, kRestart},
@@ -108,10 +115,12 @@ std::string ShowValue(const std::string& value) { return value; }
 std::string ShowValue(const std::vector<std::string>& values) { return absl::StrJoin(values, " "); }
 
 std::optional<Conflict> FindSharedPort(const Settings& settings) {
-  const std::array<std::pair<std::string, int64_t>, 4> ports = {{{"server.port", settings.port},
+  const std::array<std::pair<std::string, int64_t>, 6> ports = {{{"server.port", settings.port},
                                                                  {"tls.port", settings.tls_port},
                                                                  {"http.port", settings.http_port},
-                                                                 {"http.tls_port", settings.http_tls_port}}};
+                                                                 {"http.tls_port", settings.http_tls_port},
+                                                                 {"envoy.port", settings.envoy_port},
+                                                                 {"envoy.tls_port", settings.envoy_tls_port}}};
   for (size_t later = 2; later < ports.size(); ++later) {
     for (size_t earlier = 0; earlier < later; ++earlier) {
       if (ports[later].second == 0 || ports[later].second != ports[earlier].second) continue;
@@ -125,13 +134,14 @@ std::optional<Conflict> FindCertificateConflict(const Settings& settings) {
   const bool has_certificate = !settings.tls_cert_file.empty();
   if (settings.tls_port != 0 && !has_certificate) return Conflict{"tls.port", "needs tls.cert_file"};
   if (settings.http_tls_port != 0 && !has_certificate) return Conflict{"http.tls_port", "needs tls.cert_file"};
+  if (settings.envoy_tls_port != 0 && !has_certificate) return Conflict{"envoy.tls_port", "needs tls.cert_file"};
   if (has_certificate == settings.tls_key_file.empty()) {
     return has_certificate ? Conflict{"tls.cert_file", "needs tls.key_file"}
                            : Conflict{"tls.key_file", "needs tls.cert_file"};
   }
   // Whoever names a certificate expects encryption, and must not get plain text without a word.
-  if (has_certificate && settings.tls_port == 0 && settings.http_tls_port == 0) {
-    return Conflict{"tls.cert_file", "needs tls.port or http.tls_port"};
+  if (has_certificate && settings.tls_port == 0 && settings.http_tls_port == 0 && settings.envoy_tls_port == 0) {
+    return Conflict{"tls.cert_file", "needs tls.port or http.tls_port, or envoy.tls_port"};
   }
   if (!has_certificate && !settings.tls_client_ca_file.empty()) {
     return Conflict{"tls.client_ca_file", "needs tls.cert_file"};
@@ -167,12 +177,19 @@ std::span<const Setting> AllSettings() { return kSettings; }
 
 std::optional<Conflict> FindConflict(const Settings& settings) {
   if (settings.data_dir.empty()) return Conflict{"storage.data_dir", "must not be empty"};
-  if (settings.port == 0 && settings.tls_port == 0 && settings.unix_socket.empty() && !settings.serves_http()) {
+  if (settings.port == 0 && settings.tls_port == 0 && settings.unix_socket.empty() && !settings.serves_http() &&
+      !settings.serves_envoy()) {
     return Conflict{"server.port", "is 0, and there is no tls.port or server.unix_socket to listen on instead"};
   }
   if (settings.bind.empty()) return Conflict{"server.bind", "needs at least one address"};
   if (settings.tls_port != 0 && settings.tls_port == settings.port) {
     return Conflict{"tls.port", "is also server.port: set that to 0 to serve only TLS"};
+  }
+  if (settings.serves_envoy() && settings.envoy_config.empty()) {
+    return Conflict{settings.envoy_port != 0 ? "envoy.port" : "envoy.tls_port", "needs envoy.config"};
+  }
+  if (!settings.serves_envoy() && !settings.envoy_config.empty()) {
+    return Conflict{"envoy.config", "needs envoy.port or envoy.tls_port"};
   }
   if (std::optional<Conflict> conflict = FindSharedPort(settings)) return conflict;
   return FindCertificateConflict(settings);

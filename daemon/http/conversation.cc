@@ -14,10 +14,6 @@ constexpr size_t kRoundResponseBytes = size_t{64} << 10;
 constexpr uint64_t kRoundRequests = 64;
 constexpr size_t kMaxWaitingBytes = size_t{128} << 10;
 
-IpAddress AddressOf(const Peer& peer) {
-  return IpAddress::Parse(std::string_view(peer.ip).substr(0, peer.ip.find('%'))).value_or(IpAddress());
-}
-
 std::string ProtectedModeError() { return "DENIED " + std::string(kProtectedModeRefusal); }
 
 }  // namespace
@@ -26,7 +22,7 @@ Conversation::Conversation(Site& site, Link& link)
     : site_(site),
       service_(site.service()),
       link_(link),
-      peer_address_(AddressOf(link.peer())),
+      peer_address_(IpAddress::OfPeer(link.peer().ip)),
       trusted_(site.proxies().Contain(peer_address_)),
       awaited_since_us_(service_.clock.BootTimeUs()),
       answers_(service_, site.stats(), link, kMaxWaitingBytes) {

@@ -21,9 +21,4 @@ bool Exchange::AdmitOrRefuse(Need need) {
   return obstacle == Obstacle::kNone;
 }
 
-std::string_view ErrorFor(Obstacle obstacle) {
-  if (obstacle != Obstacle::kCannotSave) return obstacle == Obstacle::kLoading ? kLoadingError : kStoppingError;
-  return "MISCONF nothing was charged, because the store cannot be written and durability is always";
-}
-
 }  // namespace hotkv::http

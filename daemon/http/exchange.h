@@ -43,7 +43,4 @@ struct Exchange {
   void Refuse(int status, std::string_view error, std::optional<Request::Field> header = std::nullopt);
 };
 
-// The error for a request that is refused. Anyone may read it, so it names no path.
-std::string_view ErrorFor(Obstacle obstacle);
-
 }  // namespace hotkv::http

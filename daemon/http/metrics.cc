@@ -3,7 +3,6 @@
 #include <fmt/compile.h>
 #include <fmt/format.h>
 
-#include <array>
 #include <vector>
 
 #include "daemon/http/escapes.h"
@@ -138,6 +137,15 @@ void ExposeRules(Exposition& out, const Site::Gates& gates) {
   }
 }
 
+void ExposeEnvoy(Exposition& out, const EnvoyCounts& counts) {
+  out.Family("hotkv_envoy_calls_total", "Calls from Envoy that got an answer and no error.");
+  out.Sample(Label("outcome", "allowed"), counts.allowed);
+  out.Sample(Label("outcome", "denied"), counts.denied);
+  out.Sample(Label("outcome", "unknown_domain"), counts.unknown_domain);
+  out.Single("hotkv_envoy_descriptors_without_limit_total", counts.descriptors_without_limit,
+             "Descriptors that matched no limit of their domain.");
+}
+
 struct WayIn {
   std::string label;
   const Stats& stats;
@@ -167,9 +175,12 @@ void ExposeLatency(Exposition& out, const WayIn& way) {
 void ExposeClients(Exposition& out, Site& site) {
   const Service& service = site.service();
   const ClientLoads loads = site.loads();
-  const std::array<WayIn, 2> ways = {
-      {{Label("protocol", "resp"), service.stats, loads.resp, service.config.settings.max_clients},
-       {Label("protocol", "http"), site.stats(), loads.http, service.config.settings.http_max_clients}}};
+  std::vector<WayIn> ways = {
+      {Label("protocol", "resp"), service.stats, loads.resp, service.config.settings.max_clients},
+      {Label("protocol", "http"), site.stats(), loads.http, service.config.settings.http_max_clients}};
+  if (const Settings& settings = service.config.settings; settings.serves_envoy()) {
+    ways.push_back({Label("protocol", "grpc"), service.grpc_stats, loads.grpc, settings.envoy_max_clients});
+  }
   const auto family = [&](std::string_view name, std::string_view help, auto value_of) {
     out.Family(name, help);
     for (const WayIn& way : ways) out.Sample(way.label, value_of(way));
@@ -205,6 +216,7 @@ void ServeMetrics(Exchange& exchange) {
   ExposeClients(out, exchange.site);
   ExposeGates(out, exchange.site.gates());
   ExposeRules(out, exchange.site.gates());
+  ExposeEnvoy(out, service.envoy_counts);
   if (service.persistence.loaded()) {
     ExposeStore(out, service.persistence, exchange.now);
     ExposeLimiters(out, exchange.registry(), service.config.settings);

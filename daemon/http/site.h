@@ -28,6 +28,7 @@ struct ClientLoad {
 struct ClientLoads {
   ClientLoad resp;
   ClientLoad http;
+  ClientLoad grpc;
 };
 
 // The HTTP clients of a daemon, and what they share. It outlives them, and belongs to the loop's thread.

@@ -20,7 +20,7 @@ size_t FindLastOutsideQuotes(std::string_view text, char separator) {
   for (size_t at = text.size(); at-- > 0;) {
     if (text[at] == separator && !quoted) return at;
     // Inside quotes, only the one that opens them has no backslash before it.
-    if (text[at] == '"' && !(quoted && at > 0 && text[at - 1] == '\\')) quoted = !quoted;
+    if (text[at] == '"' && (!quoted || at == 0 || text[at - 1] != '\\')) quoted = !quoted;
   }
   return std::string_view::npos;
 }

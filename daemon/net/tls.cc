@@ -4,6 +4,7 @@
 #include <openssl/ssl.h>
 #include <openssl/x509.h>
 
+#include <array>
 #include <new>
 #include <system_error>
 
@@ -35,6 +36,17 @@ bool HoldsTrustAnchor(X509_STORE* store) {
   return false;
 }
 
+// The list of application protocols that has only HTTP/2. A stream that offers it has it as its app data.
+constexpr std::array<unsigned char, 3> kOnlyHttp2 = {2, 'h', '2'};
+
+int ChooseProtocol(SSL* ssl, const unsigned char** chosen, unsigned char* chosen_size, const unsigned char* wanted,
+                   unsigned wanted_size, void* /*data*/) {
+  if (SSL_get_app_data(ssl) == nullptr) return SSL_TLSEXT_ERR_NOACK;
+  const int found = SSL_select_next_proto(const_cast<unsigned char**>(chosen), chosen_size, kOnlyHttp2.data(),
+                                          kOnlyHttp2.size(), wanted, wanted_size);
+  return found == OPENSSL_NPN_NEGOTIATED ? SSL_TLSEXT_ERR_OK : SSL_TLSEXT_ERR_ALERT_FATAL;
+}
+
 }  // namespace
 
 absl::StatusOr<TlsContext> TlsContext::Load(const std::string& cert_file, const std::string& key_file,
@@ -50,6 +62,7 @@ absl::StatusOr<TlsContext> TlsContext::Load(const std::string& cert_file, const 
   SSL_CTX_set_session_cache_mode(context, SSL_SESS_CACHE_OFF);
   SSL_CTX_set_num_tickets(context, 0);
   SSL_CTX_set_mode(context, SSL_MODE_RELEASE_BUFFERS);
+  SSL_CTX_set_alpn_select_cb(context, ChooseProtocol, nullptr);
   // OpenSSL would otherwise ask on the terminal for the pass phrase of an encrypted key.
   SSL_CTX_set_default_passwd_cb(context,
                                 [](char* /*out*/, int /*size*/, int /*writing*/, void* /*data*/) { return -1; });
@@ -74,11 +87,18 @@ absl::StatusOr<TlsContext> TlsContext::Load(const std::string& cert_file, const 
   return loaded;
 }
 
+TlsContext TlsContext::ForHttp2() const {
+  TlsContext copy = *this;
+  copy.offers_http2_ = true;
+  return copy;
+}
+
 void TlsStream::Free::operator()(ssl_st* ssl) const { SSL_free(ssl); }
 
 TlsStream::TlsStream(const TlsContext& context) : ssl_(SSL_new(context.context_.get())) {
   if (!ssl_) throw std::bad_alloc();
   SSL_set_bio(ssl_.get(), BIO_new(BIO_s_mem()), BIO_new(BIO_s_mem()));
+  if (context.offers_http2_) SSL_set_app_data(ssl_.get(), const_cast<unsigned char*>(kOnlyHttp2.data()));
   SSL_set_accept_state(ssl_.get());
 }
 

@@ -19,11 +19,14 @@ class TlsContext {
   // The files are PEM. With a `client_ca_file`, a client has to show a certificate from an authority in it.
   static absl::StatusOr<TlsContext> Load(const std::string& cert_file, const std::string& key_file,
                                          const std::string& client_ca_file);
+  // A copy that agrees on HTTP/2 during the handshake, which gRPC clients insist on.
+  TlsContext ForHttp2() const;
 
  private:
   friend class TlsStream;
 
   std::shared_ptr<ssl_ctx_st> context_;
+  bool offers_http2_ = false;
 };
 
 // The server's side of one TLS connection, on bytes in memory. One thread at a time may use it.

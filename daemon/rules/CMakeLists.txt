@@ -1,4 +1,5 @@
 add_library(hotkv_rules STATIC
+  descriptors.cc
   gate_check.cc
   ip_address.cc
   keys.cc

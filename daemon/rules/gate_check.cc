@@ -22,7 +22,7 @@ bool ReadsRequestLine(const DeclaredRule& rule) {
 }
 
 bool Suits(const DeclaredGate& gate, const AlgorithmFacts& facts) {
-  return !facts.holds_only && (gate.max_wait_ms == 0 || facts.paces);
+  return facts.takes_checks() && (gate.max_wait_ms == 0 || facts.paces);
 }
 
 }  // namespace
@@ -30,6 +30,7 @@ bool Suits(const DeclaredGate& gate, const AlgorithmFacts& facts) {
 std::string WhyUnsuitable(const DeclaredGate& gate, Algorithm algorithm) {
   const AlgorithmFacts& facts = FactsOf(algorithm);
   if (Suits(gate, facts)) return "";
+  if (facts.rate_in_request) return fmt::format("has algo {}, and a gate brings no rate", facts.name);
   return fmt::format("has algo {}, and {}", facts.name,
                      facts.holds_only ? "a gate never learns when a request ends" : "max_wait needs a bucket");
 }

@@ -13,6 +13,8 @@ struct IpAddress {
 
   // Takes the address alone: no port, brackets or zone.
   static std::optional<IpAddress> Parse(std::string_view text);
+  // Of a socket's peer, which may have a %zone. All zeroes if it has no address.
+  static IpAddress OfPeer(std::string_view ip) { return Parse(ip.substr(0, ip.find('%'))).value_or(IpAddress()); }
 
   bool is_v4() const;
   // Behind NAT64, every IPv4 visitor arrives from 64:ff9b::/96. This is that visitor's own address.

@@ -102,6 +102,13 @@ std::string_view ValueOf(const KeyPart& part, AddressGrouping grouping, const Vi
   return room.text;
 }
 
+void AppendKeyPart(std::string_view value, std::string& key) {
+  for (const char c : value) {
+    if (c == '|' || c == '\\') key += '\\';
+    key += c;
+  }
+}
+
 std::string_view JoinParts(const KeyRecipe& recipe, AddressGrouping grouping, const Visit& visit, KeyRoom& room) {
   KeyRoom part_room;
   room.text.clear();
@@ -109,10 +116,7 @@ std::string_view JoinParts(const KeyRecipe& recipe, AddressGrouping grouping, co
     const std::string_view value = ValueOf(part, grouping, visit, part_room);
     if (value.empty()) return {};
     if (!room.text.empty()) room.text += '|';
-    for (const char c : value) {
-      if (c == '|' || c == '\\') room.text += '\\';
-      room.text += c;
-    }
+    AppendKeyPart(value, room.text);
   }
   return room.text;
 }
@@ -161,6 +165,16 @@ std::string_view MakeKey(const KeyRecipe& recipe, AddressGrouping grouping, cons
   const std::string_view key = recipe.parts.size() == 1 ? ValueOf(recipe.parts.front(), grouping, visit, room)
                                                         : JoinParts(recipe, grouping, visit, room);
   return (recipe.hashed && !key.empty()) || key.size() > kMaxKeyBytes ? DigestKey(key, room) : key;
+}
+
+void JoinKey(std::span<const std::string_view> values, std::string& key) {
+  if (values.size() == 1) {
+    key = values.front();
+  } else {
+    key.clear();
+    for (size_t i = 0; i < values.size(); ++i) AppendKeyPart(values[i], key.append(i > 0 ? "|" : ""));
+  }
+  if (KeyRoom room; key.size() > kMaxKeyBytes) key = DigestKey(key, room);
 }
 
 std::string_view BearerToken(std::string_view authorization) {

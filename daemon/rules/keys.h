@@ -2,6 +2,7 @@
 #pragma once
 
 #include <array>
+#include <span>
 #include <string>
 #include <string_view>
 
@@ -27,6 +28,9 @@ std::string_view DigestKey(std::string_view value, KeyRoom& room);
 
 // At most kMaxKeyBytes, in the room, the recipe or the visit. Empty if the request lacks one of the parts.
 std::string_view MakeKey(const KeyRecipe& recipe, AddressGrouping grouping, const Visit& visit, KeyRoom& room);
+
+// Sets `key` to what MakeKey makes of parts with these values.
+void JoinKey(std::span<const std::string_view> values, std::string& key);
 
 // The token of an Authorization header, or empty if it has another scheme.
 std::string_view BearerToken(std::string_view authorization);

@@ -1,5 +1,5 @@
 add_executable(hotkvd daemon.cc main.cc process.cc resources.cc)
-target_link_libraries(hotkvd PRIVATE hotkv_control hotkv_http hotkv_net hotkv_session PkgConfig::libsystemd)
+target_link_libraries(hotkvd PRIVATE hotkv_control hotkv_grpc hotkv_http hotkv_net hotkv_session PkgConfig::libsystemd)
 
 # A sanitizer brings its own allocator.
 if(NOT HOTKV_SANITIZE)

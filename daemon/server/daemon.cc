@@ -59,8 +59,10 @@ Daemon::Daemon(CommandLine line, DataDir data_dir)
                   return NetworkUsage{of.bytes_in, of.bytes_out, of.dropped, of.evicted, hub_.buffered_bytes()};
                 }),
       site_(service_, [this] { return MeasureClients(); }),
+      grpc_(service_),
       hub_(loop_, WarnThrough(network_log_, clock_)),
-      http_hub_(loop_, WarnThrough(network_log_, clock_)) {
+      http_hub_(loop_, WarnThrough(network_log_, clock_)),
+      grpc_hub_(loop_, WarnThrough(network_log_, clock_)) {
   for (const int signal : {SIGTERM, SIGINT}) loop_.OnSignal(signal, [this] { service_.stopping = true; });
   loop_.OnSignal(SIGHUP, [this] { reload_wanted_ = true; });
   service_.rescue = [this](std::string_view directory) { return Rescue(directory); };
@@ -89,6 +91,7 @@ absl::Status Daemon::Run(Config config, std::optional<TlsContext> tls) {
   const std::string saved_in = std::exchange(data_dir_, std::nullopt)->path();
   hub_.FlushAndCloseAll();
   http_hub_.CloseAll();
+  grpc_hub_.CloseAll();
   Log(Severity::kInfo, "stopped, with everything saved in " + saved_in);
   return absl::OkStatus();
 }
@@ -97,8 +100,11 @@ absl::Status Daemon::Listen() {
   const Settings& settings = service_.config.settings;
   const ProtocolFactory resp = [this](Link& link) { return sessions_.Open(link); };
   const ProtocolFactory http = [this](Link& link) { return site_.Open(link); };
+  const ProtocolFactory grpc = [this](Link& link) { return grpc_.Open(link); };
   const TlsContext* tls = tls_ ? &*tls_ : nullptr;
+  const TlsContext* grpc_tls = grpc_tls_ ? &*grpc_tls_ : nullptr;
   const std::vector<std::string>& http_bind = settings.http_bind.empty() ? settings.bind : settings.http_bind;
+  const std::vector<std::string>& grpc_bind = settings.envoy_bind.empty() ? settings.bind : settings.envoy_bind;
   struct Port {
     Hub& hub;
     const std::vector<std::string>& hosts;
@@ -110,7 +116,9 @@ absl::Status Daemon::Listen() {
   const std::vector<Port> ports = {{hub_, settings.bind, settings.port, nullptr, resp, ""},
                                    {hub_, settings.bind, settings.tls_port, tls, resp, " (TLS)"},
                                    {http_hub_, http_bind, settings.http_port, nullptr, http, " (HTTP)"},
-                                   {http_hub_, http_bind, settings.http_tls_port, tls, http, " (HTTPS)"}};
+                                   {http_hub_, http_bind, settings.http_tls_port, tls, http, " (HTTPS)"},
+                                   {grpc_hub_, grpc_bind, settings.envoy_port, nullptr, grpc, " (gRPC)"},
+                                   {grpc_hub_, grpc_bind, settings.envoy_tls_port, grpc_tls, grpc, " (gRPC with TLS)"}};
   for (const Port& port : ports) {
     if (port.number == 0) continue;
     for (const std::string& host : port.hosts) {
@@ -133,7 +141,7 @@ uint64_t Daemon::BeforeSleep() {
     if (service_.stopping) End(absl::OkStatus());
     RunDeferred();
     const uint64_t sleep_ms = persistence_.Upkeep(clock_.Read());
-    return hub_.has_deferred() || http_hub_.has_deferred() ? 0 : sleep_ms;
+    return HasDeferred() ? 0 : sleep_ms;
   }
 
   if (!service_.stopping && std::exchange(reload_wanted_, false)) Reload();
@@ -145,18 +153,18 @@ uint64_t Daemon::BeforeSleep() {
   const uint64_t control_sleep_ms = control_->Upkeep();
   const uint64_t sleep_ms = std::min(persistence_.Upkeep(now), control_sleep_ms);
   if (service_.stopping) ContinueStopping(now);
-  return hub_.has_deferred() || http_hub_.has_deferred() ? 0 : sleep_ms;
+  return HasDeferred() ? 0 : sleep_ms;
 }
 
 bool Daemon::RunDeferred() {
-  hub_.RunDeferred();
-  http_hub_.RunDeferred();
-  return hub_.has_deferred() || http_hub_.has_deferred();
+  for (Hub* hub : hubs_) hub->RunDeferred();
+  return HasDeferred();
 }
 
+bool Daemon::HasDeferred() const { return std::ranges::any_of(hubs_, &Hub::has_deferred); }
+
 void Daemon::StopListening() {
-  hub_.StopListening();
-  http_hub_.StopListening();
+  for (Hub* hub : hubs_) hub->StopListening();
 }
 
 void Daemon::RefuseWaitingRequests() {
@@ -170,7 +178,8 @@ http::ClientLoads Daemon::MeasureClients() const {
   const auto load_on = [](const Hub& hub, size_t connected) {
     return http::ClientLoad{connected, hub.buffered_bytes(), hub.counters().dropped, hub.counters().evicted};
   };
-  return {load_on(hub_, sessions_.sessions().size()), load_on(http_hub_, site_.client_count())};
+  return {load_on(hub_, sessions_.sessions().size()), load_on(http_hub_, site_.client_count()),
+          load_on(grpc_hub_, grpc_.client_count())};
 }
 
 absl::Status Daemon::BeginServing(const absl::Status& loading) {
@@ -293,13 +302,18 @@ void Daemon::Adopt(Config config) {
   service_.users = Users(config.users);
   for (DeclaredUser& user : config.users) user.password.clear();
   service_.always_sync = config.settings.durability == "always";
-  hub_.set_limits({.max_connections = static_cast<size_t>(config.settings.max_clients) + kSpareConnections,
-                   .max_buffered_bytes = MaxClientBufferBytes()});
-  http_hub_.set_limits({.max_connections = static_cast<size_t>(config.settings.http_max_clients) + kSpareConnections,
-                        .max_buffered_bytes = MaxClientBufferBytes()});
+  const auto limit = [](Hub& hub, int64_t clients) {
+    hub.set_limits({.max_connections = static_cast<size_t>(clients) + kSpareConnections,
+                    .max_buffered_bytes = MaxClientBufferBytes()});
+  };
+  limit(hub_, config.settings.max_clients);
+  limit(http_hub_, config.settings.http_max_clients);
+  limit(grpc_hub_, config.settings.envoy_max_clients);
+  if (tls_) grpc_tls_ = tls_->ForHttp2();
   SetLogLevel(config.settings);
   service_.config = std::move(config);
   site_.Configure();
+  grpc_.Configure();
 }
 
 void Daemon::ApplyToLimiters(const Operation& operation) {

@@ -2,6 +2,7 @@
 
 #include <absl/status/status.h>
 
+#include <array>
 #include <cstdint>
 #include <optional>
 #include <string>
@@ -9,6 +10,7 @@
 
 #include "daemon/config/command_line.h"
 #include "daemon/control/control.h"
+#include "daemon/grpc/server.h"
 #include "daemon/http/site.h"
 #include "daemon/net/hub.h"
 #include "daemon/net/loop.h"
@@ -30,8 +32,9 @@ class Daemon {
   absl::Status Listen();
   // Returns the most milliseconds to sleep.
   uint64_t BeforeSleep();
-  // For both hubs. True if work is left.
+  // For every hub. True if work is left.
   bool RunDeferred();
+  bool HasDeferred() const;
   void StopListening();
   // Once the loop has ended: answers STOPPING to the requests that were waiting for the store to load.
   void RefuseWaitingRequests();
@@ -55,12 +58,16 @@ class Daemon {
   Service service_ = {.clock = clock_, .persistence = persistence_};
   SessionGroup sessions_;
   http::Site site_;
+  grpc::Server grpc_;
   std::optional<TlsContext> tls_;
+  std::optional<TlsContext> grpc_tls_;
   ThrottledLog network_log_;
   // After all that its connections use.
   Hub hub_;
-  // Apart, so that the clients of one protocol cannot take the other's places or memory.
+  // Apart, so that the clients of one protocol cannot take another's places or memory.
   Hub http_hub_;
+  Hub grpc_hub_;
+  std::array<Hub*, 3> hubs_ = {&hub_, &http_hub_, &grpc_hub_};
   // From when the store is loaded until the lock is given up.
   std::optional<control::Control> control_;
 

@@ -46,25 +46,31 @@ absl::Status FitToMachine(Settings& settings) {
 
   // For the loop, listeners, the log, a reload's files and a checkpoint's.
   constexpr size_t kOwnDescriptors = 64;
-  const bool http = settings.serves_http();
-  const size_t reserve = RocksStore::kMaxOpenFiles + kOwnDescriptors + (http ? 2 : 1) * kSpareConnections;
-  const int64_t clients = settings.max_clients + (http ? settings.http_max_clients : 0);
+  // The caps on the clients of the other protocols that are served.
+  std::vector<std::pair<std::string_view, int64_t*>> others;
+  if (settings.serves_http()) others.emplace_back("http.max_clients", &settings.http_max_clients);
+  if (settings.serves_envoy()) others.emplace_back("envoy.max_clients", &settings.envoy_max_clients);
+  const size_t reserve = RocksStore::kMaxOpenFiles + kOwnDescriptors + ((1 + others.size()) * kSpareConnections);
+  int64_t clients = settings.max_clients;
+  for (const auto& [name, cap] : others) clients += *cap;
   const size_t wanted = static_cast<size_t>(clients) + reserve;
   const size_t limit = RaiseDescriptorLimit(wanted);
   // Each protocol needs a place for one client.
-  if (const size_t too_few = reserve + (http ? 1 : 0); limit <= too_few) {
+  if (const size_t too_few = reserve + others.size(); limit <= too_few) {
     return absl::ResourceExhaustedError(
         fmt::format("the limit on open files is {}, and has to be over {}: raise it with ulimit -n", limit, too_few));
   }
-  if (limit < wanted) {
-    const auto room = static_cast<int64_t>(limit - reserve);
-    if (http) settings.http_max_clients = std::max<int64_t>(1, settings.http_max_clients * room / clients);
-    settings.max_clients = room - (http ? settings.http_max_clients : 0);
-    const std::string also = http ? fmt::format(", and http.max_clients to {}", settings.http_max_clients) : "";
-    Log(Severity::kWarning,
-        fmt::format("max_clients is lowered to {}{}: the limit on open files is {}, and {} is needed",
-                    settings.max_clients, also, limit, wanted));
+  if (limit >= wanted) return absl::OkStatus();
+  const auto room = static_cast<int64_t>(limit - reserve);
+  std::string also;
+  settings.max_clients = room;
+  for (const auto& [name, cap] : others) {
+    *cap = std::max<int64_t>(1, *cap * room / clients);
+    settings.max_clients = std::max<int64_t>(1, settings.max_clients - *cap);
+    also += fmt::format(", and {} to {}", name, *cap);
   }
+  Log(Severity::kWarning, fmt::format("max_clients is lowered to {}{}: the limit on open files is {}, and {} is needed",
+                                      settings.max_clients, also, limit, wanted));
   return absl::OkStatus();
 }
 

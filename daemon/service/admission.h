@@ -32,6 +32,12 @@ enum class Obstacle : uint8_t {
 inline constexpr std::string_view kStoppingError = "STOPPING hotkvd is shutting down";
 inline constexpr std::string_view kLoadingError = "LOADING hotkvd is loading its store";
 
+// The error for a charge that is refused. It names no path, so anyone may read it.
+inline std::string_view ErrorFor(Obstacle obstacle) {
+  if (obstacle != Obstacle::kCannotSave) return obstacle == Obstacle::kLoading ? kLoadingError : kStoppingError;
+  return "MISCONF nothing was charged, because the store cannot be written and durability is always";
+}
+
 inline bool MustSync(const Service& service, Need need) {
   return need == Need::kSave || (need == Need::kCharge && service.always_sync);
 }

@@ -62,6 +62,7 @@ void AuditReload(const Config& running, const Users& users, const Config& next) 
   AuditDifferences(ActorOf(next), "setting", DescribeSettings(running), DescribeSettings(next));
   AuditDifferences(ActorOf(next), "account", DescribeUsers(running), next_users);
   AuditDifferences(ActorOf(next), "gate", running.gate_texts, next.gate_texts);
+  AuditDifferences(ActorOf(next), "descriptor", running.envoy.limit_texts, next.envoy.limit_texts);
 }
 
 }  // namespace hotkv

@@ -53,6 +53,14 @@ std::string DescribeEffect(const DeclaredGate& gate, const DeclaredRule& rule) {
   return name + (rule.name.empty() && gate.rules.size() > 1 ? " limits only by its rules" : " limits nobody");
 }
 
+std::string DoubtUnknownLimiter(const std::string& name, std::string_view effect, const KnownLimiters& known,
+                                bool store_was_read) {
+  return fmt::format("{} {}, {}{}", Quoted(name),
+                     store_was_read ? "is neither declared nor in the store; until it is created"
+                                    : "is not declared, and this check does not read the store; unless it exists there",
+                     effect, known.empty() ? "" : "; the nearest name is " + Quoted(NearestName(name, known)));
+}
+
 // Empty if the rule can use the limiter.
 std::string DoubtLimiter(const DeclaredGate& gate, const DeclaredRule& rule, const std::string& name,
                          const KnownLimiters& known, bool store_was_read) {
@@ -60,11 +68,22 @@ std::string DoubtLimiter(const DeclaredGate& gate, const DeclaredRule& rule, con
     const std::string why = rules::WhyUnsuitable(gate, found->second);
     return why.empty() ? "" : fmt::format("{} {}, so {}", Quoted(name), why, DescribeEffect(gate, rule));
   }
-  return fmt::format("{} {}, {}{}", Quoted(name),
-                     store_was_read ? "is neither declared nor in the store; until it is created"
-                                    : "is not declared, and this check does not read the store; unless it exists there",
-                     DescribeEffect(gate, rule),
-                     known.empty() ? "" : "; the nearest name is " + Quoted(NearestName(name, known)));
+  return DoubtUnknownLimiter(name, DescribeEffect(gate, rule), known, store_was_read);
+}
+
+void AddEnvoyWarnings(const DeclaredEnvoy& envoy, const KnownLimiters& known, bool store_was_read,
+                      std::vector<std::string>& warnings) {
+  constexpr std::string_view kEffect = "Envoy gets an error for this descriptor, and applies its failure mode";
+  for (const auto& [name, place] : envoy.named_limiters) {
+    const auto found = known.find(name);
+    if (found == known.end()) {
+      warnings.push_back(
+          fmt::format("{}: limiter: {}", place, DoubtUnknownLimiter(name, kEffect, known, store_was_read)));
+    } else if (!FactsOf(found->second).takes_checks()) {
+      warnings.push_back(
+          fmt::format("{}: limiter: {} has algo {}, so {}", place, Quoted(name), NameOf(found->second), kEffect));
+    }
+  }
 }
 
 void AddGateWarnings(const DeclaredGate& gate, const KnownLimiters& known, bool store_was_read,
@@ -83,8 +102,7 @@ void AddGateWarnings(const DeclaredGate& gate, const KnownLimiters& known, bool 
 
 std::vector<std::string> FindConfigWarnings(const Config& config, const Registry* registry) {
   std::vector<std::string> warnings = config.warnings;
-  if (config.gates.empty()) return warnings;
-  if (!config.settings.serves_http()) {
+  if (!config.gates.empty() && !config.settings.serves_http()) {
     warnings.emplace_back("the config has a [[gate]], which no proxy can reach without http.port (--http-port)");
   }
   KnownLimiters known;
@@ -93,6 +111,7 @@ std::vector<std::string> FindConfigWarnings(const Config& config, const Registry
     for (const auto& [id, limiter] : registry->limiters()) known.emplace(limiter->name(), limiter->policy().algorithm);
   }
   for (const DeclaredGate& gate : config.gates) AddGateWarnings(gate, known, registry != nullptr, warnings);
+  AddEnvoyWarnings(config.envoy, known, registry != nullptr, warnings);
   return warnings;
 }
 

@@ -29,8 +29,11 @@ struct Service {
   Users users{};
   // From config, for the path of each command.
   bool always_sync = false;
+  // The first is RESP's.
   Stats stats{};
   StrayKeys stray_keys{};
+  Stats grpc_stats{};
+  EnvoyCounts envoy_counts{};
   int64_t started_us = clock.BootTimeUs();
   // Set by whoever wants the daemon to end. From then on nothing may change a limiter.
   bool stopping = false;

@@ -26,6 +26,14 @@ class LatencyHistogram {
   int64_t sum_us_ = 0;
 };
 
+// Of Envoy's calls. One that ends in an error is among the errors of the gRPC port.
+struct EnvoyCounts {
+  uint64_t allowed = 0;
+  uint64_t denied = 0;
+  uint64_t unknown_domain = 0;
+  uint64_t descriptors_without_limit = 0;
+};
+
 // Counts since the daemon started.
 struct Stats {
   struct OfCommand {

@@ -117,6 +117,7 @@ bool RegisterCommand(engine::Context* context, const CommandInfo& info, engine::
 bool RegisterCommands(engine::Context* context) {
   registered_commands = LimiterCommands();
   for (size_t row = 0; row < registered_commands.size(); ++row) {
+    if (!registered_commands[row].implied_name.empty()) continue;
     if (!RegisterCommand(context, registered_commands[row].info, kRowHandlers.at(row))) return false;
   }
   return RegisterCommand(context, kEffectInfo, RunEffectCommand);

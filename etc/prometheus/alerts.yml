@@ -63,6 +63,15 @@ groups:
         annotations:
           summary: "Gate {{ $labels.gate }} on {{ $labels.instance }} leaves requests to on_error. The log says why."
 
+      - alert: HotkvEnvoyNotLimited
+        expr: >-
+          rate(hotkv_errors_total{protocol="grpc"}[2m]) > 0
+          or rate(hotkv_envoy_calls_total{outcome="unknown_domain"}[2m]) > 0
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "Envoy gets errors from {{ $labels.instance }}, or asks about an unknown domain. The log says which."
+
       - alert: HotkvReloadFailed
         expr: hotkv_config_last_reload_successful == 0
         for: 5m

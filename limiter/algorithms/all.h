@@ -6,6 +6,7 @@
 #include "limiter/algorithms/concurrency.h"
 #include "limiter/algorithms/fixed_window.h"
 #include "limiter/algorithms/sliding_window.h"
+#include "limiter/algorithms/throttle.h"
 
 namespace hotkv {
 
@@ -13,6 +14,6 @@ template <IsAlgorithm... Algorithms>
 using OneOfAlgorithms = std::variant<Algorithms...>;
 
 // An algorithm's place in this list is stored, so a new one goes at the end.
-using AnyAlgorithm = OneOfAlgorithms<SlidingWindow, TokenBucket, LeakyBucket, FixedWindow, Concurrency>;
+using AnyAlgorithm = OneOfAlgorithms<SlidingWindow, TokenBucket, LeakyBucket, FixedWindow, Concurrency, Throttle>;
 
 }  // namespace hotkv

@@ -70,7 +70,7 @@ absl::StatusOr<std::unique_ptr<RocksStore>> RocksStore::Open(const std::filesyst
   if (mode != Mode::kCreate && mode != Mode::kReadOnly) {
     // Opening to write deletes each file that a damaged MANIFEST no longer names, so look first.
     const auto look = OpenOnce(path, Mode::kReadOnly, env);
-    const absl::Status status = !look.ok() || mode == Mode::kReopen ? look.status() : (*look)->VerifyTables();
+    absl::Status status = !look.ok() || mode == Mode::kReopen ? look.status() : (*look)->VerifyTables();
     if (!status.ok()) return status;
   }
   absl::StatusOr<std::unique_ptr<RocksStore>> store = OpenOnce(path, mode, env);

@@ -19,6 +19,8 @@ tests:
       - {series: 'hotkv_clients{instance="ill", protocol="http"}', values: 90x10}
       - {series: 'hotkv_clients_max{instance="ill", protocol="http"}', values: 100x10}
       - {series: 'hotkv_gate_requests_total{instance="ill", outcome="error"}', values: 0+1x10}
+      - {series: 'hotkv_errors_total{instance="ill", protocol="grpc", kind="DENIED"}', values: 0+1x10}
+      - {series: 'hotkv_envoy_calls_total{instance="misspelt", outcome="unknown_domain"}', values: 0+1x10}
       - {series: 'hotkv_config_last_reload_successful{instance="ill"}', values: 0x10}
 
       - {series: 'up{job="hotkvd", instance="well"}', values: 1x10}
@@ -30,6 +32,7 @@ tests:
       - {series: 'hotkv_memory_max_bytes{instance="well"}', values: 100x10}
       - {series: 'hotkv_limiter_keys{instance="well", limiter="api"}', values: 90x10}
       - {series: 'hotkv_gate_requests_total{instance="well", outcome="denied"}', values: 0+100x10}
+      - {series: 'hotkv_envoy_calls_total{instance="well", outcome="denied"}', values: 0+100x10}
       - {series: 'hotkv_config_last_reload_successful{instance="well"}', values: 1x10}
     promql_expr_test:
       - expr: count by (alertname, instance) (ALERTS{alertstate="firing"})
@@ -44,4 +47,6 @@ tests:
           - {labels: '{alertname="HotkvLimiterNearKeyCap", instance="ill"}', value: 1}
           - {labels: '{alertname="HotkvClientsNearCap", instance="ill"}', value: 1}
           - {labels: '{alertname="HotkvGateNotDeciding", instance="ill"}', value: 1}
+          - {labels: '{alertname="HotkvEnvoyNotLimited", instance="ill"}', value: 1}
+          - {labels: '{alertname="HotkvEnvoyNotLimited", instance="misspelt"}', value: 1}
           - {labels: '{alertname="HotkvReloadFailed", instance="ill"}', value: 1}

@@ -5,9 +5,6 @@
 
 #include <stdexcept>
 
-#include "daemon/config/config_file.h"
-#include "daemon/service/declared_limiters.h"
-
 namespace hotkv::test {
 namespace {
 
@@ -68,17 +65,9 @@ std::string BasicHeader(const std::string& user_and_password) {
 }
 
 absl::Status HttpRig::TryToConfigure(const std::string& toml) {
-  absl::StatusOr<Config> config = LoadConfig({.config_file = WriteFile(dir_ / "c.toml", toml)});
-  if (!config.ok()) return config.status();
-  service().users = Users(config->users);
-  service().always_sync = config->settings.durability == "always";
-  service().config = *std::move(config);
-  site_->Configure();
-  Persistence& persistence = service().persistence;
-  if (persistence.loaded()) {
-    ApplyDeclaredLimiters(service().config, persistence.registry(), persistence.OperationAt(service().clock.Read()));
-  }
-  return absl::OkStatus();
+  absl::Status status = AdoptConfig(WriteFile(dir_ / "c.toml", toml));
+  if (status.ok()) site_->Configure();
+  return status;
 }
 
 void HttpRig::Configure(const std::string& toml) {

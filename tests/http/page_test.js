@@ -245,3 +245,13 @@ test("a request", async (context) => {
     await sees("#near-note", "Reload the page to log in.");
   });
 });
+
+test("a key of CL.THROTTLE is not called allowed while its burst is in use", async (context) => {
+  const { send, sees, lookUp, copy } = await openPage(context, "");
+  send("CL.THROTTLE ann 0 1 3600");
+  await lookUp("ann");
+  await sees("#verdict", "May be throttled");
+  await sees(".report", /Its whole burst is back at /);
+  assert.equal(send(await copy()), "OK\n");
+  await sees("#verdict", "No usage is recorded");
+});

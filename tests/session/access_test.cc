@@ -59,8 +59,9 @@ TEST_F(Access, EachRoleAddsToTheOneBefore) {
   for (const std::string& name : app) EXPECT_EQ(support.erase(name), 1) << name;
   EXPECT_THAT(support, testing::ElementsAre("ratelimit.assign", "ratelimit.override"));
   for (const std::string& name : read) EXPECT_EQ(app.erase(name), 1) << name;
-  EXPECT_THAT(app, testing::ElementsAre("ratelimit.adjust", "ratelimit.check", "ratelimit.checkall", "ratelimit.hold",
-                                        "ratelimit.reset", "ratelimit.settle"));
+  EXPECT_THAT(app, testing::ElementsAre("cl.throttle", "ratelimit.adjust", "ratelimit.check", "ratelimit.checkall",
+                                        "ratelimit.hits", "ratelimit.hold", "ratelimit.reset", "ratelimit.settle",
+                                        "ratelimit.throttle"));
   EXPECT_THAT(rest, testing::ElementsAre("client|kill", "client|list", "ratelimit.create", "ratelimit.define",
                                          "ratelimit.drop", "rescue", "save", "shutdown"));
   RigClient root(rig);

@@ -4,6 +4,8 @@
 #include <stdexcept>
 #include <thread>
 
+#include "daemon/config/config_file.h"
+#include "daemon/service/declared_limiters.h"
 #include "tests/support/process.h"
 
 namespace hotkv::test {
@@ -70,6 +72,19 @@ void Rig::Save() {
     RunLoop();
     return service().persistence.saved_ticket() >= ticket;
   });
+}
+
+absl::Status Rig::AdoptConfig(const std::string& file) {
+  absl::StatusOr<Config> config = LoadConfig({.config_file = file});
+  if (!config.ok()) return config.status();
+  service().users = Users(config->users);
+  service().always_sync = config->settings.durability == "always";
+  service().config = *std::move(config);
+  Persistence& persistence = service().persistence;
+  if (persistence.loaded()) {
+    ApplyDeclaredLimiters(service().config, persistence.registry(), persistence.OperationAt(service().clock.Read()));
+  }
+  return absl::OkStatus();
 }
 
 void Rig::RunLoop() {

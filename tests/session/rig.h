@@ -26,6 +26,8 @@ class Rig {
   // Neither saves. No client may be left.
   void Kill();
   void Save();
+  // As a start or a reload would. The limiters are declared only once the store is loaded.
+  absl::Status AdoptConfig(const std::string& file);
   // One turn of the loop, or as many as it takes.
   void RunLoop();
 

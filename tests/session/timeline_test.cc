@@ -132,6 +132,8 @@ TEST(Timelines, CommandReference) { EXPECT_GT(PlayFile(HOTKV_SOURCE_DIR "/docs/c
 
 TEST(Timelines, Recipes) { EXPECT_GT(PlayFile(HOTKV_SOURCE_DIR "/docs/recipes.md"), 0); }
 
+TEST(Timelines, MovingFromRedisCell) { EXPECT_GT(PlayFile(HOTKV_SOURCE_DIR "/docs/redis-cell.md"), 0); }
+
 TEST(Timelines, TheManualNamesEveryCommand) {
   Rig rig;
   std::string manual = ReadFile(HOTKV_SOURCE_DIR "/docs/commands.md");

@@ -103,6 +103,8 @@ std::vector<Remedy> FindRemedies(const Limiter& limiter, std::string_view key, c
     case Cause::kMaxMemory:
       return {{"Raise max_memory in the config file, and reload."}};
     case Cause::kNone:
+      // Only the next call knows whether such a key is throttled.
+      if (limiter.facts().rate_in_request) return {adviser.Reset()};
       break;
   }
   return {};

@@ -26,8 +26,21 @@ function smallerCosts({ decision: { remaining } }) {
   return remaining > 0 ? ` A request that costs up to ${whole(remaining)} fits now.` : "";
 }
 
+/**
+ * Each CL.THROTTLE brings its own burst, so the daemon cannot know whether the next one fits.
+ * @param {Report} report
+ */
+export const dependsOnCall = ({ limiter, decision }) => limiter.algo === "throttle" && decision.reset_ms > 0;
+
+/** @type {(report: Report) => [string, string]} */
+function explainThrottled({ decision, time_ms: now }) {
+  const back = moment(now, decision.reset_ms);
+  return ["May be throttled", `That depends on the burst that a call asks for. Its whole burst is back at ${back}.`];
+}
+
 /** @type {(report: Report) => [string, string]} */
 function explainAllowed(report) {
+  if (dependsOnCall(report)) return explainThrottled(report);
   const { limit, remaining } = report.decision;
   const room = limit < UNLIMITED ? ` A request fits if it costs up to ${whole(remaining)}.` : "";
   return ["Allowed", usage(report) + room];

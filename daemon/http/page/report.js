@@ -1,7 +1,7 @@
 // The card that tells all that one limiter knows of a key.
 import { commandElement } from "./command.js";
 import { bar, element, identified, nameElement } from "./dom.js";
-import { costInWords, explain, refuses } from "./reasons.js";
+import { costInWords, dependsOnCall, explain, refuses } from "./reasons.js";
 import { counted, limitInWords, moment, policy, roughly } from "./words.js";
 
 /** @typedef {import("./api.js").Report} Report */
@@ -48,7 +48,8 @@ function remediesOf(report) {
 export function reportCard(typed, report) {
   const { decision, key, limiter } = report;
   const [headline, reason] = explain(report);
-  const tone = refuses(report) ? "bad" : report.cause === "none" && !report.stray ? "good" : "quiet";
+  const isAllowed = report.cause === "none" && !report.stray && !dependsOnCall(report);
+  const tone = refuses(report) ? "bad" : isAllowed ? "good" : "quiet";
   const facts = factsOf(report).flatMap(([term, value]) =>
     value ? [element("dt", "", term), element("dd", "", value)] : [],
   );
@@ -60,7 +61,7 @@ export function reportCard(typed, report) {
     element("p", "", reason),
     bar(decision.limit > 0 ? decision.current / decision.limit : 1),
     element("dl", "", ...digest, ...facts),
-    ...(refuses(report) ? remediesOf(report) : []),
+    ...(refuses(report) || dependsOnCall(report) ? remediesOf(report) : []),
   );
   return identified(`${limiter.serial} ${key.id}`, card);
 }

@@ -1,6 +1,6 @@
 // The answer to a look-up: one headline for all limiters together, and then a card for each.
 import { element, nameElement } from "./dom.js";
-import { explain, refuses } from "./reasons.js";
+import { dependsOnCall, explain, refuses } from "./reasons.js";
 import { reportCard } from "./report.js";
 import { counted, whole } from "./words.js";
 
@@ -29,14 +29,18 @@ function byUrgency(a, b) {
 function summarize({ error_of_checks: error, searched }, sorted) {
   if (error) return ["bad", "Every check fails", `gets this error, as all keys do: ${error}.`];
   const recorded = sorted.filter((report) => report.recorded && !report.stray).length;
+  const stray = sorted.find((report) => report.stray);
+  if (recorded === 0 && stray) return ["", explain(stray)[0], `has an override or a plan, but ${stray.stray}.`];
   const refusals = sorted.filter(refuses);
   if (refusals.length > 0) {
     const others = refusals.length > 1 ? ` and by ${counted(refusals.length - 1, "other limiter")}` : "";
     const end = recorded > 0 ? "." : ". No usage is recorded for it in any limiter.";
     return ["bad", explain(refusals[0])[0], "is refused by ", nameElement(refusals[0].limiter.name), others + end];
   }
-  const stray = sorted.find((report) => report.stray);
-  if (recorded === 0 && stray) return ["", explain(stray)[0], `has an override or a plan, but ${stray.stray}.`];
+  const throttled = sorted.find((report) => dependsOnCall(report) && !report.limiter.shadow);
+  if (throttled) {
+    return ["", explain(throttled)[0], "has used some of its burst in ", nameElement(throttled.limiter.name), "."];
+  }
   if (recorded === 0) {
     const hint = "If its requests are refused, they are counted under another key.";
     return ["", "No usage is recorded", `was looked for in ${counted(searched, "limiter")}. ${hint}`];

@@ -72,6 +72,7 @@ const KNOWN_FIELDS = new Set(
 /** @param {import("./api.js").Limiter} limiter */
 function pace(limiter) {
   if (limiter.algo === "concurrency") return `at a time, renewed every ${duration(limiter.window_ms)}`;
+  if (limiter.algo === "throttle") return "at once, or less if a call says so";
   if (limiter.rate) return `at once, then ${limiter.rate} a second`;
   return `per ${limiter.period ? `${limiter.period} (${limiter.tz})` : duration(limiter.window_ms)}`;
 }

@@ -1,0 +1,100 @@
+#pragma once
+
+#include <nghttp2/nghttp2.h>
+
+#include <cstdint>
+#include <deque>
+#include <memory>
+#include <string>
+#include <string_view>
+#include <unordered_map>
+
+#include "daemon/grpc/server.h"
+#include "daemon/service/answer_queue.h"
+
+namespace hotkv::grpc {
+
+inline constexpr uint32_t kMaxStreams = 1024;
+inline constexpr size_t kMaxBodyBytes = size_t{64} << 10;
+// From connecting to the first frame, for a client that takes none of what it is sent, and for calls that stand still.
+inline constexpr int64_t kPatienceMs = 10'000;
+// Longer than the hour for which Envoy keeps a connection idle, so that it closes first.
+inline constexpr int64_t kKeepAliveMs = 3'900'000;
+
+// Turns one gRPC client's bytes into answers, through nghttp2. It knows no sockets.
+class Conversation final : public Protocol {
+ public:
+  Conversation(Server& server, Link& link);
+  ~Conversation() override;
+
+  size_t Consume(std::string_view input) override;
+  std::string_view Sendable() override;
+  void Sent(size_t bytes) override;
+  State state() const override;
+  bool owes_output() const override { return answers_.holding(); }
+  size_t max_unsent_bytes() const override { return size_t{1} << 20; }
+  size_t buffered_bytes() const override;
+  void Tick(int64_t idle_ms) override;
+
+ private:
+  struct Stream {
+    Method method = Method::kShouldRateLimit;
+    bool has_grpc_type = false;
+    bool is_post = false;
+    // From then on, what the client still sends is dropped.
+    bool answered = false;
+    Status status;
+    // The request's body, and then the response's, of which `sent` bytes have been taken.
+    std::string body;
+    size_t sent = 0;
+  };
+  struct SessionDeleter {
+    void operator()(nghttp2_session* session) const { nghttp2_session_del(session); }
+  };
+
+  void StartSession();
+  Stream* FindStream(int32_t id);
+  void SetBody(Stream& stream, std::string_view bytes);
+
+  // nghttp2's callbacks.
+  void OnHeader(int32_t id, std::string_view name, std::string_view value);
+  void OnData(int32_t id, std::string_view bytes);
+  void OnFrame(const nghttp2_frame_hd& frame);
+  void OnFrameSent(const nghttp2_frame_hd& frame);
+  void OnStreamClosed(int32_t id);
+  ssize_t TakeBody(int32_t id, uint8_t* room, size_t room_bytes, uint32_t& flags);
+
+  void Run(int32_t id, Stream& stream);
+  void Refuse(int32_t id, Stream& stream, const Status& status);
+  // Hands the answers that no longer wait for the disk to nghttp2.
+  void SubmitAnswers();
+  void Submit(int32_t id, Code code, std::string_view content);
+
+  Server& server_;
+  Service& service_;
+  Link& link_;
+  IpAddress peer_address_;
+  bool has_place_ = false;
+  // Unless it is OK, every call gets this, and the connection is soon closed.
+  Status refusal_;
+  int64_t opened_us_;
+  bool greeted_ = false;
+  bool finished_ = false;
+
+  // For the calls of the read that is being consumed.
+  Now now_;
+  Obstacle obstacle_ = Obstacle::kNone;
+  uint64_t calls_run_ = 0;
+
+  // Each answer is its code, and then the response's body or the error. `answered_` has their streams, in order.
+  AnswerQueue answers_;
+  std::deque<int32_t> answered_;
+  std::unordered_map<int32_t, Stream> streams_;
+  size_t body_bytes_ = 0;
+  std::string response_;
+  ByteBuffer output_;
+  // Null until the client has sent something.
+  std::unique_ptr<nghttp2_session, SessionDeleter> session_;
+};
+
+}  // namespace hotkv::grpc

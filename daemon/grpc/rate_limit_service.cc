@@ -1,0 +1,134 @@
+#include "daemon/grpc/rate_limit_service.h"
+
+#include <absl/container/inlined_vector.h>
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <limits>
+
+#include "daemon/commands/checks.h"
+#include "daemon/rules/keys.h"
+#include "limiter/text.h"
+
+namespace hotkv::grpc {
+namespace {
+
+constexpr int64_t kLargestCount = std::numeric_limits<uint32_t>::max();
+
+int UnitNumberOf(const Policy& policy) {
+  const auto* unit = std::ranges::find_if(rules::kTimeUnits, [&](const rules::TimeUnit& of) {
+    return policy.calendar == CalendarUnit::kNone ? of.window_ms == policy.window_ms
+                                                  : of.name == NameOf(policy.calendar);
+  });
+  return unit != rules::kTimeUnits.end() ? unit->number : 0;
+}
+
+}  // namespace
+
+Status RateLimitService::ShouldRateLimit(std::string_view message, Now now, std::string& response) {
+  if (Status status = ReadRateLimitRequest(message, request_); !status.ok()) return status;
+  const rules::Domains* domains = service_.config.envoy.domains.get();
+  if (domains == nullptr) return {Code::kFailedPrecondition, "ERR the config no longer has envoy.config"};
+  statuses_.assign(request_.descriptors.size(), {});
+  EnvoyCounts& counts = service_.envoy_counts;
+  if (const auto domain = domains->find(request_.domain); domain != domains->end()) {
+    MatchAll(domain->second);
+    if (Status status = Decide(service_.persistence.OperationAt(now)); !status.ok()) return status;
+    ++(std::ranges::all_of(statuses_, &DescriptorStatus::allowed) ? counts.allowed : counts.denied);
+  } else {
+    ++counts.unknown_domain;
+    domain_log_.Log(Severity::kWarning,
+                    fmt::format("Envoy asked about the domain {}, which no file of envoy.config has, so it was allowed",
+                                Quoted(request_.domain)),
+                    service_.clock.BootTimeUs(now));
+  }
+  AppendRateLimitResponse(statuses_, response);
+  return {};
+}
+
+void RateLimitService::MatchAll(const rules::DescriptorNode& domain) {
+  matches_.resize(request_.descriptors.size());
+  for (size_t i = 0; i < matches_.size(); ++i) {
+    const RateLimitRequest::Descriptor& descriptor = request_.descriptors[i];
+    const bool brings_limit = descriptor.unit != nullptr;
+    matches_[i].limit = brings_limit ? nullptr : domain.Match(request_.EntriesOf(descriptor), matches_[i].key);
+    if (!brings_limit && matches_[i].limit == nullptr) ++service_.envoy_counts.descriptors_without_limit;
+  }
+}
+
+bool RateLimitService::IsReplaced(const rules::DescriptorLimit& limit) const {
+  return !limit.name.empty() && std::ranges::any_of(matches_, [&](const Match& other) {
+    return other.limit != nullptr && std::ranges::count(other.limit->replaces, limit.name) > 0;
+  });
+}
+
+Status RateLimitService::AddPartOfFile(size_t descriptor) {
+  const rules::DescriptorLimit* limit = matches_[descriptor].limit;
+  if (limit != nullptr && limit->limiter.empty()) statuses_[descriptor].remaining = kLargestCount;
+  if (limit == nullptr || limit->limiter.empty() || IsReplaced(*limit)) return {};
+  Limiter* limiter = service_.persistence.registry().Find(limit->limiter);
+  if (limiter == nullptr)
+    return {Code::kFailedPrecondition, fmt::format("{} {}", kLimiterNotFound, Quoted(limit->limiter))};
+  return AddPart(descriptor, *limiter, limit->blocks ? std::optional<int64_t>(0) : std::nullopt);
+}
+
+// Whatever the requests bring, a domain gets no more than one such limiter for each unit.
+Status RateLimitService::AddPartOfRequest(size_t descriptor, const Operation& operation) {
+  const RateLimitRequest::Descriptor& asked = request_.descriptors[descriptor];
+  const std::string name = rules::NameEnvoyLimiter(fmt::format("{}:per_{}", request_.domain, asked.unit->name));
+  Registry& registry = service_.persistence.registry();
+  Limiter* limiter = registry.Find(name);
+  if (limiter == nullptr) {
+    const Policy policy = {
+        .algorithm = Algorithm::kFixedWindow, .limit = kLargestCount, .window_ms = asked.unit->window_ms};
+    limiter = registry.Create({.name = name, .policy = policy}, operation);
+  }
+  if (limiter == nullptr)
+    return {Code::kResourceExhausted, "ERR max_limiters reached, so there is no limiter " + Quoted(name)};
+  absl::InlinedVector<std::string_view, 8> words;
+  for (const auto& [key, value] : request_.EntriesOf(asked)) words.insert(words.end(), {key, value});
+  rules::JoinKey(words, matches_[descriptor].key);
+  return AddPart(descriptor, *limiter, asked.requests_per_unit);
+}
+
+Status RateLimitService::AddPart(size_t descriptor, Limiter& limiter, std::optional<int64_t> limit) {
+  if (!limiter.facts().takes_checks()) {
+    return {Code::kFailedPrecondition, fmt::format("ERR limiter {} has algo {}, which Envoy cannot use",
+                                                   Quoted(limiter.name()), limiter.facts().name)};
+  }
+  if (parts_.size() == kMaxParts)
+    return {Code::kInvalidArgument, fmt::format("ERR too many descriptors have a limit (max {})", kMaxParts)};
+  descriptors_of_parts_.at(parts_.size()) = descriptor;
+  parts_.push_back({.limiter = &limiter,
+                    .key = limiter.Hash(matches_[descriptor].key),
+                    .units = request_.descriptors[descriptor].hits,
+                    .limit = limit});
+  return {};
+}
+
+Status RateLimitService::Decide(const Operation& operation) {
+  Status first_error;
+  parts_.clear();
+  for (size_t i = 0; i < matches_.size(); ++i) {
+    Status status = request_.descriptors[i].unit != nullptr ? AddPartOfRequest(i, operation) : AddPartOfFile(i);
+    if (first_error.ok() && !status.ok()) first_error = std::move(status);
+  }
+  const Charging charging =
+      service_.config.settings.envoy_charge == "always" ? Charging::kAlways : Charging::kIfAllowed;
+  const RequestResult result = CountHits(charging, parts_, std::span(hit_statuses_).first(parts_.size()), operation);
+  if (result.failure != Failure::kNone)
+    return {Code::kResourceExhausted, ExplainFailure(*result.failed_limiter, result.failure)};
+  for (size_t i = 0; i < parts_.size(); ++i) {
+    const HitStatus& hits = hit_statuses_.at(i);
+    const size_t descriptor = descriptors_of_parts_.at(i);
+    const rules::DescriptorLimit* limit = matches_[descriptor].limit;
+    statuses_[descriptor] = {hits.allowed, hits.remaining,
+                             DescriptorStatus::Limit{.requests_per_unit = hits.limit,
+                                                     .unit_number = UnitNumberOf(parts_[i].limiter->policy()),
+                                                     .name = limit != nullptr ? limit->name : std::string_view(),
+                                                     .reset_seconds = DivideRoundingUp<int64_t>(hits.reset_ms, 1000)}};
+  }
+  return result.allowed ? std::move(first_error) : Status();
+}
+
+}  // namespace hotkv::grpc

@@ -1,0 +1,47 @@
+#pragma once
+
+#include <memory>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "daemon/grpc/rate_limit_service.h"
+#include "daemon/net/protocol.h"
+#include "daemon/rules/ip_address.h"
+#include "daemon/service/admission.h"
+
+namespace hotkv::grpc {
+
+enum class Method : uint8_t { kShouldRateLimit, kHealthCheck };
+
+// The gRPC clients of a daemon, and what they share. It outlives them, and belongs to the loop's thread.
+class Server {
+ public:
+  explicit Server(Service& service) : service_(service), rate_limits_(service) {}
+
+  // Takes the trusted proxies of the service's config.
+  void Configure();
+  std::unique_ptr<Protocol> Open(Link& link);
+
+  size_t client_count() const { return clients_; }
+
+ private:
+  friend class Conversation;
+
+  // Whether this peer may call at all.
+  Status CheckPeer(const Peer& peer, const IpAddress& address) const;
+  static Status FindMethod(std::string_view path, Method& method);
+  // `body` is all that the client sent. Sets the response's body if the status is OK.
+  Status Call(Method method, std::string_view body, Obstacle obstacle, Now now, std::string& response);
+  Status CheckHealth(std::string_view message, std::string& response) const;
+  // Envoy lets a request through after an error, so each is counted, and logged at least now and then.
+  void Report(const Peer& peer, std::string_view error);
+
+  Service& service_;
+  RateLimitService rate_limits_;
+  std::vector<IpNetwork> trusted_;
+  size_t clients_ = 0;
+  ThrottledLog log_;
+};
+
+}  // namespace hotkv::grpc

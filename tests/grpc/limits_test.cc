@@ -1,0 +1,179 @@
+// Which limit a descriptor gets, and what Envoy is told. The clock stands 10.25 s after a midnight.
+#include <gmock/gmock.h>
+
+#include <map>
+#include <random>
+
+#include "tests/grpc/grpc_caller.h"
+
+namespace hotkv::test {
+namespace {
+
+using testing::HasSubstr;
+using testing::StartsWith;
+
+constexpr std::string_view kLimits = R"(
+domain: d
+descriptors:
+  - {key: ip, rate_limit: {unit: minute, requests_per_unit: 3}}
+  - {key: ip, value: office, rate_limit: {unlimited: true}}
+  - {key: ip, value: thief, rate_limit: {unit: second, requests_per_unit: 0}}
+  - {key: ip, value: probe}
+  - {key: file, value: a/*, rate_limit: {unit: HOUR, requests_per_unit: 5}}
+  - {key: file, value: '*/x', share_threshold: true, rate_limit: {unit: hour, requests_per_unit: 7}}
+  - {key: file, value: a/b, rate_limit: {unit: hour, requests_per_unit: 9}}
+  - {key: trial, shadow_mode: true, detailed_metric: true, rate_limit: {unit: day, requests_per_unit: 1}}
+  - key: route
+    value: chat
+    rate_limit: {unit: minute, requests_per_unit: 100, name: usual}
+    descriptors:
+      - key: user
+        rate_limit: {unit: minute, requests_per_unit: 10}
+        descriptors: [{key: room, rate_limit: {unit: minute, requests_per_unit: 2}}]
+  - {key: vip, rate_limit: {unit: minute, requests_per_unit: 500, replaces: [{name: usual}]}}
+  - {key: free, rate_limit: {unlimited: true, replaces: [{name: usual}]}}
+  - {key: kind, value: api, descriptors: [{key: token, limiter: ours}]}
+)";
+
+class EnvoyLimits : public testing::Test {
+ protected:
+  EnvoyLimits() { rig.Configure(kLimits); }
+
+  GrpcRig rig;
+};
+
+TEST_F(EnvoyLimits, EachValueHasItsOwnCountUntilThePeriodEnds) {
+  EXPECT_EQ(rig.Ask({"ip=a"}), "ok; ok 2 of 3/2 in 50");
+  EXPECT_EQ(rig.Ask({"ip=a", "ip=b"}, 2), "ok; ok 0 of 3/2 in 50; ok 1 of 3/2 in 50");
+  EXPECT_EQ(rig.Ask({"ip=a", "ip=b"}), "over; over 0 of 3/2 in 50; ok 0 of 3/2 in 50");
+  rig.Advance(49'749'000);
+  EXPECT_EQ(rig.Ask({"ip=a"}), "over; over 0 of 3/2 in 1");
+  rig.Advance(1000);
+  EXPECT_EQ(rig.Ask({"ip=a", "ip="}), "ok; ok 2 of 3/2 in 60; ok 2 of 3/2 in 60");
+}
+
+TEST_F(EnvoyLimits, AValueComesBeforeAPatternAndThatBeforeTheDefault) {
+  EXPECT_EQ(rig.Ask({"ip=office", "ip=probe", "other=1"}), "ok; ok 4294967295; ok 0; ok 0");
+  EXPECT_EQ(rig.Ask({"ip=thief"}), "over; over 0 of 0/1 in 1");
+  EXPECT_EQ(rig.Ask({"file=a/b", "file=a/x", "file=a/y", "file=c"}),
+            "ok; ok 8 of 9/3 in 3590; ok 4 of 5/3 in 3590; ok 4 of 5/3 in 3590; ok 0");
+  EXPECT_EQ(rig.Ask({"file=b/x", "file=c/x"}), "ok; ok 6 of 7/3 in 3590; ok 5 of 7/3 in 3590");
+  EXPECT_EQ(rig.service().envoy_counts.descriptors_without_limit, 3);
+}
+
+TEST_F(EnvoyLimits, OnlyTheLimitAtADescriptorsOwnDepthCounts) {
+  EXPECT_EQ(rig.Ask({"route=chat", "route=chat user=a", "route=chat user=a room=1"}),
+            "ok; ok 99 of 100/2 usual in 50; ok 9 of 10/2 in 50; ok 1 of 2/2 in 50");
+  EXPECT_EQ(rig.Ask({"route=chat user=a room=1 more=1", "user=a route=chat", "kind=api", ""}),
+            "ok; ok 0; ok 0; ok 0; ok 0");
+  EXPECT_EQ(rig.Ask({"route=chat user=a|b room=c", "route=chat user=a room=b|c"}),
+            "ok; ok 1 of 2/2 in 50; ok 1 of 2/2 in 50");
+}
+
+TEST_F(EnvoyLimits, ALimitThatIsReplacedIsNotCharged) {
+  EXPECT_EQ(rig.Ask({"route=chat", "vip=a"}), "ok; ok 0; ok 499 of 500/2 in 50");
+  EXPECT_EQ(rig.Ask({"free=a", "route=chat"}), "ok; ok 4294967295; ok 0");
+  EXPECT_EQ(rig.Ask({"route=chat"}), "ok; ok 99 of 100/2 usual in 50");
+}
+
+TEST_F(EnvoyLimits, AShadowCountsItsDenialsAndAllows) {
+  rig.Ask({"trial=a"});
+  EXPECT_EQ(rig.Ask({"trial=a"}), "ok; ok 0 of 1/4 in 86390");
+  EXPECT_THAT(rig.Say("RATELIMIT.STATS envoy.d.trial"), HasSubstr("total_allowed 1 total_denied 1"));
+}
+
+TEST_F(EnvoyLimits, ACostThatIsReportedAfterwardsStopsTheNextRequest) {
+  EXPECT_EQ(rig.Ask({"ip=a hits:0"}, 9), "ok; ok 3 of 3/2 in 50");
+  EXPECT_EQ(rig.Ask({"ip=a hits:18446744073709551615"}), "over; over 0 of 3/2 in 50");
+  EXPECT_EQ(rig.Ask({"ip=a hits:0"}), "over; over 0 of 3/2 in 50");
+  EXPECT_EQ(rig.Ask({"ip=a hits:2 refund"}), "ok; ok 2 of 3/2 in 50");
+  EXPECT_EQ(rig.Ask({"ip=a refund"}, 5), "ok; ok 3 of 3/2 in 50");
+}
+
+TEST_F(EnvoyLimits, WithIfAllowedARefusedCallChargesNothing) {
+  rig.Configure(kLimits, "charge = 'if-allowed'");
+  EXPECT_EQ(rig.Ask({"ip=a hits:4", "vip=a"}), "over; over 0 of 3/2 in 50; ok 500 of 500/2 in 50");
+  EXPECT_EQ(rig.Ask({"ip=a hits:3", "vip=a"}), "ok; ok 0 of 3/2 in 50; ok 499 of 500/2 in 50");
+}
+
+TEST_F(EnvoyLimits, LimitsInRequestsShareOneLimiterForEachUnit) {
+  const size_t declared = rig.service().persistence.registry().limiters().size();
+  EXPECT_EQ(rig.Ask({"any=a limit:2/2", "any=b limit:0/2"}), "over; ok 1 of 2/2 in 50; over 0 of 0/2 in 50");
+  for (int limit = 5; limit < 50; ++limit)
+    rig.Ask({"key" + std::to_string(limit) + "=a limit:" + std::to_string(limit) + "/2"});
+  EXPECT_EQ(rig.Ask({"any=a limit:9/2", "ip=office limit:1/1"}), "ok; ok 7 of 9/2 in 50; ok 0 of 1/1 in 1");
+  EXPECT_EQ(rig.service().persistence.registry().limiters().size(), declared + 2);
+  EXPECT_THAT(rig.Say("RATELIMIT.INFO envoy.d:per_minute any|a"), HasSubstr("current 2"));
+  EXPECT_EQ(rig.Ask({"any=a limit:9/0"}), "error 3 ERR a descriptor's limit has no known unit");
+  rig.service().persistence.registry().set_max_limiters(1);
+  EXPECT_THAT(rig.Ask({"any=a limit:9/3"}), StartsWith("error 8 ERR max_limiters reached"));
+}
+
+TEST_F(EnvoyLimits, WeeksMonthsAndYearsAreCountedFromTheEpoch) {
+  const auto seconds_left = [](int64_t days) {
+    return std::to_string((days * 86400) - (1'924'992'010 % (days * 86400)));
+  };
+  EXPECT_EQ(rig.Ask({"k=v limit:1/7", "k=v limit:1/5", "k=v limit:1/6"}), "ok; ok 0 of 1/7 in " + seconds_left(7) +
+                                                                              "; ok 0 of 1/5 in " + seconds_left(30) +
+                                                                              "; ok 0 of 1/6 in " + seconds_left(365));
+}
+
+TEST_F(EnvoyLimits, TheCommandsWorkOnItsLimiters) {
+  rig.Ask({"route=chat", "route=chat user=a room=1", "file=b/x", "ip=" + std::string(5000, 'x')});
+  for (const char* words : {"envoy.d.route_chat chat", "envoy.d.route_chat.user.room a|1", "envoy.d.file_*/x */x"}) {
+    EXPECT_THAT(rig.Say(std::string("RATELIMIT.INFO ") + words), HasSubstr("current 1")) << words;
+  }
+  EXPECT_THAT(rig.Say("RATELIMIT.KEYS envoy.d.ip 0"), HasSubstr("sha256:"));
+  rig.Say("RATELIMIT.OVERRIDE envoy.d.ip a unlimited");
+  rig.Say("RATELIMIT.OVERRIDE envoy.d.ip_thief thief 2");
+  EXPECT_EQ(rig.Ask({"ip=a", "ip=thief"}), "ok; ok 4294967295 of 4294967295/2 in 50; ok 1 of 2/1 in 1");
+  EXPECT_THAT(rig.Say("RATELIMIT.DROP envoy.d.ip"), HasSubstr("is declared in"));
+}
+
+TEST_F(EnvoyLimits, ADescriptorMayUseALimiterOfOurs) {
+  EXPECT_EQ(rig.Ask({"kind=api token=t"}), "error 9 ERR limiter not found 'ours'");
+  EXPECT_EQ(rig.Ask({"kind=api token=t", "ip=thief"}), "over; ok 0; over 0 of 0/1 in 1");
+  rig.Say("RATELIMIT.DEFINE ours 1 1s ALGO concurrency");
+  EXPECT_THAT(rig.Ask({"kind=api token=t"}), StartsWith("error 9 ERR limiter 'ours' has algo concurrency"));
+  rig.Say("RATELIMIT.DROP ours");
+  rig.Say("RATELIMIT.DEFINE ours 2 10s ALGO token_bucket");
+  rig.Say("RATELIMIT.CHECK ours t");
+  EXPECT_EQ(rig.Ask({"kind=api token=t", "kind=api token=t"}), "over; ok 0 of 2/0 ours in 10; over 0 of 2/0 ours in 5");
+  rig.Say("RATELIMIT.DROP ours");
+  rig.Say("RATELIMIT.DEFINE ours 2 month ALGO fixed_window");
+  EXPECT_EQ(rig.Ask({"kind=api token=t"}), "ok; ok 1 of 2/5 ours in " + std::to_string((31 * 86400) - 10));
+}
+
+TEST_F(EnvoyLimits, AnUnknownDomainIsAllowedAndCounted) {
+  EXPECT_EQ(GrpcCaller(rig).Call(Framed(EncodeRateLimitRequest("typo", {"ip=thief", "k=v limit:0/1"}))).Show(),
+            "ok; ok 0; ok 0");
+  EXPECT_EQ(rig.service().envoy_counts.unknown_domain, 1);
+}
+
+// Envoy's service adds every hit to a counter for each period, and refuses once that is above the limit.
+TEST_F(EnvoyLimits, RandomCallsGetWhatPlainCountersGive) {
+  std::mt19937 random(1);
+  std::map<std::pair<std::string, int64_t>, int64_t> counters;
+  int64_t now_ms = 10'250;
+  for (int call = 0; call < 400; ++call) {
+    const auto step_ms = static_cast<int64_t>(random() % 4000);
+    rig.Advance(step_ms * 1000);
+    now_ms += step_ms;
+    std::vector<std::string> descriptors;
+    std::string statuses;
+    bool over = false;
+    for (auto left = 1 + (random() % 3); left > 0; --left) {
+      const std::string entries = "route=chat user=" + std::to_string(random() % 5);
+      const auto hits = static_cast<int64_t>(1 + (random() % 4));
+      descriptors.push_back(entries + " hits:" + std::to_string(hits));
+      const int64_t count = counters[{entries, now_ms / 60'000}] += hits;
+      over |= count > 10;
+      statuses += (count > 10 ? "; over 0" : "; ok " + std::to_string(10 - count)) + " of 10/2 in " +
+                  std::to_string(60 - (now_ms / 1000 % 60));
+    }
+    ASSERT_EQ(rig.Ask(descriptors), (over ? "over" : "ok") + statuses) << call;
+  }
+}
+
+}  // namespace
+}  // namespace hotkv::test
