@@ -9,7 +9,8 @@ namespace {
 
 bool BeginsWithByteToDecode(std::string_view text, std::string_view kept) {
   uint8_t byte = 0;
-  if (text.size() < 2 || std::from_chars(text.data(), text.data() + 2, byte, 16).ptr != text.data() + 2) return false;
+  if (text.size() < 2 || std::from_chars(text.begin(), text.begin() + 2, byte, 16).ptr != text.begin() + 2)
+    return false;
   return kept.find(static_cast<char>(byte)) == std::string_view::npos;
 }
 

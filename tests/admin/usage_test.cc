@@ -39,9 +39,9 @@ class UsageTest : public testing::Test {
 
   // Its keys have usage in this year and the last, by the calendar of Tokyo.
   int RestoreYears() {
-    Restore(data, MakeDump({R"({"type":"limiter","name":"y","algo":"fixed_window","limit":10,"calendar":"year",)"
-                            R"("time_zone":"Asia/Tokyo","plans":"pro=100","keep":2})",
-                            R"({"type":"limiter","name":"s","algo":"sliding_window","limit":1,"window_ms":1})",
+    const std::string yearly = R"({"type":"limiter","name":"y","algo":"fixed_window","limit":10,"calendar":"year",)"
+                               R"("time_zone":"Asia/Tokyo","plans":"pro=100","keep":2})";
+    Restore(data, MakeDump({yearly, R"({"type":"limiter","name":"s","algo":"sliding_window","limit":1,"window_ms":1})",
                             LineAbout("assignment", "y", "acme", R"("plan":"pro")"),
                             LineAbout("assignment", "y", "idle", R"("plan":"pro")"),
                             LineAbout("override", "y", "own", R"("limit":50)"),

@@ -4,4 +4,6 @@ hotkv_test(daemon_test
     tls_rules_test.cc
   LIBRARIES hotkv_net hotkv_test_support absl::strings OpenSSL::SSL PkgConfig::libuv
   NEEDS hotkvd)
-target_compile_definitions(daemon_test PRIVATE $<$<BOOL:${HOTKV_SANITIZE}>:HOTKV_SANITIZED>)
+if(HOTKV_SANITIZE)
+  target_compile_definitions(daemon_test PRIVATE HOTKV_SANITIZED)
+endif()

@@ -102,7 +102,8 @@ class Grpcio(Case):
         self.assertEqual(answer.statuses[0].current_limit,
                          self.api.Limit(requests_per_unit=500, unit="YEAR", name="yearly"))
         year_s = 365 * 86400
-        self.assertAlmostEqual(answer.statuses[0].duration_until_reset.seconds, year_s - time.time() % year_s, delta=120)
+        left_s = year_s - time.time() % year_s
+        self.assertAlmostEqual(answer.statuses[0].duration_until_reset.seconds, left_s, delta=120)
         self.assertEqual(self.channel().unary_unary("/grpc.health.v1.Health/Check")(b"", timeout=120), b"\x08\x01")
 
     def test_calls_in_parallel_are_exact_and_outlive_a_crash(self):
