@@ -144,8 +144,9 @@ void StopLog(std::string last_words) {
   spdlog::details::registry::instance().set_tp(nullptr);
   const auto audit = std::make_shared<std::unique_ptr<AuditWriter>>(std::move(audit_writer));
   RunOrGiveUp([pool, audit] {
-    audit->reset();
+    // The two may share a sink. This order frees it on this thread, after both of theirs have ended.
     pool->reset();
+    audit->reset();
   });
   if (!last_words.empty()) RunOrGiveUp([text = std::move(last_words)] { WriteToStandardError(text); });
 }
