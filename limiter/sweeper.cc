@@ -121,7 +121,7 @@ void Sweeper::Tidy(const Limiters& limiters, int64_t now_us) {
 
 void Sweeper::SweepAll(Limiter& limiter, const Operation& operation) {
   uint64_t hash = 0;
-  while (MoveOn(hash, SweepShard(limiter, hash, operation))) {
+  while (MoveOn(hash, SweepShard(limiter, hash, operation, Haste::kNone))) {
   }
 }
 
@@ -172,14 +172,19 @@ bool Sweeper::FreeSome(Limiter& dropped) {
   return dropped.keys_.size() > 0 || !dropped.limits_.empty();
 }
 
-Swept Sweeper::SweepShard(Limiter& limiter, uint64_t hash, const Operation& operation) {
+Swept Sweeper::SweepShard(Limiter& limiter, uint64_t hash, const Operation& operation, Haste haste) {
   limiter.counters_.Age(operation.now);
   Swept swept = limiter.sides_ ? limiter.sides_->Sweep(hash, limiter.HorizonAt(operation), kSliceWork) : Swept();
   if (limiter.sides_ && limiter.sides_->empty()) limiter.sides_.reset();
 
   const bool has_pins = limiter.hold_count() > 0 || !limiter.policy().ban_ms.empty();
   const bool has_own_odometers = limiter.meter_.drain() != nullptr && !limiter.limits_.empty();
-  const auto own_wait = [&](const Entry& entry) {
+  // Following a shard's overrides through many former policies would hold everyone up, so that waits for the tidying.
+  constexpr size_t kMostFormerPolicies = 8;
+  constexpr int64_t kLookAgainMs = 1000;
+  const bool puts_off = haste == Haste::kOthersWait && limiter.limits_.former_policies().size() > kMostFormerPolicies;
+  const auto own_wait = [&](const Entry& entry) -> std::optional<int64_t> {
+    if (puts_off && limiter.limits_.overrides().Find(limiter.Hash(entry.key.view())) != nullptr) return kLookAgainMs;
     return has_pins || has_own_odometers ? OwnWaitMs(limiter, entry, operation) : std::nullopt;
   };
   const auto on_death = [&limiter](const Entry& entry) {

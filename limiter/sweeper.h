@@ -41,8 +41,11 @@ class Sweeper {
   // Work is counted, not timed, in entries looked at.
   static constexpr size_t kSliceWork = 8000;
 
+  enum class Haste : uint8_t { kOthersWait, kNone };
+
   // Frees what has run out in the shards that hold `hash`.
-  static Swept SweepShard(Limiter& limiter, uint64_t hash, const Operation& operation);
+  static Swept SweepShard(Limiter& limiter, uint64_t hash, const Operation& operation,
+                          Haste haste = Haste::kOthersWait);
   // For a key that does not simply follow the limiter's odometer: the least time that its entry has left, in ms.
   static std::optional<int64_t> OwnWaitMs(Limiter& limiter, const Entry& entry, const Operation& operation);
 
