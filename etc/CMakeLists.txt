@@ -38,7 +38,7 @@ install(CODE "
   if(NOT EXISTS \$ENV{DESTDIR}\${HOTKV_CONFIG_DIR}/hotkv.toml)
     file(INSTALL \"${CMAKE_CURRENT_SOURCE_DIR}/hotkv.toml\" DESTINATION \${HOTKV_CONFIG_DIR})
   endif()")
-install(FILES ${CMAKE_CURRENT_BINARY_DIR}/hotkvd.service DESTINATION lib/systemd/system)
+install(FILES ${CMAKE_CURRENT_BINARY_DIR}/hotkvd.service systemd/hotkvd.socket DESTINATION lib/systemd/system)
 
 set(CPACK_GENERATOR DEB)
 set(CPACK_SOURCE_GENERATOR TGZ)

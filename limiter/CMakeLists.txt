@@ -8,6 +8,7 @@ add_library(hotkv_limiter STATIC
   change.cc
   codec.cc
   decimal.cc
+  diagnosis.cc
   duration.cc
   hits.cc
   invariant.cc
@@ -23,6 +24,7 @@ add_library(hotkv_limiter STATIC
   limits/plans.cc
   meter.cc
   numbers.cc
+  partition.cc
   plan.cc
   policy.cc
   policy_fields.cc
@@ -36,7 +38,8 @@ add_library(hotkv_limiter STATIC
   side/side_table.cc
   sweeper.cc
   text.cc
-  top_denied.cc)
-target_link_libraries(hotkv_limiter PUBLIC hotkv_options PkgConfig::xxhash PRIVATE absl::strings absl::time)
+  top_denied.cc
+  weighing.cc)
+target_link_libraries(hotkv_limiter PUBLIC hotkv_options PkgConfig::xxhash PRIVATE absl::strings absl::time Boost::headers)
 hotkv_make_loadable(hotkv_limiter)
 hotkv_tune(hotkv_limiter)

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "limiter/decide.h"
+#include "limiter/partition.h"
 #include "limiter/request.h"
 #include "limiter/sweeper.h"
 
@@ -251,7 +252,10 @@ int64_t Account::WaitInsteadOfNever() { return std::max(limiter_.WindowMs(operat
 // the tables, so that this layer needs no source of randomness.
 int64_t Account::IdSeed() const {
   if (limiter_.id_seed_ != 0) return limiter_.id_seed_;
-  return static_cast<int64_t>((limiter_.Hash(limiter_.name_).hash >> 1) | 1);
+  // The partitions of a limiter become one line of a dump, so they have to agree.
+  const PartitionMark mark = PartitionMark::Of(limiter_.name_);
+  const Key hashed = mark.count > 1 ? HashKey(mark.tail, 0) : limiter_.Hash(limiter_.name_);
+  return static_cast<int64_t>((hashed.hash >> 1) | 1);
 }
 
 }  // namespace hotkv

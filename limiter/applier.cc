@@ -44,6 +44,7 @@ void Applier::LoadDefinition(Definition definition) {
   limiter_.declared_ = definition.declared;
   limiter_.id_seed_ = definition.id_seed;
   limiter_.ban_epoch_ = definition.ban_epoch;
+  limiter_.revision_ = definition.revision;
   if (new_policy) limiter_.ExpectEarlierDeaths();
 }
 

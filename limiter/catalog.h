@@ -1,5 +1,7 @@
 #pragma once
 
+#include <algorithm>
+#include <functional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -21,8 +23,17 @@ class Catalog {
   virtual Limiter* Create(Definition definition, const Operation& operation) = 0;
   // Takes constant time, however many keys there are.
   virtual void Drop(Limiter& limiter, const Operation& operation) = 0;
+  // In no order. `visit` does not use the catalog.
+  virtual void VisitAll(const std::function<void(const Limiter&)>& visit) = 0;
   // In byte order.
-  virtual std::vector<std::string> Names() = 0;
+  std::vector<std::string> Names() {
+    std::vector<std::string> names;
+    VisitAll([&names](const Limiter& limiter) { names.push_back(limiter.name()); });
+    std::ranges::sort(names);
+    return names;
+  }
+  // The bytes at the start of a name that do not count toward its length.
+  virtual size_t PrefixBytes(std::string_view /*name*/) const { return 0; }
   // For a host whose limiters each have a clock and a log of their own. A call's operation is then its first limiter's.
   virtual const Operation* OwnOperation(const Limiter& /*limiter*/) { return nullptr; }
 };

@@ -98,7 +98,8 @@ constexpr std::string_view kFormerPolicyName = "former_policy";
 constexpr auto kNumberPairs =
     std::to_array<std::pair<std::string_view, int64_t Definition::*>>({{"id_seed", &Definition::id_seed},
                                                                        {"first_kept", &Definition::first_kept},
-                                                                       {"ban_epoch", &Definition::ban_epoch}});
+                                                                       {"ban_epoch", &Definition::ban_epoch},
+                                                                       {"revision", &Definition::revision}});
 
 void AppendLaterFields(ByteBuffer& out, const Definition& definition) {
   AppendPolicyPairs(out, definition.policy, PolicyFields().subspan(kOriginalPolicyFields));

@@ -8,6 +8,10 @@ namespace hotkv {
 // The retry_after_ms of a long decision whose request can never fit.
 inline constexpr int64_t kNeverFits = -1;
 
+inline int64_t LongerWait(int64_t a_ms, int64_t b_ms) {
+  return a_ms == kNeverFits || b_ms == kNeverFits ? kNeverFits : std::max(a_ms, b_ms);
+}
+
 // docs/commands.md defines each field.
 struct Decision {
   bool allowed = false;

@@ -37,6 +37,8 @@ struct Definition {
   int64_t first_kept = 0;
   // How often a DEFINE has lifted all bans. A ban counts only while this is what it was at its start.
   int64_t ban_epoch = 0;
+  // In a cluster, that of the config file which last declared the limiter, or gave it up.
+  int64_t revision = 0;
   // Those of the plans' odometers, in the order of policy.plans. One that is missing is zero.
   std::vector<Anchor> plan_anchors{};
   // Oldest first. They are kept while the anchor of an override may lie in their time.

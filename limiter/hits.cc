@@ -64,12 +64,8 @@ class HitCounter {
     return found != among.end() ? &*found : nullptr;
   }
 
-  const Operation& OperationOf(const RequestPart& part) const {
-    return part.own_operation != nullptr ? *part.own_operation : operation_;
-  }
-
   Account AccountOf(const RequestPart& part) const {
-    Account account(*part.limiter, part.key, OperationOf(part));
+    Account account(*part.limiter, part.key, part.OperationOr(operation_));
     if (part.limit) account.UseLimit(*part.limit);
     return account;
   }
@@ -95,7 +91,7 @@ class HitCounter {
   // `weighed` is from before the part was charged.
   HitStatus Describe(const RequestPart& part, const Decision& weighed) const {
     Limiter& limiter = *part.limiter;
-    const Operation& operation = OperationOf(part);
+    const Operation& operation = part.OperationOr(operation_);
     Account account = AccountOf(part);
     const Decision now = account.Decide(1);
     HitStatus status = {.allowed = weighed.allowed || limiter.policy().shadow,

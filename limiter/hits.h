@@ -9,8 +9,7 @@ namespace hotkv {
 
 enum class Charging : uint8_t {
   // Each part is decided alone. One that does not fit also uses up what its key had left, because Envoy may be
-  // reporting
-  // work that is already done.
+  // reporting work that is already done.
   kAlways,
   // All parts are charged, or none.
   kIfAllowed,

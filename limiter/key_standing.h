@@ -3,15 +3,15 @@
 
 #include <cstdint>
 #include <optional>
-#include <string_view>
+#include <string>
 
 #include "limiter/limiter.h"
 
 namespace hotkv {
 
 struct KeyStanding {
-  // Empty if the key is on none. It is valid until the limiter changes.
-  std::string_view plan{};
+  // Empty if the key is on none.
+  std::string plan{};
   std::optional<int64_t> override_limit{};
   // Empty also for an override without an end.
   std::optional<int64_t> override_ttl_ms{};

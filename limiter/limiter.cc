@@ -5,6 +5,7 @@
 
 #include "limiter/codec.h"
 #include "limiter/limit_editor.h"
+#include "limiter/partition.h"
 #include "limiter/text.h"
 
 namespace hotkv {
@@ -20,7 +21,8 @@ Limiter::Limiter(LimiterId id, Definition definition, uint64_t seed, MemoryBudge
       name_(std::move(definition.name)),
       declared_(definition.declared),
       id_seed_(definition.id_seed),
-      ban_epoch_(definition.ban_epoch) {
+      ban_epoch_(definition.ban_epoch),
+      revision_(definition.revision) {
   limits_.Load(definition.plan_anchors, std::move(definition.former_policies));
   memory_.Replace(0, sizeof(Limiter) + name_.size());
 }
@@ -44,6 +46,7 @@ Definition Limiter::definition() const {
           .id_seed = id_seed_,
           .first_kept = odometer.first_kept,
           .ban_epoch = ban_epoch_,
+          .revision = revision_,
           .plan_anchors = limits_.plans().AnchorsOf(policy()),
           .former_policies = limits_.former_policies()};
 }
@@ -88,23 +91,24 @@ uint64_t Limiter::PageEnd(uint64_t first_hash) const {
                    sides_ ? sides_->RangeEnd(first_hash) : kLastHash});
 }
 
-size_t Limiter::EncodePage(uint64_t first_hash, ByteBuffer& page) const {
+size_t Limiter::EncodePage(uint64_t first_hash, ByteBuffer& page, uint64_t last_hash) const {
   size_t count = 0;
   const auto add_key = [&](const Entry& entry) {
     if (!entry.value.empty()) AppendPageEntry(page, entry.key.view(), entry.value);
     ++count;
   };
-  keys_.VisitShard(first_hash, add_key, PageEnd(first_hash));
-  VisitSideRecords(first_hash, [&](std::string_view key, const SideRecord& record) {
+  const auto add_side_record = [&](std::string_view key, const SideRecord& record) {
     page.AppendSized(key);
     AppendSideRecord(page, record);
     ++count;
-  });
+  };
+  keys_.VisitShard(first_hash, add_key, std::min(last_hash, PageEnd(first_hash)));
+  VisitSideRecords(first_hash, add_side_record, last_hash);
   return count;
 }
 
-void Limiter::VisitSideRecords(uint64_t first_hash, const SideVisitor& visit) const {
-  const uint64_t last_hash = PageEnd(first_hash);
+void Limiter::VisitSideRecords(uint64_t first_hash, const SideVisitor& visit, uint64_t last_hash) const {
+  last_hash = std::min(last_hash, PageEnd(first_hash));
   limits_.plans().Visit(first_hash, last_hash, visit);
   if (sides_) sides_->Visit(first_hash, last_hash, visit);
 }
@@ -141,10 +145,12 @@ SideHorizon Limiter::HorizonAt(const Operation& operation) {
 }
 
 Failure Limiter::FindLackOfRoom(size_t pending) const {
-  if (policy().max_keys > 0 && keys_.size() + pending >= static_cast<size_t>(policy().max_keys)) {
-    return Failure::kMaxKeys;
-  }
+  if (policy().max_keys > 0 && HasMostKeys(pending)) return Failure::kMaxKeys;
   return memory_.HasRoomForKey() ? Failure::kNone : Failure::kMemory;
+}
+
+bool Limiter::HasMostKeys(size_t pending) const {
+  return std::cmp_greater_equal(keys_.size() + pending, PartitionMark::Of(name_).ShareOf(policy().max_keys));
 }
 
 void Limiter::OnOdometerMoved(const Operation& operation) {
@@ -178,7 +184,8 @@ void Limiter::ApplySideRecord(const Key& key, const SideRecord& record) {
 
 const Bans::Ban* Limiter::FindBan(const Key& key) {
   const Bans::Ban* ban = sides_ ? sides_->bans().Find(key) : nullptr;
-  return ban != nullptr && ban->epoch == ban_epoch_ ? ban : nullptr;
+  // Only damaged data has a ban without BAN, and a plain check would not see it.
+  return ban != nullptr && ban->epoch == ban_epoch_ && !policy().ban_ms.empty() ? ban : nullptr;
 }
 
 void Limiter::KeepIfClosed(const Key& key, const KeyState& state) {

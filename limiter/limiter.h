@@ -49,10 +49,10 @@ class Limiter {
   void LogAllButKeys(const Operation& operation);
   // The last hash of a page that starts at this one.
   uint64_t PageEnd(uint64_t first_hash) const;
-  // Appends that page's keys and side records, and returns how many they are.
-  size_t EncodePage(uint64_t first_hash, ByteBuffer& page) const;
+  // Appends that page's keys and side records, and returns how many they are. `last_hash` may end it sooner.
+  size_t EncodePage(uint64_t first_hash, ByteBuffer& page, uint64_t last_hash = kLastHash) const;
   // Visits the side records of that page, assignments included. Some may have lapsed.
-  void VisitSideRecords(uint64_t first_hash, const SideVisitor& visit) const;
+  void VisitSideRecords(uint64_t first_hash, const SideVisitor& visit, uint64_t last_hash = kLastHash) const;
 
   // The policy's window, or the length of the current period.
   [[gnu::noinline]] int64_t WindowMs(const Operation& operation);
@@ -74,6 +74,9 @@ class Limiter {
   Tally tally() const { return {counters_.totals(), meter_.odometer().period}; }
   const Counters& counters() const { return counters_; }
   bool declared() const { return declared_; }
+  int64_t revision() const { return revision_; }
+  // It is saved with the next Define.
+  void set_revision(int64_t revision) { revision_ = revision; }
   // Includes those that have ended since they were last tidied.
   const Overrides::Map& overrides() const { return limits_.overrides().map(); }
   const KeyLimits& limits() const { return limits_; }
@@ -109,6 +112,7 @@ class Limiter {
     });
   }
   [[gnu::noinline]] void OnOdometerMoved(const Operation& operation);
+  [[gnu::noinline]] bool HasMostKeys(size_t pending) const;
   void ExpectEarlierDeaths();
   // A key with holds or a ban has an entry, even with nothing charged. That is how it counts as tracked. These three
   // keep it so.
@@ -138,6 +142,7 @@ class Limiter {
   bool declared_;
   int64_t id_seed_;
   int64_t ban_epoch_;
+  int64_t revision_;
 };
 
 }  // namespace hotkv

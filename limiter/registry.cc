@@ -44,12 +44,8 @@ void Registry::Drop(Limiter& limiter, const Operation& operation) {
   FreeDropped();
 }
 
-std::vector<std::string> Registry::Names() {
-  std::vector<std::string> names;
-  names.reserve(by_id_.size());
-  for (const auto& [id, limiter] : by_id_) names.push_back(limiter->name());
-  std::ranges::sort(names);
-  return names;
+void Registry::VisitAll(const std::function<void(const Limiter&)>& visit) {
+  for (const auto& [id, limiter] : by_id_) visit(*limiter);
 }
 
 void Registry::Prefetch(std::span<Lookahead> commands) {

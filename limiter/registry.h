@@ -41,7 +41,7 @@ class Registry final : public Catalog {
   }
   Limiter* Create(Definition definition, const Operation& operation) override;
   void Drop(Limiter& limiter, const Operation& operation) override;
-  std::vector<std::string> Names() override;
+  void VisitAll(const std::function<void(const Limiter&)>& visit) override;
 
   // Brings what these commands will read into the cache. Each step runs over all of them, so that the misses overlap.
   void Prefetch(std::span<Lookahead> commands);

@@ -16,7 +16,7 @@ class PartRunner {
       : request_(request),
         part_(part),
         facts_(FactsOf(policy().algorithm)),
-        account_(*part.limiter, part.key, part.own_operation != nullptr ? *part.own_operation : operation) {
+        account_(*part.limiter, part.key, part.OperationOr(operation)) {
     if (part.limit) account_.UseLimit(*part.limit);
   }
 
@@ -222,10 +222,6 @@ RequestResult MakeRoomForAll(std::span<PartRunner, kCount> runners) {
     if (adds_key && runners.size() > 1) gaining_a_key.push_back(runner.limiter());
   }
   return {};
-}
-
-int64_t LongerWait(int64_t a_ms, int64_t b_ms) {
-  return a_ms == kNeverFits || b_ms == kNeverFits ? kNeverFits : std::max(a_ms, b_ms);
 }
 
 // The parts have been inspected. Most requests have one, and with that count known, the loops compile to nothing.

@@ -39,6 +39,10 @@ struct RequestPart {
   const Operation* own_operation = nullptr;
   // If set, it stands in for the limiter's limit. A key's override or plan still comes first.
   std::optional<int64_t> limit{};
+
+  const Operation& OperationOr(const Operation& of_call) const {
+    return own_operation != nullptr ? *own_operation : of_call;
+  }
 };
 
 struct RequestResult {
@@ -55,6 +59,10 @@ struct RequestResult {
 [[nodiscard]] RequestResult RunRequest(const UsageRequest& request, std::span<RequestPart> parts,
                                        const Operation& operation);
 OrFailure<LongDecision> RunRequest(const UsageRequest& request, RequestPart part, const Operation& operation);
+
+// Answers a check as RunRequest would, and charges and counts nothing. A shadow's decision is the one that it would
+// enforce.
+RequestResult WeighRequest(const UsageRequest& request, std::span<RequestPart> parts, const Operation& operation);
 
 // The first failure that RunRequest would find before it decides anything, as for an id that was used. It changes
 // nothing, and is for the parts that stand before one whose limiter is missing.

@@ -1,6 +1,7 @@
 add_library(hotkv_commands STATIC
   audit.cc
   checks.cc
+  declaration.cc
   definition_commands.cc
   hits_command.cc
   key_limit_commands.cc

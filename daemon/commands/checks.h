@@ -21,7 +21,8 @@ inline bool Require(const Call& call, bool holds, std::string_view error) {
 }
 
 inline bool CheckName(const Call& call, std::string_view name) {
-  return Require(call, name.size() <= kMaxNameBytes, "ERR name too long (max 256 bytes)");
+  const bool fits = name.size() <= kMaxNameBytes || name.size() - call.catalog.PrefixBytes(name) <= kMaxNameBytes;
+  return Require(call, fits, "ERR name too long (max 256 bytes)");
 }
 
 inline bool CheckKey(const Call& call, std::string_view key) {

@@ -6,6 +6,7 @@
 #include <span>
 #include <string>
 #include <string_view>
+#include <utility>
 
 namespace hotkv {
 
@@ -64,6 +65,8 @@ struct CommandFlags {
   // MULTI runs it at once, or refuses it, instead of queueing it.
   bool unqueued = false;
   bool no_multi = false;
+  // Only the module has it, for the daemons in front of it.
+  bool internal = false;
 };
 
 // Where the routing keys, which are limiter names, stand among the arguments. A negative `last` counts from the end.
@@ -71,6 +74,12 @@ struct KeyPositions {
   int first = 0;
   int last = 0;
   int step = 0;
+
+  // The place of the first, and the one after that of the last.
+  std::pair<size_t, size_t> RangeAmong(size_t arguments) const {
+    const int end = 1 + (last < 0 ? static_cast<int>(arguments) + last : last);
+    return {static_cast<size_t>(first), static_cast<size_t>(end)};
+  }
 };
 
 struct CommandInfo {

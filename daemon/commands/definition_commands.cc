@@ -21,7 +21,8 @@ std::optional<Definition> ReadDefinition(const Call& call, Dialect dialect) {
 
 bool CheckNotDeclared(const Call& call, const Limiter& limiter) {
   if (!limiter.declared()) return true;
-  call.reply.Error("ERR limiter " + Quoted(limiter.name()) + " is declared in " + std::string(call.config_file) +
+  const std::string file(call.config_file.empty() ? "the daemons' config file" : call.config_file);
+  call.reply.Error("ERR limiter " + Quoted(limiter.name()) + " is declared in " + file +
                    ": change it there and reload");
   return false;
 }

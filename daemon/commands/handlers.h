@@ -5,6 +5,10 @@
 
 namespace hotkv {
 
+// Without a COUNT: for TOP, and for a page of KEYS or OVERRIDES.
+inline constexpr int64_t kUsualTopCount = 10;
+inline constexpr int64_t kUsualPageCount = 100;
+
 // usage_commands.cc
 void RunCheck(const Call& call);
 void RunCheckAll(const Call& call);

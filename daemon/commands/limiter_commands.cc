@@ -129,7 +129,7 @@ std::span<const LimiterCommand> LimiterCommands() {
            "Tells whether a cost of 1 would fit, and charges nothing. Replies like RATELIMIT.CHECK."),
        RunPeek, kTakesKey},
       {Row("ratelimit.reset", 3, kCharges, kNameAndKeyDocs, "Forgets a key's usage, ends its holds and lifts its ban."),
-       RunReset, kTakesKey},
+       RunReset, kTakesKey, /*implied_name=*/{}, /*audited=*/true},
       {Row("ratelimit.stats", 2, kReads, kNameDocs, "Returns a limiter's limit, window, number of keys and totals."),
        RunStats},
       {Row("ratelimit.drop", 2, kDefines, kNameDocs, "Deletes a limiter with its keys, overrides and totals."),

@@ -14,6 +14,8 @@ struct LimiterCommand {
   // If not empty, the command names no limiter and always uses this one, so its key comes first. The module does not
   // have such a command.
   std::string_view implied_name{};
+  // It may write to the audit trail.
+  bool audited = info.flags.synced;
 };
 
 // Every RATELIMIT.* command. The table is built at the first call, and stays where it is.

@@ -18,7 +18,7 @@ bool ReadCursor(const Call& call, std::string_view text, uint64_t& cursor) {
 struct KeysOptions {
   KeyFilter filter;
   std::optional<std::string_view> plan;
-  int64_t count = 100;
+  int64_t count = kUsualPageCount;
 };
 
 bool ReadKeysOption(const Call& call, size_t at, KeysOptions& options) {
@@ -80,7 +80,7 @@ void RunList(const Call& call) {
 void RunOverrides(const Call& call) {
   if (!CheckName(call, call.arguments[1])) return;
   std::optional<std::string_view> after;
-  int64_t most = 100;
+  int64_t most = kUsualPageCount;
   for (size_t at = 2; at < call.arguments.size(); at += 2) {
     if (IsOption(call, at, "AFTER")) {
       after = call.arguments[at + 1];
@@ -104,7 +104,7 @@ void RunOverrides(const Call& call) {
 }
 
 void RunTop(const Call& call) {
-  int64_t count = 10;
+  int64_t count = kUsualTopCount;
   if (!CheckName(call, call.arguments[1]) ||
       !ReadIntegerOption(call, 2, "COUNT", {"ERR invalid COUNT (must be > 0)", 1}, count)) {
     return;

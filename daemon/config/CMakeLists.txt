@@ -3,6 +3,6 @@ add_library(hotkv_config STATIC
   settings.cc table_reader.cc toml_file.cc values.cc yaml_table.cc)
 target_link_libraries(hotkv_config
   PUBLIC hotkv_commands hotkv_rules absl::statusor
-  PRIVATE hotkv_storage absl::strings CLI11::CLI11 fmt::fmt PkgConfig::yaml-cpp tomlplusplus::tomlplusplus)
+  PRIVATE hotkv_net hotkv_storage absl::strings CLI11::CLI11 fmt::fmt PkgConfig::yaml-cpp tomlplusplus::tomlplusplus)
 # This runs once at a start, and CLI11 takes long to optimise.
 target_compile_options(hotkv_config PRIVATE -O0)

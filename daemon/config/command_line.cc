@@ -9,7 +9,7 @@ namespace {
 
 std::string ValueName(const Setting& setting) {
   if (const auto* choice = std::get_if<Setting::Choice>(&setting.type)) return choice->choices.JoinNames("|");
-  constexpr std::array kByType = {"true|false", "N", "SIZE", "TIME", "", "PATH", "ADDRESS"};
+  constexpr std::array kByType = {"true|false", "N", "SIZE", "TIME", "", "PATH", "TEXT", "ADDRESS"};
   static_assert(kByType.size() == std::variant_size_v<decltype(Setting::type)>);
   return kByType.at(setting.type.index());
 }

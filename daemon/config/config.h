@@ -2,11 +2,11 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
+#include <memory>
 #include <string>
 #include <vector>
 
-#include <map>
-#include <memory>
 #include "daemon/commands/command_info.h"
 #include "daemon/rules/declared_gate.h"
 #include "daemon/rules/descriptors.h"
@@ -27,6 +27,17 @@ struct Settings {
 
   std::string data_dir = "./hotkv-data";
   std::string durability = "write_behind";
+
+  std::vector<std::string> cluster_urls;
+  std::string cluster_sentinel;
+  std::string cluster_password_file;
+  std::string cluster_ca_file;
+  std::string cluster_cert_file;
+  std::string cluster_key_file;
+  std::string cluster_prefix = "{hotkv}";
+  int64_t cluster_partitions = 1;
+  int64_t cluster_timeout_ms = 250;
+  int64_t cluster_revision = 0;
 
   int64_t max_limiters = 10'000;
   // 0 stands for half of what the machine has.
@@ -59,6 +70,7 @@ struct Settings {
   int64_t log_max_size = int64_t{16} << 20;
   int64_t log_max_files = 5;
 
+  bool has_cluster() const { return !cluster_urls.empty(); }
   bool serves_http() const { return http_port != 0 || http_tls_port != 0; }
   bool serves_envoy() const { return envoy_port != 0 || envoy_tls_port != 0; }
 };
@@ -97,6 +109,8 @@ struct Config {
   Settings settings;
   std::vector<DeclaredLimiter> limiters;
   std::vector<DeclaredUser> users;
+  // From cluster.password_file.
+  std::string cluster_password;
   std::vector<DeclaredGate> gates;
   // The table of each gate by its name, on one line, for the audit trail.
   std::map<std::string, std::string> gate_texts;

@@ -9,6 +9,7 @@
 #include "daemon/config/declarations.h"
 #include "daemon/config/envoy_files.h"
 #include "daemon/config/gate_table.h"
+#include "daemon/config/password.h"
 #include "daemon/config/table_reader.h"
 #include "daemon/config/toml_file.h"
 #include "limiter/text.h"
@@ -62,6 +63,19 @@ auto ReadNamedTables(const TableReader& top, std::string_view key, ReadOne read_
   return all;
 }
 
+void ReadClusterExtras(const TableReader& top, Config& config, Origins& origins) {
+  // It is the whole file's, so people also write it at the top.
+  if (const std::optional<int64_t> revision = top.Integer("revision", 0, kMaxInteger)) {
+    if (origins.contains("cluster.revision")) top.Fail("revision", "is also given under [cluster]");
+    config.settings.cluster_revision = *revision;
+    origins["cluster.revision"] = {top.Place("revision") + ": ", std::nullopt};
+  }
+  const std::optional<TableReader> cluster = top.Table("cluster");
+  if (!cluster) return;
+  if (cluster->Has("url") && !config.settings.has_cluster()) cluster->Fail("url", "needs at least one URL");
+  if (!config.settings.cluster_password_file.empty()) config.cluster_password = ReadPassword(*cluster);
+}
+
 void ReadConfigFile(Config& config, Origins& origins) {
   const toml::table document = ReadTomlFile(config.file);
   const TableReader top(document, "", config.warnings);
@@ -72,7 +86,8 @@ void ReadConfigFile(Config& config, Origins& origins) {
     if (const auto table = top.Table(setting.section)) ReadSection(*table, setting.section, config.settings, origins);
   }
   sections.insert(sections.end(), {"limiter", "user", "gate"});
-  top.AllowOnly(sections);
+  top.AllowOnly(sections, /*aliases=*/{"revision"});
+  ReadClusterExtras(top, config, origins);
   config.limiters = ReadNamedTables(top, "limiter", ReadLimiterTable);
   config.users = ReadNamedTables(top, "user", ReadUserTable);
   config.gates = ReadNamedTables(top, "gate", ReadGateTable);
@@ -99,7 +114,7 @@ absl::StatusOr<Config> LoadConfig(const CommandLine& line) {
   }
 
   std::optional<Conflict> conflict = FindConflict(config.settings);
-  if (std::ssize(config.limiters) > config.settings.max_limiters) {
+  if (!config.settings.has_cluster() && std::ssize(config.limiters) > config.settings.max_limiters) {
     conflict = {"ratelimit.max_limiters", fmt::format("is below the {} limiters declared", config.limiters.size())};
   }
   if (!conflict) return config;

@@ -2,11 +2,14 @@
 
 #include <absl/strings/str_join.h>
 
+#include <algorithm>
 #include <array>
 #include <utility>
 
+#include "daemon/net/server_url.h"
 #include "daemon/rules/ip_address.h"
 #include "limiter/duration.h"
+#include "limiter/partition.h"
 #include "limiter/text.h"
 
 namespace hotkv {
@@ -19,11 +22,13 @@ using Integer = Setting::Integer;
 using List = Setting::List;
 using Path = Setting::Path;
 using Size = Setting::Size;
+using Text = Setting::Text;
 using Time = Setting::Time;
 
 constexpr int64_t kLastPort = 65535;
 constexpr TimeRange kIdleTimeouts = {.least_ms = 0, .most_ms = 1'000'000'000 * kSecondMs, .unit_ms = kSecondMs};
 constexpr TimeRange kLoadingWaits = {.least_ms = 0, .most_ms = 60 * kMinuteMs};
+constexpr TimeRange kClusterTimeouts = {.least_ms = 1, .most_ms = kMinuteMs};
 constexpr Choices kSocketAccesses("owner user|group|all everyone anyone world");
 constexpr Choices kDurabilities("write_behind async|always sync fsync");
 constexpr Choices kChargings("always|if_allowed");
@@ -45,6 +50,16 @@ constexpr auto kSettings = std::to_array<Setting>({
     {"storage", "data_dir", Path{&Settings::data_dir}, kRestart, "--data-dir", "Where the store is kept"},
     {"storage", "durability", Choice{&Settings::durability, kDurabilities}, kReload, "--durability",
      "With always, a reply waits until its charge is on the disk"},
+    {"cluster", "url", List{&Settings::cluster_urls, List::Items::kServerUrls}, kRestart},
+    {"cluster", "sentinel", Text{&Settings::cluster_sentinel}, kRestart},
+    {"cluster", "password_file", Path{&Settings::cluster_password_file}, kRestart},
+    {"cluster", "ca_file", Path{&Settings::cluster_ca_file}, kRestart},
+    {"cluster", "cert_file", Path{&Settings::cluster_cert_file}, kRestart},
+    {"cluster", "key_file", Path{&Settings::cluster_key_file}, kRestart},
+    {"cluster", "prefix", Text{&Settings::cluster_prefix}, kRestart},
+    {"cluster", "partitions", Integer{&Settings::cluster_partitions, 1, kMaxPartitions}, kRestart},
+    {"cluster", "timeout", Time{&Settings::cluster_timeout_ms, kClusterTimeouts, /*least_likely_ms=*/20}, kRestart},
+    {"cluster", "revision", Integer{&Settings::cluster_revision, 0, kMaxInteger}, kReload},
     {"ratelimit", "max_limiters", Integer{&Settings::max_limiters, 1, 1'000'000}, kReload},
     {"ratelimit", "max_memory", Size{&Settings::max_memory, 0, /*least_likely=*/1 << 20}, kReload, "--max-memory",
      "Cap on limiter state, such as 512MiB; 0 for half of the machine's memory"},
@@ -57,7 +72,7 @@ constexpr auto kSettings = std::to_array<Setting>({
     {"http", "tls_port", Integer{&Settings::http_tls_port, 0, kLastPort}, kRestart},
     {"http", "bind", List{&Settings::http_bind}, kRestart},
     {"http", "max_clients", Integer{&Settings::http_max_clients, 1, 1'000'000}, kReload},
-    {"http", "trusted_proxies", List{&Settings::trusted_proxies, /*networks=*/true}, kReload},
+    {"http", "trusted_proxies", List{&Settings::trusted_proxies, List::Items::kNetworks}, kReload},
     {"envoy", "port", Integer{&Settings::envoy_port, 0, kLastPort}, kRestart},
     {"envoy", "tls_port", Integer{&Settings::envoy_tls_port, 0, kLastPort}, kRestart},
     {"envoy", "bind", List{&Settings::envoy_bind}, kRestart},
@@ -98,10 +113,17 @@ Complaint Assign(const Path& type, Settings& settings, const std::string& word) 
   return std::nullopt;
 }
 
+Complaint Assign(const Text& type, Settings& settings, const std::string& word) {
+  settings.*type.member = word;
+  return std::nullopt;
+}
+
 Complaint Assign(const List& type, Settings& settings, const std::string& word) {
   const std::string item(Trimmed(word));
-  if (!type.networks) {
+  if (type.items == List::Items::kHosts) {
     if (Complaint complaint = CheckHost(item)) return complaint;
+  } else if (type.items == List::Items::kServerUrls) {
+    if (const absl::Status status = ParseServerUrl(item).status(); !status.ok()) return std::string(status.message());
   } else if (!IpNetwork::Parse(item)) {
     return MustBe("an IP address or a network such as 10.0.0.0/8 in each item", word);
   }
@@ -149,6 +171,31 @@ std::optional<Conflict> FindCertificateConflict(const Settings& settings) {
   return std::nullopt;
 }
 
+std::optional<Conflict> FindClusterConflict(const Settings& settings) {
+  const Settings defaults;
+  const auto is_set = [&](const Setting& setting) { return setting.Show(settings) != setting.Show(defaults); };
+  if (!settings.has_cluster()) {
+    // Or else each daemon would count by itself, and allow the whole limit.
+    const auto* stray =
+        std::ranges::find_if(kSettings, [&](const Setting& of) { return of.section == "cluster" && is_set(of); });
+    return stray != kSettings.end() ? std::optional(Conflict{stray->FullName(), "needs cluster.url"}) : std::nullopt;
+  }
+  if (const std::string_view fault = FindPrefixFault(settings.cluster_prefix); !fault.empty()) {
+    return Conflict{"cluster.prefix", std::string(fault)};
+  }
+  if (settings.durability == "always") {
+    return Conflict{"storage.durability",
+                    "cannot be always with a cluster, whose failover may forget the last charges"};
+  }
+  if (settings.max_memory != defaults.max_memory) {
+    return Conflict{"ratelimit.max_memory", "has no effect with a cluster: set maxmemory on its servers"};
+  }
+  if (settings.max_limiters != defaults.max_limiters) {
+    return Conflict{"ratelimit.max_limiters", "has no effect with a cluster: set hotkv.max-limiters on its servers"};
+  }
+  return std::nullopt;
+}
+
 }  // namespace
 
 Complaint Setting::Set(Settings& settings, const std::vector<std::string>& words) const {
@@ -170,6 +217,10 @@ Complaint Setting::Doubt(const std::vector<std::string>& words) const {
 }
 
 std::string Setting::Show(const Settings& settings) const {
+  if (const auto* list = std::get_if<List>(&type); list != nullptr && list->items == List::Items::kServerUrls) {
+    const auto add_url = [](std::string* text, const std::string& url) { *text += ParseServerUrl(url)->Show(); };
+    return absl::StrJoin(settings.*list->member, " ", add_url);
+  }
   return std::visit([&](const auto& of) { return ShowValue(settings.*of.member); }, type);
 }
 
@@ -192,6 +243,7 @@ std::optional<Conflict> FindConflict(const Settings& settings) {
     return Conflict{"envoy.config", "needs envoy.port or envoy.tls_port"};
   }
   if (std::optional<Conflict> conflict = FindSharedPort(settings)) return conflict;
+  if (std::optional<Conflict> conflict = FindClusterConflict(settings)) return conflict;
   return FindCertificateConflict(settings);
 }
 

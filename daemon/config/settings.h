@@ -45,16 +45,20 @@ struct Setting {
   struct Path {
     std::string Settings::* member;
   };
+  struct Text {
+    std::string Settings::* member;
+  };
   struct List {
+    enum class Items : uint8_t { kHosts, kNetworks, kServerUrls };
+
     std::vector<std::string> Settings::* member;
-    // The items are IP networks, not hosts.
-    bool networks = false;
+    Items items = Items::kHosts;
   };
   enum class Takes : uint8_t { kReload, kRestart };
 
   std::string_view section;
   std::string_view name;
-  std::variant<Boolean, Integer, Size, Time, Choice, Path, List> type;
+  std::variant<Boolean, Integer, Size, Time, Choice, Path, Text, List> type;
   Takes takes;
   // Both are empty if it has no flag.
   std::string_view flag{};
@@ -65,6 +69,7 @@ struct Setting {
   Complaint Set(Settings& settings, const std::vector<std::string>& words) const;
   // A warning about words that have passed Set.
   Complaint Doubt(const std::vector<std::string>& words) const;
+  // It holds no password.
   std::string Show(const Settings& settings) const;
 };
 

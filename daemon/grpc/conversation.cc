@@ -75,7 +75,7 @@ void Conversation::StartSession() {
   if (nghttp2_session_callbacks_new(&callbacks) != 0) throw std::bad_alloc();
   nghttp2_session_callbacks_set_on_begin_headers_callback(callbacks,
                                                           [](nghttp2_session*, const nghttp2_frame* frame, void* self) {
-                                                            Of(self).streams_.try_emplace(frame->hd.stream_id);
+                                                            Of(self).OnStreamOpened(frame->hd.stream_id);
                                                             return 0;
                                                           });
   nghttp2_session_callbacks_set_on_header_callback(
@@ -154,6 +154,13 @@ void Conversation::SetBody(Stream& stream, std::string_view bytes) {
   if (bytes.empty()) stream.body.shrink_to_fit();
 }
 
+void Conversation::OnStreamOpened(int32_t id) {
+  streams_.try_emplace(id, service_, [this, id] {
+    roused_.push_back(id);
+    link_.Wake();
+  });
+}
+
 void Conversation::OnHeader(int32_t id, std::string_view name, std::string_view value) {
   Stream* stream = FindStream(id);
   if (stream == nullptr) return;
@@ -180,7 +187,7 @@ void Conversation::OnData(int32_t id, std::string_view bytes) {
 void Conversation::OnFrame(const nghttp2_frame_hd& frame) {
   greeted_ = true;
   Stream* stream = FindStream(frame.stream_id);
-  if (stream == nullptr || stream->answered) return;
+  if (stream == nullptr || stream->answered || stream->inquiry.begun()) return;
   if (!refusal_.ok()) return Refuse(frame.stream_id, *stream, refusal_);
   if (!stream->is_post || !stream->has_grpc_type) {
     return Refuse(frame.stream_id, *stream,
@@ -191,8 +198,15 @@ void Conversation::OnFrame(const nghttp2_frame_hd& frame) {
 }
 
 void Conversation::Run(int32_t id, Stream& stream) {
-  ++calls_run_;
-  const Status status = server_.Call(stream.method, stream.body, obstacle_, now_, response_);
+  cluster::Inquiry& inquiry = stream.inquiry;
+  if (!inquiry.begun()) ++calls_run_;
+  inquiry.Rewind();
+  const Status status =
+      server_.Call(stream.method, stream.body, inquiry.begun() ? Obstacle::kNone : obstacle_, inquiry, now_, response_);
+  if (inquiry.waiting()) {
+    waiting_.insert(id);
+    return;
+  }
   if (!status.ok()) return Refuse(id, stream, status);
   stream.answered = true;
   answered_.push_back(id);
@@ -202,6 +216,14 @@ void Conversation::Run(int32_t id, Stream& stream) {
   ByteBuffer fallback;
   AppendAnswer(fallback, Code::kUnavailable, kNotSaved);
   answers_.Hold(begin, service_.clock.BootTimeUs(now_) + kSavePatienceUs, fallback.view());
+}
+
+void Conversation::RunRoused() {
+  if (roused_.empty()) return;
+  now_ = service_.clock.Read();
+  for (const int32_t id : std::exchange(roused_, {})) {
+    if (waiting_.erase(id) > 0) Run(id, streams_.at(id));
+  }
 }
 
 void Conversation::Refuse(int32_t id, Stream& stream, const Status& status) {
@@ -264,11 +286,13 @@ void Conversation::OnFrameSent(const nghttp2_frame_hd& frame) {
 }
 
 void Conversation::OnStreamClosed(int32_t id) {
+  if (!waiting_.empty()) waiting_.erase(id);
   if (const auto closed = streams_.extract(id)) body_bytes_ -= closed.mapped().body.size();
 }
 
 std::string_view Conversation::Sendable() {
   if (!session_) return output_.view();
+  RunRoused();
   SubmitAnswers();
   const uint8_t* frames = nullptr;
   ssize_t size = 0;
@@ -294,6 +318,17 @@ Protocol::State Conversation::state() const {
 size_t Conversation::buffered_bytes() const {
   return (session_ ? kSessionBytes : 0) + (streams_.size() * kStreamBytes) + body_bytes_ + response_.capacity() +
          answers_.memory_bytes() + output_.capacity();
+}
+
+// The client sends the calls that come after the last one taken to another daemon.
+bool Conversation::AgreesToEnd(bool insists) {
+  const auto is_arriving = [](const auto& entry) { return !entry.second.answered && !entry.second.inquiry.begun(); };
+  if (!insists && std::ranges::any_of(streams_, is_arriving)) return false;
+  if (session_) {
+    nghttp2_submit_goaway(session_.get(), NGHTTP2_FLAG_NONE, nghttp2_session_get_last_proc_stream_id(session_.get()),
+                          NGHTTP2_NO_ERROR, nullptr, 0);
+  }
+  return true;
 }
 
 void Conversation::Tick(int64_t idle_ms) {

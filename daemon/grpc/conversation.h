@@ -8,6 +8,8 @@
 #include <string>
 #include <string_view>
 #include <unordered_map>
+#include <unordered_set>
+#include <vector>
 
 #include "daemon/grpc/server.h"
 #include "daemon/service/answer_queue.h"
@@ -31,13 +33,17 @@ class Conversation final : public Protocol {
   std::string_view Sendable() override;
   void Sent(size_t bytes) override;
   State state() const override;
-  bool owes_output() const override { return answers_.holding(); }
+  bool owes_output() const override { return answers_.holding() || !waiting_.empty(); }
   size_t max_unsent_bytes() const override { return size_t{1} << 20; }
   size_t buffered_bytes() const override;
   void Tick(int64_t idle_ms) override;
+  bool AgreesToEnd(bool insists) override;
 
  private:
   struct Stream {
+    Stream(Service& service, cluster::Bell bell) : inquiry(service, std::move(bell)) {}
+
+    cluster::Inquiry inquiry;
     Method method = Method::kShouldRateLimit;
     bool has_grpc_type = false;
     bool is_post = false;
@@ -57,6 +63,7 @@ class Conversation final : public Protocol {
   void SetBody(Stream& stream, std::string_view bytes);
 
   // nghttp2's callbacks.
+  void OnStreamOpened(int32_t id);
   void OnHeader(int32_t id, std::string_view name, std::string_view value);
   void OnData(int32_t id, std::string_view bytes);
   void OnFrame(const nghttp2_frame_hd& frame);
@@ -65,6 +72,8 @@ class Conversation final : public Protocol {
   ssize_t TakeBody(int32_t id, uint8_t* room, size_t room_bytes, uint32_t& flags);
 
   void Run(int32_t id, Stream& stream);
+  // The calls for which the cluster has answered something.
+  void RunRoused();
   void Refuse(int32_t id, Stream& stream, const Status& status);
   // Hands the answers that no longer wait for the disk to nghttp2.
   void SubmitAnswers();
@@ -90,6 +99,9 @@ class Conversation final : public Protocol {
   AnswerQueue answers_;
   std::deque<int32_t> answered_;
   std::unordered_map<int32_t, Stream> streams_;
+  // The calls that wait for the cluster, and those of them whose bell has rung.
+  std::unordered_set<int32_t> waiting_;
+  std::vector<int32_t> roused_;
   size_t body_bytes_ = 0;
   std::string response_;
   ByteBuffer output_;

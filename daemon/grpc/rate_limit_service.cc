@@ -23,9 +23,15 @@ int UnitNumberOf(const Policy& policy) {
   return unit != rules::kTimeUnits.end() ? unit->number : 0;
 }
 
+Status StatusOf(const std::string& error) {
+  if (error.starts_with("OOM")) return {Code::kResourceExhausted, error};
+  return {error.starts_with("ERR") ? Code::kFailedPrecondition : Code::kUnavailable, error};
+}
+
 }  // namespace
 
-Status RateLimitService::ShouldRateLimit(std::string_view message, Now now, std::string& response) {
+Status RateLimitService::ShouldRateLimit(std::string_view message, cluster::Inquiry& inquiry, Now now,
+                                         std::string& response) {
   if (Status status = ReadRateLimitRequest(message, request_); !status.ok()) return status;
   const rules::Domains* domains = service_.config.envoy.domains.get();
   if (domains == nullptr) return {Code::kFailedPrecondition, "ERR the config no longer has envoy.config"};
@@ -33,7 +39,12 @@ Status RateLimitService::ShouldRateLimit(std::string_view message, Now now, std:
   EnvoyCounts& counts = service_.envoy_counts;
   if (const auto domain = domains->find(request_.domain); domain != domains->end()) {
     MatchAll(domain->second);
-    if (Status status = Decide(service_.persistence.OperationAt(now)); !status.ok()) return status;
+    Status status = Decide(inquiry, service_.OperationAt(now));
+    if (inquiry.waiting()) return {};
+    for (size_t i = 0; i < matches_.size(); ++i) {
+      if (matches_[i].limit == nullptr && request_.descriptors[i].unit == nullptr) ++counts.descriptors_without_limit;
+    }
+    if (!status.ok()) return status;
     ++(std::ranges::all_of(statuses_, &DescriptorStatus::allowed) ? counts.allowed : counts.denied);
   } else {
     ++counts.unknown_domain;
@@ -52,7 +63,6 @@ void RateLimitService::MatchAll(const rules::DescriptorNode& domain) {
     const RateLimitRequest::Descriptor& descriptor = request_.descriptors[i];
     const bool brings_limit = descriptor.unit != nullptr;
     matches_[i].limit = brings_limit ? nullptr : domain.Match(request_.EntriesOf(descriptor), matches_[i].key);
-    if (!brings_limit && matches_[i].limit == nullptr) ++service_.envoy_counts.descriptors_without_limit;
   }
 }
 
@@ -66,23 +76,20 @@ Status RateLimitService::AddPartOfFile(size_t descriptor) {
   const rules::DescriptorLimit* limit = matches_[descriptor].limit;
   if (limit != nullptr && limit->limiter.empty()) statuses_[descriptor].remaining = kLargestCount;
   if (limit == nullptr || limit->limiter.empty() || IsReplaced(*limit)) return {};
-  Limiter* limiter = service_.persistence.registry().Find(limit->limiter);
+  Limiter* limiter = service_.registry().Find(limit->limiter);
   if (limiter == nullptr)
     return {Code::kFailedPrecondition, fmt::format("{} {}", kLimiterNotFound, Quoted(limit->limiter))};
   return AddPart(descriptor, *limiter, limit->blocks ? std::optional<int64_t>(0) : std::nullopt);
 }
 
 // Whatever the requests bring, a domain gets no more than one such limiter for each unit.
-Status RateLimitService::AddPartOfRequest(size_t descriptor, const Operation& operation) {
+Status RateLimitService::AddPartOfRequest(size_t descriptor, cluster::Inquiry& inquiry, const Operation& operation) {
   const RateLimitRequest::Descriptor& asked = request_.descriptors[descriptor];
   const std::string name = rules::NameEnvoyLimiter(fmt::format("{}:per_{}", request_.domain, asked.unit->name));
-  Registry& registry = service_.persistence.registry();
-  Limiter* limiter = registry.Find(name);
-  if (limiter == nullptr) {
-    const Policy policy = {
-        .algorithm = Algorithm::kFixedWindow, .limit = kLargestCount, .window_ms = asked.unit->window_ms};
-    limiter = registry.Create({.name = name, .policy = policy}, operation);
-  }
+  const Policy policy = {
+      .algorithm = Algorithm::kFixedWindow, .limit = kLargestCount, .window_ms = asked.unit->window_ms};
+  Limiter* limiter = inquiry.FindOrCreate(name, policy, operation);
+  if (limiter == nullptr && !inquiry.error().empty()) return StatusOf(inquiry.error());
   if (limiter == nullptr)
     return {Code::kResourceExhausted, "ERR max_limiters reached, so there is no limiter " + Quoted(name)};
   absl::InlinedVector<std::string_view, 8> words;
@@ -106,18 +113,19 @@ Status RateLimitService::AddPart(size_t descriptor, Limiter& limiter, std::optio
   return {};
 }
 
-Status RateLimitService::Decide(const Operation& operation) {
+Status RateLimitService::Decide(cluster::Inquiry& inquiry, const Operation& operation) {
   Status first_error;
   parts_.clear();
   for (size_t i = 0; i < matches_.size(); ++i) {
-    Status status = request_.descriptors[i].unit != nullptr ? AddPartOfRequest(i, operation) : AddPartOfFile(i);
+    Status status =
+        request_.descriptors[i].unit != nullptr ? AddPartOfRequest(i, inquiry, operation) : AddPartOfFile(i);
     if (first_error.ok() && !status.ok()) first_error = std::move(status);
   }
   const Charging charging =
       service_.config.settings.envoy_charge == "always" ? Charging::kAlways : Charging::kIfAllowed;
-  const RequestResult result = CountHits(charging, parts_, std::span(hit_statuses_).first(parts_.size()), operation);
-  if (result.failure != Failure::kNone)
-    return {Code::kResourceExhausted, ExplainFailure(*result.failed_limiter, result.failure)};
+  if (inquiry.waiting()) return {};
+  const std::span hit_statuses = std::span(hit_statuses_).first(parts_.size());
+  if (!inquiry.CountHits(charging, parts_, hit_statuses, operation)) return StatusOf(inquiry.error());
   for (size_t i = 0; i < parts_.size(); ++i) {
     const HitStatus& hits = hit_statuses_.at(i);
     const size_t descriptor = descriptors_of_parts_.at(i);
@@ -128,7 +136,7 @@ Status RateLimitService::Decide(const Operation& operation) {
                                                      .name = limit != nullptr ? limit->name : std::string_view(),
                                                      .reset_seconds = DivideRoundingUp<int64_t>(hits.reset_ms, 1000)}};
   }
-  return result.allowed ? std::move(first_error) : Status();
+  return std::ranges::all_of(hit_statuses, &HitStatus::allowed) ? std::move(first_error) : Status();
 }
 
 }  // namespace hotkv::grpc

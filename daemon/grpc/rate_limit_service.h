@@ -5,6 +5,7 @@
 #include <string_view>
 #include <vector>
 
+#include "daemon/cluster/inquiry.h"
 #include "daemon/grpc/messages.h"
 #include "daemon/service/log.h"
 #include "daemon/service/service.h"
@@ -17,8 +18,8 @@ class RateLimitService {
  public:
   explicit RateLimitService(Service& service) : service_(service) {}
 
-  // The call has been admitted. Appends the response if the status is OK.
-  Status ShouldRateLimit(std::string_view message, Now now, std::string& response);
+  // The call has been admitted. Appends the response if the status is OK, and the inquiry does not wait.
+  Status ShouldRateLimit(std::string_view message, cluster::Inquiry& inquiry, Now now, std::string& response);
 
  private:
   // What one descriptor has come to.
@@ -32,10 +33,10 @@ class RateLimitService {
   bool IsReplaced(const rules::DescriptorLimit& limit) const;
   // Each adds a part for this descriptor, unless it fails.
   Status AddPartOfFile(size_t descriptor);
-  Status AddPartOfRequest(size_t descriptor, const Operation& operation);
+  Status AddPartOfRequest(size_t descriptor, cluster::Inquiry& inquiry, const Operation& operation);
   Status AddPart(size_t descriptor, Limiter& limiter, std::optional<int64_t> limit);
   // Fills in the statuses. An error stands only if no limit refuses the call.
-  Status Decide(const Operation& operation);
+  Status Decide(cluster::Inquiry& inquiry, const Operation& operation);
 
   Service& service_;
   ThrottledLog domain_log_;

@@ -53,14 +53,15 @@ Status Server::FindMethod(std::string_view path, Method& method) {
                                             kShouldRateLimitPath, kHealthCheckPath)};
 }
 
-Status Server::Call(Method method, std::string_view body, Obstacle obstacle, Now now, std::string& response) {
+Status Server::Call(Method method, std::string_view body, Obstacle obstacle, cluster::Inquiry& inquiry, Now now,
+                    std::string& response) {
   if (Status status = CheckFraming(body); !status.ok()) return status;
   if (method == Method::kShouldRateLimit && obstacle != Obstacle::kNone)
     return {Code::kUnavailable, std::string(ErrorFor(obstacle))};
   const std::string_view message = body.substr(kPrefixBytes);
   response.assign(kPrefixBytes, '\0');
   Status status = method == Method::kHealthCheck ? CheckHealth(message, response)
-                                                 : rate_limits_.ShouldRateLimit(message, now, response);
+                                                 : rate_limits_.ShouldRateLimit(message, inquiry, now, response);
   boost::endian::store_big_u32(reinterpret_cast<unsigned char*>(&response[1]),
                                static_cast<uint32_t>(response.size() - kPrefixBytes));
   return status;

@@ -26,7 +26,6 @@ add_library(hotkv_http STATIC
   key_list_api.cc
   limit_headers.cc
   lookup/costs.cc
-  lookup/diagnosis.cc
   lookup/limiter_walk.cc
   lookup/remedies.cc
   lookup/similar_keys.cc
@@ -44,5 +43,5 @@ add_library(hotkv_http STATIC
   openapi_files.cc
   page_files.cc)
 target_link_libraries(hotkv_http
-  PUBLIC hotkv_service
+  PUBLIC hotkv_cluster hotkv_service
   PRIVATE absl::strings absl::time Boost::headers Boost::url nlohmann_json::nlohmann_json)

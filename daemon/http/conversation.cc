@@ -86,16 +86,27 @@ void Conversation::Answer(Now now) {
   // A reload may have turned protected mode on.
   if (!service_.Serves(link_.peer().same_host)) return Dismiss(403, ProtectedModeError());
   const Request& request = reader_.request();
-  const bool keep_alive = reader_.keep_alive() && !service_.stopping;
+  const bool keep_alive = reader_.keep_alive() && !service_.stopping && !service_.draining;
   const Response::Framing framing = {.date_line = site_.DateAt(now),
                                      .head_only = request.method() == "HEAD",
                                      .keep_alive = keep_alive,
                                      .http10 = reader_.is_http10()};
   const size_t begin = answers_.buffer().size();
-  Exchange exchange = {
-      site_, answers_, link_.peer(), peer_address_, request, now, Response(answers_.buffer(), framing)};
+  inquiry_.Rewind();
+  if (!inquiry_.begun()) may_wait_for_turn_ = site_.HasPlacesToSpare();
+  Exchange exchange = {site_,
+                       answers_,
+                       inquiry_,
+                       may_wait_for_turn_,
+                       link_.peer(),
+                       peer_address_,
+                       request,
+                       now,
+                       Response(answers_.buffer(), framing)};
   Route(exchange);
+  if (inquiry_.waiting()) answers_.Pause();
   if (answers_.postponed()) return;
+  inquiry_.Clear();
   finished_ = !keep_alive;
   if (exchange.fallback.empty()) return;
   const int64_t deadline_us = exchange.patience_us ? answers_.ArrivalUs(now) + *exchange.patience_us

@@ -5,6 +5,7 @@
 #include <optional>
 #include <string_view>
 
+#include "daemon/cluster/inquiry.h"
 #include "daemon/http/request_reader.h"
 #include "daemon/http/site.h"
 #include "daemon/net/protocol.h"
@@ -32,6 +33,7 @@ class Conversation final : public Protocol {
   bool owes_output() const override { return answers_.holding(); }
   size_t buffered_bytes() const override { return answers_.memory_bytes() + reader_.request().memory_bytes(); }
   void Tick(int64_t idle_ms) override;
+  bool AgreesToEnd(bool /*insists*/) override { return !reader_.has_begun(); }
 
  private:
   RequestReader::Result ReadRequest(std::string_view& input);
@@ -54,6 +56,8 @@ class Conversation final : public Protocol {
   // The reader holds a request that was postponed, and this many of its bytes were left in the input to stand for it.
   size_t postponed_bytes_ = 0;
   AnswerQueue answers_;
+  cluster::Inquiry inquiry_{service_, [this] { answers_.Resume(); }};
+  bool may_wait_for_turn_ = false;
 };
 
 }  // namespace hotkv::http

@@ -1,5 +1,6 @@
 #include "daemon/http/exchange.h"
 
+#include "daemon/commands/checks.h"
 #include "daemon/http/handlers.h"
 
 namespace hotkv::http {
@@ -19,6 +20,15 @@ bool Exchange::AdmitOrRefuse(Need need) {
   const Obstacle obstacle = Admit(need);
   if (obstacle != Obstacle::kNone && !answers.postponed()) Refuse(503, ErrorFor(obstacle));
   return obstacle == Obstacle::kNone;
+}
+
+void Exchange::RefuseUnlessWaiting() {
+  if (inquiry.waiting()) return;
+  const std::string& error = inquiry.error();
+  if (error.starts_with(kLimiterNotFound)) return Refuse(404, error);
+  if (error.starts_with("CROSSSLOT")) return Refuse(400, error);
+  // Clients send a request again after a 503.
+  Refuse(error.starts_with(cluster::kMaybeApplied) ? 504 : 503, error);
 }
 
 }  // namespace hotkv::http

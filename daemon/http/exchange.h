@@ -3,6 +3,7 @@
 #include <optional>
 #include <string_view>
 
+#include "daemon/cluster/inquiry.h"
 #include "daemon/http/request.h"
 #include "daemon/http/response.h"
 #include "daemon/http/site.h"
@@ -14,6 +15,9 @@ namespace hotkv::http {
 struct Exchange {
   Site& site;
   AnswerQueue& answers;
+  cluster::Inquiry& inquiry;
+  // For a gate that paces. It is decided before the handler's first run, so that a later one asks the same.
+  bool may_wait_for_turn;
   const Peer& peer;
   const IpAddress& peer_address;
   const Request& request;
@@ -27,13 +31,20 @@ struct Exchange {
   std::string user{};
   Role role = Role::kAdmin;
 
-  Registry& registry() const { return site.service().persistence.registry(); }
-  Operation operation() const { return site.service().persistence.OperationAt(now); }
+  Registry& registry() const { return site.service().registry(); }
+  Operation operation() const { return site.service().OperationAt(now); }
   bool must_sync() const { return MustSync(site.service(), Need::kCharge); }
   // As AnswerQueue::Admit. The handler of a request that is postponed writes nothing, and is called again later.
-  Obstacle Admit(Need need) { return answers.Admit(need, now, patience_us.value_or(AnswerQueue::kUnboundedUs)); }
+  Obstacle Admit(Need need) {
+    return inquiry.begun() ? Obstacle::kNone
+                           : answers.Admit(need, now, patience_us.value_or(AnswerQueue::kUnboundedUs));
+  }
   // False if the request is postponed, or has been answered with 503.
   bool AdmitOrRefuse(Need need);
+  // Some question to the limiters has no answer.
+  bool LacksAnswer() const { return inquiry.waiting() || !inquiry.error().empty(); }
+  // Then this answers with the inquiry's error, if it has come to one.
+  void RefuseUnlessWaiting();
 
   void Reply(std::string_view content_type, std::string_view body) {
     response.Start(200);

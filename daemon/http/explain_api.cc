@@ -4,7 +4,6 @@
 #include "daemon/http/handlers.h"
 #include "daemon/http/json_body.h"
 #include "daemon/http/request_reader.h"
-#include "limiter/account.h"
 #include "limiter/text.h"
 
 namespace hotkv::http {
@@ -51,36 +50,6 @@ Question ReadQuestion(const Json& document) {
   request.AddField("X-Forwarded-Uri", path);
   request.AddField("X-Forwarded-Host", text_or("host", request.Only("Host")));
   return question;
-}
-
-RequestResult FindLackOfRoom(std::span<RequestPart> parts, const Operation& operation) {
-  std::vector<const Limiter*> gaining_a_key;
-  for (const RequestPart& part : parts) {
-    Account account(*part.limiter, part.key, operation);
-    if (part.limiter->policy().shadow || part.units == 0 || account.IsInUse()) continue;
-    const Failure failure =
-        account.MakeRoomForKey(static_cast<size_t>(std::ranges::count(gaining_a_key, part.limiter)));
-    if (failure != Failure::kNone) return {.failure = failure, .failed_limiter = part.limiter};
-    gaining_a_key.push_back(part.limiter);
-  }
-  return {};
-}
-
-// Answers as RunRequest would, and charges and counts nothing. A shadow's decision is the one that it would enforce.
-RequestResult WeighRequest(const UsageRequest& request, std::span<RequestPart> parts, const Operation& operation) {
-  // This leaves each part with its decision.
-  RequestResult result = FindEarlyFailure(request, parts, operation);
-  if (result.failure != Failure::kNone) return result;
-  result.allowed = true;
-  for (RequestPart& part : parts) {
-    part.decision = Account(*part.limiter, part.key, operation).WithWaits(part.decision);
-    if (part.limiter->policy().shadow) continue;
-    const int64_t wait_ms = part.decision.retry_after_ms;
-    const bool never = wait_ms == kNeverFits || result.retry_after_ms == kNeverFits;
-    result = {result.allowed && part.decision.allowed, never ? kNeverFits : std::max(result.retry_after_ms, wait_ms)};
-  }
-  const RequestResult lack = result.allowed ? FindLackOfRoom(parts, operation) : RequestResult();
-  return lack.failure == Failure::kNone ? result : lack;
 }
 
 Json RuleNameJson(const DeclaredRule* rule) {
@@ -142,8 +111,13 @@ void ServeExplain(Exchange& exchange) {
   rules::Visit visit = {headers, visitor.address, visitor.in_doubt};
   ReadRequestLine(request, visit);
   check.Match(visit);
-  if (check.needs_limiters()) {
-    check.Charge(visit, exchange.registry(), exchange.operation(), WeighRequest, exchange.site.HasPlacesToSpare());
+  const Operation operation = exchange.operation();
+  const auto weigh = [&](const UsageRequest& usage, std::span<RequestPart> parts) {
+    return exchange.inquiry.Run(usage, parts, operation, cluster::Inquiry::Spread::kOnlyWeigh);
+  };
+  if (check.needs_limiters() &&
+      !check.Charge(visit, exchange.registry(), operation, weigh, exchange.may_wait_for_turn)) {
+    return exchange.RefuseUnlessWaiting();
   }
   exchange.Reply(kJson, BodyOf(ExplanationJson(check)));
 }

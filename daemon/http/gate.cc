@@ -142,8 +142,16 @@ void PassThrough(Exchange& exchange, Gate& gate) {
     return;
   }
   const Operation operation = exchange.operation();
-  check.Charge(visit, exchange.registry(), operation, RunRequest, exchange.site.HasPlacesToSpare());
-  AnswerAsChecked(exchange, gate, visit, &operation);
+  cluster::Inquiry& inquiry = exchange.inquiry;
+  inquiry.LimitPatience(check.gate().deadline_ms);
+  const auto run = [&](const UsageRequest& request, std::span<RequestPart> parts) {
+    return inquiry.Run(request, parts, operation, cluster::Inquiry::Spread::kInTurn);
+  };
+  if (check.Charge(visit, exchange.registry(), operation, run, exchange.may_wait_for_turn)) {
+    AnswerAsChecked(exchange, gate, visit, &operation);
+  } else if (!inquiry.waiting()) {
+    AnswerWithoutStore(exchange, gate, inquiry.error());
+  }
 }
 
 }  // namespace

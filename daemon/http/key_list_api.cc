@@ -26,6 +26,13 @@ struct ListedKey {
   }
 };
 
+int64_t FindBannedMs(const Exchange& exchange, Limiter& limiter, std::string_view key) {
+  if (limiter.policy().ban_ms.empty()) return 0;
+  if (exchange.inquiry.is_local()) return Account(limiter, limiter.Hash(key), exchange.operation()).BannedMs();
+  const std::optional<Diagnosis> diagnosis = exchange.inquiry.Diagnose(limiter, key, {}, exchange.operation());
+  return diagnosis ? diagnosis->standing.banned_ms : 0;
+}
+
 Json ListedKeyJson(const ListedKey& listed) {
   return {{"limiter", NameJson(listed.limiter->name())},
           {"key", NameJson(listed.found.key)},
@@ -51,12 +58,13 @@ void ServeKeyList(Exchange& exchange) {
   std::vector<ListedKey> all;
   const std::optional<std::string> cursor = WalkLimiters(exchange, [&](Limiter& limiter, uint64_t hash) {
     if (!PassesFilter(limiter, filter)) return Progress();
-    KeyPage page = KeySearch(limiter, wanted, operation).NextPage(hash, KeySearch::kMostWork);
-    for (FoundKey& found : page.keys) {
-      const int64_t banned_ms = Account(limiter, limiter.Hash(found.key), operation).BannedMs();
+    std::optional<KeyPage> page = exchange.inquiry.ListKeys(limiter, wanted, hash, operation);
+    if (!page) return Progress{.work = KeySearch::kMostWork};
+    for (FoundKey& found : page->keys) {
+      const int64_t banned_ms = FindBannedMs(exchange, limiter, found.key);
       all.push_back({&limiter, std::move(found), banned_ms});
     }
-    return Progress{page.cursor, page.work};
+    return Progress{page->cursor, page->work};
   });
   if (!cursor) return;
 

@@ -33,7 +33,8 @@ int64_t SecondsAfterTurn(const RequestPart& part, int64_t ms) {
   return WholeSeconds(part.decision.allowed ? std::max<int64_t>(0, ms - part.decision.retry_after_ms) : ms);
 }
 
-bool IsShown(const RequestPart& part) { return !part.limiter->policy().shadow; }
+// In front of a cluster, a refusal may be the first news that a limiter is no longer a shadow.
+bool IsShown(const RequestPart& part) { return !part.limiter->policy().shadow || !part.decision.allowed; }
 
 // It refuses for longer, or else has less left.
 bool IsTighter(const RequestPart& part, const RequestPart& other, const Operation& operation) {

@@ -1,13 +1,14 @@
 // /v1/key, /v1/lookup and /v1/similar: what the status page tells of one key.
 #include <algorithm>
+#include <array>
 
 #include "daemon/http/handlers.h"
+#include "daemon/http/lookup/costs.h"
 #include "daemon/http/lookup/limiter_walk.h"
 #include "daemon/http/lookup/remedies.h"
 #include "daemon/http/lookup/similar_keys.h"
 #include "daemon/http/status_json.h"
 #include "daemon/rules/meant_key.h"
-#include "limiter/account.h"
 #include "limiter/text.h"
 
 namespace hotkv::http {
@@ -41,20 +42,24 @@ Json RemediesJson(const std::vector<Remedy>& remedies) {
   return list;
 }
 
-Json WeighingJson(const Weighing& weighing) {
-  return {{"cost", weighing.cost.units},
-          {"cost_origin", JsonIf(!weighing.cost.origin.empty(), weighing.cost.origin)},
-          {"decision", DecisionJson(weighing.decision)}};
-}
-
-Json ReportJson(Limiter& limiter, const Key& key, const Diagnosis& diagnosis, const Operation& operation) {
+// Without `costs`, no cost has an origin.
+Json ReportJson(const Exchange& exchange, Limiter& limiter, std::string_view key, const Diagnosis& diagnosis,
+                const Costs* costs) {
+  constexpr auto kCauseNames =
+      std::to_array<std::string_view>({"none", "limit", "ban", "usage", "holds", "max_keys", "max_memory"});
+  const auto weighing_json = [&](const Weighing& weighing) -> Json {
+    const std::string origin = costs != nullptr ? costs->OriginOf(weighing.cost, limiter, diagnosis) : "";
+    return {{"cost", weighing.cost},
+            {"cost_origin", JsonIf(!origin.empty(), origin)},
+            {"decision", DecisionJson(weighing.decision)}};
+  };
   const KeyStanding& standing = diagnosis.standing;
-  Json report = WeighingJson(diagnosis.main());
+  Json report = weighing_json(diagnosis.main());
   report.update({
-      {"limiter", LimiterJson(limiter, operation)},
-      {"key", NameJson(key.bytes)},
-      {"recorded", IsRecorded(limiter, key, operation)},
-      {"cause", NameOfCause(diagnosis.cause)},
+      {"limiter", LimiterJson(exchange, limiter)},
+      {"key", NameJson(key)},
+      {"recorded", diagnosis.recorded},
+      {"cause", kCauseNames.at(static_cast<size_t>(diagnosis.cause))},
       {"other_costs", Json::array()},
       {"plan", JsonIf(!standing.plan.empty(), standing.plan)},
       {"override", standing.override_limit ? Json(*standing.override_limit) : Json()},
@@ -63,13 +68,13 @@ Json ReportJson(Limiter& limiter, const Key& key, const Diagnosis& diagnosis, co
       {"held", standing.held.units},
       {"holds", standing.held.count},
       {"next_lapse_ms", standing.held.next_lapse_ms},
-      {"last_period", JsonIf(limiter.policy().keep > 0, Account(limiter, key, operation).UsedInClosedPeriod(1))},
-      {"denied_lately", limiter.DenialsOf(key, operation.now).units},
-      {"remedies", RemediesJson(FindRemedies(limiter, key.bytes, diagnosis))},
-      {"time_ms", operation.now.wall_ms()},
+      {"last_period", diagnosis.last_period ? Json(*diagnosis.last_period) : Json()},
+      {"denied_lately", diagnosis.denials.units},
+      {"remedies", RemediesJson(FindRemedies(limiter, key, diagnosis))},
+      {"time_ms", exchange.now.wall_ms()},
   });
   for (const Weighing& other : std::span(diagnosis.weighings).subspan(1)) {
-    report["other_costs"].push_back(WeighingJson(other));
+    report["other_costs"].push_back(weighing_json(other));
   }
   return report;
 }
@@ -78,43 +83,45 @@ Json ReportJson(Limiter& limiter, const Key& key, const Diagnosis& diagnosis, co
 class LookUp {
  public:
   LookUp(const Exchange& exchange, const AskedKey& asked)
-      : gates_(exchange.site.service().config.gates),
+      : exchange_(exchange),
+        gates_(exchange.site.service().config.gates),
         typed_(asked.bytes),
-        operation_(exchange.operation()),
         costs_(exchange.site.gates(), asked.cost) {}
 
   // Returns the work that it took.
   size_t Search(Limiter& limiter) {
+    work_ = 0;
     const std::set<std::string> digests = rules::FindHashedKeys(gates_, limiter.name(), typed_);
-    size_t work = 0;
-    for (const std::string& digest : digests) work += Report(limiter, digest, std::nullopt);
+    for (const std::string& digest : digests) Report(limiter, digest, std::nullopt, /*only_if_recorded=*/false);
     const std::optional<rules::MeantKey> meant = rules::FindMeantKey(gates_, limiter.name(), typed_);
     // A limiter that is full would refuse the typed key as a new one, but is only ever asked for the digest.
-    if (meant && !digests.empty() && !IsRecorded(limiter, limiter.Hash(typed_), operation_)) return work;
-    return work + Report(limiter, typed_, meant);
+    Report(limiter, typed_, meant, /*only_if_recorded=*/meant && !digests.empty());
+    return work_;
   }
 
   const Json& reports() const { return reports_; }
 
  private:
-  size_t Report(Limiter& limiter, std::string_view bytes, const std::optional<rules::MeantKey>& meant) {
+  void Report(Limiter& limiter, std::string_view key, const std::optional<rules::MeantKey>& meant,
+              bool only_if_recorded) {
     constexpr size_t kWorkOfReport = 250;
-    size_t work = kWorkOfLookUp + (typed_.size() / 256);
+    work_ += WorkOfLookUp(exchange_) + (typed_.size() / 256);
     // In a limiter that is full, Diagnose may sweep a shard.
-    if (limiter.FindLackOfRoom() != Failure::kNone) work += std::min(limiter.entry_count(), kMaxShardEntries);
-    const Key key = limiter.Hash(bytes);
-    const Diagnosis diagnosis = Diagnose(limiter, key, costs_.Of(limiter, key, operation_), operation_);
-    if (diagnosis.cause == Cause::kNone && !IsRecorded(limiter, key, operation_)) return work;
-    Json report = ReportJson(limiter, key, diagnosis, operation_);
-    report["stray"] = meant && HasIdleLimit(limiter, key, operation_) ? Json(meant->advice) : Json();
+    if (limiter.FindLackOfRoom() != Failure::kNone) work_ += std::min(limiter.entry_count(), kMaxShardEntries);
+    const std::optional<Diagnosis> diagnosis =
+        exchange_.inquiry.Diagnose(limiter, key, costs_.For(limiter), exchange_.operation());
+    if (!diagnosis || (!diagnosis->recorded && (only_if_recorded || diagnosis->cause == Cause::kNone))) return;
+    Json report = ReportJson(exchange_, limiter, key, *diagnosis, &costs_);
+    report["stray"] = meant && diagnosis->has_idle_limit ? Json(meant->advice) : Json();
     reports_.push_back(std::move(report));
-    return work + kWorkOfReport + (bytes.size() / 8);
+    work_ += kWorkOfReport + (key.size() / 8);
   }
 
+  const Exchange& exchange_;
   std::span<const DeclaredGate> gates_;
   std::string_view typed_;
-  Operation operation_;
   Costs costs_;
+  size_t work_ = 0;
   Json reports_ = Json::array();
 };
 
@@ -127,13 +134,13 @@ void ServeKey(Exchange& exchange) {
   }
   const std::optional<AskedKey> asked = AdmitAskedKey(exchange);
   if (!asked) return;
-  Limiter* limiter = exchange.registry().Find(*name);
+  Limiter* limiter = exchange.inquiry.Find(*name, asked->bytes);
+  if (exchange.LacksAnswer()) return exchange.RefuseUnlessWaiting();
   if (limiter == nullptr) return exchange.Refuse(404, "ERR limiter not found: " + Quoted(*name));
-
-  const Operation operation = exchange.operation();
-  const Key key = limiter->Hash(asked->bytes);
-  const Cost cost = {asked->cost.value_or(1)};
-  exchange.Reply(kJson, BodyOf(ReportJson(*limiter, key, Diagnose(*limiter, key, {&cost, 1}, operation), operation)));
+  const std::optional<Diagnosis> diagnosis =
+      exchange.inquiry.Diagnose(*limiter, asked->bytes, {.usual = {asked->cost.value_or(1)}}, exchange.operation());
+  if (!diagnosis) return exchange.RefuseUnlessWaiting();
+  exchange.Reply(kJson, BodyOf(ReportJson(exchange, *limiter, asked->bytes, *diagnosis, nullptr)));
 }
 
 void ServeLookUp(Exchange& exchange) {
@@ -157,8 +164,7 @@ void ServeLookUp(Exchange& exchange) {
 void ServeSimilarKeys(Exchange& exchange) {
   const std::optional<AskedKey> asked = AdmitAskedKey(exchange);
   if (!asked) return;
-  const Operation operation = exchange.operation();
-  SimilarKeys similar(asked->bytes, exchange.site.gates(), operation);
+  SimilarKeys similar(asked->bytes, exchange);
   const std::optional<std::string> cursor =
       WalkLimiters(exchange, [&](Limiter& limiter, uint64_t hash) { return similar.Search(limiter, hash); });
   if (!cursor) return;

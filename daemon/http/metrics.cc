@@ -72,36 +72,56 @@ void ExposeStore(Exposition& out, const Persistence& persistence, Now now) {
   out.Single("hotkv_store_journal_bytes", writer.journal_bytes(), "Journal that a start would replay.");
 }
 
-void ExposeLimiters(Exposition& out, Registry& registry, const Settings& settings) {
-  out.Single("hotkv_memory_bytes", registry.memory().bytes(), "Limiter state in memory.");
-  out.Single("hotkv_memory_max_bytes", settings.max_memory, "The max_memory at which new keys are refused.");
-  out.Single("hotkv_limiters", registry.limiters().size(), "Limiters that exist.");
-  out.Single("hotkv_limiters_max", settings.max_limiters, "The max_limiters at which new limiters are refused.");
+void ExposeCluster(Exposition& out, const ClusterView& view) {
+  out.Single("hotkv_cluster_healthy", int{view.ready && view.trouble.empty()}, "0 while the cluster is in trouble.");
+  out.Single("hotkv_cluster_shards", view.shards, "Primaries that have slots.");
+  out.Single("hotkv_cluster_shards_away", view.shards_away, "Primaries that cannot serve.");
+  out.Single("hotkv_cluster_failed_commands_total", view.failed_commands, "Commands that got no reply in time.");
+  out.Single("hotkv_cluster_lost_limiters_total", view.lost_limiters, "Declared limiters that had to be made again.");
+}
 
-  std::vector<std::pair<const Limiter*, std::string>> labelled;
-  labelled.reserve(registry.limiters().size());
-  for (const auto& [id, limiter] : registry.limiters()) {
-    labelled.emplace_back(limiter.get(), Label("limiter", limiter->name()));
+void ExposeRoom(Exposition& out, const Service& service) {
+  const auto [bytes, most_bytes] = service.MeasureMemory();
+  out.Single("hotkv_memory_bytes", bytes, "Limiter state in memory.");
+  // A cluster's servers may have no cap.
+  if (most_bytes > 0 || service.cluster_view == nullptr)
+    out.Single("hotkv_memory_max_bytes", most_bytes, "The max_memory at which new keys are refused.");
+  out.Single("hotkv_limiters", service.registry().limiters().size(), "Limiters that exist.");
+  if (service.cluster_view != nullptr) return;
+  out.Single("hotkv_limiters_max", service.config.settings.max_limiters,
+             "The max_limiters at which new limiters are refused.");
+}
+
+void ExposeLimiters(Exposition& out, const Service& service) {
+  struct Shown {
+    std::string label;
+    const Policy& policy;
+    Figures figures;
+  };
+  std::vector<Shown> all;
+  all.reserve(service.registry().limiters().size());
+  for (const auto& [id, limiter] : service.registry().limiters()) {
+    all.push_back({Label("limiter", limiter->name()), limiter->policy(), service.FiguresOf(*limiter)});
   }
   using Value = std::optional<int64_t>;
-  const auto family = [&](std::string_view name, std::string_view help, Value (*value_of)(const Limiter&)) {
+  const auto family = [&](std::string_view name, std::string_view help, Value (*value_of)(const Shown&)) {
     out.Family(name, help);
-    for (const auto& [limiter, label] : labelled) {
-      if (const Value value = value_of(*limiter)) out.Sample(label, *value);
+    for (const Shown& shown : all) {
+      if (const Value value = value_of(shown)) out.Sample(shown.label, *value);
     }
   };
   family("hotkv_limiter_allowed_units_total", "Sum of the costs that fitted.",
-         [](const Limiter& of) { return Value(of.tally().totals.allowed); });
+         [](const Shown& of) { return Value(of.figures.totals.allowed); });
   family("hotkv_limiter_denied_units_total", "Sum of the costs that an enforcing limiter denied.",
-         [](const Limiter& of) { return of.policy().shadow ? Value() : of.tally().totals.denied; });
+         [](const Shown& of) { return of.policy.shadow ? Value() : of.figures.totals.denied; });
   family("hotkv_limiter_shadow_denied_units_total", "Sum of the costs that a shadow limiter would have denied.",
-         [](const Limiter& of) { return of.policy().shadow ? of.tally().totals.denied : Value(); });
-  family("hotkv_limiter_keys", "Keys with units in use.", [](const Limiter& of) { return Value(of.keys().size()); });
+         [](const Shown& of) { return of.policy.shadow ? of.figures.totals.denied : Value(); });
+  family("hotkv_limiter_keys", "Keys with units in use.", [](const Shown& of) { return Value(of.figures.keys); });
   family("hotkv_limiter_keys_max", "The cap on keys, where there is one.",
-         [](const Limiter& of) { return of.policy().max_keys > 0 ? of.policy().max_keys : Value(); });
-  family("hotkv_limiter_holds", "Holds that are kept.", [](const Limiter& of) { return Value(of.hold_count()); });
+         [](const Shown& of) { return of.policy.max_keys > 0 ? of.policy.max_keys : Value(); });
+  family("hotkv_limiter_holds", "Holds that are kept.", [](const Shown& of) { return Value(of.figures.holds); });
   family("hotkv_limiter_receipts", "Receipts of requests with an id that are kept.",
-         [](const Limiter& of) { return Value(of.receipt_count()); });
+         [](const Shown& of) { return Value(of.figures.receipts); });
 }
 
 void ExposeGates(Exposition& out, const Site::Gates& gates) {
@@ -211,15 +231,18 @@ void ExposeClients(Exposition& out, Site& site) {
 
 void ServeMetrics(Exchange& exchange) {
   const Service& service = exchange.site.service();
+  if (!exchange.inquiry.Refresh()) return;
   Exposition out;
   ExposeProcess(out, exchange);
   ExposeClients(out, exchange.site);
   ExposeGates(out, exchange.site.gates());
   ExposeRules(out, exchange.site.gates());
   ExposeEnvoy(out, service.envoy_counts);
-  if (service.persistence.loaded()) {
-    ExposeStore(out, service.persistence, exchange.now);
-    ExposeLimiters(out, exchange.registry(), service.config.settings);
+  if (service.cluster_view != nullptr) ExposeCluster(out, *service.cluster_view);
+  if (service.persistence.loaded()) ExposeStore(out, service.persistence, exchange.now);
+  if (service.loaded()) {
+    ExposeRoom(out, service);
+    ExposeLimiters(out, service);
   }
   exchange.Reply("text/plain; version=0.0.4; charset=utf-8", out.text());
 }

@@ -24,6 +24,7 @@ std::string_view ReasonFor(int status) {
       {431, "Request Header Fields Too Large"},
       {501, "Not Implemented"},
       {503, "Service Unavailable"},
+      {504, "Gateway Timeout"},
   });
   for (const auto& [known, reason] : kReasons) {
     if (known == status) return reason;

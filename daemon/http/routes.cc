@@ -17,9 +17,13 @@ void ServeLiveness(Exchange& exchange) { exchange.Reply(kPlainText, "ok\n"); }
 
 // The cause names paths, and anyone may ask, so it is left to the log and the status page.
 void ServeHealth(Exchange& exchange) {
-  if (exchange.site.service().persistence.health().trouble().empty()) return exchange.Reply(kPlainText, "ok\n");
+  const Service& service = exchange.site.service();
+  const ClusterView* cluster = service.cluster_view;
+  if ((cluster != nullptr ? cluster->trouble : service.persistence.health().trouble()).empty())
+    return exchange.Reply(kPlainText, "ok\n");
   exchange.response.Start(503);
-  exchange.response.EndWith(kPlainText, "MISCONF the store cannot be written; the log says why\n");
+  exchange.response.EndWith(kPlainText, cluster != nullptr ? "CLUSTERDOWN the cluster is in trouble; the log says why\n"
+                                                           : "MISCONF the store cannot be written; the log says why\n");
 }
 
 void ServeReadiness(Exchange& exchange) {

@@ -16,38 +16,37 @@ constexpr size_t kShownKeys = 10;
 constexpr size_t kNamedFullLimiters = 3;
 
 // Denials come first, so that a limiter under attack is never crowded out by those with a lot of good traffic.
-auto BusynessOf(const Limiter& limiter) {
-  const Counters& counters = limiter.counters();
-  const int64_t total = SaturatingAdd(counters.totals().allowed, counters.totals().denied);
-  return std::tuple(counters.recent().denied, counters.has_denied_keys(), counters.recent().allowed, total,
-                    limiter.id());
+auto BusynessOf(const Figures& of, LimiterId id) {
+  const int64_t total = SaturatingAdd(of.totals.allowed, of.totals.denied);
+  return std::tuple(of.recent.denied, of.has_denied_keys, of.recent.allowed, total, id);
 }
 
 // Leaves them in the order of their names.
-void KeepBusiest(std::vector<Limiter*>& limiters) {
+void KeepBusiest(const Service& service, std::vector<Limiter*>& limiters) {
   if (limiters.size() > kShownLimiters) {
     std::ranges::nth_element(limiters, limiters.begin() + kShownLimiters, std::greater(),
-                             [](const Limiter* limiter) { return BusynessOf(*limiter); });
+                             [&](const Limiter* of) { return BusynessOf(service.FiguresOf(*of), of->id()); });
     limiters.resize(kShownLimiters);
   }
   std::ranges::sort(limiters, {}, &Limiter::name);
 }
 
 // The limiters that refuse new keys because of MAXKEYS, whatever the filter.
-Json FullLimitersJson(const Registry& registry) {
+Json FullLimitersJson(const Service& service) {
   Json names = Json::array();
   size_t count = 0;
-  for (const auto& [id, limiter] : registry.limiters()) {
-    if (limiter->policy().shadow || limiter->FindLackOfRoom() != Failure::kMaxKeys) continue;
+  for (const auto& [id, limiter] : service.registry().limiters()) {
+    if (limiter->policy().shadow || !service.FiguresOf(*limiter).at_max_keys) continue;
     if (++count <= kNamedFullLimiters) names.push_back(NameJson(limiter->name()));
   }
   return {{"count", count}, {"names", names}};
 }
 
-Json MostDeniedJson(const std::vector<Limiter*>& limiters, Now now) {
+Json MostDeniedJson(Exchange& exchange, const std::vector<Limiter*>& limiters) {
   std::vector<std::pair<const Limiter*, DeniedKey>> all;
   for (Limiter* limiter : limiters) {
-    for (DeniedKey& denied : limiter->Top(kShownKeys, now)) all.emplace_back(limiter, std::move(denied));
+    for (DeniedKey& denied : exchange.inquiry.Top(*limiter, kShownKeys, exchange.now))
+      all.emplace_back(limiter, std::move(denied));
   }
   std::ranges::sort(all, {}, [](const auto& entry) {
     return std::tuple(-entry.second.units, std::string_view(entry.first->name()), std::string_view(entry.second.key));
@@ -83,16 +82,25 @@ Json StrayKeysJson(const Exchange& exchange) {
 
 Json StoreJson(const Service& service, Now now) {
   const Persistence& persistence = service.persistence;
+  if (!persistence.loaded()) return nullptr;
   return {{"durability", service.config.settings.durability},
           {"trouble", JsonIf(!persistence.health().trouble().empty(), persistence.health().trouble())},
           {"oldest_unsaved_ms", persistence.write_behind().OldestUnsavedAgeUs(now) / 1000},
           {"write_failures", persistence.health().write_failures()}};
 }
 
+Json ClusterJson(const ClusterView* view) {
+  if (view == nullptr) return nullptr;
+  return {{"trouble", JsonIf(!view->trouble.empty(), view->trouble)},
+          {"shards", view->shards},
+          {"shards_away", view->shards_away},
+          {"lost_limiters", view->lost_limiters}};
+}
+
 }  // namespace
 
 void ServeStatus(Exchange& exchange) {
-  if (!exchange.AdmitOrRefuse(Need::kRead)) return;
+  if (!exchange.AdmitOrRefuse(Need::kRead) || !exchange.inquiry.Refresh()) return;
   const Service& service = exchange.site.service();
   Registry& registry = exchange.registry();
   const std::string filter = exchange.request.Parameter("filter").value_or("");
@@ -101,27 +109,31 @@ void ServeStatus(Exchange& exchange) {
     if (PassesFilter(*limiter, filter)) limiters.push_back(limiter.get());
   }
   const size_t matching = limiters.size();
-  KeepBusiest(limiters);
+  KeepBusiest(service, limiters);
+  const Json most_denied = MostDeniedJson(exchange, limiters);
+  if (exchange.inquiry.waiting()) return;
 
   const ClientLoads loads = exchange.site.loads();
+  const auto [memory_bytes, max_memory_bytes] = service.MeasureMemory();
   Json status = {{"version", HOTKV_VERSION},
                  {"uptime_ms", (service.clock.BootTimeUs(exchange.now) - service.started_us) / 1000},
                  {"reload_failed", service.stats.last_reload_failed},
                  {"resp_clients", loads.resp.connected},
                  {"http_clients", loads.http.connected},
-                 {"memory_bytes", registry.memory().bytes()},
-                 {"max_memory_bytes", service.config.settings.max_memory},
-                 {"keys", registry.CountKeys()},
+                 {"memory_bytes", memory_bytes},
+                 {"max_memory_bytes", max_memory_bytes},
+                 {"keys", service.SumFigures().keys},
                  {"limiter_count", registry.limiters().size()},
                  {"matching", matching},
-                 {"at_max_keys", FullLimitersJson(registry)},
+                 {"at_max_keys", FullLimitersJson(service)},
                  {"resp_port", service.config.settings.port},
                  {"store", StoreJson(service, exchange.now)},
+                 {"cluster", ClusterJson(service.cluster_view)},
                  {"gates", GatesJson(exchange)},
                  {"stray_keys", StrayKeysJson(exchange)},
-                 {"most_denied", MostDeniedJson(limiters, exchange.now)},
+                 {"most_denied", most_denied},
                  {"limiters", Json::array()}};
-  for (Limiter* limiter : limiters) status["limiters"].push_back(LimiterJson(*limiter, exchange.operation()));
+  for (Limiter* limiter : limiters) status["limiters"].push_back(LimiterJson(exchange, *limiter));
   exchange.Reply(kJson, BodyOf(status));
 }
 

@@ -19,11 +19,12 @@ Json ValueJson(const auto& value) { return value; }
 
 Json NameJson(std::string_view bytes) { return {{"text", Readable(bytes)}, {"id", PercentEncoded(bytes)}}; }
 
-Json LimiterJson(Limiter& limiter, const Operation& operation) {
-  const Totals& totals = limiter.counters().totals();
+Json LimiterJson(const Exchange& exchange, Limiter& limiter) {
+  const Figures figures = exchange.site.service().FiguresOf(limiter);
+  const Totals& totals = figures.totals;
   Json json = {{"serial", limiter.id()},
                {"name", NameJson(limiter.name())},
-               {"keys", limiter.keys().size()},
+               {"keys", figures.keys},
                {"allowed", totals.allowed},
                {"denied", totals.denied}};
   // JavaScript rounds a number above 2^53.
@@ -33,7 +34,7 @@ Json LimiterJson(Limiter& limiter, const Operation& operation) {
         std::visit([](const auto& value) { return ValueJson(value); }, field.Shown(limiter.policy()));
   }
   // For a calendar unit, this is the length of the current period.
-  json["window_ms"] = limiter.WindowMs(operation);
+  json["window_ms"] = limiter.WindowMs(exchange.operation());
   return json;
 }
 

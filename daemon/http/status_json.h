@@ -3,6 +3,7 @@
 
 #include <string_view>
 
+#include "daemon/http/exchange.h"
 #include "daemon/http/json.h"
 #include "limiter/limiter.h"
 
@@ -10,7 +11,7 @@ namespace hotkv::http {
 
 // The text is for people, and the id brings the exact bytes back in a query.
 Json NameJson(std::string_view bytes);
-Json LimiterJson(Limiter& limiter, const Operation& operation);
+Json LimiterJson(const Exchange& exchange, Limiter& limiter);
 
 // Whether its name contains the text, apart from letter case and the blanks around the text.
 bool PassesFilter(const Limiter& limiter, std::string_view text);

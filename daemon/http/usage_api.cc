@@ -7,7 +7,6 @@
 #include "daemon/commands/checks.h"
 #include "daemon/http/handlers.h"
 #include "daemon/http/json_body.h"
-#include "daemon/service/audit_trail.h"
 #include "limiter/text.h"
 
 namespace hotkv::http {
@@ -96,10 +95,14 @@ UsageBody ReadUsageBody(const Json& document, const BodyForm& form) {
   return body;
 }
 
-// Null if the request has been answered with 404.
-Limiter* FindLimiterOrRefuse(Exchange& exchange, const std::string& name) {
-  Limiter* limiter = exchange.registry().Find(name);
-  if (limiter == nullptr) exchange.Refuse(404, "ERR limiter not found: " + Quoted(name));
+// Null if the request waits, or has been refused.
+Limiter* FindLimiterOrRefuse(Exchange& exchange, const WantedPart& wanted) {
+  Limiter* limiter = exchange.inquiry.Find(wanted.limiter, wanted.key);
+  if (exchange.LacksAnswer()) {
+    exchange.RefuseUnlessWaiting();
+  } else if (limiter == nullptr) {
+    exchange.Refuse(404, "ERR limiter not found: " + Quoted(wanted.limiter));
+  }
   return limiter;
 }
 
@@ -149,29 +152,20 @@ void ServeUsage(Exchange& exchange, const BodyForm& form) {
   if (!body || !exchange.AdmitOrRefuse(Need::kCharge)) return;
   std::vector<RequestPart> parts;
   for (const WantedPart& wanted : body->parts) {
-    Limiter* limiter = FindLimiterOrRefuse(exchange, wanted.limiter);
+    Limiter* limiter = FindLimiterOrRefuse(exchange, wanted);
     if (limiter == nullptr) return;
     parts.push_back({limiter, limiter->Hash(wanted.key), wanted.units});
   }
 
   body->request.id = body->id;
-  const RequestResult result = RunRequest(body->request, parts, exchange.operation());
-  if (result.failure != Failure::kNone) {
-    return exchange.Refuse(StatusFor(result.failure), ExplainFailure(*result.failed_limiter, result.failure));
+  const std::optional<RequestResult> result =
+      exchange.inquiry.Run(body->request, parts, exchange.operation(), cluster::Inquiry::Spread::kRefuse);
+  if (!result) return exchange.RefuseUnlessWaiting();
+  if (result->failure != Failure::kNone) {
+    return exchange.Refuse(StatusFor(result->failure), ExplainFailure(*result->failed_limiter, result->failure));
   }
-  ReplyToChange(exchange, AnswerJson(*body, result, parts));
+  ReplyToChange(exchange, AnswerJson(*body, *result, parts));
 }
-
-class ExchangeAuditor final : public Auditor {
- public:
-  explicit ExchangeAuditor(const Exchange& exchange) : exchange_(exchange) {}
-
-  void Audit(const AuditEntry& entry) override { WriteToAuditTrail({exchange_.user, exchange_.peer.address}, entry); }
-  Role role() const override { return exchange_.role; }
-
- private:
-  const Exchange& exchange_;
-};
 
 }  // namespace
 
@@ -221,10 +215,11 @@ void ServeReset(Exchange& exchange) {
   const std::optional<WantedPart> wanted = ReadBodyOrRefuse(
       exchange, [](const Json& document) { return ReadLimiterAndKey({document, "a reset", {"limiter", "key"}}); });
   if (!wanted || !exchange.AdmitOrRefuse(Need::kCharge)) return;
-  Limiter* limiter = FindLimiterOrRefuse(exchange, wanted->limiter);
+  Limiter* limiter = FindLimiterOrRefuse(exchange, *wanted);
   if (limiter == nullptr) return;
-  ExchangeAuditor auditor(exchange);
-  ResetKey(*limiter, wanted->key, exchange.operation(), &auditor);
+  const cluster::Caller caller = {exchange.user, exchange.peer.address, exchange.role};
+  if (!exchange.inquiry.Reset(*limiter, wanted->key, caller, exchange.operation()))
+    return exchange.RefuseUnlessWaiting();
   ReplyToChange(exchange, {{"ok", true}});
 }
 

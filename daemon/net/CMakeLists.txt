@@ -1,4 +1,5 @@
-add_library(hotkv_net STATIC address.cc connection.cc handshake_thread.cc hub.cc loop.cc tls.cc)
+add_library(hotkv_net STATIC
+  address.cc connection.cc dial.cc handshake_thread.cc hub.cc loop.cc server_url.cc tls.cc)
 target_link_libraries(hotkv_net
   PUBLIC hotkv_limiter absl::status absl::statusor
-  PRIVATE OpenSSL::SSL PkgConfig::libuv Threads::Threads)
+  PRIVATE Boost::url OpenSSL::SSL PkgConfig::libuv Threads::Threads)

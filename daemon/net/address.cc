@@ -20,10 +20,12 @@ std::string IpText(const sockaddr* address) {
 
 }  // namespace
 
+// The port is at the same place in both families.
+int PortOf(const sockaddr* address) { return ntohs(reinterpret_cast<const sockaddr_in*>(address)->sin_port); }
+
 std::string AddressText(const sockaddr* address) {
   const std::string ip = IpText(address);
-  // The port is at the same place in both families.
-  const std::string port = std::to_string(ntohs(reinterpret_cast<const sockaddr_in*>(address)->sin_port));
+  const std::string port = std::to_string(PortOf(address));
   return ip.find(':') == std::string::npos ? ip + ":" + port : "[" + ip + "]:" + port;
 }
 

@@ -9,6 +9,7 @@
 
 namespace hotkv {
 
+int PortOf(const sockaddr* address);
 // `127.0.0.1:6379` or `[::1]:6379`.
 std::string AddressText(const sockaddr* address);
 

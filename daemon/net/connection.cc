@@ -41,6 +41,10 @@ Connection::Connection(Hub& hub, Handle<Socket> socket, const TlsContext* tls, c
   if (tls != nullptr) handshake_ = hub_.handshakes().Begin(*this, *tls);
   peer_.tls = tls != nullptr;
   protocol_ = make_protocol(*this);
+  if (tls != nullptr && tls->is_client()) {
+    handshake_->stream.Decrypt({}, handshake_->plain);  // This writes the greeting.
+    SendTlsOutput(handshake_->stream);
+  }
   Wake();
 }
 
@@ -112,6 +116,14 @@ void Connection::Close() {
   if (phase_ == Phase::kOpen) BeginClosing();
 }
 
+bool Connection::Drain(bool insists) {
+  if (phase_ != Phase::kOpen) return true;
+  if (draining_ || (!insists && (!has_spoken_ || !input_.empty() || HasUnreadInput()))) return false;
+  draining_ = protocol_->AgreesToEnd(insists) || insists;
+  if (draining_) Wake();
+  return false;
+}
+
 size_t Connection::KernelQueueBytes(unsigned queue) const {
   int bytes = 0;
   return ioctl(peer_.descriptor, queue, &bytes) == 0 ? static_cast<size_t>(bytes) : 0;
@@ -166,6 +178,7 @@ void Connection::AfterHandshakeStep() {
 }
 
 void Connection::FailTls(TlsStream& stream) {
+  protocol_->OnTlsFailure(stream.failure());
   hub_.Warn("TLS with " + peer_.address + " failed: " + stream.failure());
   SendTlsOutput(stream);
   BeginClosing();
@@ -179,6 +192,7 @@ bool Connection::Feed(std::string_view fresh) {
   const std::string_view offered = in_place ? fresh : input_.view();
   const bool can_offer = !offered.empty() && CanConsume();
   const size_t taken = can_offer ? protocol_->Consume(offered) : 0;
+  has_spoken_ |= can_offer;
   if (in_place) {
     input_.Append(fresh.substr(taken));
   } else {
@@ -195,21 +209,22 @@ void Connection::FlushAndUpdate(bool more_to_consume) {
   const bool input_was_held_up = !could_consume && !input_.empty();
   more_to_consume = CanConsume() && (more_to_consume || input_was_held_up);
   if (IsConversationOver(more_to_consume) && !protocol_->owes_output()) {
-    BeginClosing();
+    draining_ ? Close() : BeginClosing();
   } else {
     const bool wants_input = IsHandshaking() ? submitted_bytes_ == 0 : CanConsume();
     // What has already arrived comes first.
-    SetReading(wants_input && !input_ended_ && !more_to_consume);
+    SetReading(wants_input && !input_ended_ && !draining_ && !more_to_consume);
     if (more_to_consume) Wake();
   }
   CountBuffers();
 }
 
 inline bool Connection::IsConversationOver(bool more_to_consume) const {
+  const bool nothing_follows = (input_ended_ || draining_) && !more_to_consume;
   // A protocol that has finished still needs the handshake to send its last words.
-  if (IsHandshaking()) return input_ended_ && !more_to_consume;
+  if (IsHandshaking()) return nothing_follows;
   if (protocol_->state() == Protocol::State::kFinished) return true;
-  if (!input_ended_ || more_to_consume) return false;
+  if (!nothing_follows) return false;
   // Input that a listening protocol has left is part of a request, whose rest will never come.
   const bool requests_wait = !input_.empty() && !CanConsume();
   return !requests_wait;

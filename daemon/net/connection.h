@@ -41,6 +41,9 @@ class Connection final : public Link {
   void AfterHandshakeStep();
   // Ends at once if nothing is under way, and otherwise when the peer has had its replies.
   void Close();
+  // Stops reading, and ends once all that was read is answered. Unless it `insists`, it waits for a pause in the peer's
+  // requests, and for the first of them. Returns whether the conversation is over.
+  bool Drain(bool insists);
   bool aborted() const { return phase_ == Phase::kAborted; }
   size_t buffered_bytes() const { return buffered_bytes_; }
 
@@ -90,6 +93,8 @@ class Connection final : public Link {
   Phase phase_ = Phase::kOpen;
   bool reading_ = false;
   bool input_ended_ = false;
+  bool has_spoken_ = false;
+  bool draining_ = false;
   bool woken_ = false;
   std::unique_ptr<Protocol> protocol_;
 };

@@ -37,6 +37,18 @@ void RemoveIfStale(const std::string& path) {
 
 }  // namespace
 
+std::optional<InheritedSocket> InheritedSocket::Of(int descriptor) {
+  int listens = 0;
+  socklen_t size = sizeof listens;
+  if (getsockopt(descriptor, SOL_SOCKET, SO_ACCEPTCONN, &listens, &size) != 0 || listens == 0) return std::nullopt;
+  sockaddr_storage storage{};
+  auto* address = reinterpret_cast<sockaddr*>(&storage);
+  size = sizeof storage;
+  getsockname(descriptor, address, &size);
+  if (address->sa_family == AF_UNIX) return {{descriptor, 0, reinterpret_cast<sockaddr_un*>(address)->sun_path}};
+  return {{descriptor, PortOf(address), AddressText(address)}};
+}
+
 struct Hub::Listener {
   Listener(Hub& owner, uv_handle_type type, const TlsContext* context, ProtocolFactory make_protocol)
       : hub(owner), socket(MakeSocket(owner.loop_.uv(), type, this)), tls(context), factory(std::move(make_protocol)) {}
@@ -62,7 +74,6 @@ absl::StatusOr<std::string> Hub::ListenTcp(const std::string& host, int port, co
   if (result != 0) return CannotListen("'" + host + "'", result);
   const std::unique_ptr<addrinfo, decltype(&uv_freeaddrinfo)> found(lookup.addrinfo, uv_freeaddrinfo);
 
-  if (tls != nullptr && !handshakes_) handshakes_ = std::make_unique<HandshakeThread>([this] { loop_.Wake(); });
   auto listener = std::make_unique<Listener>(*this, UV_TCP, tls, std::move(factory));
   // IPv6 only, so that "::" and "0.0.0.0" can both be listed.
   const int bound =
@@ -92,13 +103,38 @@ absl::Status Hub::Listen(std::unique_ptr<Listener> listener, int bind_result, co
     if (status == 0) return self.hub.OnConnection(self);
     self.hub.Warn(std::string("cannot accept a connection: ") + uv_strerror(status));
   };
+  // Started now, so that a machine without room for a thread fails the start and no client.
+  if (listener->tls != nullptr) handshakes();
   const int result = bind_result != 0 ? bind_result : uv_listen(&listener->socket->stream, kBacklog, on_connection);
   if (result != 0) return CannotListen(where, result);
   listeners_.push_back(std::move(listener));
   return absl::OkStatus();
 }
 
-void Hub::StopListening() { listeners_.clear(); }
+absl::Status Hub::Inherit(const InheritedSocket& socket, const TlsContext* tls, ProtocolFactory factory) {
+  const bool is_tcp = socket.port != 0;
+  auto listener = std::make_unique<Listener>(*this, is_tcp ? UV_TCP : UV_NAMED_PIPE, tls, std::move(factory));
+  const int opened = is_tcp ? uv_tcp_open(&listener->socket->tcp, socket.descriptor)
+                            : uv_pipe_open(&listener->socket->pipe, socket.descriptor);
+  return Listen(std::move(listener), opened, socket.address);
+}
+
+void Hub::StopListening() {
+  // A connection that libuv holds has left the system's queue, so no later daemon would get it.
+  ResumeAccepting();
+  listeners_.clear();
+}
+
+bool Hub::Drain(bool insists) {
+  bool all_over = true;
+  for (const auto& [connection, owner] : connections_) all_over &= connection->Drain(insists);
+  return all_over;
+}
+
+HandshakeThread& Hub::handshakes() {
+  if (!handshakes_) handshakes_ = std::make_unique<HandshakeThread>([this] { loop_.Wake(); });
+  return *handshakes_;
+}
 
 void Hub::CloseAll() {
   for (const auto& [connection, owner] : connections_) connection->Abort();
@@ -108,7 +144,7 @@ void Hub::CloseAll() {
 void Hub::FlushAndCloseAll() {
   constexpr uint64_t kPatienceMs = 3000;
   for (const auto& [connection, owner] : connections_) connection->Close();
-  uv_update_time(loop_.uv());
+  loop_.UpdateClock();
   loop_.Run([this, deadline_ms = uv_now(loop_.uv()) + kPatienceMs]() -> uint64_t {
     const bool busy = RunDeferred();
     if (connections_.empty() || uv_now(loop_.uv()) >= deadline_ms) loop_.Stop();
@@ -141,7 +177,10 @@ void Hub::Accept(const Listener& listener) {
     ++counters_.dropped;
     return;
   }
-  auto connection = std::make_unique<Connection>(*this, std::move(socket), listener.tls, listener.factory);
+  Add(std::make_unique<Connection>(*this, std::move(socket), listener.tls, listener.factory));
+}
+
+void Hub::Add(std::unique_ptr<Connection> connection) {
   Connection* key = connection.get();
   connections_.emplace(key, std::move(connection));
 }

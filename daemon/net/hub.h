@@ -8,6 +8,7 @@
 #include <cstdint>
 #include <functional>
 #include <memory>
+#include <optional>
 #include <string>
 #include <unordered_map>
 #include <vector>
@@ -20,6 +21,18 @@ namespace hotkv {
 
 class Connection;
 class HandshakeThread;
+
+// One that the process was started with.
+struct InheritedSocket {
+  // Empty unless the descriptor is a stream socket that listens.
+  static std::optional<InheritedSocket> Of(int descriptor);
+
+  int descriptor = -1;
+  // 0 for a unix socket.
+  int port = 0;
+  // With the port, or a unix socket's path.
+  std::string address{};
+};
 
 // Owns the listeners and connections of a loop, and bounds what they take together.
 class Hub {
@@ -53,7 +66,11 @@ class Hub {
                                         ProtocolFactory factory);
   // Replaces a socket file that nobody listens on, and removes its own at the end.
   absl::Status ListenUnix(const std::string& path, mode_t permissions, ProtocolFactory factory);
+  // Takes over a socket that already listens.
+  absl::Status Inherit(const InheritedSocket& socket, const TlsContext* tls, ProtocolFactory factory);
   void StopListening();
+  // Connection::Drain for each. True once all conversations are over.
+  bool Drain(bool insists);
   // Destroys every connection and its protocol. Not from inside one of them.
   void CloseAll();
   // CloseAll, after running the loop for up to three seconds while peers take the replies that they are owed.
@@ -70,11 +87,13 @@ class Hub {
 
  private:
   friend class Connection;
+  friend class Dial;
   struct Listener;
 
   absl::Status Listen(std::unique_ptr<Listener> listener, int bind_result, const std::string& where);
   void OnConnection(Listener& listener);
   void Accept(const Listener& listener);
+  void Add(std::unique_ptr<Connection> connection);
   void ResumeAccepting();
   void ResumeHandshakes();
   // Resumes or destroys the connections that asked for it. True if some have asked again.
@@ -87,7 +106,7 @@ class Hub {
   }
   void CountBuffers(size_t before, size_t after);
   void Warn(const std::string& message) const { warn_(message); }
-  HandshakeThread& handshakes() { return *handshakes_; }
+  HandshakeThread& handshakes();
   char* read_buffer() { return read_buffer_->data(); }
 
   Loop& loop_;
@@ -97,7 +116,7 @@ class Hub {
   size_t buffered_bytes_ = 0;
   uint64_t next_tick_ms_ = 0;
   size_t accepts_this_turn_ = 0;
-  // Null until there is a listener with TLS.
+  // Null until there is a listener or a connection with TLS.
   std::unique_ptr<HandshakeThread> handshakes_;
   // Shared: what a read brings is consumed or copied before the next read.
   std::unique_ptr<std::array<char, kReadBytes>> read_buffer_;

@@ -67,6 +67,7 @@ void Loop::Run(std::function<uint64_t()> before_sleep) {
     uv_timer_start(parts.alarm.get(), [](uv_timer_t* /*alarm*/) {}, parts.before_sleep(), 0);
   });
   uv_run(uv(), UV_RUN_DEFAULT);
+  uv_prepare_stop(parts_->prepare.get());
 }
 
 void Loop::Stop() { uv_stop(uv()); }
@@ -82,6 +83,10 @@ void Loop::OnSignal(int signal_number, std::function<void()> handler) {
   };
   ThrowOnError(uv_signal_start(signal.handle.get(), on_signal, signal_number));
 }
+
+uint64_t Loop::NowMs() const { return uv_now(uv()); }
+
+void Loop::UpdateClock() { uv_update_time(uv()); }
 
 uv_loop_s* Loop::uv() const { return parts_->loop.get(); }
 

@@ -25,6 +25,9 @@ class Loop {
   // The handler runs on the loop, like any other event.
   void OnSignal(int signal_number, std::function<void()> handler);
 
+  // As of the start of this round, from some moment in the past.
+  uint64_t NowMs() const;
+  void UpdateClock();
   uv_loop_s* uv() const;
 
  private:

@@ -78,6 +78,10 @@ class Protocol {
   virtual size_t buffered_bytes() const = 0;
   // About once a second, with the time since bytes last arrived or left.
   virtual void Tick(int64_t /*idle_ms*/) {}
+  // The daemon wants to stop reading. With `insists` it does, and otherwise only if the peer is between two requests.
+  virtual bool AgreesToEnd(bool /*insists*/) { return true; }
+  // The connection closes afterwards.
+  virtual void OnTlsFailure(const std::string& /*cause*/) {}
 };
 
 using ProtocolFactory = std::function<std::unique_ptr<Protocol>(Link& link)>;

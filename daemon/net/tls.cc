@@ -7,6 +7,7 @@
 #include <array>
 #include <new>
 #include <system_error>
+#include <utility>
 
 namespace hotkv {
 namespace {
@@ -47,13 +48,7 @@ int ChooseProtocol(SSL* ssl, const unsigned char** chosen, unsigned char* chosen
   return found == OPENSSL_NPN_NEGOTIATED ? SSL_TLSEXT_ERR_OK : SSL_TLSEXT_ERR_ALERT_FATAL;
 }
 
-}  // namespace
-
-absl::StatusOr<TlsContext> TlsContext::Load(const std::string& cert_file, const std::string& key_file,
-                                            const std::string& client_ca_file) {
-  TlsContext loaded;
-  loaded.context_.reset(SSL_CTX_new(TLS_server_method()), SSL_CTX_free);
-  SSL_CTX* context = loaded.context_.get();
+absl::Status SetUpTls(SSL_CTX* context, const std::string& cert_file, const std::string& key_file) {
   if (context == nullptr) return absl::InternalError("cannot set up TLS: " + TakeOpenSslError());
   // The system's openssl.cnf may ask for more.
   if (SSL_CTX_get_min_proto_version(context) < TLS1_2_VERSION) SSL_CTX_set_min_proto_version(context, TLS1_2_VERSION);
@@ -62,17 +57,28 @@ absl::StatusOr<TlsContext> TlsContext::Load(const std::string& cert_file, const 
   SSL_CTX_set_session_cache_mode(context, SSL_SESS_CACHE_OFF);
   SSL_CTX_set_num_tickets(context, 0);
   SSL_CTX_set_mode(context, SSL_MODE_RELEASE_BUFFERS);
-  SSL_CTX_set_alpn_select_cb(context, ChooseProtocol, nullptr);
   // OpenSSL would otherwise ask on the terminal for the pass phrase of an encrypted key.
   SSL_CTX_set_default_passwd_cb(context,
                                 [](char* /*out*/, int /*size*/, int /*writing*/, void* /*data*/) { return -1; });
-
+  if (cert_file.empty()) return absl::OkStatus();
   if (SSL_CTX_use_certificate_chain_file(context, cert_file.c_str()) != 1)
     return CannotUse("a PEM certificate", cert_file);
   if (SSL_CTX_use_PrivateKey_file(context, key_file.c_str(), SSL_FILETYPE_PEM) != 1 ||
       SSL_CTX_check_private_key(context) != 1) {
     return CannotUse("the certificate's unencrypted PEM key", key_file);
   }
+  return absl::OkStatus();
+}
+
+}  // namespace
+
+absl::StatusOr<TlsContext> TlsContext::Load(const std::string& cert_file, const std::string& key_file,
+                                            const std::string& client_ca_file) {
+  TlsContext loaded;
+  loaded.context_.reset(SSL_CTX_new(TLS_server_method()), SSL_CTX_free);
+  SSL_CTX* context = loaded.context_.get();
+  if (absl::Status status = SetUpTls(context, cert_file, key_file); !status.ok()) return status;
+  SSL_CTX_set_alpn_select_cb(context, ChooseProtocol, nullptr);
   if (client_ca_file.empty()) return loaded;
   if (SSL_CTX_load_verify_file(context, client_ca_file.c_str()) != 1)
     return CannotUse("a PEM authority", client_ca_file);
@@ -93,13 +99,42 @@ TlsContext TlsContext::ForHttp2() const {
   return copy;
 }
 
+absl::StatusOr<TlsContext> TlsContext::LoadForClient(const std::string& ca_file, const std::string& cert_file,
+                                                     const std::string& key_file) {
+  TlsContext loaded;
+  loaded.context_.reset(SSL_CTX_new(TLS_client_method()), SSL_CTX_free);
+  SSL_CTX* context = loaded.context_.get();
+  if (absl::Status status = SetUpTls(context, cert_file, key_file); !status.ok()) return status;
+  if (ca_file.empty()) SSL_CTX_set_default_verify_paths(context);
+  if (!ca_file.empty() && SSL_CTX_load_verify_file(context, ca_file.c_str()) != 1)
+    return CannotUse("a PEM authority", ca_file);
+  SSL_CTX_set_verify(context, SSL_VERIFY_PEER, nullptr);
+  ERR_clear_error();
+  return loaded;
+}
+
+TlsContext TlsContext::ForServerAt(std::string host) const {
+  TlsContext copy = *this;
+  copy.server_host_ = std::move(host);
+  return copy;
+}
+
 void TlsStream::Free::operator()(ssl_st* ssl) const { SSL_free(ssl); }
 
 TlsStream::TlsStream(const TlsContext& context) : ssl_(SSL_new(context.context_.get())) {
   if (!ssl_) throw std::bad_alloc();
   SSL_set_bio(ssl_.get(), BIO_new(BIO_s_mem()), BIO_new(BIO_s_mem()));
   if (context.offers_http2_) SSL_set_app_data(ssl_.get(), const_cast<unsigned char*>(kOnlyHttp2.data()));
-  SSL_set_accept_state(ssl_.get());
+  if (!context.is_client()) {
+    SSL_set_accept_state(ssl_.get());
+    return;
+  }
+  const char* host = context.server_host_.c_str();
+  if (X509_VERIFY_PARAM_set1_ip_asc(SSL_get0_param(ssl_.get()), host) != 1) {
+    SSL_set1_host(ssl_.get(), host);
+    SSL_set_tlsext_host_name(ssl_.get(), host);
+  }
+  SSL_set_connect_state(ssl_.get());
 }
 
 TlsStream::Result TlsStream::Decrypt(std::string_view wire, ByteBuffer& plain) {

@@ -13,7 +13,7 @@ struct ssl_st;
 
 namespace hotkv {
 
-// A server's certificate and the rules for clients. Copies share them, and streams outlive them.
+// One side's certificate and its rules for the other. Copies share them, and streams outlive them.
 class TlsContext {
  public:
   // The files are PEM. With a `client_ca_file`, a client has to show a certificate from an authority in it.
@@ -22,14 +22,22 @@ class TlsContext {
   // A copy that agrees on HTTP/2 during the handshake, which gRPC clients insist on.
   TlsContext ForHttp2() const;
 
+  // Without a `ca_file` it trusts the system's authorities. Without a `cert_file` it shows no certificate.
+  static absl::StatusOr<TlsContext> LoadForClient(const std::string& ca_file, const std::string& cert_file,
+                                                  const std::string& key_file);
+  // A copy of a client's, whose streams want a certificate for this name or address.
+  TlsContext ForServerAt(std::string host) const;
+  bool is_client() const { return !server_host_.empty(); }
+
  private:
   friend class TlsStream;
 
   std::shared_ptr<ssl_ctx_st> context_;
   bool offers_http2_ = false;
+  std::string server_host_;
 };
 
-// The server's side of one TLS connection, on bytes in memory. One thread at a time may use it.
+// One side of a TLS connection, on bytes in memory. One thread at a time may use it.
 class TlsStream {
  public:
   enum class Result : uint8_t { kOpen, kClosed, kFailed };

@@ -90,7 +90,7 @@ bool GateCheck::DeniesOnError() {
   return true;
 }
 
-void GateCheck::Charge(const Visit& visit, Registry& registry, const Operation& operation, Runner run, bool may_wait) {
+bool GateCheck::Charge(const Visit& visit, Registry& registry, const Operation& operation, Runner run, bool may_wait) {
   HOTKV_ASSERT(needs_limiters_);
   for (Claim& claim : claims_) {
     if (claim.fault == Fault::kNone) FindLimiters(claim, registry);
@@ -100,15 +100,17 @@ void GateCheck::Charge(const Visit& visit, Registry& registry, const Operation& 
   if (gate_.max_wait_ms > 0 && may_wait) request.max_wait_ms = gate_.max_wait_ms;
   // Each round that fails has changed nothing, and takes at least one rule out.
   while (!DeniesOnError() && CollectParts()) {
-    const RequestResult result = run(request, parts_, operation);
-    if (result.failure == Failure::kNone) {
-      if (!result.allowed) outcome_ = Outcome::kLimited;
-      wait_ms_ = result.retry_after_ms;
-      return;
+    const std::optional<RequestResult> result = run(request, parts_);
+    if (!result) return false;
+    if (result->failure == Failure::kNone) {
+      if (!result->allowed) outcome_ = Outcome::kLimited;
+      wait_ms_ = result->retry_after_ms;
+      return true;
     }
-    BlameFullLimiter(result, operation);
+    BlameFullLimiter(*result, operation);
   }
   parts_.clear();
+  return true;
 }
 
 void GateCheck::FindLimiters(Claim& claim, Registry& registry) {

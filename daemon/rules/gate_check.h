@@ -1,7 +1,10 @@
 #pragma once
 
+#include <absl/functional/function_ref.h>
+
 #include <cstddef>
 #include <cstdint>
+#include <optional>
 #include <span>
 #include <string>
 #include <string_view>
@@ -44,16 +47,18 @@ class GateCheck {
     // All the rule's conditions are known to hold.
     bool matches() const { return fault != Fault::kNoMethod && fault != Fault::kNoPath && fault != Fault::kNoHost; }
   };
-  // RunRequest, or something that answers as it would.
-  using Runner = RequestResult (*)(const UsageRequest&, std::span<RequestPart>, const Operation&);
+  // Answers as RunRequest would, or not at all.
+  using Runner = absl::FunctionRef<std::optional<RequestResult>(const UsageRequest&, std::span<RequestPart>)>;
 
   explicit GateCheck(DeclaredGate gate);
 
   void Match(const Visit& visit);
   // Otherwise there is an outcome already, for which the store need not be loaded.
   bool needs_limiters() const { return needs_limiters_; }
-  // Unless it `may_wait`, a request that does not fit now is denied even by a gate that paces.
-  void Charge(const Visit& visit, Registry& registry, const Operation& operation, Runner run, bool may_wait);
+  // Unless it `may_wait`, a request that does not fit now is denied even by a gate that paces. False, with no
+  // outcome, if `run` has given no answer.
+  [[nodiscard]] bool Charge(const Visit& visit, Registry& registry, const Operation& operation, Runner run,
+                            bool may_wait);
 
   Outcome outcome() const { return outcome_; }
   std::span<const Claim> claims() const { return claims_; }

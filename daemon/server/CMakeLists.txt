@@ -1,4 +1,4 @@
-add_executable(hotkvd daemon.cc main.cc process.cc resources.cc)
+add_executable(hotkvd daemon.cc main.cc ports.cc process.cc resources.cc)
 target_link_libraries(hotkvd PRIVATE hotkv_control hotkv_grpc hotkv_http hotkv_net hotkv_session PkgConfig::libsystemd)
 
 # A sanitizer brings its own allocator.

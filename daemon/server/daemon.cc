@@ -10,6 +10,7 @@
 #include "daemon/config/config_file.h"
 #include "daemon/server/resources.h"
 #include "daemon/service/audit_trail.h"
+#include "daemon/service/config_warnings.h"
 #include "daemon/service/declared_limiters.h"
 #include "limiter/text.h"
 #include "storage/rescue.h"
@@ -34,11 +35,6 @@ absl::Status ExplainLoadFailure(const absl::Status& failure, const std::string& 
       data_dir, cause));
 }
 
-mode_t SocketPermissions(const std::string& access) {
-  if (access == "owner") return 0600;
-  return access == "group" ? 0660 : 0666;
-}
-
 std::string Counted(size_t count, std::string_view noun) {
   return fmt::format("{} {}{}", count, noun, count == 1 ? "" : "s");
 }
@@ -49,9 +45,8 @@ std::function<void(const std::string&)> WarnThrough(ThrottledLog& log, const Clo
 
 }  // namespace
 
-Daemon::Daemon(CommandLine line, DataDir data_dir)
+Daemon::Daemon(CommandLine line, std::vector<InheritedSocket> inherited)
     : line_(std::move(line)),
-      data_dir_(std::move(data_dir)),
       persistence_(clock_, [this] { loop_.Wake(); }),
       sessions_(service_,
                 [this] {
@@ -62,8 +57,9 @@ Daemon::Daemon(CommandLine line, DataDir data_dir)
       grpc_(service_),
       hub_(loop_, WarnThrough(network_log_, clock_)),
       http_hub_(loop_, WarnThrough(network_log_, clock_)),
-      grpc_hub_(loop_, WarnThrough(network_log_, clock_)) {
-  for (const int signal : {SIGTERM, SIGINT}) loop_.OnSignal(signal, [this] { service_.stopping = true; });
+      grpc_hub_(loop_, WarnThrough(network_log_, clock_)),
+      ports_(std::move(inherited)) {
+  for (const int signal : {SIGTERM, SIGINT}) loop_.OnSignal(signal, [this] { service_.Stop(); });
   loop_.OnSignal(SIGHUP, [this] { reload_wanted_ = true; });
   service_.rescue = [this](std::string_view directory) { return Rescue(directory); };
   loop_.OnSignal(SIGUSR1, [this] {
@@ -72,79 +68,67 @@ Daemon::Daemon(CommandLine line, DataDir data_dir)
   });
 }
 
-absl::Status Daemon::Run(Config config, std::optional<TlsContext> tls) {
+absl::Status Daemon::Run(Config config, Home home, std::optional<TlsContext> tls) {
   tls_ = std::move(tls);
   Adopt(std::move(config));
-  persistence_.StartLoading(OpenerOfStore(data_dir_->store_path()),
-                            static_cast<size_t>(service_.config.settings.max_memory));
+  if (auto* access = std::get_if<cluster::Access>(&home)) {
+    front_.emplace(loop_, service_, std::move(*access));
+  } else {
+    data_dir_ = std::get<DataDir>(std::move(home));
+    persistence_.StartLoading(OpenerOfStore(data_dir_->store_path()),
+                              static_cast<size_t>(service_.config.settings.max_memory));
+  }
+  service_.drains_first = front_ || ports_.has_inherited();
   if (absl::Status status = Listen(); !status.ok()) return status;
   loop_.Run([this] { return BeforeSleep(); });
   StopListening();
   RefuseWaitingRequests();
-  const bool start_failed = !outcome_.value().ok() && !control_;
+  const bool start_failed = !outcome_.value().ok() && !serving_;
   if (start_failed) hub_.FlushAndCloseAll();
   // After a failure the storage thread may be stuck in a write, so the caller ends the process without waiting for it.
   if (!outcome_.value().ok()) return *outcome_;
   // A client that sees its connection close may start the next daemon at once.
   persistence_.Close();
   control_.reset();
-  const std::string saved_in = std::exchange(data_dir_, std::nullopt)->path();
+  const std::string saved =
+      front_ ? "" : ", with everything saved in " + std::exchange(data_dir_, std::nullopt)->path().string();
   hub_.FlushAndCloseAll();
-  http_hub_.CloseAll();
-  grpc_hub_.CloseAll();
-  Log(Severity::kInfo, "stopped, with everything saved in " + saved_in);
+  for (Hub* hub : {&http_hub_, &grpc_hub_}) service_.draining ? hub->FlushAndCloseAll() : hub->CloseAll();
+  Log(Severity::kInfo, "stopped" + saved);
   return absl::OkStatus();
 }
 
 absl::Status Daemon::Listen() {
-  const Settings& settings = service_.config.settings;
-  const ProtocolFactory resp = [this](Link& link) { return sessions_.Open(link); };
-  const ProtocolFactory http = [this](Link& link) { return site_.Open(link); };
-  const ProtocolFactory grpc = [this](Link& link) { return grpc_.Open(link); };
   const TlsContext* tls = tls_ ? &*tls_ : nullptr;
-  const TlsContext* grpc_tls = grpc_tls_ ? &*grpc_tls_ : nullptr;
-  const std::vector<std::string>& http_bind = settings.http_bind.empty() ? settings.bind : settings.http_bind;
-  const std::vector<std::string>& grpc_bind = settings.envoy_bind.empty() ? settings.bind : settings.envoy_bind;
-  struct Port {
-    Hub& hub;
-    const std::vector<std::string>& hosts;
-    int64_t number;
-    const TlsContext* tls;
-    ProtocolFactory factory;
-    std::string_view label;
-  };
-  const std::vector<Port> ports = {{hub_, settings.bind, settings.port, nullptr, resp, ""},
-                                   {hub_, settings.bind, settings.tls_port, tls, resp, " (TLS)"},
-                                   {http_hub_, http_bind, settings.http_port, nullptr, http, " (HTTP)"},
-                                   {http_hub_, http_bind, settings.http_tls_port, tls, http, " (HTTPS)"},
-                                   {grpc_hub_, grpc_bind, settings.envoy_port, nullptr, grpc, " (gRPC)"},
-                                   {grpc_hub_, grpc_bind, settings.envoy_tls_port, grpc_tls, grpc, " (gRPC with TLS)"}};
-  for (const Port& port : ports) {
-    if (port.number == 0) continue;
-    for (const std::string& host : port.hosts) {
-      const auto address = port.hub.ListenTcp(host, static_cast<int>(port.number), port.tls, port.factory);
-      if (!address.ok()) return address.status();
-      addresses_.push_back(*address + std::string(port.label));
-    }
-  }
-  if (settings.unix_socket.empty()) return absl::OkStatus();
-  addresses_.push_back(settings.unix_socket);
-  return hub_.ListenUnix(settings.unix_socket, SocketPermissions(settings.unix_socket_access), resp);
+  absl::Status status =
+      ports_.Listen(service_.config.settings, {hub_, [this](Link& link) { return sessions_.Open(link); }, tls},
+                    {http_hub_, [this](Link& link) { return site_.Open(link); }, tls},
+                    {grpc_hub_, [this](Link& link) { return grpc_.Open(link); }, grpc_tls_ ? &*grpc_tls_ : nullptr});
+  // A load soon ends, and clients do best to wait for that in the system's queue. A cluster may stay away.
+  return status.ok() && front_ ? ports_.AcceptInherited() : status;
 }
 
 uint64_t Daemon::BeforeSleep() {
-  if (const std::optional<absl::Status> loading = outcome_ ? std::nullopt : persistence_.TakeLoadResult()) {
-    if (absl::Status status = BeginServing(*loading); !status.ok()) End(std::move(status));
-  }
+  constexpr uint64_t kDrainingSleepMs = 5;
   if (outcome_) return 0;
+  if (serving_ && !service_.stopping && std::exchange(reload_wanted_, false)) Reload();
+  const uint64_t sleep_ms = front_ ? KeepCluster() : KeepStore();
+  if (service_.draining && !service_.stopping) ContinueDraining();
+  if (outcome_ || HasDeferred()) return 0;
+  return service_.draining ? std::min(sleep_ms, kDrainingSleepMs) : sleep_ms;
+}
+
+uint64_t Daemon::KeepStore() {
+  if (const std::optional<absl::Status> loading = persistence_.TakeLoadResult()) {
+    if (absl::Status status = BeginServing(*loading); !status.ok()) End(std::move(status));
+    return 0;
+  }
   if (!persistence_.loaded()) {
     if (service_.stopping) End(absl::OkStatus());
     RunDeferred();
-    const uint64_t sleep_ms = persistence_.Upkeep(clock_.Read());
-    return HasDeferred() ? 0 : sleep_ms;
+    return persistence_.Upkeep(clock_.Read());
   }
 
-  if (!service_.stopping && std::exchange(reload_wanted_, false)) Reload();
   // Saved batches release replies, whose clients may then have more to save.
   persistence_.Pump(clock_.Read());
   RunDeferred();
@@ -153,7 +137,21 @@ uint64_t Daemon::BeforeSleep() {
   const uint64_t control_sleep_ms = control_->Upkeep();
   const uint64_t sleep_ms = std::min(persistence_.Upkeep(now), control_sleep_ms);
   if (service_.stopping) ContinueStopping(now);
-  return HasDeferred() ? 0 : sleep_ms;
+  return sleep_ms;
+}
+
+uint64_t Daemon::KeepCluster() {
+  if (std::optional<absl::Status> start = front_->ContinueStarting()) {
+    if (!start->ok()) End(*std::move(start));
+    if (outcome_) return 0;
+    for (const std::string& warning : FindConfigWarnings(service_.config, &service_.registry()))
+      Log(Severity::kWarning, warning);
+    AnnounceReady("found " + CountLoaded() + " in the cluster");
+  }
+  if (service_.stopping) End(absl::OkStatus());
+  RunDeferred();
+  // Last, so that one write takes all that the round's clients have asked.
+  return std::min(persistence_.Upkeep(clock_.Read()), front_->Upkeep());
 }
 
 bool Daemon::RunDeferred() {
@@ -188,19 +186,30 @@ absl::Status Daemon::BeginServing(const absl::Status& loading) {
   Registry& registry = persistence_.registry();
   const Operation operation = persistence_.OperationAt(clock_.Read());
   if (absl::Status status = CheckDeclaredLimiters(config, registry, operation); !status.ok()) return status;
-  const std::string loaded =
-      Counted(registry.limiters().size(), "limiter") + " and " + Counted(registry.CountKeys(), "key");
+  const std::string loaded = CountLoaded();
   ApplyToLimiters(operation);
   control_.emplace(loop_, persistence_, data_dir_->path());
-  Log(Severity::kInfo,
-      fmt::format("hotkvd " HOTKV_VERSION " is ready on {}; loaded {} from {} in {} ms", fmt::join(addresses_, ", "),
-                  loaded, config.settings.data_dir, (clock_.BootTimeUs() - service_.started_us) / 1000));
+  if (absl::Status status = service_.stopping ? absl::OkStatus() : ports_.AcceptInherited(); !status.ok())
+    return status;
+  AnnounceReady("loaded " + loaded + " from " + config.settings.data_dir);
   if (registry.memory().full()) {
     Log(Severity::kWarning,
         "the store is larger than max_memory: all of it is kept, and new keys get OOM until it shrinks");
   }
-  sd_notify(0, "READY=1");
   return absl::OkStatus();
+}
+
+std::string Daemon::CountLoaded() const {
+  return Counted(service_.registry().limiters().size(), "limiter") + " and " +
+         Counted(static_cast<size_t>(service_.SumFigures().keys), "key");
+}
+
+void Daemon::AnnounceReady(const std::string& findings) {
+  serving_ = true;
+  Log(Severity::kInfo,
+      fmt::format("hotkvd " HOTKV_VERSION " is ready on {}; {} in {} ms", fmt::join(ports_.addresses(), ", "), findings,
+                  (clock_.BootTimeUs() - service_.started_us) / 1000));
+  sd_notify(0, "READY=1");
 }
 
 absl::StatusOr<std::string> Daemon::Rescue(std::string_view directory) {
@@ -223,6 +232,22 @@ absl::StatusOr<std::string> Daemon::Rescue(std::string_view directory) {
     report += ". Before the next start, move it to storage.data_dir or point that at it";
   Log(Severity::kWarning, report);
   return report;
+}
+
+void Daemon::ContinueDraining() {
+  // For a client that has connected and not yet spoken, or that never pauses.
+  constexpr uint64_t kPausePatienceMs = 250;
+  if (!draining_since_ms_) {
+    sd_notify(0, "STOPPING=1");
+    StopListening();
+    draining_since_ms_ = loop_.NowMs();
+  }
+  const uint64_t elapsed_ms = loop_.NowMs() - *draining_since_ms_;
+  bool all_over = true;
+  for (Hub* hub : hubs_) all_over &= hub->Drain(/*insists=*/elapsed_ms >= kPausePatienceMs);
+  // On one machine the next daemon is waiting for the store. A cluster may take seconds to confirm a change.
+  const uint64_t patience_ms = front_ ? 4000 + static_cast<uint64_t>(service_.config.settings.cluster_timeout_ms) : 500;
+  service_.stopping = all_over || elapsed_ms >= patience_ms;
 }
 
 void Daemon::ContinueStopping(Now now) {
@@ -280,12 +305,14 @@ absl::Status Daemon::TryToReload() {
     return absl::FailedPreconditionError(config->file + " has no [[user]] left: only a restart turns passwords off");
   }
   Settings& settings = config->settings;
+  if (settings.has_cluster() != front_.has_value()) {
+    return absl::FailedPreconditionError("only a restart moves the daemon to a cluster, or away from one");
+  }
   const std::vector<std::string> waiting = KeepUntilRestart(service_.config.settings, settings);
   absl::StatusOr<std::optional<TlsContext>> tls = LoadCertificates(settings);
   if (!tls.ok()) return tls.status();
-  const Operation operation = persistence_.OperationAt(clock_.Read());
-  if (absl::Status status = CheckDeclaredLimiters(*config, persistence_.registry(), operation); !status.ok())
-    return status;
+  const Operation operation = service_.OperationAt(clock_.Read());
+  if (absl::Status status = CheckDeclaredLimiters(*config, service_.registry(), operation); !status.ok()) return status;
   if (absl::Status status = FitToMachine(settings); !status.ok()) return status;
 
   // Listeners point into tls_, and stay until a restart even if the file no longer has them.
@@ -301,6 +328,7 @@ absl::Status Daemon::TryToReload() {
 void Daemon::Adopt(Config config) {
   service_.users = Users(config.users);
   for (DeclaredUser& user : config.users) user.password.clear();
+  config.cluster_password.clear();
   service_.always_sync = config.settings.durability == "always";
   const auto limit = [](Hub& hub, int64_t clients) {
     hub.set_limits({.max_connections = static_cast<size_t>(clients) + kSpareConnections,
@@ -318,6 +346,11 @@ void Daemon::Adopt(Config config) {
 
 void Daemon::ApplyToLimiters(const Operation& operation) {
   const Config& config = service_.config;
+  if (front_) {
+    for (const std::string& warning : FindConfigWarnings(config, &service_.registry()))
+      Log(Severity::kWarning, warning);
+    return front_->ApplyConfig();
+  }
   Registry& registry = persistence_.registry();
   registry.set_max_limiters(static_cast<size_t>(config.settings.max_limiters));
   registry.memory().set_cap(static_cast<size_t>(config.settings.max_memory));

@@ -6,14 +6,17 @@
 #include <cstdint>
 #include <optional>
 #include <string>
+#include <variant>
 #include <vector>
 
+#include "daemon/cluster/front.h"
 #include "daemon/config/command_line.h"
 #include "daemon/control/control.h"
 #include "daemon/grpc/server.h"
 #include "daemon/http/site.h"
 #include "daemon/net/hub.h"
 #include "daemon/net/loop.h"
+#include "daemon/server/ports.h"
 #include "daemon/service/service.h"
 #include "daemon/session/session_group.h"
 #include "storage/data_dir.h"
@@ -23,15 +26,20 @@ namespace hotkv {
 // Puts the parts together, and takes them through loading, serving, reloading and stopping.
 class Daemon {
  public:
-  Daemon(CommandLine line, DataDir data_dir);
+  // Where the limiters live.
+  using Home = std::variant<DataDir, cluster::Access>;
+
+  Daemon(CommandLine line, std::vector<InheritedSocket> inherited);
 
   // Returns when the daemon has stopped. An error says why it could not start, or could not save.
-  absl::Status Run(Config config, std::optional<TlsContext> tls);
+  absl::Status Run(Config config, Home home, std::optional<TlsContext> tls);
 
  private:
   absl::Status Listen();
   // Returns the most milliseconds to sleep.
   uint64_t BeforeSleep();
+  uint64_t KeepStore();
+  uint64_t KeepCluster();
   // For every hub. True if work is left.
   bool RunDeferred();
   bool HasDeferred() const;
@@ -40,7 +48,10 @@ class Daemon {
   void RefuseWaitingRequests();
   http::ClientLoads MeasureClients() const;
   absl::Status BeginServing(const absl::Status& loading);
+  std::string CountLoaded() const;
+  void AnnounceReady(const std::string& findings);
   absl::StatusOr<std::string> Rescue(std::string_view directory);
+  void ContinueDraining();
   void ContinueStopping(Now now);
   void End(absl::Status outcome);
 
@@ -56,6 +67,7 @@ class Daemon {
   Clock clock_;
   Persistence persistence_;
   Service service_ = {.clock = clock_, .persistence = persistence_};
+  std::optional<cluster::Front> front_;
   SessionGroup sessions_;
   http::Site site_;
   grpc::Server grpc_;
@@ -71,8 +83,10 @@ class Daemon {
   // From when the store is loaded until the lock is given up.
   std::optional<control::Control> control_;
 
-  std::vector<std::string> addresses_;
+  Ports ports_;
+  bool serving_ = false;
   bool reload_wanted_ = false;
+  std::optional<uint64_t> draining_since_ms_;
   // Once stopping: the ticket that covers everything, and since when it has been awaited.
   std::optional<Ticket> last_ticket_;
   int64_t stopping_since_us_ = 0;

@@ -3,6 +3,7 @@
 #include <cstdio>
 #include <cstdlib>
 #include <exception>
+#include <filesystem>
 #include <utility>
 
 #include "daemon/config/config_file.h"
@@ -22,17 +23,33 @@ namespace {
   std::_Exit(code);
 }
 
-void Serve(CommandLine line, Config config, std::optional<TlsContext> tls) {
+absl::StatusOr<Daemon::Home> OpenHome(const Settings& settings, std::optional<cluster::Access> access) {
+  if (access) {
+    if (std::error_code ignored; std::filesystem::exists(DataDir::StorePath(settings.data_dir), ignored)) {
+      Log(Severity::kWarning,
+          "the store in " + settings.data_dir +
+              " is not used, since there is a cluster: hotkv-admin dump and restore move its limiters there");
+    }
+    return *std::move(access);
+  }
+  absl::StatusOr<DataDir> data_dir = DataDir::CreateAndLock(settings.data_dir);
+  if (!data_dir.ok()) return data_dir.status();
+  if (absl::Status status = data_dir->CreateStoreIfMissing(ReadSystemClocks().wall_us); !status.ok()) return status;
+  return *std::move(data_dir);
+}
+
+void Serve(CommandLine line, Config config, std::optional<cluster::Access> access, std::optional<TlsContext> tls) {
   const auto require = [has_log_file = !config.settings.log_file.empty()](const absl::Status& status) {
     if (!status.ok()) Fail(absl::IsInvalidArgument(status) ? kExitUsage : kExitFailure, status, has_log_file);
   };
+  absl::StatusOr<std::vector<InheritedSocket>> inherited = TakeInheritedSockets();
   require(StartLog(config.settings));
+  require(inherited.status());
   require(FitToMachine(config.settings));
-  absl::StatusOr<DataDir> data_dir = DataDir::CreateAndLock(config.settings.data_dir);
-  require(data_dir.status());
-  require(data_dir->CreateStoreIfMissing(ReadSystemClocks().wall_us));
-  Daemon daemon(std::move(line), *std::move(data_dir));
-  require(daemon.Run(std::move(config), std::move(tls)));
+  absl::StatusOr<Daemon::Home> home = OpenHome(config.settings, std::move(access));
+  require(home.status());
+  Daemon daemon(std::move(line), *std::move(inherited));
+  require(daemon.Run(std::move(config), *std::move(home), std::move(tls)));
   StopLog();
 }
 
@@ -45,6 +62,12 @@ int Main(int argc, char** argv) {
   if (!config.ok()) Fail(kExitUsage, config.status());
   absl::StatusOr<std::optional<TlsContext>> tls = LoadCertificates(config->settings);
   if (!tls.ok()) Fail(kExitUsage, tls.status());
+  std::optional<cluster::Access> access;
+  if (config->settings.has_cluster()) {
+    absl::StatusOr<cluster::Access> found = cluster::AccessOf(*config);
+    if (!found.ok()) Fail(kExitUsage, found.status());
+    access = *std::move(found);
+  }
 
   if (line.check_config) {
     for (const std::string& warning : FindConfigWarnings(*config, /*registry=*/nullptr)) {
@@ -52,7 +75,7 @@ int Main(int argc, char** argv) {
     }
     fmt::print("{} is valid (limiters: {}, users: {})\n", config->file, config->limiters.size(), config->users.size());
   } else {
-    Serve(std::move(line), *std::move(config), *std::move(tls));
+    Serve(std::move(line), *std::move(config), std::move(access), *std::move(tls));
   }
   return kExitOk;
 }

@@ -46,7 +46,7 @@ inline Obstacle FindObstacle(const Service& service, Need need) {
   if (need == Need::kNothing) return Obstacle::kNone;
   if (service.stopping) return Obstacle::kStopping;
   const Persistence& persistence = service.persistence;
-  if (!persistence.loaded()) return Obstacle::kLoading;
+  if (!persistence.loaded()) return service.loaded() ? Obstacle::kNone : Obstacle::kLoading;
   if (MustSync(service, need) && !persistence.health().trouble().empty()) return Obstacle::kCannotSave;
   return persistence.congested() && need != Need::kRead ? Obstacle::kBacklog : Obstacle::kNone;
 }

@@ -41,14 +41,12 @@ void AnswerQueue::EndRead(Now now, bool input_left) {
 void AnswerQueue::EndWait(bool input_left) {
   if (waits_for_load() && !service_.stopping) load_wait_ = LoadWait::kNone;
   // What has piled up behind a request has waited too. Otherwise each read of a long pipeline would wait anew.
-  const bool more_has_waited = !service_.persistence.loaded() && (input_left || link_.HasUnreadInput());
+  const bool more_has_waited = !service_.loaded() && (input_left || link_.HasUnreadInput());
   if (!more_has_waited) waiting_since_us_.reset();
 }
 
 void AnswerQueue::Tick() {
-  if (!waits_for_load() || !link_.HasHungUp()) return;
-  postponed_ = false;
-  link_.Wake();
+  if (waits_for_load() && link_.HasHungUp()) Resume();
 }
 
 void AnswerQueue::Hold(size_t begin, int64_t deadline_us, std::string_view fallback) {
@@ -131,8 +129,7 @@ void AnswerQueue::WakeBy(int64_t deadline_us) {
 
 void AnswerQueue::OnWake() {
   wake_by_us_.reset();
-  postponed_ = false;
-  link_.Wake();
+  Resume();
 }
 
 }  // namespace hotkv

@@ -37,6 +37,12 @@ class AnswerQueue final : private WaitList::Waiter {
     return WaitOrRefuse(need, now, patience_us);
   }
   bool postponed() const { return postponed_; }
+  // For a request that waits for the cluster: it is postponed until Resume.
+  void Pause() { postponed_ = true; }
+  void Resume() {
+    postponed_ = false;
+    link_.Wake();
+  }
   // The input begins with requests that have waited for the store to load. Even a stop owes them an answer.
   bool waits_for_load() const { return load_wait_ == LoadWait::kWaiting; }
   // When the request that is running was first offered.

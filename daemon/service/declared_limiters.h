@@ -2,6 +2,11 @@
 
 #include <absl/status/status.h>
 
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "daemon/commands/declaration.h"
 #include "daemon/config/config.h"
 #include "limiter/registry.h"
 
@@ -13,5 +18,10 @@ absl::Status CheckDeclaredLimiters(const Config& config, Registry& registry, con
 // The check has passed, and the registry has the config's max_limiters. Usage is kept. A limiter that the config no
 // longer declares becomes an ordinary one. Logs the config's warnings, some of which depend on the limiters that exist.
 void ApplyDeclaredLimiters(const Config& config, Registry& registry, const Operation& operation);
+
+// Those that a config file owns, and that this one does not have.
+std::vector<std::string> FindAbandonedLimiters(const Config& config, const Registry& registry);
+// To the audit trail and the log.
+void ReportDeclaration(const Config& config, std::string_view name, const DeclarationResult& result);
 
 }  // namespace hotkv

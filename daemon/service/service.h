@@ -7,9 +7,11 @@
 #include <functional>
 #include <string>
 #include <string_view>
+#include <utility>
 
 #include "daemon/config/config.h"
 #include "daemon/service/clock.h"
+#include "daemon/service/cluster_view.h"
 #include "daemon/service/persistence.h"
 #include "daemon/service/stats.h"
 #include "daemon/service/stray_keys.h"
@@ -17,13 +19,21 @@
 
 namespace hotkv {
 
+namespace cluster {
+class Front;
+}
+
 // How long a reply waits for the disk.
 inline constexpr int64_t kSavePatienceUs = 3'500'000;
 
 // What the daemon offers to each way in. It belongs to the loop's thread.
 struct Service {
   Clock& clock;
+  // In front of a cluster it loads nothing, and only keeps the list of those who wait.
   Persistence& persistence;
+  // Both are null on one machine.
+  cluster::Front* front = nullptr;
+  ClusterView* cluster_view = nullptr;
   // As it is in force: max_clients and max_memory are what the machine allows, and passwords are only in `users`.
   Config config{};
   Users users{};
@@ -35,11 +45,37 @@ struct Service {
   Stats grpc_stats{};
   EnvoyCounts envoy_counts{};
   int64_t started_us = clock.BootTimeUs();
-  // Set by whoever wants the daemon to end. From then on nothing may change a limiter.
+  // Another daemon will take the clients over, so a stop first answers all that this one has read.
+  bool drains_first = false;
+  bool draining = false;
+  // From then on nothing may change a limiter.
   bool stopping = false;
   // Saves everything into a new store, in place of a lost one. An empty directory stands for the data directory.
   // Returns what it has done, for the operator.
   std::function<absl::StatusOr<std::string>(std::string_view directory)> rescue{};
+
+  void Stop() { (drains_first && loaded() ? draining : stopping) = true; }
+
+  // The limiters may be asked, here or in the cluster.
+  bool loaded() const { return persistence.loaded() || (cluster_view != nullptr && cluster_view->ready); }
+  // With a cluster these limiters have only their policies, and cluster::Inquiry asks about the rest.
+  Registry& registry() const { return cluster_view != nullptr ? cluster_view->registry : persistence.registry(); }
+  Operation OperationAt(Now now) const {
+    return cluster_view != nullptr ? Operation{now, cluster_view->unsaved} : persistence.OperationAt(now);
+  }
+  Figures FiguresOf(const Limiter& limiter) const {
+    return cluster_view != nullptr ? cluster_view->figures.at(limiter.id()) : Figures::Of(limiter);
+  }
+  // The bytes in use, and their cap, which is 0 if there is none.
+  std::pair<int64_t, int64_t> MeasureMemory() const {
+    if (cluster_view != nullptr) return {cluster_view->memory_bytes, cluster_view->max_memory_bytes};
+    return {static_cast<int64_t>(persistence.registry().memory().bytes()), config.settings.max_memory};
+  }
+  Figures SumFigures() const {
+    Figures sum;
+    for (const auto& [id, limiter] : registry().limiters()) sum.Add(FiguresOf(*limiter));
+    return sum;
+  }
 
   // Protected mode.
   bool Serves(bool same_host) const { return same_host || !users.empty() || !config.settings.protected_mode; }

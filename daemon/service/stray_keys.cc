@@ -6,7 +6,7 @@
 #include <set>
 
 #include "daemon/service/log.h"
-#include "limiter/account.h"
+#include "limiter/diagnosis.h"
 #include "limiter/text.h"
 
 namespace hotkv {
@@ -25,11 +25,6 @@ std::set<std::string_view> LimitersOfGates(const Config& config) {
 }
 
 }  // namespace
-
-bool HasIdleLimit(Limiter& limiter, const Key& key, const Operation& operation) {
-  if (limiter.OverrideOf(key, operation.now.steady_us) == nullptr && limiter.PlanOf(key).empty()) return false;
-  return !Account(limiter, key, operation).IsInUse() && limiter.DenialsOf(key, operation.now).units == 0;
-}
 
 void StrayKeys::Notice(const Config& config, const AuditEntry& change) {
   if ((change.action != "OVERRIDE" && change.action != "ASSIGN") || change.after == "DEFAULT") return;

@@ -13,9 +13,6 @@
 
 namespace hotkv {
 
-// The key has an override or a plan, and no sign that a client other than a gate charges it.
-bool HasIdleLimit(Limiter& limiter, const Key& key, const Operation& operation);
-
 class StrayKeys {
  public:
   struct Stray {

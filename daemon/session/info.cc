@@ -82,8 +82,8 @@ class InfoWriter {
   }
 
   void Memory() {
-    const size_t limiters = loaded_ ? persistence_.registry().memory().bytes() : 0;
-    const size_t backlog = loaded_ ? persistence_.write_behind().backlog_bytes() : 0;
+    const size_t limiters = persistence_.loaded() ? persistence_.registry().memory().bytes() : 0;
+    const size_t backlog = persistence_.loaded() ? persistence_.write_behind().backlog_bytes() : 0;
     AddBytes("used_memory", limiters + backlog + network_.buffered_bytes);
     AddBytes("used_memory_rss", ResidentBytes());
     Add("used_memory_dataset", limiters);
@@ -95,8 +95,8 @@ class InfoWriter {
   void Store() {
     Add("loading", loaded_ ? 0 : 1);
     Add("aof_enabled", 0);
-    Add("durability", settings_.durability);
-    if (!loaded_) return;
+    Add("durability", service_.cluster_view != nullptr ? "cluster" : settings_.durability);
+    if (!persistence_.loaded()) return;
     const WriteBehind& writer = persistence_.write_behind();
     Add("store_status", persistence_.health().trouble().empty() ? "ok" : "err");
     Add("store_error", persistence_.health().trouble());
@@ -148,25 +148,32 @@ class InfoWriter {
     for (const auto& [kind, count] : stats_.errors) Add("errorstat_" + kind, fmt::format("count={}", count));
   }
 
-  void Cluster() { Add("cluster_enabled", 0); }
+  void Cluster() {
+    // To its clients the daemon is one server, whatever is behind it.
+    Add("cluster_enabled", 0);
+    const ClusterView* view = service_.cluster_view;
+    if (view == nullptr) return;
+    Add("backend_status", view->ready && view->trouble.empty() ? "ok" : "err");
+    Add("backend_error", view->trouble);
+    Add("backend_shards", view->shards);
+    Add("backend_shards_away", view->shards_away);
+    Add("backend_failed_commands", view->failed_commands);
+    Add("backend_lost_limiters", view->lost_limiters);
+  }
 
   void RateLimit() {
     if (!loaded_) return;
-    Totals sum;
-    for (const auto& [id, limiter] : persistence_.registry().limiters()) {
-      sum.allowed = SaturatingAdd(sum.allowed, limiter->tally().totals.allowed);
-      sum.denied = SaturatingAdd(sum.denied, limiter->tally().totals.denied);
-    }
-    Add("limiters", persistence_.registry().limiters().size());
+    const Figures sum = service_.SumFigures();
+    Add("limiters", service_.registry().limiters().size());
     Add("declared_limiters", service_.config.limiters.size());
     Add("max_limiters", settings_.max_limiters);
-    Add("tracked_keys", persistence_.registry().CountKeys());
-    Add("total_allowed", sum.allowed);
-    Add("total_denied", sum.denied);
+    Add("tracked_keys", sum.keys);
+    Add("total_allowed", sum.totals.allowed);
+    Add("total_denied", sum.totals.denied);
   }
 
   void Keyspace() {
-    const size_t keys = loaded_ ? persistence_.registry().CountKeys() : 0;
+    const int64_t keys = loaded_ ? service_.SumFigures().keys : 0;
     if (keys > 0) Add("db0", fmt::format("keys={0},expires={0},avg_ttl=0", keys));
   }
 
@@ -175,7 +182,7 @@ class InfoWriter {
   const Settings& settings_ = service_.config.settings;
   const Stats& stats_ = service_.stats;
   Persistence& persistence_ = service_.persistence;
-  bool loaded_ = persistence_.loaded();
+  bool loaded_ = service_.loaded();
   Now now_ = service_.clock.Read();
   NetworkUsage network_ = group_.network_usage();
   std::string text_;

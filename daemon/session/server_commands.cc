@@ -25,7 +25,10 @@ void RunTime(Session& session, Arguments /*arguments*/) {
 }
 
 // Its row has the reply held until everything is synced.
-void RunSave(Session& session, Arguments /*arguments*/) { session.reply().Ok(); }
+void RunSave(Session& session, Arguments /*arguments*/) {
+  if (session.service().front == nullptr) return session.reply().Ok();
+  session.reply().Error("ERR this daemon has no store: the cluster's servers save the limiters");
+}
 
 // As in Redis, there is no reply: the connection closes when the daemon is done.
 void RunShutdown(Session& session, Arguments arguments) {
@@ -36,7 +39,7 @@ void RunShutdown(Session& session, Arguments arguments) {
     }
   }
   Log(Severity::kInfo, "client " + session.link().peer().address + " sent SHUTDOWN");
-  session.service().stopping = true;
+  session.service().Stop();
 }
 
 void RunRescue(Session& session, Arguments arguments) {

@@ -50,6 +50,7 @@ Session::Session(SessionGroup& group, Link& link, uint64_t id)
       reply_(answers_.buffer(), service_.stats),
       facts_{.id = id} {
   facts_.connected_us = facts_.active_us = logged_out_us_ = service_.clock.BootTimeUs();
+  if (service_.front != nullptr) relay_ = std::make_unique<Relay>(*service_.front, answers_, reply_);
   Reset();
 }
 
@@ -67,6 +68,11 @@ size_t Session::Consume(std::string_view input) {
   if (requests_run_ > 0) service_.stats.latency.Add(service_.clock.BootTimeUs() - facts_.active_us, requests_run_);
   answers_.EndRead(now_, /*input_left=*/!rest.empty());
   return input.size() - rest.size();
+}
+
+std::string_view Session::Sendable() {
+  if (relay_) relay_->Collect();
+  return answers_.Sendable();
 }
 
 // The calls between its small steps would be a tenth of a check. Its rare steps are noinline.
@@ -113,12 +119,14 @@ void Session::Prefetch(std::span<const Request> requests) {
 }
 
 void Session::Dispatch(const Command* command, Arguments arguments) {
+  if (relay_ && MustAwaitRelay(command, arguments)) return answers_.Pause();
   if (command == nullptr) return RejectUnknown(arguments);
   facts_.last_command = command->info.name;
   if (!HasFittingShape(*command, arguments) || !IsPermitted(*command)) return RejectKnown(*command, arguments);
   const Obstacle obstacle = answers_.Admit(command->need, now_, command->patience_us);
   if (obstacle != Obstacle::kNone) return RejectFor(obstacle, *command);
   if (transaction_ && !command->info.flags.unqueued) return Queue(*command, arguments);
+  if (relay_) return RunInCluster(*command, arguments);
 
   const size_t begin = answers_.size();
   Run(*command, arguments);
@@ -145,6 +153,55 @@ void Session::Run(const Command& command, Arguments arguments) {
   }
 }
 
+void Session::RunOrTakeReply(const Command& command, Arguments arguments) {
+  if (!relay_ || command.of_limiter == nullptr) return Run(command, arguments);
+  const uint64_t errors_before = reply_.errors();
+  relay_->job().value().WriteReply(reply_);
+  ++command.stats->calls;
+  if (reply_.errors() != errors_before) ++command.stats->failed;
+}
+
+bool Session::MustAwaitRelay(const Command* command, Arguments arguments) {
+  relay_->Collect();
+  if (!relay_->owes_replies()) return false;
+  const bool follows = command != nullptr && command->of_limiter != nullptr && command->info.Takes(arguments.size()) &&
+                       IsPermitted(*command) && cluster::IsPassedThrough(*command->of_limiter, arguments, role());
+  return !follows || !relay_->HasRoomToPass();
+}
+
+void Session::RunInCluster(const Command& command, Arguments arguments) {
+  std::optional<cluster::Job>& job = relay_->job();
+  if (command.of_limiter != nullptr && cluster::IsPassedThrough(*command.of_limiter, arguments, role()) && !job) {
+    return relay_->Pass(command, arguments);
+  }
+  if (!job) StartJob(command, arguments);
+  if (job && !job->done()) return answers_.Pause();
+  const std::string failure = job && command.info.name == "exec" ? job->FindFailure() : "";
+  if (failure.empty()) {
+    RunOrTakeReply(command, arguments);
+  } else {
+    transaction_.reset();
+    Reject(&command, failure);
+  }
+  job.reset();
+}
+
+// Most of the daemon's own commands need none.
+void Session::StartJob(const Command& command, Arguments arguments) {
+  const cluster::Caller caller = {facts_.user, link_.peer().address, role()};
+  if (command.of_limiter != nullptr || (command.info.name == "info" && service_.loaded())) {
+    cluster::Job& job = relay_->NewJob(caller);
+    if (command.of_limiter != nullptr) job.Add(*command.of_limiter, arguments);
+    job.Start();
+  } else if (command.info.name == "exec" && transaction_ && transaction_->WhyNotRun(*this).empty()) {
+    cluster::Job& job = relay_->NewJob(caller);
+    transaction_->ForEach([&job](const Command& queued, Arguments its_arguments) {
+      if (queued.of_limiter != nullptr) job.Add(*queued.of_limiter, its_arguments);
+    });
+    job.StartTransaction();
+  }
+}
+
 void Session::Audit(const AuditEntry& entry) {
   WriteToAuditTrail({facts_.user, link_.peer().address}, entry);
   service_.stray_keys.Notice(service_.config, entry);
@@ -157,6 +214,7 @@ void Session::Queue(const Command& command, Arguments arguments) {
 }
 
 void Session::RejectBytes(const std::string& error) {
+  if (relay_ && MustAwaitRelay(nullptr, {})) return answers_.Pause();
   Log(Severity::kDebug, "client " + link_.peer().address + " broke the protocol: " + error);
   reply_.Error("ERR Protocol error: " + error);
   Finish();
@@ -183,6 +241,8 @@ void Session::RejectUnknown(Arguments arguments) {
 void Session::Reject(const Command* command, std::string_view error) {
   if (command != nullptr) ++command->stats->rejected;
   if (transaction_) transaction_->Spoil();
+  // A reload may take a right away while a request waits for its job.
+  if (relay_) relay_->job().reset();
   reply_.Error(error);
 }
 
@@ -212,12 +272,13 @@ Protocol::State Session::state() const {
 size_t Session::max_unsent_bytes() const { return logged_in() ? Protocol::max_unsent_bytes() : kStrangerReplyBytes; }
 
 size_t Session::buffered_bytes() const {
-  return answers_.memory_bytes() + (transaction_ ? transaction_->memory_bytes() : 0);
+  return answers_.memory_bytes() + (transaction_ ? transaction_->memory_bytes() : 0) +
+         (relay_ ? relay_->memory_bytes() : 0);
 }
 
 void Session::Tick(int64_t idle_ms) {
   answers_.Tick();
-  if (answers_.waiting()) return;
+  if (answers_.waiting() || OwesRelayedReplies()) return;
   const int64_t timeout_ms = service_.config.settings.idle_timeout_seconds * 1000;
   // Without the second rule, strangers could keep every place taken.
   if ((timeout_ms > 0 && idle_ms > timeout_ms) ||

@@ -2,6 +2,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <memory>
 #include <optional>
 #include <span>
 #include <string>
@@ -10,6 +11,7 @@
 #include "daemon/net/protocol.h"
 #include "daemon/resp/reply_writer.h"
 #include "daemon/service/answer_queue.h"
+#include "daemon/session/relay.h"
 #include "daemon/session/session_group.h"
 #include "daemon/session/transaction.h"
 
@@ -36,13 +38,14 @@ class Session final : public Protocol, private Auditor {
   ~Session() override;
 
   size_t Consume(std::string_view input) override;
-  std::string_view Sendable() override { return answers_.Sendable(); }
+  std::string_view Sendable() override;
   void Sent(size_t bytes) override { answers_.Sent(bytes); }
   State state() const override;
-  bool owes_output() const override { return answers_.holding() || service_.stopping; }
+  bool owes_output() const override { return answers_.holding() || service_.stopping || OwesRelayedReplies(); }
   size_t max_unsent_bytes() const override;
   size_t buffered_bytes() const override;
   void Tick(int64_t idle_ms) override;
+  bool AgreesToEnd(bool /*insists*/) override { return !transaction_; }
 
   // For commands
 
@@ -50,6 +53,11 @@ class Session final : public Protocol, private Auditor {
   std::string WhyNot(const Command& command) const;
   // The command may run, and has a fitting number of arguments.
   void Run(const Command& command, Arguments arguments);
+  // As Run, but in front of a cluster the request's job is done, and has a limiter command's reply.
+  void RunOrTakeReply(const Command& command, Arguments arguments);
+  void SkipReply(const Command& command) {
+    if (relay_ && command.of_limiter != nullptr) relay_->job().value().TakeReply();
+  }
 
   // False, with nothing changed, if the password is wrong.
   bool LogIn(std::string_view user, std::string_view password);
@@ -101,6 +109,11 @@ class Session final : public Protocol, private Auditor {
   void Prefetch(std::span<const Request> requests);
   // Runs, queues or refuses the request, unless the queue of answers postpones it.
   void Dispatch(const Command* command, Arguments arguments);
+  bool OwesRelayedReplies() const { return relay_ && relay_->owes_replies(); }
+  // The request cannot be passed through behind those that are under way.
+  [[gnu::noinline]] bool MustAwaitRelay(const Command* command, Arguments arguments);
+  [[gnu::noinline]] void RunInCluster(const Command& command, Arguments arguments);
+  void StartJob(const Command& command, Arguments arguments);
   [[gnu::noinline]] void Queue(const Command& command, Arguments arguments);
   [[gnu::cold, gnu::noinline]] void RejectBytes(const std::string& error);
   [[gnu::cold, gnu::noinline]] void RejectKnown(const Command& command, Arguments arguments);
@@ -118,6 +131,8 @@ class Session final : public Protocol, private Auditor {
   Link& link_;
   AnswerQueue answers_;
   CountingWriter reply_;
+  // Null unless the daemon is in front of a cluster.
+  std::unique_ptr<Relay> relay_;
   Now now_;
   // Empty while a password is needed.
   std::optional<Role> role_;

@@ -55,30 +55,40 @@ void Transaction::Spoil() {
   spoiled_ = true;
 }
 
-void Transaction::Run(Session& session) const {
-  ReplyWriter& reply = session.reply();
-  if (spoiled_) return reply.Error("EXECABORT Transaction discarded because of previous errors.");
+std::string Transaction::WhyNotRun(const Session& session) const {
+  if (spoiled_) return "EXECABORT Transaction discarded because of previous errors.";
   // A reload or a failing disk may have come since the commands were queued.
   for (const Command* command : commands_) {
     const std::string why_not = session.WhyNot(*command);
-    if (!why_not.empty()) return reply.Error("EXECABORT Transaction discarded because of: " + why_not);
+    if (!why_not.empty()) return "EXECABORT Transaction discarded because of: " + why_not;
   }
+  return "";
+}
 
-  // A write's reply is about as small as its request, but a few bytes of RATELIMIT.LIST can ask for megabytes.
-  constexpr size_t kMaxReplyBytes = size_t{16} << 20;
-  const size_t reply_limit = session.reply_bytes() + kMaxReplyBytes;
-  reply.Array(commands_.size());
+void Transaction::ForEach(const std::function<void(const Command&, Arguments)>& visit) const {
   ByteReader queued(arguments_.view());
   std::vector<std::string_view> arguments;
   for (const Command* command : commands_) {
     arguments.resize(queued.Varint());
     for (std::string_view& argument : arguments) argument = queued.Sized();
-    if (command->info.flags.write || session.reply_bytes() < reply_limit) {
-      session.Run(*command, arguments);
-    } else {
-      reply.Error("ERR not run: the transaction's reply has passed 16 MiB");
-    }
+    visit(*command, arguments);
   }
+}
+
+void Transaction::Run(Session& session) const {
+  ReplyWriter& reply = session.reply();
+  if (const std::string why_not = WhyNotRun(session); !why_not.empty()) return reply.Error(why_not);
+
+  // A write's reply is about as small as its request, but a few bytes of RATELIMIT.LIST can ask for megabytes.
+  constexpr size_t kMaxReplyBytes = size_t{16} << 20;
+  const size_t reply_limit = session.reply_bytes() + kMaxReplyBytes;
+  reply.Array(commands_.size());
+  ForEach([&](const Command& command, Arguments arguments) {
+    if (command.info.flags.write || session.reply_bytes() < reply_limit)
+      return session.RunOrTakeReply(command, arguments);
+    session.SkipReply(command);
+    reply.Error("ERR not run: the transaction's reply has passed 16 MiB");
+  });
 }
 
 }  // namespace hotkv

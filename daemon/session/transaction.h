@@ -2,6 +2,8 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <functional>
+#include <string>
 #include <vector>
 
 #include "daemon/session/command_table.h"
@@ -20,6 +22,9 @@ class Transaction {
   [[nodiscard]] bool Add(const Command& command, Arguments arguments);
   // A command was refused, so EXEC will run none.
   void Spoil();
+  // The error for EXEC, or empty if it may run.
+  std::string WhyNotRun(const Session& session) const;
+  void ForEach(const std::function<void(const Command&, Arguments)>& visit) const;
   // Replies for EXEC.
   void Run(Session& session) const;
 

@@ -9,6 +9,7 @@ add_library(hotkv-module MODULE
   directory.cc
   effect_command.cc
   engine.cc
+  front_commands.cc
   key_space.cc
   limiter_clock.cc
   module.cc

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "daemon/valkey_module/effect_command.h"
+#include "daemon/valkey_module/front_commands.h"
 #include "daemon/valkey_module/key_space.h"
 
 namespace hotkv::valkey {
@@ -14,13 +15,14 @@ namespace {
 
 using engine::api;
 
+constexpr size_t kMostCommands = 32;
 // Kept here, so that a command does not have to ask whether the table is built yet.
-std::span<const LimiterCommand> registered_commands;
+std::array<const LimiterCommand*, kMostCommands> registered_commands;
 
 // The engine does not tell a handler which command it is called for, so each row gets a function of its own.
 template <size_t Row>
 int RunRow(engine::Context* context, engine::String** words, int count) {
-  RunCommand(registered_commands[Row], context, {words, static_cast<size_t>(count)});
+  RunCommand(*registered_commands[Row], context, {words, static_cast<size_t>(count)});
   return engine::kOk;
 }
 
@@ -29,7 +31,7 @@ constexpr auto MakeRowHandlers(std::index_sequence<Rows...> /*rows*/) {
   return std::array<engine::CommandHandler, sizeof...(Rows)>{RunRow<Rows>...};
 }
 
-constexpr auto kRowHandlers = MakeRowHandlers(std::make_index_sequence<32>());
+constexpr auto kRowHandlers = MakeRowHandlers(std::make_index_sequence<kMostCommands>());
 
 constexpr std::array kEffectDocs = {ArgumentDoc{"name", ArgumentDoc::Type::kKey}, ArgumentDoc{"effect"}};
 constexpr CommandInfo kEffectInfo = {.name = "ratelimit.apply",
@@ -90,15 +92,17 @@ bool RegisterCommand(engine::Context* context, const CommandInfo& info, engine::
   Describer describer;
   const char* name = describer.Text(info.name);
   // No deny-oom: with memory full, keys that are already tracked go on as ever.
-  const std::string flags = std::string(info.flags.write ? "write" : "readonly") + (info.flags.fast ? " fast" : "");
+  const std::string flags = std::string(info.flags.write ? "write" : "readonly") + (info.flags.fast ? " fast" : "") +
+                            (info.flags.internal ? " admin" : "");
   if (api.create_command(context, name, handler, flags.c_str(), info.keys.first, info.keys.last, info.keys.step) !=
       engine::kOk) {
     engine::Warn(("the server already has a command named " + std::string(info.name)).c_str());
     return false;
   }
   engine::Command* command = api.find_command(context, name);
-  const std::string categories =
-      std::string(info.flags.write ? "write" : "read") + (info.flags.fast ? " fast" : " slow");
+  const std::string categories = std::string(info.flags.write ? "write" : "read") +
+                                 (info.flags.fast ? " fast" : " slow") +
+                                 (info.flags.internal ? " admin dangerous" : "");
   if (api.set_acl_categories != nullptr && api.set_acl_categories(command, categories.c_str()) != engine::kOk) {
     return false;
   }
@@ -115,10 +119,13 @@ bool RegisterCommand(engine::Context* context, const CommandInfo& info, engine::
 }  // namespace
 
 bool RegisterCommands(engine::Context* context) {
-  registered_commands = LimiterCommands();
-  for (size_t row = 0; row < registered_commands.size(); ++row) {
-    if (!registered_commands[row].implied_name.empty()) continue;
-    if (!RegisterCommand(context, registered_commands[row].info, kRowHandlers.at(row))) return false;
+  size_t row = 0;
+  for (const auto table : {LimiterCommands(), FrontCommands()}) {
+    for (const LimiterCommand& command : table) {
+      if (!command.implied_name.empty()) continue;
+      registered_commands.at(row) = &command;
+      if (!RegisterCommand(context, command.info, kRowHandlers.at(row++))) return false;
+    }
   }
   return RegisterCommand(context, kEffectInfo, RunEffectCommand);
 }

@@ -80,14 +80,11 @@ size_t Directory::size() const {
   return listings_.size();
 }
 
-std::vector<std::string> Directory::Names(int database) const {
+void Directory::VisitNamed(int database, const std::function<void(const Limiter&)>& visit) const {
   const std::lock_guard lock(mutex_);
-  std::vector<std::string> names;
   for (const auto& [address, listing] : listings_) {
-    if (listing.database == database) names.push_back(listing.value->limiter().name());
+    if (listing.database == database) visit(listing.value->limiter());
   }
-  std::ranges::sort(names);
-  return names;
 }
 
 bool Directory::Visit(uintptr_t first, const std::function<bool(uintptr_t, Value&)>& visit) {

@@ -42,8 +42,8 @@ class Directory {
   void RemoveStaged();
 
   size_t size() const;
-  // In byte order.
-  std::vector<std::string> Names(int database) const;
+  // `visit` must not call the engine.
+  void VisitNamed(int database, const std::function<void(const Limiter&)>& visit) const;
 
   // Calls `visit` with each value and its address, from `first` on, until it says false. True if it came to the end.
   // No value is freed meanwhile, so `visit` must not call the engine.

@@ -78,7 +78,7 @@ class EffectReader {
 
   Fault Define(std::string_view bytes) {
     std::optional<Definition> definition = DecodeDefinition(bytes);
-    if (!definition || definition->declared) return Damaged("definition");
+    if (!definition) return Damaged("definition");
     definition->name = target_.name;
     if (!target_.limiter) {
       target_.limiter = std::make_unique<Limiter>(kOnlyId, *std::move(definition), target_.seed, target_.budget);
@@ -162,6 +162,22 @@ void WriteWholeLimiter(const Limiter& limiter, const Stamp& stamp, const std::fu
     }
     hash = limiter.PageEnd(hash) + 1;
   } while (hash != 0);
+}
+
+uint64_t WriteLimiterPage(const Limiter& limiter, const Stamp& stamp, uint64_t first_hash, ByteBuffer& out) {
+  const auto& overrides = limiter.limits().overrides().index();
+  const uint64_t last_hash = std::min(limiter.PageEnd(first_hash), overrides.ShardEnd(first_hash));
+  BeginEffect(stamp, out);
+  AppendDefinitionPart(out, limiter.definition());
+  AppendTallyPart(out, limiter.tally());
+  const auto add_override = [&out](const auto& entry) {
+    AppendOverridePart(out, entry.key.view(), Encode(*entry.value));
+  };
+  overrides.VisitShard(first_hash, add_override, last_hash);
+  ByteBuffer page;
+  limiter.EncodePage(first_hash, page, last_hash);
+  if (!page.empty()) AppendPart(out, Part::kPage, page.view());
+  return last_hash + 1;
 }
 
 std::optional<EffectFault> ApplyEffect(std::string_view effect, const EffectTarget& target, Stamp& stamp) {

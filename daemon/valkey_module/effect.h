@@ -1,4 +1,4 @@
-// The module's one stored format, as docs/cluster.md lays it out. An effect states what a command changed in one
+// The module's one stored format, as docs/module.md lays it out. An effect states what a command changed in one
 // limiter. A run of effects, of which the first has the definition, states a whole limiter: that is the RDB value.
 #pragma once
 
@@ -34,6 +34,10 @@ void WriteEffect(const Limiter& limiter, const Stamp& stamp, ChangeLog& changes,
 
 // Calls `take` with each effect of a run. None is empty, or much longer than a shard.
 void WriteWholeLimiter(const Limiter& limiter, const Stamp& stamp, const std::function<void(std::string_view)>& take);
+
+// Replaces `out` with an effect that states the limiter, with only one page of its keys and overrides. Returns the
+// first hash of the next page, which is 0 after the last.
+uint64_t WriteLimiterPage(const Limiter& limiter, const Stamp& stamp, uint64_t first_hash, ByteBuffer& out);
 
 struct EffectFault {
   std::string message;

@@ -11,6 +11,7 @@
 #include "daemon/valkey_module/directory.h"
 #include "daemon/valkey_module/engine_reply.h"
 #include "daemon/valkey_module/value_type.h"
+#include "limiter/partition.h"
 #include "limiter/request.h"
 
 namespace hotkv::valkey {
@@ -95,9 +96,12 @@ class KeySpace final : public Catalog {
     api.signal_change(context_, visit.name);
   }
 
-  std::vector<std::string> Names() override {
+  // So that a daemon's clients have the whole length of a name.
+  size_t PrefixBytes(std::string_view name) const override { return TagBytes(name); }
+
+  void VisitAll(const std::function<void(const Limiter&)>& visit) override {
     FindMovedValues(context_);
-    return TheDirectory().Names(api.selected_database(context_));
+    TheDirectory().VisitNamed(api.selected_database(context_), visit);
   }
 
   const Operation* OwnOperation(const Limiter& limiter) override { return &VisitOf(limiter.name()).operation; }

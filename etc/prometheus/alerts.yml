@@ -29,6 +29,19 @@ groups:
         annotations:
           summary: "The disk of {{ $labels.instance }} is {{ $value | humanizeDuration }} behind."
 
+      - alert: HotkvClusterFailing
+        expr: hotkv_cluster_healthy == 0
+        for: 1m
+        labels: {severity: critical}
+        annotations:
+          summary: "hotkvd on {{ $labels.instance }} cannot use all of its cluster. Its log says why."
+
+      - alert: HotkvClusterLostLimiters
+        expr: increase(hotkv_cluster_lost_limiters_total[15m]) > 0
+        labels: {severity: warning}
+        annotations:
+          summary: "The cluster behind {{ $labels.instance }} has lost limiters, with their usage and overrides."
+
       - alert: HotkvRefusingNewKeys
         expr: increase(hotkv_errors_total{kind="OOM"}[5m]) > 0
         labels: {severity: critical}

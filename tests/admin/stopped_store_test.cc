@@ -268,7 +268,8 @@ TEST(AdminCommandLine, NamesWhatIsWrong) {
   const std::vector<std::pair<Words, std::string>> cases = {
       {{}, "start with dump, restore, usage, compact, verify or info"},
       {{"dmup"}, "unknown command 'dmup'"},
-      {{"dump"}, "--data-dir is required"},
+      {{"dump"}, "--data-dir or --url is required"},
+      {{"verify"}, "--data-dir is required"},
       {{"dump", "--data-dir", ""}, "the path is empty"},
       {{"dump", "--datadir", "x"}, "unexpected '--datadir'"},
       {{"dump", "--data-dir", "x", "--limiter", "a", "b"}, "unexpected 'b'"},

@@ -37,7 +37,8 @@ class ModuleHost final : public Host {
  public:
   ModuleHost() { Start(); }
 
-  Client Connect() override { return Client(dir_ / "socket"); }
+  int port() const { return port_; }
+  Client Connect() override { return Client(port_); }
   void Restart() override {
     server_->Signal(SIGTERM);
     server_->Wait();
@@ -46,8 +47,8 @@ class ModuleHost final : public Host {
 
  private:
   void Start() {
-    server_ = std::make_unique<Process>(Words{HOTKV_MODULE_SERVER, "--port", "0", "--unixsocket", dir_ / "socket",
-                                              "--dir", dir_.path(), "--save", "3600", "1"});
+    server_ = std::make_unique<Process>(Words{HOTKV_MODULE_SERVER, "--bind", "127.0.0.1", "--port",
+                                              std::to_string(port_), "--dir", dir_.path(), "--save", "3600", "1"});
     WaitUntil("the server is ready", [this] {
       if (server_->HasEnded()) throw std::runtime_error("the server did not start: " + server_->out() + server_->err());
       return server_->out().find("eady to accept connections") != std::string::npos;
@@ -55,13 +56,33 @@ class ModuleHost final : public Host {
   }
 
   TempDir dir_;
+  int port_ = FreePort();
   std::unique_ptr<Process> server_;
 };
 
-inline std::vector<std::string> HostNames() { return {"daemon", "module"}; }
+// A daemon in front of the module.
+class FrontHost final : public Host {
+ public:
+  FrontHost() { daemon_.StartWithConfig(config_); }
+
+  Client Connect() override { return daemon_.Connect(); }
+  void Restart() override {
+    daemon_.Stop();
+    module_.Restart();
+    daemon_.StartWithConfig(config_);
+  }
+
+ private:
+  ModuleHost module_;
+  std::string config_ = "[cluster]\ntimeout = '1m'\nurl = 'redis://127.0.0.1:" + std::to_string(module_.port()) + "'";
+  TestDaemon daemon_;
+};
+
+inline std::vector<std::string> HostNames() { return {"daemon", "module", "front"}; }
 
 inline std::unique_ptr<Host> StartHost(const std::string& name) {
   if (name == "module") return std::make_unique<ModuleHost>();
+  if (name == "front") return std::make_unique<FrontHost>();
   return std::make_unique<DaemonHost>();
 }
 

@@ -26,6 +26,8 @@ TEST_F(ConfigFile, TheSampleShowsEverySettingWithItsDefault) {
   ASSERT_EQ(config.status(), absl::OkStatus());
   Settings defaults;
   defaults.data_dir = dir / defaults.data_dir;
+  // The only one that has no default to show.
+  defaults.cluster_urls = {"redis://10.0.0.5:6379"};
   std::vector<std::string> all;
   for (const Setting& setting : AllSettings()) {
     all.push_back(setting.FullName());

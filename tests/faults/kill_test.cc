@@ -1,4 +1,4 @@
-// Kills the real daemon under load, again and again, on one store. HOTKV_TEST_ROUNDS multiplies the kills.
+// Kills the real daemon under load, again and again, on one store. HOTKV_TEST_PERCENT scales the kills.
 //
 // Request n charges one unit to key n % kKeys of three limiters at once. So whatever was saved has to be the first so
 // many requests, and that one number says what every total and every key must be.

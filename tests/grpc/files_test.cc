@@ -103,7 +103,7 @@ TEST_F(EnvoyFiles, LimitsWithLongOrLikeNamesStayApart) {
                          "}]}\n  - {key: " + key + "1, " + kTwoADay + "}\n  - {key: " + key + "2, " + kTwoADay + "}"));
   const std::string one_used = "; ok 1 of 2/4 in 86390";
   EXPECT_EQ(rig.Ask({"a.b=v", "a=v b=v", key + "1=v", key + "2=v"}), "ok" + one_used + one_used + one_used + one_used);
-  EXPECT_EQ(rig.service().persistence.registry().limiters().size(), 4);
+  EXPECT_EQ(rig.service().registry().limiters().size(), 4);
 }
 
 TEST_F(EnvoyFiles, APortAndItsFilesNeedEachOther) {

@@ -119,7 +119,9 @@ std::string GrpcRig::Ask(const std::vector<std::string>& descriptors, uint32_t h
 }
 
 GrpcCaller::GrpcCaller(GrpcRig& rig, const std::string& ip)
-    : peer_{.ip = ip, .address = ip + ":1", .same_host = ip.starts_with("127.")}, protocol_(rig.server().Open(*this)) {
+    : rig_(rig),
+      peer_{.ip = ip, .address = ip + ":1", .same_host = ip.starts_with("127.")},
+      protocol_(rig.server().Open(*this)) {
   nghttp2_session_callbacks* callbacks = nullptr;
   nghttp2_session_callbacks_new(&callbacks);
   nghttp2_session_callbacks_set_on_header_callback(
@@ -193,18 +195,6 @@ const GrpcReply& GrpcCaller::Call(std::string body, const Options& options) {
   return replies_[stream];
 }
 
-std::string GrpcCaller::SendRaw(std::string_view bytes) {
-  input_ += bytes;
-  std::string output;
-  for (size_t taken = 1; taken > 0;) {
-    const bool listening = !input_.empty() && protocol_->state() == Protocol::State::kListening;
-    taken = listening ? protocol_->Consume(input_) : 0;
-    input_.erase(0, taken);
-    const std::string_view sendable = protocol_->Sendable();
-    output += sendable;
-    protocol_->Sent(sendable.size());
-  }
-  return output;
-}
+std::string GrpcCaller::SendRaw(std::string_view bytes) { return rig_.Offer(*protocol_, input_ += bytes); }
 
 }  // namespace hotkv::test

@@ -100,6 +100,7 @@ class GrpcCaller final : private Link {
   size_t input_bytes() const override { return input_.size(); }
   size_t output_bytes() const override { return 0; }
 
+  Rig& rig_;
   Peer peer_;
   std::string input_;
   bool aborted_ = false;

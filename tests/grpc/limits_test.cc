@@ -97,15 +97,15 @@ TEST_F(EnvoyLimits, WithIfAllowedARefusedCallChargesNothing) {
 }
 
 TEST_F(EnvoyLimits, LimitsInRequestsShareOneLimiterForEachUnit) {
-  const size_t declared = rig.service().persistence.registry().limiters().size();
+  const size_t declared = rig.service().registry().limiters().size();
   EXPECT_EQ(rig.Ask({"any=a limit:2/2", "any=b limit:0/2"}), "over; ok 1 of 2/2 in 50; over 0 of 0/2 in 50");
   for (int limit = 5; limit < 50; ++limit)
     rig.Ask({"key" + std::to_string(limit) + "=a limit:" + std::to_string(limit) + "/2"});
   EXPECT_EQ(rig.Ask({"any=a limit:9/2", "ip=office limit:1/1"}), "ok; ok 7 of 9/2 in 50; ok 0 of 1/1 in 1");
-  EXPECT_EQ(rig.service().persistence.registry().limiters().size(), declared + 2);
+  EXPECT_EQ(rig.service().registry().limiters().size(), declared + 2);
   EXPECT_THAT(rig.Say("RATELIMIT.INFO envoy.d:per_minute any|a"), HasSubstr("current 2"));
   EXPECT_EQ(rig.Ask({"any=a limit:9/0"}), "error 3 ERR a descriptor's limit has no known unit");
-  rig.service().persistence.registry().set_max_limiters(1);
+  rig.CapLimiters();
   EXPECT_THAT(rig.Ask({"any=a limit:9/3"}), StartsWith("error 8 ERR max_limiters reached"));
 }
 

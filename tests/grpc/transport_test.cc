@@ -134,7 +134,7 @@ TEST_F(GrpcTransport, ALoadAFullMemoryAndAStopAreErrorsAtOnce) {
   rig.set_disk(Rig::Disk::kWorks);
   rig.AwaitLoading();
   EXPECT_EQ(caller.Call(call).Show(), "ok; ok 8998 of 9000/3 in 3590");
-  rig.service().persistence.registry().memory().set_cap(1);
+  rig.FillMemory();
   EXPECT_THAT(rig.Ask({"k=new"}), testing::StartsWith("error 8 OOM"));
   rig.service().stopping = true;
   EXPECT_THAT(caller.Call(call).Show(), testing::StartsWith("error 14 STOPPING"));

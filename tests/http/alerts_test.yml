@@ -12,6 +12,8 @@ tests:
       - {series: 'hotkv_store_healthy{instance="slow"}', values: 1x10}
       - {series: 'hotkv_store_oldest_unsaved_seconds{instance="slow"}', values: 2x10}
       - {series: 'hotkv_errors_total{instance="ill", kind="OOM"}', values: 0+1x10}
+      - {series: 'hotkv_cluster_healthy{instance="ill"}', values: 0x10}
+      - {series: 'hotkv_cluster_lost_limiters_total{instance="ill"}', values: 0 0 1x8}
       - {series: 'hotkv_memory_bytes{instance="ill"}', values: 90x10}
       - {series: 'hotkv_memory_max_bytes{instance="ill"}', values: 100x10}
       - {series: 'hotkv_limiter_keys{instance="ill", limiter="api"}', values: 90x10}
@@ -28,6 +30,8 @@ tests:
       - {series: 'hotkv_store_healthy{instance="well"}', values: 1x10}
       - {series: 'hotkv_store_oldest_unsaved_seconds{instance="well"}', values: 0.03x10}
       - {series: 'hotkv_errors_total{instance="well", kind="ERR"}', values: 0+1x10}
+      - {series: 'hotkv_cluster_healthy{instance="well"}', values: 1x10}
+      - {series: 'hotkv_cluster_lost_limiters_total{instance="well"}', values: 0x10}
       - {series: 'hotkv_memory_bytes{instance="well"}', values: 50x10}
       - {series: 'hotkv_memory_max_bytes{instance="well"}', values: 100x10}
       - {series: 'hotkv_limiter_keys{instance="well", limiter="api"}', values: 90x10}
@@ -42,6 +46,8 @@ tests:
           - {labels: '{alertname="HotkvNotReady", instance="ill"}', value: 1}
           - {labels: '{alertname="HotkvStoreFailing", instance="ill"}', value: 1}
           - {labels: '{alertname="HotkvStoreSlow", instance="slow"}', value: 1}
+          - {labels: '{alertname="HotkvClusterFailing", instance="ill"}', value: 1}
+          - {labels: '{alertname="HotkvClusterLostLimiters", instance="ill"}', value: 1}
           - {labels: '{alertname="HotkvRefusingNewKeys", instance="ill"}', value: 1}
           - {labels: '{alertname="HotkvMemoryNearCap", instance="ill"}', value: 1}
           - {labels: '{alertname="HotkvLimiterNearKeyCap", instance="ill"}', value: 1}

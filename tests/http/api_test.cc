@@ -72,7 +72,7 @@ TEST_F(HttpApi, ABadCheckNamesItsCauseAndChargesNothing) {
   EXPECT_EQ(unknown.status, 404);
   EXPECT_EQ(unknown.body, "{\"error\":\"ERR\",\"message\":\"limiter not found: 'no'\"}\n");
   EXPECT_EQ(Get("/v1/check")["Allow"], "POST");
-  rig.service().persistence.registry().memory().set_cap(1);
+  rig.FillMemory();
   EXPECT_EQ(Check(alice).status, 503);
   EXPECT_THAT(Check(alice).body, HasSubstr(R"("error":"OOM")"));
   EXPECT_EQ(rig.Resp({"RATELIMIT.STATS", "api"}).Field("total_allowed").Integer(), 0);
@@ -187,7 +187,10 @@ TEST_F(HttpApi, MetricsCountTrafficShowNoKeyAndPassPromtool) {
   }
   const std::string alerts = ReadFile(HOTKV_SOURCE_DIR "/etc/prometheus/alerts.yml");
   for (size_t at = 0; (at = alerts.find("hotkv_", at + 1)) != std::string::npos;) {
-    EXPECT_NE(metrics.find("# TYPE " + name_at(alerts, at) + " "), std::string::npos) << name_at(alerts, at);
+    const std::string name = name_at(alerts, at);
+    const bool is_of_one_machine = name.starts_with("hotkv_store_") || name == "hotkv_memory_max_bytes";
+    const bool is_absent = Rig::has_cluster() ? is_of_one_machine : name.starts_with("hotkv_cluster_");
+    EXPECT_EQ(metrics.find("# TYPE " + name + " ") == std::string::npos, is_absent) << name;
   }
 }
 

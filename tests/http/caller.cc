@@ -84,21 +84,10 @@ void HttpRig::RestartOnStalledDisk() {
 HttpReply HttpRig::Ask(std::string_view request, const std::string& ip) { return Caller(*this, ip).Ask(request); }
 
 Caller::Caller(HttpRig& rig, const std::string& ip)
-    : peer_{.ip = ip, .address = ip + ":1", .same_host = ip.starts_with("127.") || ip == "::1"},
+    : rig_(rig),
+      peer_{.ip = ip, .address = ip + ":1", .same_host = ip.starts_with("127.") || ip == "::1"},
       protocol_(rig.site().Open(*this)) {}
 
-std::string Caller::Send(std::string_view bytes) {
-  input_ += bytes;
-  std::string output;
-  for (size_t taken = 1; taken > 0;) {
-    const bool listening = !input_.empty() && protocol_->state() == Protocol::State::kListening;
-    taken = listening ? protocol_->Consume(input_) : 0;
-    input_.erase(0, taken);
-    const std::string_view sendable = protocol_->Sendable();
-    output += sendable;
-    protocol_->Sent(sendable.size());
-  }
-  return output;
-}
+std::string Caller::Send(std::string_view bytes) { return rig_.Offer(*protocol_, input_ += bytes); }
 
 }  // namespace hotkv::test

@@ -81,6 +81,7 @@ class Caller final : private Link {
   bool HasUnreadInput() const override { return false; }
   size_t output_bytes() const override { return unread_bytes; }
 
+  Rig& rig_;
   Peer peer_;
   std::string input_;
   bool aborted_ = false;

@@ -174,7 +174,7 @@ TEST_F(HttpGate, AConcurrencyLimiterIsReportedInEveryPlace) {
   const Config& config = rig.service().config;
   Define("slots 1 30s ALGO concurrency");
   Declare("limiters = 'slots'");
-  EXPECT_THAT(FindConfigWarnings(config, &rig.service().persistence.registry()), testing::Contains(HasSubstr(cause)));
+  EXPECT_THAT(FindConfigWarnings(config, &rig.service().registry()), testing::Contains(HasSubstr(cause)));
   EXPECT_THAT(rig.Ask(GetRequest("/v1/status")).body, HasSubstr(cause));
   EXPECT_EQ(Visit()["X-RateLimit-Error"], "ERR");
   EXPECT_THAT(rig.Ask(GetRequest("/metrics")).body, HasSubstr("{gate=\"g\",outcome=\"error\"} 1\n"));

@@ -172,7 +172,7 @@ TEST_F(StatusApi, ALackOfRoomIsReportedForNewKeysOnly) {
   EXPECT_EQ(Get("/v1/status?filter=trial")["at_max_keys"].dump(),
             R"({"count":1,"names":[{"id":"full","text":"full"}]})");
   Run({"RATELIMIT.DEFINE full 5 1h"});
-  rig.service().persistence.registry().memory().set_cap(1);
+  rig.FillMemory();
   ASSERT_THAT(rig.Say("RATELIMIT.CHECK full new"), testing::StartsWith("-OOM"));
   EXPECT_EQ(LookUp("new").items.at(0)["cause"], "max_memory");
 }

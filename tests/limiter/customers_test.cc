@@ -80,6 +80,20 @@ TEST(FormerPolicies, ASliceHasFewerOverridesWhenEachHasManyToFollow) {
   EXPECT_EQ(TakeRowsToWrite(rig), kSlice / 10);
 }
 
+TEST(FormerPolicies, WhileThereAreManyTheSweeperLeavesKeysWithAnOverrideForLater) {
+  Rig rig(Bucket(10, kSecond));
+  FillOverrides(rig, kSlice);
+  rig.Check("plain");
+  Definition definition = rig.limiter().definition();
+  for (int i = 1; i <= 500; ++i)
+    definition.former_policies.push_back({Bucket(10, kSecond + i), kTestStart.steady_us + i});
+  Applier(rig.limiter()).LoadDefinition(definition);
+  rig.At(kMinute).Sweep();
+  EXPECT_EQ(rig.key_count(), kSlice);
+  for (int second = 1; second < 20; ++second) rig.At(kMinute + (second * kSecond)).Sweep();
+  EXPECT_EQ(std::pair(FormerPolicies(rig), rig.key_count()), (std::pair<size_t, size_t>(0, 0)));
+}
+
 TEST(OverridesThatEnd, GoInSlicesAndGiveAllTheirMemoryBack) {
   for (const Policy& policy : {Sliding(5, kSecond), Bucket(5, kSecond)}) {
     Rig rig(policy);
@@ -131,6 +145,16 @@ TEST(Bans, RefusalsDuringOneWriteNothingForTheKey) {
   EXPECT_FALSE(rig.Check("k").allowed);
   EXPECT_FALSE(rig.At(kMinute - 1).Check("k").allowed);
   EXPECT_FALSE(rig.changes().has_records());
+}
+
+TEST(Bans, OneThatIsLoadedIntoALimiterWithoutBanCountsForNothing) {
+  Rig rig(WithBan(Sliding(1, kSecond), kMinute, kHour));
+  for (int i = 0; i < 2; ++i) rig.Check("k");
+  Definition definition = rig.limiter().definition();
+  definition.policy = Sliding(1, kSecond);
+  Applier(rig.limiter()).LoadDefinition(definition);
+  EXPECT_TRUE(rig.At(kSecond).Peek("k").allowed);
+  EXPECT_TRUE(rig.Check("k").allowed);
 }
 
 TEST(Bans, AKeyThatIsFreeAgainTakesNoPlaceAmongMaxKeys) {

@@ -37,15 +37,15 @@ Answer Flatten(const OrFailure<Value>& reply) {
   return reply.failure == Failure::kNone ? Flatten(reply.value) : Flatten(reply.failure);
 }
 
-UsageRequest::Kind KindOf(Command::Verb verb) {
-  if (verb == Command::Verb::kAdjust) return UsageRequest::Kind::kAdjust;
-  if (verb == Command::Verb::kHold) return UsageRequest::Kind::kHold;
-  return verb == Command::Verb::kSettle ? UsageRequest::Kind::kSettle : UsageRequest::Kind::kCheck;
+UsageRequest::Kind KindOf(ModelCommand::Verb verb) {
+  if (verb == ModelCommand::Verb::kAdjust) return UsageRequest::Kind::kAdjust;
+  if (verb == ModelCommand::Verb::kHold) return UsageRequest::Kind::kHold;
+  return verb == ModelCommand::Verb::kSettle ? UsageRequest::Kind::kSettle : UsageRequest::Kind::kCheck;
 }
 
-Answer ExecuteRequest(const Command& command, Registry& registry, const Operation& operation) {
+Answer ExecuteRequest(const ModelCommand& command, Registry& registry, const Operation& operation) {
   std::vector<RequestPart> parts;
-  for (const Command::Target& target : command.targets) {
+  for (const ModelCommand::Target& target : command.targets) {
     Limiter* limiter = registry.Find(target.name);
     parts.push_back({.limiter = limiter, .key = limiter->Hash(target.key), .units = target.units});
   }
@@ -54,12 +54,12 @@ Answer ExecuteRequest(const Command& command, Registry& registry, const Operatio
                                 .ttl_ms = command.ttl_ms,
                                 .max_wait_ms = command.max_wait_ms,
                                 .age_ms = command.age_ms,
-                                .short_decision = command.verb == Command::Verb::kCheck};
+                                .short_decision = command.verb == ModelCommand::Verb::kCheck};
   const RequestResult result = RunRequest(request, parts, operation);
   if (result.failure != Failure::kNone) return Flatten(result.failure);
   if (request.short_decision) return Flatten(static_cast<const Decision&>(parts.front().decision));
   Answer answer;
-  if (command.verb == Command::Verb::kCheckAll || command.verb == Command::Verb::kHold) {
+  if (command.verb == ModelCommand::Verb::kCheckAll || command.verb == ModelCommand::Verb::kHold) {
     answer = {result.allowed ? 1 : 0, result.retry_after_ms};
   }
   for (const RequestPart& part : parts) {
@@ -75,13 +75,13 @@ Answer ExecuteDefine(const Policy& policy, Limiter& limiter, const Operation& op
   return {};
 }
 
-Answer ExecuteOverride(const Command& command, Limiter& limiter, const Key& key, const Operation& operation) {
+Answer ExecuteOverride(const ModelCommand& command, Limiter& limiter, const Key& key, const Operation& operation) {
   const int64_t until_us = command.ttl_ms > 0 ? command.now.steady_us + (command.ttl_ms * 1000) : 0;
   const Failure failure = LimitEditor(limiter, operation).SetOverride(key, command.own_limit, until_us);
   return failure == Failure::kNone ? Answer() : kNoRoom;
 }
 
-Answer ExecuteKeys(const Command& command, Limiter& limiter, const Operation& operation) {
+Answer ExecuteKeys(const ModelCommand& command, Limiter& limiter, const Operation& operation) {
   const KeyFilter filter = {.least_percent = command.least_percent,
                             .banned = command.banned,
                             .plan = command.plan,
@@ -101,8 +101,8 @@ Answer ExecuteKeys(const Command& command, Limiter& limiter, const Operation& op
 
 // Where more keys are tracked than MAXKEYS allows, one that has run out may be charged again until it is swept. The
 // contract leaves that moment open, and this takes the earliest.
-void SweepCrowdedLimiters(const Command& command, Registry& registry, const Operation& operation) {
-  for (const Command::Target& target : command.targets) {
+void SweepCrowdedLimiters(const ModelCommand& command, Registry& registry, const Operation& operation) {
+  for (const ModelCommand::Target& target : command.targets) {
     Limiter* limiter = registry.Find(target.name);
     const auto max_keys = static_cast<size_t>(limiter->policy().max_keys);
     if (max_keys > 0 && limiter->keys().size() > max_keys) Sweeper::SweepAll(*limiter, operation);
@@ -132,9 +132,9 @@ Answer InfoOf(Limiter& limiter, const Key& key, int64_t cost, const Operation& o
   return answer;
 }
 
-Answer Execute(const Command& command, Registry& registry, ChangeLog& changes) {
+Answer Execute(const ModelCommand& command, Registry& registry, ChangeLog& changes) {
   const Operation operation = {command.now, changes};
-  const Command::Target& target = command.targets.front();
+  const ModelCommand::Target& target = command.targets.front();
   Limiter* limiter = registry.Find(target.name);
   if (limiter == nullptr) {
     registry.Create({.name = target.name, .policy = command.policy}, operation);
@@ -143,57 +143,57 @@ Answer Execute(const Command& command, Registry& registry, ChangeLog& changes) {
   SweepCrowdedLimiters(command, registry, operation);
   const Key key = limiter->Hash(target.key);
   switch (command.verb) {
-    case Command::Verb::kDefine:
+    case ModelCommand::Verb::kDefine:
       return ExecuteDefine(command.policy, *limiter, operation);
-    case Command::Verb::kDrop:
+    case ModelCommand::Verb::kDrop:
       registry.Drop(*limiter, operation);
       break;
-    case Command::Verb::kOverride:
+    case ModelCommand::Verb::kOverride:
       return ExecuteOverride(command, *limiter, key, operation);
-    case Command::Verb::kAssign:
-      for (const Command::Target& each : command.targets) {
+    case ModelCommand::Verb::kAssign:
+      for (const ModelCommand::Target& each : command.targets) {
         Limiter& named = *registry.Find(each.name);
         LimitEditor(named, operation).Assign(named.Hash(each.key), command.plan);
       }
       break;
-    case Command::Verb::kInfo:
+    case ModelCommand::Verb::kInfo:
       return InfoOf(*limiter, key, target.units, operation);
-    case Command::Verb::kKeys:
+    case ModelCommand::Verb::kKeys:
       return ExecuteKeys(command, *limiter, operation);
-    case Command::Verb::kTidy:
+    case ModelCommand::Verb::kTidy:
       LimitEditor(*limiter, operation).Tidy(static_cast<size_t>(target.units));
       break;
-    case Command::Verb::kCheck:
+    case ModelCommand::Verb::kCheck:
       if (!command.id.empty() || command.max_wait_ms) return ExecuteRequest(command, registry, operation);
       return Flatten(Account(*limiter, key, operation).Check(target.units));
-    case Command::Verb::kPeek:
+    case ModelCommand::Verb::kPeek:
       return Flatten(Account(*limiter, key, operation).Peek());
-    case Command::Verb::kReset:
+    case ModelCommand::Verb::kReset:
       Account(*limiter, key, operation).Reset();
       break;
-    case Command::Verb::kAdjust:
+    case ModelCommand::Verb::kAdjust:
       if (!command.id.empty()) return ExecuteRequest(command, registry, operation);
       return Flatten(Account(*limiter, key, operation).Adjust(target.units, command.age_ms));
-    case Command::Verb::kCheckAll:
-    case Command::Verb::kHold:
-    case Command::Verb::kSettle:
+    case ModelCommand::Verb::kCheckAll:
+    case ModelCommand::Verb::kHold:
+    case ModelCommand::Verb::kSettle:
       return ExecuteRequest(command, registry, operation);
-    case Command::Verb::kStats:
+    case ModelCommand::Verb::kStats:
       return StatsOf(*limiter, operation);
   }
   return {};
 }
 
-std::string Describe(const Command& command) {
+std::string Describe(const ModelCommand& command) {
   constexpr std::array kVerbs = {"DEFINE", "DROP",   "OVERRIDE", "CHECK",  "PEEK", "RESET", "ADJUST", "CHECKALL",
                                  "HOLD",   "SETTLE", "STATS",    "ASSIGN", "INFO", "KEYS",  "TIDY"};
   std::ostringstream out;
   out << "steady " << command.now.steady_us << " wall " << command.now.wall_us << ' '
       << kVerbs.at(static_cast<size_t>(command.verb));
-  for (const Command::Target& target : command.targets) {
+  for (const ModelCommand::Target& target : command.targets) {
     out << ' ' << target.name << ' ' << Quoted(target.key) << ' ' << target.units;
   }
-  if (command.verb == Command::Verb::kDefine) out << ' ' << command.policy;
+  if (command.verb == ModelCommand::Verb::kDefine) out << ' ' << command.policy;
   if (command.own_limit) out << " limit " << *command.own_limit;
   if (command.age_ms > 0) out << " age " << command.age_ms;
   if (!command.id.empty()) out << " id " << command.id;

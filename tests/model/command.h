@@ -11,7 +11,7 @@
 
 namespace hotkv {
 
-struct Command {
+struct ModelCommand {
   enum class Verb : uint8_t {
     kDefine,
     kDrop,
@@ -79,9 +79,9 @@ int64_t NumberFor(std::string_view text);
 Answer StatsOf(Limiter& limiter, const Operation& operation);
 Answer InfoOf(Limiter& limiter, const Key& key, int64_t cost, const Operation& operation);
 
-Answer Execute(const Command& command, Registry& registry, ChangeLog& changes);
+Answer Execute(const ModelCommand& command, Registry& registry, ChangeLog& changes);
 
-std::string Describe(const Command& command);
+std::string Describe(const ModelCommand& command);
 std::string Describe(const Answer& answer);
 
 }  // namespace hotkv

@@ -4,7 +4,7 @@
 
 namespace hotkv {
 
-using Verb = Command::Verb;
+using Verb = ModelCommand::Verb;
 
 void Traffic::AddCustomerOptions(Policy& policy, const ModelLimiter* old) {
   if (old == nullptr || !HasRecurringRate(old->policy())) {
@@ -25,8 +25,8 @@ void Traffic::AddCustomerOptions(Policy& policy, const ModelLimiter* old) {
   }
 }
 
-std::vector<Command> Traffic::DrawForCustomers(const Model& model, Command check) {
-  Command::Target& target = check.targets.front();
+std::vector<ModelCommand> Traffic::DrawForCustomers(const Model& model, ModelCommand check) {
+  ModelCommand::Target& target = check.targets.front();
   const Policy& policy = model.limiters().at(target.name).policy();
   const Verb verb = random_.Pick({Verb::kAssign, Verb::kAssign, Verb::kOverride, Verb::kOverride, Verb::kInfo,
                                   Verb::kInfo, Verb::kKeys, Verb::kTidy, Verb::kDefine});
@@ -44,11 +44,11 @@ std::vector<Command> Traffic::DrawForCustomers(const Model& model, Command check
   return {check};
 }
 
-std::vector<Command> Traffic::DrawAssign(const Model& model, const Command& check) {
+std::vector<ModelCommand> Traffic::DrawAssign(const Model& model, const ModelCommand& check) {
   const auto& [first_name, key, cost] = check.targets.front();
-  Command assign = {
+  ModelCommand assign = {
       .verb = Verb::kAssign, .now = check.now, .plan = DrawPlan(model.limiters().at(first_name).policy())};
-  std::vector<Command> commands;
+  std::vector<ModelCommand> commands;
   for (const auto& [name, limiter] : model.limiters()) {
     const bool has_plan = assign.plan.empty() || limiter.policy().FindPlan(assign.plan) != nullptr;
     if (name != first_name && (!has_plan || random_.OneIn(2))) continue;
@@ -60,8 +60,8 @@ std::vector<Command> Traffic::DrawAssign(const Model& model, const Command& chec
   return commands;
 }
 
-Command Traffic::DrawKeys(const Policy& policy, Command command) {
-  Command::Target& target = command.targets.front();
+ModelCommand Traffic::DrawKeys(const Policy& policy, ModelCommand command) {
+  ModelCommand::Target& target = command.targets.front();
   command.verb = Verb::kKeys;
   target.units = target.name == kCrowd ? random_.Pick({1000, 100'000}) : random_.Pick({1, 2, 100});
   command.least_percent = random_.Pick({0, 0, 0, 1, 50, 100, 150});
@@ -77,9 +77,9 @@ std::string Traffic::DrawPlan(const Policy& policy) {
 }
 
 // Assignments and bans for more than a shard, and overrides for more than a slice of tidying.
-void Traffic::AddCustomersToCrowd(const Policy& policy, Now now, std::vector<Command>& commands) {
+void Traffic::AddCustomersToCrowd(const Policy& policy, Now now, std::vector<ModelCommand>& commands) {
   for (size_t i = 0; i < kCrowdKeys; ++i) {
-    Command command = {.verb = Verb::kCheck, .now = now, .targets = {{kCrowd, std::to_string(i), policy.limit}}};
+    ModelCommand command = {.verb = Verb::kCheck, .now = now, .targets = {{kCrowd, std::to_string(i), policy.limit}}};
     if (!policy.ban_ms.empty()) commands.push_back(command);
     if (HasRecurringRate(policy)) continue;
     command.verb = i % 5 == 0 ? Verb::kOverride : Verb::kAssign;

@@ -15,7 +15,7 @@ std::string DifferenceBetween(ModelLimiter expected, Limiter& limiter, const Ope
 // What a whole daemon should answer. It is a value: a copy is a snapshot.
 class Model {
  public:
-  Answer Run(const Command& command);
+  Answer Run(const ModelCommand& command);
 
   // The first way in which the registry's limiters differ; empty if none does.
   std::string Difference(Registry& registry, const Operation& operation) const;

@@ -109,7 +109,7 @@ Answer ModelLimiter::Info(const std::string& key, int64_t cost) const {
   return answer;
 }
 
-Answer ModelLimiter::Keys(const Command& command) const {
+Answer ModelLimiter::Keys(const ModelCommand& command) const {
   Answer answer;
   for (const std::string& key : KnownKeys()) {
     const int64_t used = command.periods_ago > 0 ? usage.UsedInClosedPeriod(key, command.periods_ago)

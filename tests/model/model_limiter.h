@@ -41,7 +41,7 @@ struct ModelLimiter {
   Answer ShortReply(const std::string& key, Answer decision) const;
   Answer Stats() const;
   Answer Info(const std::string& key, int64_t cost) const;
-  Answer Keys(const Command& command) const;
+  Answer Keys(const ModelCommand& command) const;
 
   int64_t Held(const std::string& key) const;
   int64_t BannedMs(const std::string& key) const { return bans.contains(key) ? MsUntil(bans.at(key).free_us) : 0; }

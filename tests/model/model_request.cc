@@ -12,7 +12,7 @@ namespace {
 // One limiter and key of a request.
 class ModelPart {
  public:
-  ModelPart(const Command& command, const Command::Target& target, ModelLimiter& limiter)
+  ModelPart(const ModelCommand& command, const ModelCommand::Target& target, ModelLimiter& limiter)
       : command_(command),
         limiter_(limiter),
         key_(target.key),
@@ -22,10 +22,10 @@ class ModelPart {
         before_(Decide()) {}
 
   std::optional<Answer> FindError() const {
-    const bool takes_holds = Is(Command::Verb::kHold) || Is(Command::Verb::kSettle);
+    const bool takes_holds = Is(ModelCommand::Verb::kHold) || Is(ModelCommand::Verb::kSettle);
     if (IsConcurrency(policy()) && !takes_holds) return kOnlyHolds;
     if (command_.max_wait_ms && !IsBucket(policy())) return kOnlyBucketsPace;
-    if (receipt_ && (receipt_->units != units_ || Is(Command::Verb::kHold))) return kIdWasUsed;
+    if (receipt_ && (receipt_->units != units_ || Is(ModelCommand::Verb::kHold))) return kIdWasUsed;
     if (hold_ && !takes_holds) return kIdBelongsToHold;
     return std::nullopt;
   }
@@ -41,7 +41,7 @@ class ModelPart {
   // Whether it would put its key in use.
   bool NeedsKey() const {
     if (receipt_ || !Fits()) return false;
-    return Is(Command::Verb::kHold) || (units_ > 0 && !IsConcurrency(policy()));
+    return Is(ModelCommand::Verb::kHold) || (units_ > 0 && !IsConcurrency(policy()));
   }
 
   // For a request that no part refuses.
@@ -49,9 +49,9 @@ class ModelPart {
     if (receipt_) return;
     if (!Fits()) return CountDenial();
     if (policy().shadow && NeedsKey() && !limiter_.HasRoomFor({key_})) return;
-    if (Is(Command::Verb::kHold)) return Hold();
-    if (Is(Command::Verb::kSettle)) return Settle();
-    if (Is(Command::Verb::kAdjust)) return Adjust();
+    if (Is(ModelCommand::Verb::kHold)) return Hold();
+    if (Is(ModelCommand::Verb::kSettle)) return Settle();
+    if (Is(ModelCommand::Verb::kAdjust)) return Adjust();
     Check();
   }
 
@@ -61,7 +61,7 @@ class ModelPart {
     if (Asks()) {
       for (const Field field : {kAllowed, kRetryAfter, kCurrent}) decision[field] = before_[field];
     }
-    return Is(Command::Verb::kCheck) ? limiter_.ShortReply(key_, decision) : limiter_.Reply(decision);
+    return Is(ModelCommand::Verb::kCheck) ? limiter_.ShortReply(key_, decision) : limiter_.Reply(decision);
   }
 
   const ModelLimiter& limiter() const { return limiter_; }
@@ -69,7 +69,7 @@ class ModelPart {
 
  private:
   Answer Decide() const {
-    Answer decision = limiter_.Weigh(key_, Asks() ? units_ : 0, Is(Command::Verb::kHold) ? held() : 0);
+    Answer decision = limiter_.Weigh(key_, Asks() ? units_ : 0, Is(ModelCommand::Verb::kHold) ? held() : 0);
     if (const std::optional<int64_t> wait_ms = WaitIfAllowedAnyway()) {
       decision[kAllowed] = 1;
       decision[kRetryAfter] = *wait_ms;
@@ -139,14 +139,14 @@ class ModelPart {
         {.units = units_, .until_us = After(wait_ms + remember_ms), .turn_us = wait_ms > 0 ? After(wait_ms) : 0});
   }
 
-  bool Is(Command::Verb verb) const { return command_.verb == verb; }
-  bool Asks() const { return !Is(Command::Verb::kAdjust) && !Is(Command::Verb::kSettle); }
+  bool Is(ModelCommand::Verb verb) const { return command_.verb == verb; }
+  bool Asks() const { return !Is(ModelCommand::Verb::kAdjust) && !Is(ModelCommand::Verb::kSettle); }
   bool Fits() const { return before_[kAllowed] == 1; }
   int64_t After(int64_t ms) const { return command_.now.steady_us + (ms * 1000); }
   int64_t held() const { return hold_ ? hold_->units : 0; }
   const Policy& policy() const { return limiter_.policy(); }
 
-  const Command& command_;
+  const ModelCommand& command_;
   ModelLimiter& limiter_;
   std::string key_;
   int64_t units_;
@@ -164,7 +164,7 @@ bool HasRoomForAll(const std::vector<ModelPart>& parts) {
   return std::ranges::all_of(keys, [](const auto& of) { return of.first->HasRoomFor(of.second); });
 }
 
-Answer ReplyTo(const Command& command, const std::vector<ModelPart>& parts, bool allowed) {
+Answer ReplyTo(const ModelCommand& command, const std::vector<ModelPart>& parts, bool allowed) {
   Answer answer;
   std::set<int64_t> waits;
   for (const ModelPart& part : parts) {
@@ -172,7 +172,7 @@ Answer ReplyTo(const Command& command, const std::vector<ModelPart>& parts, bool
     answer.insert(answer.end(), decision.begin(), decision.end());
     if (allowed || part.Refuses()) waits.insert(decision[kRetryAfter]);
   }
-  if (command.verb == Command::Verb::kCheckAll || command.verb == Command::Verb::kHold) {
+  if (command.verb == ModelCommand::Verb::kCheckAll || command.verb == ModelCommand::Verb::kHold) {
     answer.insert(answer.begin(), {allowed ? 1 : 0, waits.contains(-1) ? -1 : *waits.rbegin()});
   }
   return answer;
@@ -180,9 +180,9 @@ Answer ReplyTo(const Command& command, const std::vector<ModelPart>& parts, bool
 
 }  // namespace
 
-Answer RunModelRequest(const Command& command, std::map<std::string, ModelLimiter>& limiters) {
+Answer RunModelRequest(const ModelCommand& command, std::map<std::string, ModelLimiter>& limiters) {
   std::vector<ModelPart> parts;
-  for (const Command::Target& target : command.targets) {
+  for (const ModelCommand::Target& target : command.targets) {
     const ModelPart& part = parts.emplace_back(command, target, limiters.at(target.name));
     if (const std::optional<Answer> error = part.FindError()) return *error;
   }

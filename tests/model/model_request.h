@@ -8,6 +8,6 @@
 namespace hotkv {
 
 // Runs a CHECK, CHECKALL, ADJUST, HOLD or SETTLE. Its limiters have been moved to its time.
-Answer RunModelRequest(const Command& command, std::map<std::string, ModelLimiter>& limiters);
+Answer RunModelRequest(const ModelCommand& command, std::map<std::string, ModelLimiter>& limiters);
 
 }  // namespace hotkv

@@ -23,8 +23,8 @@ INSTANTIATE_TEST_SUITE_P(Model, EachAlgorithm,
                                          Algorithm::kFixedWindow),
                          [](const auto& test) { return std::string(NameOf(test.param)); });
 
-void ExpectSameAnswers(const std::vector<Command>& commands, Node& node, Model& model) {
-  for (const Command& command : commands) {
+void ExpectSameAnswers(const std::vector<ModelCommand>& commands, Node& node, Model& model) {
+  for (const ModelCommand& command : commands) {
     ASSERT_EQ(Describe(node.Run(command)), Describe(model.Run(command))) << Describe(command);
   }
 }
@@ -129,7 +129,7 @@ TEST_P(EachAlgorithm, NeverAllowsMoreThanTheLimitInAnyWindow) {
       }
     }
   }
-  EXPECT_GT(denials, 1000);
+  EXPECT_GT(denials, 50 * std::ssize(Seeds(20)));
 }
 
 TEST_P(EachAlgorithm, TheStatedWaitIsEnoughAndAMillisecondLessIsNot) {
@@ -149,7 +149,7 @@ TEST_P(EachAlgorithm, TheStatedWaitIsEnoughAndAMillisecondLessIsNot) {
       ASSERT_TRUE(pressure.Check(cost).allowed) << pressure.policy();
     }
   }
-  EXPECT_GT(denials, 1000);
+  EXPECT_GT(denials, 50 * std::ssize(Seeds(20)));
 }
 
 }  // namespace

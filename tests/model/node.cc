@@ -27,10 +27,10 @@ Node::Node(Store& store, int64_t wall_us, const WriteBehindOptions& options)
       writer_(*loaded_.registry, loaded_.manifest, now_, options) {}
 
 void Node::Define(const std::string& name, const Policy& policy) {
-  Run({.verb = Command::Verb::kDefine, .now = now_, .targets = {{name}}, .policy = policy});
+  Run({.verb = ModelCommand::Verb::kDefine, .now = now_, .targets = {{name}}, .policy = policy});
 }
 
-Answer Node::Run(Command::Verb verb, const std::string& name, const std::string& key, int64_t units) {
+Answer Node::Run(ModelCommand::Verb verb, const std::string& name, const std::string& key, int64_t units) {
   if (registry().Find(name) == nullptr) throw std::runtime_error("no limiter is named " + name);
   Answer answer = Run({.verb = verb, .now = now_, .targets = {{name, key, units}}});
   writer_.Collect(now_);
@@ -38,7 +38,7 @@ Answer Node::Run(Command::Verb verb, const std::string& name, const std::string&
 }
 
 int64_t Node::Used(const std::string& name, const std::string& key) {
-  return Run(Command::Verb::kPeek, name, key).back();
+  return Run(ModelCommand::Verb::kPeek, name, key).back();
 }
 
 void Node::Save(Store& store) {

@@ -24,9 +24,9 @@ class Node {
   // Throws if the store cannot be loaded.
   Node(Store& store, int64_t wall_us, const WriteBehindOptions& options = {});
 
-  Answer Run(const Command& command) { return Execute(command, registry(), writer_.changes()); }
+  Answer Run(const ModelCommand& command) { return Execute(command, registry(), writer_.changes()); }
   void Define(const std::string& name, const Policy& policy);
-  Answer Run(Command::Verb verb, const std::string& name, const std::string& key = {}, int64_t units = 1);
+  Answer Run(ModelCommand::Verb verb, const std::string& name, const std::string& key = {}, int64_t units = 1);
   // A key's units in use.
   int64_t Used(const std::string& name, const std::string& key);
 

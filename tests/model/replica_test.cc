@@ -14,23 +14,23 @@
 namespace hotkv {
 namespace {
 
-using Verb = Command::Verb;
+using Verb = ModelCommand::Verb;
 
 // Has one limiter, since an effect is about one.
 class Replication {
  public:
   explicit Replication(uint64_t seed) : random_(seed) {
-    const Command define = traffic_.Draw(model_, now_).front();
+    const ModelCommand define = traffic_.Draw(model_, now_).front();
     name_ = define.targets.front().name;
     Run(define);
   }
 
   void Step() {
     if (random_.OneIn(2)) now_ = traffic_.Pass(now_);
-    for (const Command& command : traffic_.Glances(model_, now_)) Run(command);
+    for (const ModelCommand& command : traffic_.Glances(model_, now_)) Run(command);
     if (random_.OneIn(4)) Sweeper::SweepAll(primary(), {now_, changes_});
     if (random_.OneIn(4)) Sweeper::SweepAll(*replica_, {now_, unused_});
-    for (const Command& command : traffic_.Draw(model_, now_)) {
+    for (const ModelCommand& command : traffic_.Draw(model_, now_)) {
       if (command.targets.front().name == name_ && command.verb != Verb::kDrop) Run(command);
     }
     if (random_.OneIn(200)) SyncInFull();
@@ -40,7 +40,7 @@ class Replication {
   }
 
  private:
-  void Run(const Command& command) {
+  void Run(const ModelCommand& command) {
     ASSERT_EQ(Describe(Execute(command, registry_, changes_)), Describe(model_.Run(command))) << Describe(command);
     ByteBuffer effect;
     valkey::WriteEffect(primary(), {now_}, changes_, effect);

@@ -41,9 +41,10 @@ inline uint64_t NumberFromEnvironment(const char* name, uint64_t fallback) {
   return static_cast<uint64_t>(number);
 }
 
-// `count` seeds for each of HOTKV_TEST_ROUNDS rounds, counting up from HOTKV_TEST_SEED. Both default to 1.
+// HOTKV_TEST_PERCENT of `count` seeds, rounded up, counting up from HOTKV_TEST_SEED. They default to 100 and 1.
 inline std::vector<uint64_t> Seeds(size_t count) {
-  std::vector<uint64_t> seeds(count * NumberFromEnvironment("HOTKV_TEST_ROUNDS", 1));
+  std::vector<uint64_t> seeds(
+      DivideRoundingUp<uint64_t>(count * NumberFromEnvironment("HOTKV_TEST_PERCENT", 100), 100));
   uint64_t next = NumberFromEnvironment("HOTKV_TEST_SEED", 1);
   for (uint64_t& seed : seeds) seed = next++;
   return seeds;

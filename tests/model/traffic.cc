@@ -10,7 +10,7 @@
 namespace hotkv {
 namespace {
 
-using Verb = Command::Verb;
+using Verb = ModelCommand::Verb;
 
 constexpr int64_t kHugeLimit = 1'000'000'000'000'000'000;
 
@@ -32,13 +32,13 @@ Traffic::Traffic(Random& random, std::optional<Algorithm> algorithm)
       percent_with_id_(algorithm == ConcurrencyAlgorithm() ? 80 : random.Pick<size_t>({0, 20, 50, 70})),
       percent_for_customers_(random.Pick<size_t>({0, 15, 40})) {}
 
-std::vector<Command> Traffic::Draw(const Model& model, Now now) {
+std::vector<ModelCommand> Traffic::Draw(const Model& model, Now now) {
   if (model.limiters().empty() || random_.OneIn(25)) {
     return {DrawDefine(model, random_.Pick({"a", "b", "c", "d"}), now)};
   }
   const std::string& name = DrawName(model, random_);
   const Policy& policy = model.limiters().at(name).policy();
-  Command command = {.verb = Verb::kCheck, .now = now, .targets = {{name, DrawKey(name), DrawCost(policy)}}};
+  ModelCommand command = {.verb = Verb::kCheck, .now = now, .targets = {{name, DrawKey(name), DrawCost(policy)}}};
   if (random_.Below(100) < percent_for_customers_) return DrawForCustomers(model, command);
   if (random_.Below(100) < percent_with_id_) return {DrawWithId(model, command)};
   const size_t choice = random_.Below(100);
@@ -46,7 +46,7 @@ std::vector<Command> Traffic::Draw(const Model& model, Now now) {
   if (choice < 27) return {DrawAdjust(policy, command)};
   if (choice < 28) return {DrawDefine(model, name, now)};
   if (choice < 33) {
-    Command reset = command;
+    ModelCommand reset = command;
     reset.verb = Verb::kReset;
     command.verb = Verb::kOverride;
     if (!random_.OneIn(3)) command.own_limit = DrawOwnLimit();
@@ -57,11 +57,11 @@ std::vector<Command> Traffic::Draw(const Model& model, Now now) {
   return {command};
 }
 
-std::vector<Command> Traffic::DrawCrowd(const Model& model, Now now) {
-  std::vector<Command> commands = {DrawDefine(model, kCrowd, now)};
+std::vector<ModelCommand> Traffic::DrawCrowd(const Model& model, Now now) {
+  std::vector<ModelCommand> commands = {DrawDefine(model, kCrowd, now)};
   const bool only_holds = IsConcurrency(commands.front().policy);
   for (size_t i = 0; i < kCrowdKeys; ++i) {
-    Command command = {.verb = Verb::kCheck, .now = now, .targets = {{kCrowd, std::to_string(i), 1}}};
+    ModelCommand command = {.verb = Verb::kCheck, .now = now, .targets = {{kCrowd, std::to_string(i), 1}}};
     if (only_holds || percent_with_id_ > 0) command.id = "x";
     if (only_holds || (percent_with_id_ > 0 && random_.OneIn(2))) {
       command.verb = Verb::kHold;
@@ -85,8 +85,8 @@ int64_t Traffic::WallAfterStop(Now now) {
   return now.wall_us + DrawPauseUs() + (random_.OneIn(5) ? DrawWallStepUs() : 0);
 }
 
-std::vector<Command> Traffic::Glances(const Model& model, Now now) const {
-  std::vector<Command> commands;
+std::vector<ModelCommand> Traffic::Glances(const Model& model, Now now) const {
+  std::vector<ModelCommand> commands;
   for (const auto& [name, limiter] : model.limiters()) {
     if (wall_steps_back_ && limiter.policy().algorithm == Algorithm::kFixedWindow) {
       commands.push_back({.verb = Verb::kStats, .now = now, .targets = {{name}}});
@@ -147,7 +147,7 @@ int64_t Traffic::DrawCost(const Policy& policy) {
   return random_.Between(1, (policy.limit / 3) + 1);
 }
 
-Command Traffic::DrawDefine(const Model& model, const std::string& name, Now now) {
+ModelCommand Traffic::DrawDefine(const Model& model, const std::string& name, Now now) {
   const ModelLimiter* old = model.limiters().contains(name) ? &model.limiters().at(name) : nullptr;
   Policy policy = DrawPolicy(old != nullptr ? old->policy().algorithm : DrawAlgorithm());
   if (old != nullptr) {
@@ -165,7 +165,7 @@ Command Traffic::DrawDefine(const Model& model, const std::string& name, Now now
 
 int64_t Traffic::DrawOwnLimit() { return random_.Pick<int64_t>({0, 1, 3, 7, 10, 64, 1000, kMaxInteger}); }
 
-Command Traffic::DrawAdjust(const Policy& policy, Command command) {
+ModelCommand Traffic::DrawAdjust(const Policy& policy, ModelCommand command) {
   command.verb = Verb::kAdjust;
   int64_t& delta = command.targets.front().units;
   delta *= random_.Pick<int64_t>({-1, -1, -2, 1, 3});
@@ -176,8 +176,8 @@ Command Traffic::DrawAdjust(const Policy& policy, Command command) {
   return command;
 }
 
-Command Traffic::DrawParts(Verb verb, const Model& model, Now now) {
-  Command command = {.verb = verb, .now = now};
+ModelCommand Traffic::DrawParts(Verb verb, const Model& model, Now now) {
+  ModelCommand command = {.verb = verb, .now = now};
   std::set<std::pair<std::string, std::string>> taken;
   for (int64_t tries = random_.Between(1, 4); tries > 0; --tries) {
     const std::string& name = DrawName(model, random_);
@@ -188,15 +188,15 @@ Command Traffic::DrawParts(Verb verb, const Model& model, Now now) {
   return command;
 }
 
-Command Traffic::DrawWithId(const Model& model, Command check) {
+ModelCommand Traffic::DrawWithId(const Model& model, ModelCommand check) {
   constexpr size_t kRecent = 6;
-  const std::optional<Command> sequel = random_.OneIn(2) ? DrawSequel(model, check.now) : std::nullopt;
+  const std::optional<ModelCommand> sequel = random_.OneIn(2) ? DrawSequel(model, check.now) : std::nullopt;
   if (sequel) return *sequel;
 
   const Policy& policy = model.limiters().at(check.targets.front().name).policy();
   const Verb verb = random_.Pick({Verb::kCheck, Verb::kCheck, Verb::kCheck, Verb::kAdjust, Verb::kCheckAll, Verb::kHold,
                                   Verb::kHold, Verb::kHold, Verb::kSettle});
-  Command command = check;
+  ModelCommand command = check;
   if (verb == Verb::kAdjust) {
     command = DrawAdjust(policy, check);
   } else if (verb != Verb::kCheck) {
@@ -212,21 +212,21 @@ Command Traffic::DrawWithId(const Model& model, Command check) {
   return command;
 }
 
-std::optional<Command> Traffic::DrawSequel(const Model& model, Now now) {
+std::optional<ModelCommand> Traffic::DrawSequel(const Model& model, Now now) {
   if (recent_.empty()) return std::nullopt;
-  Command& earlier = recent_[random_.Below(recent_.size())];
-  const auto exists = [&model](const Command::Target& target) { return model.limiters().contains(target.name); };
+  ModelCommand& earlier = recent_[random_.Below(recent_.size())];
+  const auto exists = [&model](const ModelCommand::Target& target) { return model.limiters().contains(target.name); };
   if (!std::ranges::all_of(earlier.targets, exists)) return std::nullopt;
   earlier.now = now;
   if (random_.OneIn(3)) return earlier;
 
-  Command command = {.now = now, .targets = earlier.targets, .id = earlier.id};
+  ModelCommand command = {.now = now, .targets = earlier.targets, .id = earlier.id};
   command.verb = earlier.verb == Verb::kHold && !random_.OneIn(5)
                      ? random_.Pick({Verb::kHold, Verb::kSettle})
                      : random_.Pick({Verb::kCheck, Verb::kCheckAll, Verb::kAdjust, Verb::kHold, Verb::kSettle});
   if (command.verb == Verb::kHold) command.ttl_ms = DrawTimeMs();
   if (command.verb == Verb::kCheck || command.verb == Verb::kAdjust || random_.OneIn(6)) command.targets.resize(1);
-  for (Command::Target& target : command.targets) {
+  for (ModelCommand::Target& target : command.targets) {
     const bool is_refund = target.units < 0 && command.verb != Verb::kAdjust;
     if (is_refund || random_.OneIn(3)) target.units = DrawCost(model.limiters().at(target.name).policy());
   }

@@ -21,16 +21,16 @@ class Traffic {
   explicit Traffic(Random& random, std::optional<Algorithm> algorithm = {});
 
   // One command, or a few that belong together.
-  std::vector<Command> Draw(const Model& model, Now now);
+  std::vector<ModelCommand> Draw(const Model& model, Now now);
   // Enough keys for several shards, in a limiter that Draw then uses like any other.
-  std::vector<Command> DrawCrowd(const Model& model, Now now);
+  std::vector<ModelCommand> DrawCrowd(const Model& model, Now now);
 
   Now Pass(Now now);
   // The wall clock after some downtime.
   int64_t WallAfterStop(Now now);
   // Run these whenever the clocks have moved. A period ends only if some call sees that before the wall clock steps
   // back, and the model has no sweep to make that call.
-  std::vector<Command> Glances(const Model& model, Now now) const;
+  std::vector<ModelCommand> Glances(const Model& model, Now now) const;
 
   Policy DrawPolicy(Algorithm algorithm);
 
@@ -41,25 +41,25 @@ class Traffic {
   int64_t DrawPauseUs();
   int64_t DrawWallStepUs();
   Algorithm DrawAlgorithm();
-  void AddCustomersToCrowd(const Policy& policy, Now now, std::vector<Command>& commands);
+  void AddCustomersToCrowd(const Policy& policy, Now now, std::vector<ModelCommand>& commands);
   std::string DrawKey(const std::string& name);
   int64_t DrawCost(const Policy& policy);
-  Command DrawDefine(const Model& model, const std::string& name, Now now);
+  ModelCommand DrawDefine(const Model& model, const std::string& name, Now now);
   // Gives it plans, bans and KEEP. `old` is null for a new limiter.
   void AddCustomerOptions(Policy& policy, const ModelLimiter* old);
   // An ASSIGN, an override with a time, or a look at what they and the options above do.
-  std::vector<Command> DrawForCustomers(const Model& model, Command check);
-  std::vector<Command> DrawAssign(const Model& model, const Command& check);
-  Command DrawKeys(const Policy& policy, Command command);
+  std::vector<ModelCommand> DrawForCustomers(const Model& model, ModelCommand check);
+  std::vector<ModelCommand> DrawAssign(const Model& model, const ModelCommand& check);
+  ModelCommand DrawKeys(const Policy& policy, ModelCommand command);
   int64_t DrawOwnLimit();
   // Empty for none.
   std::string DrawPlan(const Policy& policy);
-  Command DrawAdjust(const Policy& policy, Command command);
-  Command DrawParts(Command::Verb verb, const Model& model, Now now);
+  ModelCommand DrawAdjust(const Policy& policy, ModelCommand command);
+  ModelCommand DrawParts(ModelCommand::Verb verb, const Model& model, Now now);
   int64_t DrawTimeMs();
-  Command DrawWithId(const Model& model, Command check);
+  ModelCommand DrawWithId(const Model& model, ModelCommand check);
   // An earlier request again, or another that has its id and keys. Empty if one of its limiters is gone.
-  std::optional<Command> DrawSequel(const Model& model, Now now);
+  std::optional<ModelCommand> DrawSequel(const Model& model, Now now);
 
   Random& random_;
   std::optional<Algorithm> algorithm_;
@@ -70,7 +70,7 @@ class Traffic {
   // The same goes for plans, overrides with a time, bans and closed periods.
   size_t percent_for_customers_;
   // The last few requests with an id.
-  std::deque<Command> recent_;
+  std::deque<ModelCommand> recent_;
 };
 
 }  // namespace hotkv

@@ -44,6 +44,28 @@ class Cluster:
         port = next(row[2][1] for row in self.nodes[0]("CLUSTER SLOTS") if row[0] <= slot <= row[1])
         return next(node for node in self.nodes if node.port == port)
 
+    def has_atomic_moves(self):
+        return int((self.nodes[0].info("valkey_version") or "0").split(".")[0]) >= 9
+
+    def await_one_map(self):
+        def slot_map(node):
+            return frozenset((row[0], row[1], row[2][1]) for row in node("CLUSTER SLOTS"))
+
+        wait_until("every node knows", lambda: len({slot_map(node) for node in self.nodes}) == 1)
+
+    def replica_of(self, primary):
+        return next(node for node in self.nodes if node.info("master_port") == str(primary.port))
+
+    def move_key_by_key(self, slot, source, target):
+        target("CLUSTER SETSLOT", slot, "IMPORTING", source("CLUSTER MYID"))
+        source("CLUSTER SETSLOT", slot, "MIGRATING", target("CLUSTER MYID"))
+        source("MIGRATE 127.0.0.1", target.port, "", 0, 120_000, "KEYS", *source("CLUSTER GETKEYSINSLOT", slot, 1000))
+        for node in (target, source):
+            node("CLUSTER SETSLOT", slot, "NODE", target("CLUSTER MYID"))
+
+    def move_atomically(self, slot, source, target):
+        source("CLUSTER MIGRATESLOTS SLOTSRANGE", slot, slot, "NODE", target("CLUSTER MYID"))
+
     def client(self, through=None, **options):
         port = (through or self.nodes[0]).port
         return RedisCluster("127.0.0.1", port, cluster_error_retry_attempts=1, socket_timeout=120, **options)

@@ -20,15 +20,12 @@ class OneCluster(Case):
         self.addCleanup(self.cluster.stop)
         self.cluster.start("--enable-debug-command", "local")
         moves = [self.move_a_slot, self.move_the_rest]
-        if self.has_atomic_moves():
+        if self.cluster.has_atomic_moves():
             moves.append(self.end_an_override_during_a_move)
         for step in (self.spread_a_hot_limiter, self.route_with_ioredis, self.several_parts_need_one_tag,
                      self.check_as_the_manuals_user, self.restore_a_dump, *moves, self.restart_from_rdb_and_aof,
                      self.kill_a_primary):
             step()
-
-    def has_atomic_moves(self):
-        return int((self.cluster.nodes[0].info("valkey_version") or "0").split(".")[0]) >= 9
 
     def create(self, name):
         self.cluster.owner(name)("RATELIMIT.CREATE", name, LIMIT, DAY)
@@ -103,9 +100,9 @@ class OneCluster(Case):
     def move_a_slot(self):
         self.create("moving")
         self.cluster.owner("moving").fill("moving", 5000)
-        ways = [self.move_key_by_key]
-        if self.has_atomic_moves():
-            ways.append(self.move_atomically)
+        ways = [self.cluster.move_key_by_key]
+        if self.cluster.has_atomic_moves():
+            ways.append(self.cluster.move_atomically)
         with Load(self.cluster.client, "moving") as load:
             for move in ways:
                 load.await_more()
@@ -118,10 +115,10 @@ class OneCluster(Case):
         stats = target.fields("RATELIMIT.STATS moving")
         self.assertEqual([target.used("moving", "ann"), stats["total_allowed"], stats["unique_keys"]],
                          [load.acknowledged, 5000 + load.acknowledged, 5001])
-        replica = self.replica_of(target)
+        replica = self.cluster.replica_of(target)
         wait_until("the new replica has it all", lambda: b"moving" in replica("RATELIMIT.LIST")
                    and replica.info("master_repl_offset") == target.info("master_repl_offset"))
-        wait_until("every node knows", lambda: len({str(self.slot_map(node)) for node in self.cluster.nodes}) == 1)
+        self.cluster.await_one_map()
         replica("READONLY")
         self.assertEqual(replica.used("moving", "ann"), load.acknowledged)
 
@@ -130,9 +127,9 @@ class OneCluster(Case):
             source = self.cluster.owner(subject.NAMES[0])
             target = next(node for node in self.cluster.primaries() if node is not source)
             subject.leave(source)
-            self.move_key_by_key(source("CLUSTER KEYSLOT", subject.NAMES[0]), source, target, subject.NAMES)
+            self.cluster.move_key_by_key(source("CLUSTER KEYSLOT", subject.NAMES[0]), source, target)
             subject.use(self, target)
-            wait_until("every node knows", lambda: len({str(self.slot_map(node)) for node in self.cluster.nodes}) == 1)
+            self.cluster.await_one_map()
         # Or the later steps' snapshots would differ.
         wait_until("the key that has only closed usage is swept",
                    lambda: target.fields("RATELIMIT.STATS", customers.QUOTA)["unique_keys"] == 1)
@@ -143,7 +140,7 @@ class OneCluster(Case):
         swept = next(name for name in range(1000) if self.cluster.owner(name) is target)
         source("RATELIMIT.DEFINE ending 10 36500d ALGO token_bucket")
         source("DEBUG SLOTMIGRATION PREVENT-PAUSE 1")
-        self.move_atomically(source("CLUSTER KEYSLOT ending"), source, target)
+        self.cluster.move_atomically(source("CLUSTER KEYSLOT ending"), source, target)
         wait_until("the limiter has arrived", lambda: b"ending" in target("RATELIMIT.LIST"))
         # The pause keeps the source from tidying up, while the target has time for two sweeps.
         source.pipeline([("RATELIMIT.OVERRIDE", "ending", "ann", 10**15, "TTL", 100),
@@ -156,23 +153,7 @@ class OneCluster(Case):
                          ("DEBUG", "SLOTMIGRATION", "PREVENT-PAUSE", 0)])
         wait_until("the slot has moved", lambda: self.cluster.owner("ending") is target)
         self.assertEqual(target.keys("ending"), {"ann": (3, 10)})
-        wait_until("every node knows", lambda: len({str(self.slot_map(node)) for node in self.cluster.nodes}) == 1)
-
-    def slot_map(self, node):
-        return sorted((row[0], row[1], row[2][1]) for row in node("CLUSTER SLOTS"))
-
-    def replica_of(self, primary):
-        return next(node for node in self.cluster.nodes if node.info("master_port") == str(primary.port))
-
-    def move_key_by_key(self, slot, source, target, names=("moving",)):
-        target("CLUSTER SETSLOT", slot, "IMPORTING", source("CLUSTER MYID"))
-        source("CLUSTER SETSLOT", slot, "MIGRATING", target("CLUSTER MYID"))
-        source("MIGRATE 127.0.0.1", target.port, "", 0, 120_000, "KEYS", *names)
-        for node in (target, source):
-            node("CLUSTER SETSLOT", slot, "NODE", target("CLUSTER MYID"))
-
-    def move_atomically(self, slot, source, target):
-        source("CLUSTER MIGRATESLOTS SLOTSRANGE", slot, slot, "NODE", target("CLUSTER MYID"))
+        self.cluster.await_one_map()
 
     def restart_from_rdb_and_aof(self):
         def snapshots():
@@ -199,7 +180,7 @@ class OneCluster(Case):
     def kill_a_primary(self):
         self.create("failing")
         victim = self.cluster.owner("failing")
-        heir = self.replica_of(victim)
+        heir = self.cluster.replica_of(victim)
         for node in self.cluster.nodes:
             node("CONFIG SET cluster-node-timeout 1500")
         with Load(lambda: self.cluster.client(through=heir), "failing") as load:

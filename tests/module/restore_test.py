@@ -108,7 +108,7 @@ class Restore(Case):
         dump = dump_of(LIMITER)
         _, port = self.other_server(os.environ.get("REDIS_SERVER", "redis-server"))
         self.expect(1, "has not loaded hotkv-module.so", dump, url=f"redis://127.0.0.1:{port}")
-        for url, cause in ((self.address, "write it as redis://"), (f"rediss://{self.address}", "TLS is not supported"),
+        for url, cause in ((self.address, "write it as redis://"), (f"http://{self.address}", "write it as redis://"),
                            ("redis://127.0.0.1:0", "the port must be"), (f"redis://:{port}", "the host is missing"),
                            (f"redis://{self.address}/x", "the database must be"),
                            (f"redis://:%g@{self.address}", "must be written %25")):

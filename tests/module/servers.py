@@ -31,8 +31,8 @@ def free_port():
         return probe.getsockname()[1]
 
 
-def manual_example(language):
-    return re.search(rf"```{language}\n(.*?)```", (ROOT / "docs/cluster.md").read_text(), re.DOTALL)[1]
+def manual_example(language, page="module.md"):
+    return re.search(rf"```{language}\n(.*?)```", (ROOT / "docs" / page).read_text(), re.DOTALL)[1]
 
 
 class Client:

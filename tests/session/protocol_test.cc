@@ -99,7 +99,7 @@ TEST_F(Protocols, HelloChoosesTheProtocol) {
   EXPECT_EQ(client.Send("CLIENT GETNAME\n"), "$-1\r\n");
   EXPECT_THAT(client.Say("HELLO 3 AUTH default anything SETNAME web"), StartsWith("{server hotkvd"));
   EXPECT_EQ(client.Say("CLIENT GETNAME"), "web");
-  EXPECT_THAT(client.Send("INFO cluster\n"), StartsWith("=34\r\ntxt:# Cluster\r\n"));
+  EXPECT_THAT(client.Send("INFO keyspace\n"), StartsWith("=16\r\ntxt:# Keyspace\r\n"));
   EXPECT_EQ(client.Say("RESET"), "+RESET");
   EXPECT_EQ(client.Send("CLIENT GETNAME\n"), "$-1\r\n");
 }
@@ -126,9 +126,10 @@ TEST_F(Protocols, InfoCountsCommandsAndErrors) {
   client.Say("RATELIMIT.CREATE l 1 1000");
   client.Send("RATELIMIT.CHECK l k\nRATELIMIT.CHECK l k\nRATELIMIT.CHECK absent k\nRATELIMIT.CHECK\n");
   const std::string info = client.Say("INFO everything");
-  for (const char* line : {"cmdstat_ratelimit.check:calls=3,rejected_calls=1,failed_calls=1", "errorstat_ERR:count=2",
-                           "total_commands_processed:5", "loading:0", "role:master", "limiters:1", "tracked_keys:1",
-                           "total_denied:1", "connected_clients:1", "store_status:ok"}) {
+  for (const char* line :
+       {"cmdstat_ratelimit.check:calls=3,rejected_calls=1,failed_calls=1", "errorstat_ERR:count=2",
+        "total_commands_processed:5", "loading:0", "role:master", "limiters:1", "tracked_keys:1", "total_denied:1",
+        "connected_clients:1", Rig::has_cluster() ? "backend_status:ok" : "store_status:ok"}) {
     EXPECT_THAT(info, HasSubstr("\r\n"s + line + "\r\n"));
   }
   EXPECT_EQ(client.Say("INFO nothing"), "");
@@ -190,9 +191,9 @@ TEST_F(Protocols, ATransactionsReplyIsBoundedButItsWritesAllRun) {
   rig.Save();
   std::string input = "MULTI\n";
   for (int i = 0; i < 1000; ++i) input += "RATELIMIT.LIST\n";
-  client.Send(input + "RATELIMIT.CREATE l 1 1\nEXEC\n");
+  std::string reply = client.Send(input + "RATELIMIT.CREATE l 1 1\nEXEC\n");
   rig.Save();
-  const std::string reply = client.Send("");
+  reply += client.Send("");
   EXPECT_LT(reply.size(), size_t{17} << 20);
   EXPECT_TRUE(reply.ends_with("-ERR not run: the transaction's reply has passed 16 MiB\r\n+OK\r\n"));
 }

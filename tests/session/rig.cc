@@ -36,6 +36,11 @@ Rig::Running::Running(Rig& rig)
       persistence(
           clock, [] {}, rig.write_behind_options),
       sessions(service, [] { return NetworkUsage(); }) {
+  if (has_cluster()) {
+    BackingServer::Get()->AddTo(service.config.settings);
+    front.emplace(loop.emplace(), service, cluster::AccessOf(service.config).value());
+    return;
+  }
   persistence.StartLoading([&rig]() -> absl::StatusOr<std::unique_ptr<Store>> { return std::make_unique<Handle>(rig); },
                            SIZE_MAX);
 }
@@ -44,6 +49,8 @@ Rig::Rig(int64_t wall_us) : system_{.steady_us = 1'000'000, .wall_us = wall_us} 
   Batch batch;
   PutManifest(batch, NewManifest(wall_us));
   rows_.Write(batch).IgnoreError();
+  if (has_cluster()) BackingServer::Get()->Empty();
+  SetClock(system_);
   Start();
 }
 
@@ -56,7 +63,11 @@ void Rig::Start() {
 
 void Rig::AwaitLoading() {
   std::optional<absl::Status> result;
-  WaitUntil("the store is loaded", [&] { return (result = service().persistence.TakeLoadResult()).has_value(); });
+  if (has_cluster()) {
+    RunFrontUntil([&] { return (result = running_->front->ContinueStarting()).has_value(); });
+  } else {
+    WaitUntil("the store is loaded", [&] { return (result = service().persistence.TakeLoadResult()).has_value(); });
+  }
   if (!result->ok()) throw std::runtime_error(result->ToString());
 }
 
@@ -67,6 +78,7 @@ void Rig::Kill() {
 }
 
 void Rig::Save() {
+  if (has_cluster()) return;
   const Ticket ticket = service().persistence.SaveSoon();
   WaitUntil("everything is saved", [&] {
     RunLoop();
@@ -81,7 +93,11 @@ absl::Status Rig::AdoptConfig(const std::string& file) {
   service().always_sync = config->settings.durability == "always";
   service().config = *std::move(config);
   Persistence& persistence = service().persistence;
-  if (persistence.loaded()) {
+  if (has_cluster()) {
+    BackingServer::Get()->AddTo(service().config.settings);
+    running_->front->ApplyConfig();
+    AwaitCluster();
+  } else if (persistence.loaded()) {
     ApplyDeclaredLimiters(service().config, persistence.registry(), persistence.OperationAt(service().clock.Read()));
   }
   return absl::OkStatus();
@@ -92,22 +108,51 @@ void Rig::RunLoop() {
   }
 }
 
-RigClient::RigClient(Rig& rig, bool same_host)
-    : rig_(rig), peer_{.address = "peer:1", .same_host = same_host}, session_(rig.sessions().Open(*this)) {}
-
-std::string RigClient::Send(std::string_view bytes) {
-  input_ += bytes;
+std::string Rig::Offer(Protocol& protocol, std::string& input) {
   std::string output;
-  for (size_t taken = 1; taken > 0;) {
-    const bool listening = !input_.empty() && session_->state() == Protocol::State::kListening;
-    taken = listening ? session_->Consume(input_) : 0;
-    input_.erase(0, taken);
-    const std::string_view sendable = session_->Sendable();
+  for (size_t taken = 1; taken > 0 || AwaitCluster();) {
+    const bool listening = !input.empty() && protocol.state() == Protocol::State::kListening;
+    taken = listening ? protocol.Consume(input) : 0;
+    input.erase(0, taken);
+    const std::string_view sendable = protocol.Sendable();
     output += sendable;
-    session_->Sent(sendable.size());
+    protocol.Sent(sendable.size());
   }
   return output;
 }
+
+void Rig::FillMemory() {
+  has_cluster() ? BackingServer::Get()->Set("maxmemory 1") : service().registry().memory().set_cap(1);
+}
+
+void Rig::CapLimiters() {
+  has_cluster() ? BackingServer::Get()->Set("hotkv.max-limiters 1") : service().registry().set_max_limiters(1);
+}
+
+void Rig::SetClock(Now now) {
+  system_ = now;
+  if (has_cluster()) BackingServer::Get()->SetClock(now);
+}
+
+bool Rig::AwaitCluster() {
+  if (!has_cluster() || running_->front->client().outstanding() == 0) return false;
+  RunFrontUntil([this] { return running_->front->client().outstanding() == 0; });
+  return true;
+}
+
+void Rig::RunFrontUntil(const std::function<bool()>& is_done) {
+  bool done = false;
+  running_->loop->Run([&]() -> uint64_t {
+    done = done || is_done();
+    if (done) running_->loop->Stop();
+    return done ? 0 : running_->front->Upkeep();
+  });
+}
+
+RigClient::RigClient(Rig& rig, bool same_host)
+    : rig_(rig), peer_{.address = "peer:1", .same_host = same_host}, session_(rig.sessions().Open(*this)) {}
+
+std::string RigClient::Send(std::string_view bytes) { return rig_.Offer(*session_, input_ += bytes); }
 
 RespValue RigClient::Call(const std::vector<std::string>& words) {
   std::string output = Send(EncodeRequest(words));

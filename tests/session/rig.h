@@ -7,8 +7,10 @@
 #include <string>
 #include <string_view>
 
+#include "daemon/cluster/front.h"
 #include "daemon/session/session_group.h"
 #include "tests/model/memory_store.h"
+#include "tests/session/backing_server.h"
 #include "tests/support/resp_value.h"
 
 namespace hotkv::test {
@@ -30,9 +32,15 @@ class Rig {
   absl::Status AdoptConfig(const std::string& file);
   // One turn of the loop, or as many as it takes.
   void RunLoop();
+  // Offers the input as a connection would, and returns what may be sent without waiting for the disk or the clock.
+  std::string Offer(Protocol& protocol, std::string& input);
 
-  void Advance(int64_t us) { system_ = {system_.steady_us + us, system_.wall_us + us}; }
-  void StepWall(int64_t us) { system_.wall_us += us; }
+  void Advance(int64_t us) { SetClock({system_.steady_us + us, system_.wall_us + us}); }
+  void StepWall(int64_t us) { SetClock({system_.steady_us, system_.wall_us + us}); }
+  // From then on there is no room for a new key, or for a new limiter.
+  void FillMemory();
+  void CapLimiters();
+  static bool has_cluster() { return BackingServer::Get() != nullptr; }
   void set_disk(Disk disk) { disk_ = disk; }
 
   Service& service() { return running_->service; }
@@ -49,8 +57,15 @@ class Rig {
     Clock clock;
     Persistence persistence;
     Service service = {.clock = clock, .persistence = persistence};
+    std::optional<Loop> loop;
+    std::optional<cluster::Front> front;
     SessionGroup sessions;
   };
+
+  void SetClock(Now now);
+  // Until the cluster has answered everything. False if it owed nothing.
+  bool AwaitCluster();
+  void RunFrontUntil(const std::function<bool()>& is_done);
 
   Now system_;
   MemoryStore rows_;

@@ -71,7 +71,8 @@ class Player {
     WaitUntil("the write-behind is done", [this] {
       rig_->RunLoop();
       const Service& service = rig_->service();
-      return service.persistence.write_behind().OldestUnsavedAgeUs(service.clock.Read()) < 100'000;
+      return Rig::has_cluster() ||
+             service.persistence.write_behind().OldestUnsavedAgeUs(service.clock.Read()) < 100'000;
     });
     rig_->Kill();
     Advance(downtime_us);
@@ -90,6 +91,11 @@ class Player {
     }
     std::string reply;
     for (; times > 0; --times) reply = client_->Call(request).Show();
+    // The module sweeps keys away by a timer of its own, which the rig's clock does not drive.
+    if (Rig::has_cluster() && request[0] == "RATELIMIT.STATS") {
+      WaitUntil("STATS fits",
+                [&] { return FitsPattern(reply = client_->Call(request).Show(), line.substr(arrow + 4)); });
+    }
     EXPECT_TRUE(FitsPattern(reply, line.substr(arrow + 4))) << "got " << reply;
     ++exchanges_;
   }

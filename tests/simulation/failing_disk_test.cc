@@ -28,7 +28,7 @@ class FailingDisk : public testing::TestWithParam<FaultyDisk::Fault> {
   // One more charge, and a fold, which makes RocksDB flush every family in the background.
   static Batch ChargeAndFold(Node& node) {
     node.Define("api", Sliding(1000, kDay));
-    node.Run(Command::Verb::kCheck, "api", "k");
+    node.Run(ModelCommand::Verb::kCheck, "api", "k");
     node.writer().RequestFold();
     node.writer().StepFold(node.now());
     return node.writer().NextBatch(node.now(), /*hurry=*/true).value();
@@ -129,7 +129,7 @@ TEST_P(FailingDisk, OpeningAgainAndAgainPilesUpNoFiles) {
     const std::unique_ptr<RocksStore> store = Open().value();
     Node node(*store, kTestStart.wall_us);
     node.Define("api", Sliding(1000, kDay));
-    node.Run(Command::Verb::kCheck, "api", "k");
+    node.Run(ModelCommand::Verb::kCheck, "api", "k");
     node.Save(*store);
   }
   const int64_t files = CountFiles();

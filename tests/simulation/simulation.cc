@@ -50,7 +50,7 @@ void Simulation::Step() {
     PlayAndCollect(traffic_.Draw(present_, node_->now()));
   } else if (choice < 60) {
     node_->set_now(traffic_.Pass(node_->now()));
-    for (const Command& command : traffic_.Glances(present_, node_->now())) Play(command);
+    for (const ModelCommand& command : traffic_.Glances(present_, node_->now())) Play(command);
   } else if (choice < 65) {
     node_->StepSweep();
   } else if (choice < 75) {
@@ -60,7 +60,7 @@ void Simulation::Step() {
   }
 }
 
-void Simulation::Play(const Command& command) {
+void Simulation::Play(const ModelCommand& command) {
   const Answer answer = node_->Run(command);
   if (const Answer expected = present_.Run(command); answer != expected) {
     throw std::runtime_error(Describe(command) + " gave " + Describe(answer) + ", not " + Describe(expected));
@@ -68,9 +68,9 @@ void Simulation::Play(const Command& command) {
   unsaved_.emplace_back(node_->writer().open_ticket(), command);
 }
 
-void Simulation::PlayAndCollect(const std::vector<Command>& commands) {
+void Simulation::PlayAndCollect(const std::vector<ModelCommand>& commands) {
   WriteBehind& writer = node_->writer();
-  for (const Command& command : commands) {
+  for (const ModelCommand& command : commands) {
     Play(command);
     const uint64_t overflows = writer.overflows();
     const bool was_behind = writer.behind();
@@ -122,7 +122,7 @@ void Simulation::Crash() {
   if (!difference.empty()) throw std::runtime_error("after a crash, " + difference);
   NoteWhatCustomersKept();
   present_ = saved_;
-  for (const Command& command : traffic_.Glances(present_, node_->now())) Play(command);
+  for (const ModelCommand& command : traffic_.Glances(present_, node_->now())) Play(command);
 }
 
 void Simulation::NoteFateOfIds() {
@@ -131,8 +131,8 @@ void Simulation::NoteFateOfIds() {
     if (!limiter.receipts.All().empty()) ++sightings_["crash keeps receipts"];
   }
   for (const auto& [ticket, command] : unsaved_) {
-    if (command.verb == Command::Verb::kHold && command.targets.size() > 1) ++sightings_["crash loses holds"];
-    if (command.verb == Command::Verb::kCheck && !command.id.empty()) ++sightings_["crash loses receipts"];
+    if (command.verb == ModelCommand::Verb::kHold && command.targets.size() > 1) ++sightings_["crash loses holds"];
+    if (command.verb == ModelCommand::Verb::kCheck && !command.id.empty()) ++sightings_["crash loses receipts"];
   }
 }
 

@@ -43,8 +43,8 @@ class Simulation {
   enum class Stage : uint8_t { kNotTried, kFailed, kWritten };
 
   void Step();
-  void Play(const Command& command);
-  void PlayAndCollect(const std::vector<Command>& commands);
+  void Play(const ModelCommand& command);
+  void PlayAndCollect(const std::vector<ModelCommand>& commands);
   void MoveBatchOn();
   void Acknowledge();
   void Crash();
@@ -68,7 +68,7 @@ class Simulation {
   Model present_;
   Model saved_;
   // What leads from the saved model to the present one.
-  std::deque<std::pair<Ticket, Command>> unsaved_;
+  std::deque<std::pair<Ticket, ModelCommand>> unsaved_;
 };
 
 }  // namespace hotkv

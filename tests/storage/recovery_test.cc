@@ -98,7 +98,7 @@ TEST_F(Recovery, AFlippedBitIsRefusedOrLeavesLimitersThatRun) {
       Node node(store_, kTestStart.wall_us);
       node.StepSweep();
       for (const std::string& name : node.registry().Names()) {
-        const Answer answer = node.Run(Command::Verb::kAdjust, name, "1");
+        const Answer answer = node.Run(ModelCommand::Verb::kAdjust, name, "1");
         EXPECT_GE(answer.at(kCurrent), 0) << bit;
         EXPECT_EQ(answer.at(kRemaining), std::max<int64_t>(0, answer.at(kLimit) - answer.at(kCurrent))) << bit;
       }
@@ -115,8 +115,8 @@ TEST_F(Recovery, AZoneThatThisHostLacksLocksNothingAndADefineMendsIt) {
   store_.rows(Family::kLimiters)[RowKey(3)] = Encode(definition);
 
   Node node(store_, kTestStart.wall_us);
-  EXPECT_EQ(node.Run(Command::Verb::kPeek, definition.name, "1"),
-            before.Run(Command::Verb::kPeek, definition.name, "1"));
+  EXPECT_EQ(node.Run(ModelCommand::Verb::kPeek, definition.name, "1"),
+            before.Run(ModelCommand::Verb::kPeek, definition.name, "1"));
   EXPECT_THAT(LostZoneWarning(definition.name, node.registry().FindById(3)->policy()).value_or(""),
               testing::HasSubstr("'Mars/Olympus'"));
   const int64_t used = node.Used(definition.name, "1");
@@ -167,12 +167,12 @@ TEST(Layout, RowsAreAsDocumented) {
   ThrowIfFailed(store.Write(batch));
   Node node(store, 1'000'000);
   node.Define("api", Sliding(100, 60'000));
-  node.Run({.verb = Command::Verb::kOverride, .now = node.now(), .targets = {{"api", "k"}}, .own_limit = 9});
-  node.Run(Command::Verb::kCheck, "api", "k", 3);
+  node.Run({.verb = ModelCommand::Verb::kOverride, .now = node.now(), .targets = {{"api", "k"}}, .own_limit = 9});
+  node.Run(ModelCommand::Verb::kCheck, "api", "k", 3);
   node.writer().RequestFold();
   node.Save(store);
   node.set_now(Later(node.now(), 5000));
-  node.Run(Command::Verb::kCheck, "api", "k", 4);
+  node.Run(ModelCommand::Verb::kCheck, "api", "k", 4);
   node.Save(store);
 
   std::string rows;

@@ -19,10 +19,10 @@ class Sample {
       for (const Policy& policy :
            {Sliding(100, kHour), Bucket(100, 1'000'000), Fixed(100, CalendarUnit::kMonth, "Europe/Berlin")}) {
         const std::string name(NameOf(policy.algorithm));
-        Run(node, {.verb = Command::Verb::kDefine, .targets = {{name}}, .policy = policy});
-        Run(node, {.verb = Command::Verb::kOverride, .targets = {{name, "1"}}, .own_limit = 50});
+        Run(node, {.verb = ModelCommand::Verb::kDefine, .targets = {{name}}, .policy = policy});
+        Run(node, {.verb = ModelCommand::Verb::kOverride, .targets = {{name, "1"}}, .own_limit = 50});
         for (int i = 0; i < keys; ++i) {
-          Run(node, {.verb = Command::Verb::kCheck, .targets = {{name, std::to_string(i), 1 + (i % 3)}}});
+          Run(node, {.verb = ModelCommand::Verb::kCheck, .targets = {{name, std::to_string(i), 1 + (i % 3)}}});
         }
       }
       if (round == 0) node.writer().RequestFold();
@@ -33,7 +33,7 @@ class Sample {
 
   // Writes one more batch.
   void Charge(Node& node, Store& store) {
-    Run(node, {.verb = Command::Verb::kCheck, .targets = {{"sliding_window", "late", 1}}});
+    Run(node, {.verb = ModelCommand::Verb::kCheck, .targets = {{"sliding_window", "late", 1}}});
     node.Save(store);
   }
 
@@ -44,7 +44,7 @@ class Sample {
   }
 
  private:
-  void Run(Node& node, Command command) {
+  void Run(Node& node, ModelCommand command) {
     command.now = node.now();
     node.Run(command);
     model_.Run(command);

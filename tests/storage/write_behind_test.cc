@@ -14,7 +14,7 @@ namespace {
 
 class WritingBehind : public testing::Test {
  protected:
-  using Verb = Command::Verb;
+  using Verb = ModelCommand::Verb;
 
   WritingBehind() {
     Initialize(store_);

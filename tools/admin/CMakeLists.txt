@@ -18,10 +18,10 @@ add_executable(hotkv-admin
   info.cc
   main.cc
   output_file.cc
+  remote/remote_pages.cc
   remote/restore_payload.cc
   remote/restore_to_server.cc
   remote/server_link.cc
-  remote/server_url.cc
   restore.cc
   store/daemon_link.cc
   store/directory.cc
@@ -33,7 +33,7 @@ add_executable(hotkv-admin
   usage.cc
   verify.cc)
 target_link_libraries(hotkv-admin PRIVATE
-  hotkv_effect hotkv_dump_format
-  absl::strings absl::time Boost::url CLI11::CLI11 fmt::fmt nlohmann_json::nlohmann_json PkgConfig::hiredis)
+  hotkv_cluster_client hotkv_effect hotkv_dump_format
+  absl::strings absl::time CLI11::CLI11 fmt::fmt nlohmann_json::nlohmann_json PkgConfig::hiredis)
 # Optimising CLI11 takes longer than compiling all the rest, and it runs once.
 set_source_files_properties(main.cc PROPERTIES COMPILE_OPTIONS -O0)

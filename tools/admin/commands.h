@@ -12,8 +12,20 @@
 
 namespace hotkv::admin {
 
+// Of servers with the module, which take the place of the data directory if there is a URL.
+struct ServerOptions {
+  std::string url;
+  std::string sentinel;
+  std::string prefix;
+  size_t partitions = 1;
+  std::string ca_file;
+  std::string cert_file;
+  std::string key_file;
+};
+
 struct CommonOptions {
   std::string data_dir;
+  ServerOptions server;
   // For the keys of one pass. The rest of the process takes up to about 100 MiB more.
   size_t memory_bytes = size_t{64} << 20;
 };
@@ -29,8 +41,6 @@ struct DumpOptions {
 
 struct RestoreOptions {
   std::string input;
-  // Of a server with the module, to take the place of the data directory.
-  std::string url;
   bool force = false;
   bool filtered = false;
 };
@@ -46,7 +56,7 @@ struct UsageOptions {
 
 absl::Status Dump(const CommonOptions& common, const DumpOptions& options);
 absl::Status Restore(const CommonOptions& common, const RestoreOptions& options);
-absl::Status RestoreToServer(const RestoreOptions& options);
+absl::Status RestoreToServer(const ServerOptions& server, const RestoreOptions& options);
 absl::Status ReportUsage(const CommonOptions& common, const UsageOptions& options);
 absl::Status Compact(const CommonOptions& common);
 absl::Status Verify(const CommonOptions& common);

@@ -1,15 +1,18 @@
 // hotkv-admin dump
+#include <absl/time/clock.h>
 #include <fmt/format.h>
 
 #include <algorithm>
 #include <optional>
 #include <set>
 
+#include "limiter/text.h"
 #include "tools/admin/commands.h"
 #include "tools/admin/console.h"
 #include "tools/admin/downgrade.h"
 #include "tools/admin/format/dump_writer.h"
 #include "tools/admin/output_file.h"
+#include "tools/admin/remote/remote_pages.h"
 #include "tools/admin/store/passes.h"
 #include "tools/admin/store/snapshot.h"
 
@@ -39,26 +42,46 @@ class Dumper {
     const absl::StatusOr<std::vector<Limiter*>> limiters = ChooseLimiters(pass.registry, options_.limiters);
     if (!limiters.ok()) return limiters.status();
     if (pass.is_first()) {
-      for (Limiter* limiter : *limiters) AddLimiter(*limiter, pass.operation);
+      for (Limiter* limiter : *limiters) AddLimiter(LineOf(*limiter, pass.operation));
     }
-    for (Limiter* limiter : *limiters) {
-      AddOverrides(*limiter);
-      if (!options_.definitions_only) AddKeys(*limiter, pass.operation);
-      AddSideRecords(*limiter, pass.operation);
+    for (Limiter* limiter : *limiters) AddRecords(*limiter, pass.operation);
+    return writer_.status();
+  }
+
+  // The page counts as read at the dump's time.
+  absl::Status AddPage(const RemotePage& page) {
+    if (page.is_first) {
+      AddLimiter(page.line);
+      receipts_.emplace();
     }
+    now_.steady_us = page.operation.now.steady_us;
+    const int64_t id_seed = page.limiter.definition().id_seed;
+    // A limiter that had no seed when its line was written had no holds or receipts then.
+    with_ids_ = id_seed == page.line.id_seed;
+    if (!with_ids_ && id_seed != 0 && page.line.id_seed != 0) with_mixed_seeds_.insert(page.line.name);
+    AddRecords(page.limiter, page.operation);
     return writer_.status();
   }
 
   void WarnOfChanges() const {
+    for (const std::string& name : with_mixed_seeds_) {
+      Warn("warning: a partition of limiter " + Quoted(name) +
+           " was made anew, and its holds and receipts are left out");
+    }
     if (!downgrade_) return;
     for (const std::string& warning : downgrade_->Warnings()) Warn("warning: format 1 " + warning);
   }
 
  private:
-  void AddLimiter(Limiter& limiter, const Operation& operation) {
-    const LimiterLine line = options_.definitions_only ? LimiterLine{.name = limiter.name(), .policy = limiter.policy()}
-                                                       : LineOf(limiter, operation);
+  void AddLimiter(LimiterLine line) {
+    if (options_.definitions_only) line = {.name = line.name, .policy = line.policy};
     downgrade_ ? downgrade_->AddLimiter(line) : writer_.AddLimiter(line);
+  }
+
+  void AddRecords(Limiter& limiter, const Operation& operation) {
+    AddOverrides(limiter);
+    if (!options_.definitions_only) AddKeys(limiter, operation);
+    AddSideRecords(limiter, operation);
   }
 
   void AddOverrides(Limiter& limiter) {
@@ -82,6 +105,9 @@ class Dumper {
   void AddSideRecords(Limiter& limiter, const Operation& operation) {
     VisitLiveSideRecords(limiter, operation, [&](std::string_view key, SideRecord record) {
       if (options_.definitions_only && record.kind != SideRecord::Kind::kAssignment) return;
+      const bool is_receipt = record.kind == SideRecord::Kind::kReceipt;
+      if (!with_ids_ && (is_receipt || record.kind == SideRecord::Kind::kHold)) return;
+      if (is_receipt && receipts_ && !receipts_->emplace(key).second) return;
       record.until_us = UnixTimeIfAhead(record.until_us);
       record.turn_us = UnixTimeIfAhead(record.turn_us);
       const bool is_closed_usage = record.kind == SideRecord::Kind::kClosedUsage;
@@ -100,6 +126,11 @@ class Dumper {
   Now now_;
   DumpWriter& writer_;
   std::optional<Downgrade> downgrade_;
+  // The rest is for pages from servers.
+  bool with_ids_ = true;
+  std::set<std::string> with_mixed_seeds_;
+  // Those of the limiter so far. A restore has given its receipts to every partition.
+  std::optional<std::set<std::string>> receipts_;
 };
 
 // Assignments are stored with the keys. Without plans, a dump of definitions does not depend on those being sound.
@@ -118,18 +149,22 @@ absl::StatusOr<bool> NeedsKeys(Store& store, PassOptions passes, const DumpOptio
   return has_plans;
 }
 
-}  // namespace
+absl::Status FinishDump(const Dumper& dumper, DumpWriter& writer, OutputFile& output, Progress& progress) {
+  absl::Status status = writer.Finish();
+  if (status.ok()) status = output.Commit();
+  if (!status.ok()) return status;
+  progress.Finish(fmt::format("Dumped {}", ShowCounts(writer.counts())));
+  dumper.WarnOfChanges();
+  return absl::OkStatus();
+}
 
-absl::Status Dump(const CommonOptions& common, const DumpOptions& options) {
-  const absl::StatusOr<std::unique_ptr<OutputFile>> output = OutputFile::Open(options.output);
-  if (!output.ok()) return output.status();
-  const File& file = (*output)->file();
-  Progress progress((*output)->leaves_terminal_free());
+absl::Status DumpStore(const CommonOptions& common, const DumpOptions& options, OutputFile& output,
+                       Progress& progress) {
   progress.Show("Opening the store");
   absl::StatusOr<Snapshot> snapshot = Snapshot::Open(common.data_dir);
   if (!snapshot.ok()) return snapshot.status();
 
-  DumpWriter writer(file, snapshot->now().wall_ms(), options.format);
+  DumpWriter writer(output.file(), snapshot->now().wall_ms(), options.format);
   Dumper dumper(options, snapshot->now(), writer);
   PassOptions passes = {snapshot->now(), common.memory_bytes, progress, "Dumping"};
   const absl::StatusOr<bool> needs_keys = NeedsKeys(snapshot->store(), passes, options);
@@ -140,12 +175,45 @@ absl::Status Dump(const CommonOptions& common, const DumpOptions& options) {
   if (absl::IsDataLoss(status) && options.definitions_only && *needs_keys) {
     Warn("assignments are stored with the keys: --without-assignments still saves the policies and overrides");
   }
-  if (status.ok()) status = writer.Finish();
-  if (status.ok()) status = (*output)->Commit();
-  if (!status.ok()) return status;
-  progress.Finish(fmt::format("Dumped {}", ShowCounts(writer.counts())));
-  dumper.WarnOfChanges();
-  return absl::OkStatus();
+  return status.ok() ? FinishDump(dumper, writer, output, progress) : status;
+}
+
+absl::Status DumpServers(const ServerOptions& server, const DumpOptions& options, OutputFile& output,
+                         Progress& progress) {
+  const absl::StatusOr<std::unique_ptr<ServerLink>> link = ServerLink::Open(server, /*needs_module=*/true);
+  if (!link.ok()) return link.status();
+  absl::StatusOr<std::set<std::string>> names = (*link)->ListLimiters();
+  if (!names.ok()) return names.status();
+  // A backup of nothing would be found out only when it is needed.
+  if (const std::string& foreign = (*link)->foreign_limiter(); names->empty() && !foreign.empty()) {
+    return absl::NotFoundError("no limiter fits --prefix and --partitions, but the servers have " + Quoted(foreign));
+  }
+  const auto is_of_daemons = [](const std::string& name) { return name.starts_with("{hotkv}"); };
+  if (std::ranges::any_of(*names, is_of_daemons))
+    Warn("warning: names keep their {hotkv}, unless you give --prefix '{hotkv}'");
+  if (!options.limiters.empty()) names = std::set(options.limiters.begin(), options.limiters.end());
+
+  const Now now = {.wall_us = absl::ToUnixMicros(absl::Now())};
+  DumpWriter writer(output.file(), now.wall_ms());
+  Dumper dumper(options, now, writer);
+  for (const std::string& name : *names) {
+    progress.Show("Dumping", static_cast<double>(writer.counts().limiters) / static_cast<double>(names->size()));
+    absl::Status status =
+        ReadRemotePages(**link, name, [&dumper](const RemotePage& page) { return dumper.AddPage(page); });
+    const bool was_dropped_meanwhile = absl::IsNotFound(status) && options.limiters.empty();
+    if (!status.ok() && !was_dropped_meanwhile) return status;
+  }
+  return FinishDump(dumper, writer, output, progress);
+}
+
+}  // namespace
+
+absl::Status Dump(const CommonOptions& common, const DumpOptions& options) {
+  const absl::StatusOr<std::unique_ptr<OutputFile>> output = OutputFile::Open(options.output);
+  if (!output.ok()) return output.status();
+  Progress progress((*output)->leaves_terminal_free());
+  return common.server.url.empty() ? DumpStore(common, options, **output, progress)
+                                   : DumpServers(common.server, options, **output, progress);
 }
 
 }  // namespace hotkv::admin

@@ -7,11 +7,12 @@
 #include <functional>
 #include <string>
 
+#include "daemon/net/server_url.h"
+#include "limiter/partition.h"
 #include "limiter/text.h"
 #include "storage/inheritance.h"
 #include "tools/admin/commands.h"
 #include "tools/admin/console.h"
-#include "tools/admin/remote/server_url.h"
 
 namespace hotkv::admin {
 namespace {
@@ -36,7 +37,8 @@ Exit codes:
 
 constexpr const char* kDumpExamples = R"(Examples:
   hotkv-admin dump --data-dir /var/lib/hotkvd --output backup.jsonl
-  hotkv-admin dump --data-dir /var/lib/hotkvd --limiter api | jq 'select(.used > 90)')";
+  hotkv-admin dump --data-dir /var/lib/hotkvd --limiter api | jq 'select(.used > 90)'
+  hotkv-admin dump --url redis://127.0.0.1:6379 --prefix '{hotkv}' --output backup.jsonl)";
 
 constexpr const char* kRestoreExamples = R"(Examples:
   hotkv-admin restore backup.jsonl --data-dir /var/lib/hotkvd
@@ -84,9 +86,10 @@ class CommandLine {
     dump->add_option("--format", dump_.format, "1 writes a dump that version 0.1.0 restores, without what that lacks")
         ->option_text("N")
         ->check(CLI::Range(1, kDumpFormat));
+    AddUrl(*dump)->excludes("--format")->excludes("--without-assignments");
 
     CLI::App* restore = Add("restore", "Build a store from a dump, all or nothing", kRestoreExamples, [this] {
-      return restore_.url.empty() ? Restore(common_, restore_) : RestoreToServer(restore_);
+      return common_.server.url.empty() ? Restore(common_, restore_) : RestoreToServer(common_.server, restore_);
     });
     restore->add_option("FILE", restore_.input, "The dump, or - for standard input")->required()->option_text(" ");
     restore->add_flag("--force", restore_.force,
@@ -155,20 +158,36 @@ class CommandLine {
         ->option_text("FORMAT")
         ->transform(CLI::IsMember({"csv", "jsonl"}, CLI::ignore_case));
     AddOutput(*usage, usage_.output);
+    AddUrl(*usage);
   }
 
-  // Either --data-dir or --url says where a dump goes.
-  void AddUrl(CLI::App& restore) {
-    CLI::Option* data_dir = restore.get_option("--data-dir")->required(false);
+  // Either --data-dir or --url says where the limiters are.
+  CLI::Option* AddUrl(CLI::App& command) {
+    ServerOptions& server = common_.server;
+    CLI::Option* data_dir = command.get_option("--data-dir")->required(false);
     data_dir->description("hotkvd's data directory (required, unless there is a --url)");
-    restore.add_option("--url", restore_.url, "A Valkey or Redis server or cluster that has hotkv-module.so")
-        ->option_text("URL")
-        ->excludes(data_dir)
-        ->excludes("--memory")
-        ->check([](const std::string& url) { return std::string(ParseServerUrl(url).status().message()); });
-    restore.parse_complete_callback([this] {
-      if (restore_.url.empty() && common_.data_dir.empty()) throw CLI::RequiredError("--data-dir or --url");
+    CLI::Option* url =
+        command.add_option("--url", server.url, "A Valkey or Redis server or cluster that has hotkv-module.so")
+            ->option_text("URL")
+            ->excludes(data_dir)
+            ->excludes("--memory")
+            ->check([](const std::string& text) { return std::string(ParseServerUrl(text).status().message()); });
+    const auto add = [&](const char* flag, auto& value, const char* text, const char* help) {
+      return command.add_option(flag, value, help)->option_text(text)->needs(url);
+    };
+    add("--prefix", server.prefix, "TEXT", "The daemons' cluster.prefix, which is usually '{hotkv}' (default: none)")
+        ->check([](const std::string& prefix) { return std::string(FindPrefixFault(prefix)); });
+    add("--partitions", server.partitions, "N", "The daemons' cluster.partitions (default 1)")
+        ->transform(WholeNumber("a whole number"))
+        ->check(CLI::Range(size_t{1}, kMaxPartitions));
+    add("--sentinel", server.sentinel, "NAME", "The URL is a Sentinel's, and this is its name for the primary");
+    add("--ca-file", server.ca_file, "FILE", "For rediss://: the authority to trust (default: the system's)");
+    add("--cert-file", server.cert_file, "FILE", "For rediss://: a client certificate");
+    add("--key-file", server.key_file, "FILE", "The key of that certificate");
+    command.parse_complete_callback([this] {
+      if (common_.server.url.empty() && common_.data_dir.empty()) throw CLI::RequiredError("--data-dir or --url");
     });
+    return url;
   }
 
   // CLI11 reports what is missing first, and a mistyped word is why it is missing.

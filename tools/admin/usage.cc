@@ -11,6 +11,7 @@
 #include "tools/admin/csv.h"
 #include "tools/admin/format/json.h"
 #include "tools/admin/output_file.h"
+#include "tools/admin/remote/remote_pages.h"
 #include "tools/admin/store/passes.h"
 #include "tools/admin/store/snapshot.h"
 
@@ -39,13 +40,10 @@ class UsageReport {
  public:
   UsageReport(const UsageOptions& options, const File& file) : options_(options), file_(file) {}
 
-  absl::Status AddPass(const Pass& pass) {
-    const absl::StatusOr<Limiter*> found = FindLimiter(pass.registry, options_.limiter);
-    if (!found.ok()) return found.status();
-    Limiter& limiter = **found;
-    absl::Status status = pass.is_first() ? Begin(limiter, pass.operation) : absl::OkStatus();
+  absl::Status AddKeys(Limiter& limiter, const Operation& operation, bool is_first) {
+    absl::Status status = is_first ? Begin(limiter, operation) : absl::OkStatus();
     KeySearch search(limiter, {.least_percent = options_.least_percent, .periods_ago = options_.periods_ago},
-                     pass.operation);
+                     operation);
     for (uint64_t cursor = 0; status.ok();) {
       const KeyPage page = search.NextPage(cursor, SIZE_MAX);
       std::string text;
@@ -104,20 +102,37 @@ class UsageReport {
   uint64_t key_count_ = 0;
 };
 
+absl::Status ReportFromStore(const CommonOptions& common, const std::string& name, UsageReport& report,
+                             Progress& progress) {
+  progress.Show("Opening the store");
+  absl::StatusOr<Snapshot> snapshot = Snapshot::Open(common.data_dir);
+  if (!snapshot.ok()) return snapshot.status();
+  const PassOptions passes = {snapshot->now(), common.memory_bytes, progress, "Reading keys"};
+  return snapshot->Explain(ReadInPasses(snapshot->store(), passes, [&](const Pass& pass) {
+    const absl::StatusOr<Limiter*> limiter = FindLimiter(pass.registry, name);
+    return limiter.ok() ? report.AddKeys(**limiter, pass.operation, pass.is_first()) : limiter.status();
+  }));
+}
+
+absl::Status ReportFromServers(const ServerOptions& server, const std::string& name, UsageReport& report) {
+  const absl::StatusOr<std::unique_ptr<ServerLink>> link = ServerLink::Open(server, /*needs_module=*/true);
+  if (!link.ok()) return link.status();
+  // It names a wrong count of partitions.
+  if (absl::Status status = (*link)->ListLimiters().status(); !status.ok()) return status;
+  return ReadRemotePages(**link, name, [&report](const RemotePage& page) {
+    return report.AddKeys(page.limiter, page.operation, page.is_first);
+  });
+}
+
 }  // namespace
 
 absl::Status ReportUsage(const CommonOptions& common, const UsageOptions& options) {
   const absl::StatusOr<std::unique_ptr<OutputFile>> output = OutputFile::Open(options.output);
   if (!output.ok()) return output.status();
   Progress progress((*output)->leaves_terminal_free());
-  progress.Show("Opening the store");
-  absl::StatusOr<Snapshot> snapshot = Snapshot::Open(common.data_dir);
-  if (!snapshot.ok()) return snapshot.status();
-
   UsageReport report(options, (*output)->file());
-  const PassOptions passes = {snapshot->now(), common.memory_bytes, progress, "Reading keys"};
-  absl::Status status = snapshot->Explain(
-      ReadInPasses(snapshot->store(), passes, [&report](const Pass& pass) { return report.AddPass(pass); }));
+  absl::Status status = common.server.url.empty() ? ReportFromStore(common, options.limiter, report, progress)
+                                                  : ReportFromServers(common.server, options.limiter, report);
   if (status.ok()) status = (*output)->Commit();
   if (status.ok()) progress.Finish("Listed " + ShowCount(report.key_count(), "key"));
   return status;

@@ -7,7 +7,7 @@ import subprocess
 import tempfile
 from pathlib import Path
 
-from servers import BIN, Result, hotkvd, running
+from servers import BIN, QUIET, Result, hotkvd, running
 from tables import head, row
 
 RUNS = 3
@@ -50,8 +50,8 @@ def envoy() -> None:
         folder = Path(name)
         (folder / "call").write_bytes(b"\0" + len(message).to_bytes(4, "big") + message)
         (folder / "limits.yaml").write_text(LIMITS)
-        (folder / "hotkv.toml").write_text(f"envoy = {{port = {port}, config = 'limits.yaml'}}")
-        command = [str(BIN / "hotkvd"), "--log-level", "warn", "--config", str(folder / "hotkv.toml")]
+        (folder / "hotkv.toml").write_text(f"envoy = {{port = {port}, config = 'limits.yaml'}}\n{QUIET}")
+        command = [str(BIN / "hotkvd"), "--config", str(folder / "hotkv.toml")]
         for streams in (10, 100, 1000):
             with running(command) as server:
                 rates, p99s = zip(*(h2load(folder, port, streams) for _ in range(RUNS)))

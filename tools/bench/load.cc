@@ -190,7 +190,9 @@ class Load {
     const std::string_view got(buffer_.data(),
                                static_cast<size_t>(Must(read(client.socket, buffer_.data(), buffer_.size()), "read")));
     if (got.empty()) throw std::runtime_error("the server closed a connection");
-    if (const size_t error = got.find('-'); error != std::string_view::npos) {
+    for (size_t error = got.find('-'); error != std::string_view::npos; error = got.find('-', error + 1)) {
+      // A minus sign has a digit after it, and an error's kind is in capitals.
+      if (error + 1 == got.size() || std::isupper(got[error + 1]) == 0) continue;
       throw std::runtime_error("the server replied " + std::string(got.substr(error, got.find('\r', error) - error)));
     }
     if (client.lines_owed == 0) client.lines_owed = static_cast<ptrdiff_t>(depth_) * LinesOfFirstReply(got);

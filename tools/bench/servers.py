@@ -101,10 +101,10 @@ def running(command: list[str]) -> Iterator[Server]:
 
 
 @contextmanager
-def configured(*flags: str) -> Iterator[tuple[Server, Path]]:
-    """A hotkvd with its config file, which starts as QUIET."""
+def configured(*flags: str, config: str = QUIET) -> Iterator[tuple[Server, Path]]:
+    """A hotkvd with its config file."""
     with tempfile.NamedTemporaryFile() as file:
-        Path(file.name).write_text(QUIET)
+        Path(file.name).write_text(config)
         with running([str(BIN / "hotkvd"), "--config", file.name, *flags]) as server:
             yield server, Path(file.name)
 

@@ -1,4 +1,4 @@
-// The costs at which a key is weighed. A key that fits a cost of 1 may well be refused at the cost that it really has.
+// The costs at which the status page weighs a key, and whose they are.
 #pragma once
 
 #include <cstdint>
@@ -6,33 +6,25 @@
 #include <optional>
 #include <string>
 #include <string_view>
-#include <vector>
 
 #include "daemon/http/site.h"
-#include "limiter/limiter.h"
+#include "limiter/diagnosis.h"
 
 namespace hotkv::http {
-
-struct Cost {
-  int64_t units = 1;
-  // Whose cost it is, as in "the cost of gate 'site'". Empty for the default, and for the one that was asked about.
-  std::string origin{};
-};
 
 // For one request.
 class Costs {
  public:
-  // A cost that is asked about takes the place of all others, but only in the limiters that know the key. It would
-  // never fit in many that have nothing to do with it.
   Costs(const Site::Gates& gates, std::optional<int64_t> asked);
 
-  // Never empty, and no two have the same units.
-  std::vector<Cost> Of(Limiter& limiter, const Key& key, const Operation& operation) const;
+  CostsToWeigh For(const Limiter& limiter) const;
+  // As in "the cost of gate 'site'". Empty for the default, and for the one that was asked about.
+  std::string OriginOf(int64_t cost, const Limiter& limiter, const Diagnosis& diagnosis) const;
 
  private:
   std::optional<int64_t> asked_;
-  // By the limiter's name.
-  std::map<std::string_view, std::vector<Cost>> of_gates_;
+  // Each origin, by the limiter's name and the cost.
+  std::map<std::string_view, std::map<int64_t, std::string>> of_gates_;
 };
 
 }  // namespace hotkv::http

@@ -39,6 +39,10 @@ std::optional<std::string> WalkLimiters(Exchange& exchange, const std::function<
     hash = progress.next_hash;
     if (hash == 0) ++at;
   }
+  if (exchange.LacksAnswer()) {
+    exchange.RefuseUnlessWaiting();
+    return std::nullopt;
+  }
   return at != limiters.end() ? fmt::format("{}-{}", at->first, hash) : "0";
 }
 

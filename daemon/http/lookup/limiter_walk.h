@@ -12,7 +12,7 @@
 namespace hotkv::http {
 
 // Work is in the measure of KeySearch::kMostWork, which is about a millisecond's.
-inline constexpr size_t kWorkOfLookUp = 6;
+inline size_t WorkOfLookUp(const Exchange& exchange) { return exchange.inquiry.is_local() ? 6 : 50; }
 
 struct Progress {
   // Where to go on in the same limiter; 0 when it is done.
@@ -21,7 +21,7 @@ struct Progress {
 };
 
 // Takes steps from the request's `cursor` on, and returns the next request's, which is "0" after the last limiter. A
-// limiter's first step has the hash 0. For a cursor that is badly written, it refuses the request and returns nothing.
+// limiter's first step has the hash 0. It returns nothing if the request waits for an answer, or has been refused.
 std::optional<std::string> WalkLimiters(Exchange& exchange, const std::function<Progress(Limiter&, uint64_t)>& step);
 
 }  // namespace hotkv::http

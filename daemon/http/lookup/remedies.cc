@@ -19,7 +19,7 @@ class Adviser {
         key_(CommandWord(key)),
         standing_(diagnosis.standing),
         decision_(diagnosis.main().decision),
-        cost_(diagnosis.main().cost.units) {}
+        cost_(diagnosis.main().cost) {}
 
   Remedy Reset() const {
     return {fmt::format("{} its usage{}.", standing_.banned_ms > 0 ? "Lift its ban and forget" : "Forget",
@@ -60,7 +60,7 @@ class Adviser {
   Remedy ForMaxKeys() const {
     if (limiter_.declared()) return {"Raise this limiter's max_keys in the config file, and reload."};
     Policy roomier = policy();
-    roomier.max_keys = 2 * static_cast<int64_t>(limiter_.keys().size());
+    roomier.max_keys = 2 * std::max(policy().max_keys, static_cast<int64_t>(limiter_.keys().size()));
     return {"Make room for twice as many keys. This needs the admin role.", {DefineLine(limiter_.name(), roomier)}};
   }
 

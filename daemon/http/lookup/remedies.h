@@ -5,7 +5,7 @@
 #include <string_view>
 #include <vector>
 
-#include "daemon/http/lookup/diagnosis.h"
+#include "limiter/diagnosis.h"
 
 namespace hotkv::http {
 

@@ -4,7 +4,6 @@
 #include <charconv>
 #include <optional>
 
-#include "daemon/http/lookup/diagnosis.h"
 #include "daemon/rules/keys.h"
 #include "limiter/text.h"
 
@@ -74,16 +73,16 @@ std::vector<Spelling> SpellingsOf(std::string_view typed, const Site::Gates& gat
   return spellings;
 }
 
-SimilarKeys::SimilarKeys(std::string_view typed, const Site::Gates& gates, const Operation& operation)
-    : typed_(typed), spellings_(SpellingsOf(typed, gates)), operation_(operation) {}
+SimilarKeys::SimilarKeys(std::string_view typed, const Exchange& exchange)
+    : typed_(typed), spellings_(SpellingsOf(typed, exchange.site.gates())), exchange_(exchange) {}
 
 Progress SimilarKeys::Search(Limiter& limiter, uint64_t hash) {
   // Comparing a key's text takes far less than weighing it.
   constexpr size_t kComparisonsPerWork = 8;
-  Progress progress = {.work = kWorkOfLookUp};
+  Progress progress = {.work = WorkOfLookUp(exchange_)};
   if (hash == 0) {
     for (const Spelling& spelling : spellings_) Consider(limiter, spelling.key);
-    for (const DeniedKey& denied : limiter.Top(TopDenied::kCandidates, operation_.now)) {
+    for (const DeniedKey& denied : exchange_.inquiry.Top(limiter, TopDenied::kCandidates, exchange_.now)) {
       Consider(limiter, denied.key);
       progress.work += 1 + (denied.key.size() / 512);
     }
@@ -114,7 +113,9 @@ void SimilarKeys::Consider(Limiter& limiter, std::string_view key) {
   for (const auto& [meant, difference] : spellings_) {
     if (key.size() < meant.size() || key.size() > meant.size() + kMostBlanks) continue;
     if (key != meant && !EqualsIgnoringCase(Trimmed(key), meant)) continue;
-    if (key == typed_ || found_.size() >= kMostFound || !IsRecorded(limiter, limiter.Hash(key), operation_)) return;
+    if (key == typed_ || found_.size() >= kMostFound) return;
+    const std::optional<Diagnosis> diagnosis = exchange_.inquiry.Diagnose(limiter, key, {}, exchange_.operation());
+    if (!diagnosis || !diagnosis->recorded) return;
     const std::string_view slip =
         Trimmed(key) == meant ? "It differs by blanks at the start or the end." : "It differs in letter case.";
     found_.emplace(key, difference.empty() ? slip : difference);

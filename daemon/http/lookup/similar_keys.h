@@ -20,10 +20,11 @@ struct Spelling {
 // The other ways in which a typed key may be written where it is counted. The first is the key without its blanks.
 std::vector<Spelling> SpellingsOf(std::string_view typed, const Site::Gates& gates);
 
-// Finds the recorded keys that are one of those spellings, apart from letter case and the blanks around them.
+// Finds the recorded keys that are one of those spellings, apart from letter case and the blanks around them. In a
+// cluster it sees only the spellings themselves, and the keys that were denied lately.
 class SimilarKeys {
  public:
-  SimilarKeys(std::string_view typed, const Site::Gates& gates, const Operation& operation);
+  SimilarKeys(std::string_view typed, const Exchange& exchange);
 
   // A step of WalkLimiters.
   Progress Search(Limiter& limiter, uint64_t hash);
@@ -36,7 +37,7 @@ class SimilarKeys {
 
   std::string_view typed_;
   std::vector<Spelling> spellings_;
-  const Operation& operation_;
+  const Exchange& exchange_;
   std::map<std::string, std::string_view> found_;
 };
 

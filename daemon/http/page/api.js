@@ -24,6 +24,8 @@ import { ask, getPages } from "./request.js";
  * @property {{allowed: string, denied: string}} digits The same two totals, which a number may round.
  *
  * @typedef {{limiter: Name, key: Name, units: number, shadow: boolean}} DeniedKey
+ * @typedef {{durability: string, trouble: string | null, oldest_unsaved_ms: number, write_failures: number}} Store
+ * @typedef {{trouble: string | null, shards: number, shards_away: number, lost_limiters: number}} Cluster
  *
  * @typedef {object} Status
  * @property {string} version
@@ -32,13 +34,14 @@ import { ask, getPages } from "./request.js";
  * @property {number} resp_clients
  * @property {number} http_clients
  * @property {number} memory_bytes
- * @property {number} max_memory_bytes
+ * @property {number} max_memory_bytes 0 if there is no cap.
  * @property {number} keys
  * @property {number} limiter_count
  * @property {number} matching How many limiters pass the filter; `limiters` has the busiest of them.
  * @property {{count: number, names: Name[]}} at_max_keys The limiters that are full, and the names of a few.
  * @property {number} resp_port
- * @property {{durability: string, trouble: string | null, oldest_unsaved_ms: number, write_failures: number}} store
+ * @property {Store | null} store Null in front of a cluster.
+ * @property {Cluster | null} cluster
  * @property {{name: string, problems: string[]}[]} gates
  * @property {{limiter: Name, key: Name, advice: string}[]} stray_keys Overrides and plans that no gate uses.
  * @property {DeniedKey[]} most_denied

@@ -14,11 +14,14 @@ function describeFullLimiters({ count, names }) {
 /** @param {Status} status */
 function findProblems(status) {
   const problems = [];
-  if (status.store.trouble) {
+  if (status.store?.trouble) {
     const effect = status.store.durability === "always" ? "Checks get errors" : "Checks go on from memory";
     problems.push(`The store cannot be written: ${status.store.trouble}. ${effect} until it can.`);
   }
-  if (status.memory_bytes >= status.max_memory_bytes) problems.push("max_memory is reached, so new keys get OOM.");
+  if (status.cluster?.trouble) problems.push(`The cluster is in trouble: ${status.cluster.trouble}.`);
+  if (status.max_memory_bytes > 0 && status.memory_bytes >= status.max_memory_bytes) {
+    problems.push(`${status.cluster ? "A server's maxmemory" : "max_memory"} is reached, so new keys get OOM.`);
+  }
   if (status.at_max_keys.count > 0) problems.push(describeFullLimiters(status.at_max_keys));
   if (status.reload_failed) problems.push("The last reload failed, so the config before it is running. See the log.");
   problems.push(...status.gates.flatMap((gate) => gate.problems));
@@ -37,12 +40,26 @@ function showHealth(label, problems) {
 const tile = (title, figure, ...details) =>
   element("div", "", element("dt", "", title), element("dd", "figure", figure), element("dd", "quiet", ...details));
 
-/** @param {Status["store"]} store */
+/** @param {import("./api.js").Store} store */
 function storeTile(store) {
   const state = store.trouble ? element("span", "bad", "Failing") : element("span", "good", "Saving");
   const lag = store.oldest_unsaved_ms > 0 ? `${roughly(store.oldest_unsaved_ms)} behind` : "all saved";
   const failures = store.write_failures > 0 ? ` · ${counted(store.write_failures, "failed write")}` : "";
   return tile("Store", state, `${store.durability} · ${lag}${failures}`);
+}
+
+/** @param {import("./api.js").Cluster} cluster */
+function clusterTile({ trouble, shards, shards_away: away, lost_limiters: lost }) {
+  const state = trouble ? element("span", "bad", "In trouble") : element("span", "good", "Serving");
+  const losses = lost > 0 ? ` · ${counted(lost, "limiter")} lost and made again` : "";
+  return tile("Cluster", state, `${whole(shards - away)} of ${counted(shards, "shard")}${losses}`);
+}
+
+/** @param {Status} status */
+function memoryTile({ memory_bytes: used, max_memory_bytes: cap, cluster }) {
+  if (cap === 0) return tile("Memory", bytes(used), "on the fullest server, which has no maxmemory");
+  const where = cluster ? "on the fullest server" : "for limiter state";
+  return tile("Memory", bytes(used), `of ${bytes(cap)} ${where}`, bar(used / cap));
 }
 
 /** @param {Status} status */
@@ -51,11 +68,12 @@ export function showOverview(status) {
   document.body.classList.remove("stale");
   showHealth(problems.length > 0 ? "Needs attention" : "Healthy", problems);
   show(find("about", HTMLElement), `${status.version} · up ${roughly(status.uptime_ms)}`);
-  const { memory_bytes: used, max_memory_bytes: cap, resp_clients: resp, http_clients: http } = status;
+  const { store, cluster, resp_clients: resp, http_clients: http } = status;
   show(
     find("tiles", HTMLElement),
-    storeTile(status.store),
-    tile("Memory", bytes(used), `of ${bytes(cap)} for limiter state`, bar(used / cap)),
+    ...(store ? [storeTile(store)] : []),
+    ...(cluster ? [clusterTile(cluster)] : []),
+    memoryTile(status),
     tile("Keys in use", whole(status.keys), `in ${counted(status.limiter_count, "limiter")}`),
     tile("Clients", whole(resp + http), `${whole(resp)} RESP · ${whole(http)} HTTP`),
   );

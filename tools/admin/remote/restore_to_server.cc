@@ -4,9 +4,6 @@
 #include <fmt/format.h>
 #include <unistd.h>
 
-#include <csignal>
-#include <cstdlib>
-
 #include "limiter/registry.h"
 #include "limiter/text.h"
 #include "storage/layout.h"
@@ -22,16 +19,33 @@ namespace {
 // Holds a whole dump in memory, as it stood at the dump's time. A limiter has to reach the server in one piece.
 class LoadedDump final : public DumpSink {
  public:
-  explicit LoadedDump(const DumpReader& reader)
-      : reader_(reader), manifest_(NewManifest(reader.time_ms() * 1000)), registry_(manifest_.seed) {}
+  LoadedDump(const DumpReader& reader, const Partitions& partitions)
+      : reader_(reader),
+        partitions_(partitions),
+        manifest_(NewManifest(reader.time_ms() * 1000)),
+        registry_(manifest_.seed) {}
 
   absl::Status AddLimiter(const LimiterLine& limiter) override {
-    AddBareLimiter(limiter, registry_, operation_);
+    LimiterLine part = limiter;
+    for (size_t partition = 0; partition < partitions_.count(); ++partition) {
+      part.name = partitions_.NameIn(partition, limiter.name);
+      AddBareLimiter(part, registry_, operation_);
+      part.totals.reset();
+    }
     unused_.Clear();
     return absl::OkStatus();
   }
   absl::Status AddKeyRecord(const KeyPlace& place, const KeyRecord& record) override {
-    absl::Status status = LoadKeyRecord(reader_, place, record, *registry_.FindById(place.limiter + 1), operation_);
+    // A receipt does not tell its key, so every partition gets it.
+    const auto* side = std::get_if<SideRecord>(&record);
+    const bool for_all = side != nullptr && side->kind == SideRecord::Kind::kReceipt;
+    const size_t first = for_all ? 0 : partitions_.OfKey(place.key);
+    absl::Status status;
+    for (size_t partition = first; status.ok() && partition < (for_all ? partitions_.count() : first + 1);
+         ++partition) {
+      Limiter& limiter = *registry_.FindById((place.limiter * partitions_.count()) + partition + 1);
+      status = LoadKeyRecord(reader_, place, record, limiter, operation_);
+    }
     unused_.Clear();
     return status;
   }
@@ -41,6 +55,7 @@ class LoadedDump final : public DumpSink {
 
  private:
   const DumpReader& reader_;
+  const Partitions& partitions_;
   Manifest manifest_;
   Registry registry_;
   ChangeLog unused_;
@@ -48,10 +63,11 @@ class LoadedDump final : public DumpSink {
 };
 
 absl::Status CheckNameIsFree(ServerLink& link, const std::string& name, bool force) {
-  const absl::StatusOr<ServerLink::Answer> answer = link.Send({"RATELIMIT.STATS", name});
+  const absl::StatusOr<ReplyValue> answer =
+      link.Send(SlotOf(name), EncodeCommand({"RATELIMIT.STATS", name}), /*repeatable=*/true);
   if (!answer.ok()) return answer.status();
-  const std::string& error = answer->error;
-  const std::string server = answer->from.Show();
+  const std::string& error = answer->text;
+  const std::string server = link.ServerOf(SlotOf(name));
   if (error == "ERR limiter not found" || (error.empty() && force)) return absl::OkStatus();
   if (error.empty()) {
     return absl::AlreadyExistsError(
@@ -70,18 +86,20 @@ absl::Status SendLimiter(ServerLink& link, const Limiter& limiter, Now time, boo
   const std::string payload = RestorePayload(limiter, time);
   std::vector<std::string_view> words = {"RESTORE", limiter.name(), "0", payload};
   if (force) words.emplace_back("REPLACE");
-  const absl::StatusOr<ServerLink::Answer> answer = link.Send(words);
-  if (answer.ok() && answer->error.empty()) return absl::OkStatus();
-  std::string cause = answer.ok() ? fmt::format("{} says: {}", answer->from.Show(), answer->error)
-                                  : std::string(answer.status().message());
-  if (!answer.ok() || answer->error.starts_with("ERR Protocol error")) {
+  const absl::StatusOr<ReplyValue> answer =
+      link.Send(SlotOf(limiter.name()), EncodeCommand(words), /*repeatable=*/false);
+  if (answer.ok() && !answer->is_error()) return absl::OkStatus();
+  const std::string server = link.ServerOf(SlotOf(limiter.name()));
+  std::string cause =
+      answer.ok() ? fmt::format("{} says: {}", server, answer->text) : std::string(answer.status().message());
+  if (!answer.ok() || answer->text.starts_with("ERR Protocol error")) {
     if (payload.size() > kAlwaysFits) {
       cause += fmt::format(" (it takes {}, which proto-max-bulk-len and client-query-buffer-limit must allow)",
                            ShowBytes(payload.size()));
     }
-  } else if (answer->error.starts_with("ERR unknown command")) {
-    cause = answer->from.Show() + " has no RESTORE command: for a hotkvd, use --data-dir";
-  } else if (answer->error.starts_with("ERR Bad data format")) {
+  } else if (answer->text.starts_with("ERR unknown command")) {
+    cause = server + " has no RESTORE command: for a hotkvd, use --data-dir";
+  } else if (answer->text.starts_with("ERR Bad data format")) {
     cause += " (its log has the cause)";
   }
   return absl::AbortedError(fmt::format("cannot restore limiter {}: {}", Quoted(limiter.name()), cause));
@@ -89,25 +107,23 @@ absl::Status SendLimiter(ServerLink& link, const Limiter& limiter, Now time, boo
 
 }  // namespace
 
-absl::Status RestoreToServer(const RestoreOptions& options) {
-  absl::StatusOr<ServerUrl> url = ParseServerUrl(options.url);
-  if (!url.ok()) return url.status();
-  if (const char* password = std::getenv("REDISCLI_AUTH"); password != nullptr && url->password.empty()) {
-    url->password = password;
-  }
+absl::Status RestoreToServer(const ServerOptions& server, const RestoreOptions& options) {
   const absl::StatusOr<File> input =
       options.input == "-" ? File::Duplicate(STDIN_FILENO, "standard input") : File::Open(options.input, O_RDONLY);
   if (!input.ok()) return input.status();
   DumpReader reader(*input, absl::ToUnixMillis(absl::Now()));
   if (absl::Status status = reader.ReadHeader(); !status.ok()) return status;
 
-  std::signal(SIGPIPE, SIG_IGN);  // hiredis uses write().
-  ServerLink link(*url);
   // A wrong address or password should not have to wait for a long dump to be read.
-  if (const auto answer = link.Send({"PING"}); !answer.ok()) return answer.status();
+  const bool is_for_daemons = !server.prefix.empty() || server.partitions > 1;
+  const absl::StatusOr<std::unique_ptr<ServerLink>> opened = ServerLink::Open(server, /*needs_module=*/is_for_daemons);
+  if (!opened.ok()) return opened.status();
+  ServerLink& link = **opened;
+  if (absl::Status status = is_for_daemons ? link.ListLimiters().status() : absl::OkStatus(); !status.ok())
+    return status;
 
   Progress progress;
-  LoadedDump dump(reader);
+  LoadedDump dump(reader, link.partitions());
   const auto show = [&](const RecordCounts& read) {
     progress.Show("Reading the dump: " + ShowCount(read.keys, "key"));
   };
@@ -120,7 +136,7 @@ absl::Status RestoreToServer(const RestoreOptions& options) {
   }
   size_t sent = 0;
   for (const auto& [id, limiter] : dump.limiters()) {
-    progress.Show("Sending limiters", static_cast<double>(sent) / static_cast<double>(counts->limiters));
+    progress.Show("Sending limiters", static_cast<double>(sent) / static_cast<double>(dump.limiters().size()));
     if (absl::Status status = SendLimiter(link, *limiter, dump.time(), options.force); !status.ok()) {
       if (sent == 0) return status;
       return absl::AbortedError(fmt::format("{}. The server has the {} before it: run this again with --force",

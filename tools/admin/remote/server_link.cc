@@ -2,87 +2,108 @@
 
 #include <fmt/format.h>
 
-#include <optional>
+#include <csignal>
+#include <cstdlib>
+#include <utility>
 
-#include "limiter/numbers.h"
+#include "daemon/commands/front_messages.h"
+#include "limiter/text.h"
 
 namespace hotkv::admin {
 namespace {
 
-absl::StatusOr<ServerLink::Answer> AskServer(redisContext* connection, const ServerAddress& address,
-                                             const std::vector<std::string_view>& words) {
-  std::vector<const char*> starts;
-  std::vector<size_t> sizes;
-  for (const std::string_view word : words) {
-    starts.push_back(word.data());
-    sizes.push_back(word.size());
-  }
-  const std::unique_ptr<redisReply, decltype(&freeReplyObject)> reply(
-      static_cast<redisReply*>(
-          redisCommandArgv(connection, static_cast<int>(words.size()), starts.data(), sizes.data())),
-      freeReplyObject);
-  if (reply == nullptr)
-    return absl::AbortedError(fmt::format("no answer from {}: {}", address.Show(), connection->errstr));
-  return ServerLink::Answer{reply->type == REDIS_REPLY_ERROR ? std::string(reply->str, reply->len) : "", address};
-}
-
-// From "MOVED slot host:port" or "ASK slot host:port". No host means that of the node that answered.
-std::optional<ServerAddress> RedirectionIn(const ServerLink::Answer& answer) {
-  const std::string_view error = answer.error;
-  if (!error.starts_with("MOVED ") && !error.starts_with("ASK ")) return std::nullopt;
-  const std::string_view place = error.substr(error.rfind(' ') + 1);
-  const size_t colon = place.rfind(':');
-  const std::optional<int64_t> port = ParseInteger(place.substr(colon + 1));
-  if (colon == std::string_view::npos || !port) return std::nullopt;
-  return ServerAddress{colon == 0 ? answer.from.host : std::string(place.substr(0, colon)), static_cast<int>(*port)};
-}
+constexpr uint64_t kReplyPatienceMs = 120'000;
+// Long enough for a failover.
+constexpr uint64_t kTroublePatienceMs = 20'000;
 
 }  // namespace
 
-absl::StatusOr<ServerLink::Answer> ServerLink::Send(const std::vector<std::string_view>& words) {
-  constexpr int kMostRedirections = 16;
-  ServerAddress address = url_.address;
-  bool asking = false;
-  for (int redirections = 0;; ++redirections) {
-    const absl::StatusOr<redisContext*> connection = ConnectTo(address);
-    if (!connection.ok()) return connection.status();
-    if (asking) {
-      if (absl::StatusOr<Answer> asked = AskServer(*connection, address, {"ASKING"}); !asked.ok()) return asked;
-    }
-    absl::StatusOr<Answer> answer = AskServer(*connection, address, words);
-    const std::optional<ServerAddress> next = answer.ok() ? RedirectionIn(*answer) : std::nullopt;
-    if (!next || redirections == kMostRedirections) return answer;
-    asking = answer->error.starts_with("ASK ");
-    address = *next;
-  }
+absl::StatusOr<std::unique_ptr<ServerLink>> ServerLink::Open(const ServerOptions& options, bool needs_module) {
+  const char* password = std::getenv("REDISCLI_AUTH");
+  const bool takes_variable =
+      password != nullptr && (!options.sentinel.empty() || ParseServerUrl(options.url)->password.empty());
+  absl::StatusOr<cluster::Access> access = cluster::Access::Of({{options.url},
+                                                                options.sentinel,
+                                                                takes_variable ? password : "",
+                                                                options.ca_file,
+                                                                options.cert_file,
+                                                                options.key_file});
+  if (!access.ok()) return access.status();
+  access->timeout_ms = kReplyPatienceMs;
+  access->needs_module = needs_module;
+  std::signal(SIGPIPE, SIG_IGN);
+  auto link = std::make_unique<ServerLink>(options, *std::move(access));
+  const auto is_found = [&link] { return !link->client_.topology().primaries().empty(); };
+  if (absl::Status status = link->RunUntil(is_found, 0); !status.ok()) return status;
+  return link;
 }
 
-absl::StatusOr<redisContext*> ServerLink::ConnectTo(const ServerAddress& address) {
-  constexpr timeval kConnectPatience = {.tv_sec = 10};
-  constexpr timeval kReplyPatience = {.tv_sec = 120};
-  if (const auto found = connections_.find(address); found != connections_.end()) return found->second.get();
-  Connection connection(redisConnectWithTimeout(address.host.c_str(), address.port, kConnectPatience), redisFree);
-  if (connection == nullptr || connection->err != 0 || redisSetTimeout(connection.get(), kReplyPatience) != REDIS_OK) {
-    return absl::AbortedError(
-        fmt::format("cannot connect to {}: {}", address.Show(), connection ? connection->errstr : "out of memory"));
-  }
+ServerLink::ServerLink(const ServerOptions& options, cluster::Access access)
+    : client_(loop_, std::move(access)), partitions_(options.prefix, options.partitions) {}
 
-  const std::string database = std::to_string(url_.database);
-  std::vector<std::vector<std::string_view>> greetings;
-  if (!url_.user.empty()) {
-    greetings.push_back({"AUTH", url_.user, url_.password});
-  } else if (!url_.password.empty()) {
-    greetings.push_back({"AUTH", url_.password});
+absl::StatusOr<ReplyValue> ServerLink::Send(uint16_t slot, std::string request, bool repeatable) {
+  const auto errand = std::make_shared<cluster::Errand>(
+      cluster::Errand{.request = std::move(request), .slot = slot, .repeatable = repeatable});
+  // The loop's clock has stood still while the tool did other work.
+  loop_.UpdateClock();
+  client_.Send(errand);
+  return Await(errand);
+}
+
+absl::StatusOr<std::set<std::string>> ServerLink::ListLimiters() {
+  std::vector<cluster::ErrandPtr> surveys;
+  loop_.UpdateClock();
+  for (cluster::Node* primary : client_.topology().primaries()) {
+    surveys.push_back(std::make_shared<cluster::Errand>(cluster::Errand{.request = EncodeCommand({kSurveyCommand})}));
+    client_.SendTo(*primary, surveys.back());
   }
-  if (url_.database != 0) greetings.push_back({"SELECT", database});
-  for (const std::vector<std::string_view>& words : greetings) {
-    const absl::StatusOr<Answer> answer = AskServer(connection.get(), address, words);
-    if (!answer.ok()) return answer.status();
-    if (!answer->error.empty()) {
-      return absl::AbortedError(fmt::format("{} refuses {}: {}", address.Show(), words.front(), answer->error));
+  std::set<std::string> names;
+  for (const cluster::ErrandPtr& survey : surveys) {
+    const absl::StatusOr<ReplyValue> reply = Await(survey);
+    if (!reply.ok()) return reply.status();
+    const auto rows = reply->is_error() ? std::nullopt : Unpack<std::vector<LimiterRow>>(reply->text);
+    if (!rows) return absl::AbortedError("cannot list the limiters: " + Quoted(reply->text));
+    for (const LimiterRow& row : *rows) {
+      const std::optional<Partitions::Place> place = partitions_.Locate(row.name);
+      if (!place) foreign_limiter_ = row.name;
+      if (place) names.emplace(place->name);
+      if (!place || place->count == partitions_.count()) continue;
+      return absl::AbortedError(fmt::format("limiter {} was made with --partitions {}, and not {}", Quoted(place->name),
+                                            place->count, partitions_.count()));
     }
   }
-  return connections_.emplace(address, std::move(connection)).first->second.get();
+  return names;
+}
+
+std::string ServerLink::ServerOf(uint16_t slot) const {
+  const cluster::Node* owner = client_.topology().OwnerOf(slot);
+  return owner != nullptr ? owner->address.Show() : "the cluster";
+}
+
+absl::StatusOr<ReplyValue> ServerLink::Await(const cluster::ErrandPtr& errand) {
+  if (absl::Status status = RunUntil([&errand] { return errand->done; }, kTroublePatienceMs); !status.ok())
+    return status;
+  for (const std::string_view start : {cluster::kNotApplied, cluster::kMaybeApplied}) {
+    if (errand->error().starts_with(start))
+      return absl::AbortedError(std::string(errand->error().substr(start.size())));
+  }
+  return ReplyValue::Of(errand->reply);
+}
+
+absl::Status ServerLink::RunUntil(const std::function<bool()>& is_done, uint64_t patience_ms) {
+  std::string failure;
+  uint64_t well_ms = loop_.NowMs();
+  loop_.Run([&]() -> uint64_t {
+    const uint64_t sleep_ms = client_.Upkeep();
+    const std::string trouble = client_.topology().FindTrouble();
+    if (trouble.empty()) well_ms = loop_.NowMs();
+    failure = client_.refusal();
+    if (failure.empty() && loop_.NowMs() - well_ms >= patience_ms) failure = trouble;
+    if (!is_done() && failure.empty()) return sleep_ms;
+    loop_.Stop();
+    return 0;
+  });
+  return is_done() ? absl::OkStatus() : absl::AbortedError(failure);
 }
 
 }  // namespace hotkv::admin

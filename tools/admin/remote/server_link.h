@@ -1,40 +1,44 @@
 #pragma once
 
 #include <absl/status/statusor.h>
-#include <hiredis/hiredis.h>
 
-#include <map>
+#include <cstdint>
 #include <memory>
+#include <set>
 #include <string>
-#include <string_view>
-#include <utility>
-#include <vector>
 
-#include "tools/admin/remote/server_url.h"
+#include "daemon/cluster/client/client.h"
+#include "limiter/partition.h"
+#include "tools/admin/commands.h"
 
 namespace hotkv::admin {
 
-// Sends commands to a Valkey or Redis server and, if it is part of a cluster, to the nodes that it redirects to.
+// Sends one command at a time to a Valkey or Redis server or cluster, and waits for its reply.
 class ServerLink {
  public:
-  struct Answer {
-    // Empty unless the server replied with an error.
-    std::string error;
-    ServerAddress from;
-  };
+  // With `needs_module`, the servers must have the module of this version.
+  static absl::StatusOr<std::unique_ptr<ServerLink>> Open(const ServerOptions& options, bool needs_module);
+  ServerLink(const ServerOptions& options, cluster::Access access);
 
-  explicit ServerLink(ServerUrl url) : url_(std::move(url)) {}
+  // Fails if no reply came.
+  absl::StatusOr<ReplyValue> Send(uint16_t slot, std::string request, bool repeatable);
+  // The limiters that have the prefix, by their names without it. It fails if they have another count of partitions.
+  absl::StatusOr<std::set<std::string>> ListLimiters();
 
-  // Fails if no answer came.
-  absl::StatusOr<Answer> Send(const std::vector<std::string_view>& words);
+  const Partitions& partitions() const { return partitions_; }
+  std::string ServerOf(uint16_t slot) const;
+  // The whole name of one that ListLimiters has passed over; empty if there was none.
+  const std::string& foreign_limiter() const { return foreign_limiter_; }
 
  private:
-  using Connection = std::unique_ptr<redisContext, decltype(&redisFree)>;
+  absl::StatusOr<ReplyValue> Await(const cluster::ErrandPtr& errand);
+  // It gives up once the servers have been in trouble for this long.
+  absl::Status RunUntil(const std::function<bool()>& is_done, uint64_t patience_ms);
 
-  absl::StatusOr<redisContext*> ConnectTo(const ServerAddress& address);
-
-  ServerUrl url_;
-  std::map<ServerAddress, Connection> connections_;
+  Loop loop_;
+  cluster::Client client_;
+  Partitions partitions_;
+  std::string foreign_limiter_;
 };
 
 }  // namespace hotkv::admin

@@ -1,4 +1,4 @@
-#include "tools/admin/remote/server_url.h"
+#include "daemon/net/server_url.h"
 
 #include <boost/url/encode.hpp>
 #include <boost/url/grammar/alpha_chars.hpp>
@@ -8,7 +8,7 @@
 
 #include "limiter/numbers.h"
 
-namespace hotkv::admin {
+namespace hotkv {
 namespace {
 
 namespace urls = boost::urls;
@@ -36,15 +36,19 @@ std::string ServerAddress::Show() const {
   return (host.find(':') == std::string::npos ? host : "[" + host + "]") + ":" + std::to_string(port);
 }
 
+std::string ServerUrl::Show() const {
+  const std::string login = user.empty() && password.empty() ? "" : user + (password.empty() ? ":@" : ":***@");
+  return (tls ? "rediss://" : "redis://") + login + address.Show() +
+         (database != 0 ? "/" + std::to_string(database) : "");
+}
+
 absl::StatusOr<ServerUrl> ParseServerUrl(std::string_view text) {
-  if (text.starts_with("rediss://") || text.starts_with("valkeys://")) {
-    return absl::InvalidArgumentError("TLS is not supported: go through a tunnel, and use redis://");
-  }
-  if (!text.starts_with("redis://") && !text.starts_with("valkey://")) {
-    return absl::InvalidArgumentError("write it as redis://[[user]:password@]host[:port][/database]");
+  ServerUrl server = {.tls = text.starts_with("rediss://") || text.starts_with("valkeys://")};
+  if (!server.tls && !text.starts_with("redis://") && !text.starts_with("valkey://")) {
+    return absl::InvalidArgumentError(
+        "write it as redis://[[user]:password@]host[:port][/database], or with rediss:// for TLS");
   }
   text.remove_prefix(text.find("//") + 2);
-  ServerUrl server;
 
   // A password may be pasted as it is, with any @, /, ? or # in it. So the login ends only at the last @.
   if (const size_t at = text.rfind('@'); at != std::string_view::npos) {
@@ -75,4 +79,4 @@ absl::StatusOr<ServerUrl> ParseServerUrl(std::string_view text) {
   return server;
 }
 
-}  // namespace hotkv::admin
+}  // namespace hotkv

@@ -5,7 +5,7 @@
 #include <string>
 #include <string_view>
 
-namespace hotkv::admin {
+namespace hotkv {
 
 struct ServerAddress {
   std::string host;
@@ -16,13 +16,18 @@ struct ServerAddress {
 };
 
 struct ServerUrl {
-  ServerAddress address;
+  // Without the password.
+  std::string Show() const;
+
+  ServerAddress address{};
   std::string user{};
   std::string password{};
   int database = 0;
+  bool tls = false;
 };
 
-// redis://[[user]:password@]host[:port][/database]. An error never repeats the URL, which may hold a password.
+// redis://[[user]:password@]host[:port][/database], or rediss://. An error never repeats the URL, which may hold a
+// password.
 absl::StatusOr<ServerUrl> ParseServerUrl(std::string_view text);
 
-}  // namespace hotkv::admin
+}  // namespace hotkv

@@ -1,0 +1,67 @@
+#include "daemon/cluster/client/access.h"
+
+#include <tuple>
+
+#include "daemon/commands/front_messages.h"
+#include "daemon/resp/reply_reader.h"
+
+namespace hotkv::cluster {
+
+absl::StatusOr<Access> Access::Of(const AccessOptions& options) {
+  Access access = {.sentinel = options.sentinel};
+  ServerUrl& login = access.server_login;
+  for (const std::string& text : options.urls) {
+    const absl::StatusOr<ServerUrl> url = ParseServerUrl(text);
+    if (!url.ok()) return url.status();
+    if (access.seeds.empty()) login = *url;
+    const auto rest_of = [](const ServerUrl& of) { return std::tie(of.user, of.password, of.database, of.tls); };
+    if (rest_of(*url) != rest_of(login)) return absl::InvalidArgumentError("the URLs may differ only in host and port");
+    access.seeds.push_back(url->address);
+  }
+  access.sentinel_login = {.user = login.user, .password = login.password};
+  if (!options.password.empty()) login.password = options.password;
+
+  // Whoever names a certificate expects encryption, and must not get plain text without a word.
+  const bool has_files = !options.ca_file.empty() || !options.cert_file.empty() || !options.key_file.empty();
+  if (!login.tls && has_files)
+    return absl::InvalidArgumentError("a certificate needs a URL that starts with rediss://");
+  if (options.cert_file.empty() != options.key_file.empty()) {
+    return absl::InvalidArgumentError("a client certificate and its key go together");
+  }
+  if (!login.tls) return access;
+  absl::StatusOr<TlsContext> tls = TlsContext::LoadForClient(options.ca_file, options.cert_file, options.key_file);
+  if (!tls.ok()) return tls.status();
+  access.tls = *std::move(tls);
+  return access;
+}
+
+Greeting::Greeting(const Access& access, bool to_sentinel) {
+  const ServerUrl& login = to_sentinel ? access.sentinel_login : access.server_login;
+  const bool logs_in = !login.password.empty() || (!to_sentinel && !login.user.empty());
+  if (logs_in) login.user.empty() ? Add({"AUTH", login.password}) : Add({"AUTH", login.user, login.password});
+  if (login.database != 0) Add({"SELECT", std::to_string(login.database)});
+  if (access.needs_module && !to_sentinel) {
+    Add({"COMMAND", "INFO", "ratelimit.check", kSurveyCommand});
+  } else {
+    Add({"PING"});
+  }
+}
+
+void Greeting::Add(std::initializer_list<std::string_view> words) {
+  request_ += EncodeCommand(words);
+  names_.push_back(*words.begin());
+}
+
+std::string Greeting::FindObjection(size_t index, std::string_view reply) const {
+  const std::string_view name = names_.at(index);
+  const ReplyValue value = ReplyValue::Of(reply);
+  if (value.text.starts_with("NOAUTH")) return "wants a password: " + value.text;
+  if (name == "PING") return value.text.starts_with("DENIED") ? "says: " + value.text : "";
+  if (value.is_error()) return "refuses " + std::string(name) + ": " + value.text;
+  if (name != "COMMAND" || !value[1].items.empty()) return "";
+  if (value[0].items.empty()) return "has not loaded hotkv-module.so";
+  return "has a hotkv-module.so that is too old, or is itself a hotkvd: it needs the module that came with this "
+         "program";
+}
+
+}  // namespace hotkv::cluster

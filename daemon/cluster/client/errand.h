@@ -1,0 +1,84 @@
+// What is sent to a server as one piece, and what comes of it.
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <memory>
+#include <string>
+#include <string_view>
+#include <utility>
+
+namespace hotkv::cluster {
+
+struct Node;
+
+// Tells whoever waits for an errand to have another look, later. It must not send or destroy anything.
+using Bell = std::function<void()>;
+
+struct Errand {
+  enum class Pace : uint8_t {
+    kQuick,
+    // It may keep its connection busy, so it has another than the checks, and more time.
+    kSlow,
+    // It is slow, and is done only once a replica has its change, if the primary has one.
+    kReplicated,
+  };
+
+  // The error that it has come to, with its kind; empty if there is none.
+  std::string_view error() const {
+    return reply.starts_with('-') ? std::string_view(reply).substr(1, reply.size() - 3) : std::string_view();
+  }
+  // No reply has come, although a server may have run it.
+  bool in_doubt() const { return unanswered > 0; }
+
+  // One command, or a whole MULTI.
+  std::string request;
+  uint32_t commands = 1;
+  uint16_t slot = 0;
+  Pace pace = Pace::kQuick;
+  // Running it twice does no harm, so it is sent again if its connection breaks.
+  bool repeatable = false;
+  // If not 0, it shortens the time that its pace has.
+  uint64_t patience_ms = 0;
+  // Called even if nobody waits any more. It may send.
+  std::function<void(const Errand&)> on_done{};
+  const Bell* bell = nullptr;
+
+  bool done = false;
+  // In RESP: the first error among its commands' replies, or else the last reply.
+  std::string reply{};
+  // It was applied, but no replica has confirmed it in time.
+  bool unconfirmed = false;
+
+  // The client's notes.
+  uint64_t number = 0;
+  uint64_t deadline_ms = 0;
+  uint32_t unanswered = 0;
+  uint16_t lane = 0;
+  // It is for one server, whichever slots that has.
+  bool direct = false;
+  bool on_wire = false;
+  // Where an ASK has sent it.
+  Node* asked = nullptr;
+};
+
+using ErrandPtr = std::shared_ptr<Errand>;
+
+// An errand that someone waits for. It goes on if they leave, but no longer rings their bell.
+class Awaited {
+ public:
+  Awaited(ErrandPtr errand, const Bell& bell) : errand_(std::move(errand)) { errand_->bell = &bell; }
+  Awaited(Awaited&&) = default;
+  Awaited& operator=(Awaited&&) = delete;
+  ~Awaited() {
+    if (errand_) errand_->bell = nullptr;
+  }
+
+  const Errand& operator*() const { return *errand_; }
+  const Errand* operator->() const { return errand_.get(); }
+
+ private:
+  ErrandPtr errand_;
+};
+
+}  // namespace hotkv::cluster

@@ -1,0 +1,111 @@
+#include "daemon/cluster/declarer.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "daemon/commands/audit.h"
+#include "daemon/service/declared_limiters.h"
+#include "limiter/text.h"
+
+namespace hotkv::cluster {
+namespace {
+
+// One that is not declared may have come from a dump.
+bool IsCurrent(const LimiterRow* row, int64_t revision) {
+  return row != nullptr && (row->declared ? row->revision >= revision : row->revision > revision);
+}
+
+}  // namespace
+
+void Declarer::DeclareAll() {
+  const Config& config = service_.config;
+  const int64_t revision = config.settings.cluster_revision;
+  ++generation_;
+  owed_.clear();
+  refusal_.clear();
+  std::vector<OrderPtr> orders;
+  int64_t newest = revision;
+  for (const DeclaredLimiter& limiter : config.limiters) {
+    orders.push_back(OrderOf(limiter, /*is_repair=*/false));
+    if (const Limiter* known = service_.registry().Find(limiter.name)) newest = std::max(newest, known->revision());
+  }
+  for (const std::string& name : FindAbandonedLimiters(config, service_.registry())) {
+    orders.push_back(std::make_shared<Order>(Order{name, config.file, {.revision = revision}}));
+  }
+  for (const OrderPtr& order : orders) {
+    for (size_t partition = 0; partition < partitions_.count(); ++partition) Send(order, partition);
+  }
+  if (newest == revision) return;
+  Log(Severity::kWarning, fmt::format("{} has revision {}, but the cluster's limiters are of revision {}, and stay so",
+                                      config.file, revision, newest));
+}
+
+void Declarer::Review() {
+  if (busy()) return;
+  for (const auto& [place, order] : std::exchange(owed_, {})) Send(order, place.second);
+  if (busy()) return;
+  for (const DeclaredLimiter& limiter : service_.config.limiters) {
+    OrderPtr order;
+    for (size_t partition = 0; partition < partitions_.count(); ++partition) {
+      const LimiterRow* row = mirror_.Find(limiter.name, partition);
+      if (IsCurrent(row, service_.config.settings.cluster_revision) || !CanReach(limiter.name, partition)) continue;
+      if (!order) order = OrderOf(limiter, /*is_repair=*/true);
+      Send(order, partition);
+    }
+  }
+}
+
+Declarer::OrderPtr Declarer::OrderOf(const DeclaredLimiter& limiter, bool is_repair) const {
+  const Declaration declaration = {limiter.policy, service_.config.settings.cluster_revision};
+  return std::make_shared<Order>(Order{limiter.name, limiter.place, declaration, is_repair});
+}
+
+bool Declarer::CanReach(const std::string& name, size_t partition) const {
+  const Node* owner = client_.topology().OwnerOf(partitions_.SlotIn(partition, name));
+  return owner != nullptr && owner->FindTrouble().empty();
+}
+
+void Declarer::Send(const OrderPtr& order, size_t partition) {
+  if (!CanReach(order->name, partition)) {
+    owed_[{order->name, partition}] = order;
+    return;
+  }
+  const auto take = [this, order, partition, generation = generation_](const Errand& errand) {
+    --under_way_;
+    if (!errand.error().starts_with(kNoAnswer)) return TakeAnswer(order, partition, errand);
+    if (generation == generation_) owed_[{order->name, partition}] = order;
+  };
+  ++under_way_;
+  client_.Send(std::make_shared<Errand>(Errand{
+      .request = EncodeCommand({kDeclareCommand, partitions_.NameIn(partition, order->name), Pack(order->declaration)}),
+      .slot = partitions_.SlotIn(partition, order->name),
+      .pace = Errand::Pace::kSlow,
+      .repeatable = true,
+      .on_done = take}));
+}
+
+void Declarer::TakeAnswer(const OrderPtr& order, size_t partition, const Errand& errand) {
+  std::optional<DeclareAnswer> answer = MessageIn<DeclareAnswer>(ReplyValue::Of(errand.reply));
+  if (!answer) {
+    const std::string refusal = fmt::format("{}: the cluster refuses limiter {}: {}", order->place, Quoted(order->name),
+                                            partitions_.WithoutPrefix(partition, errand.error()));
+    if (refusal_.empty()) refusal_ = refusal;
+    if (service_.loaded()) refusal_log_.Log(Severity::kError, refusal, service_.clock.BootTimeUs());
+    return;
+  }
+  mirror_.Take(std::move(answer->row));
+  DeclarationResult& result = answer->result;
+  const bool was_lost = order->is_repair && result.before == kNothingToAudit;
+  if ((result.before == result.after && result.warnings.empty()) || std::exchange(order->reported, true)) return;
+  for (std::string& warning : result.warnings) warning = partitions_.WithoutPrefix(partition, warning);
+  if (was_lost) {
+    ++service_.cluster_view->lost_limiters;
+    result.warnings.push_back(
+        fmt::format("the cluster had lost limiter {}; it is made again, without its usage, overrides and assignments",
+                    Quoted(order->name)));
+  }
+  ReportDeclaration(service_.config, order->name, result);
+}
+
+}  // namespace hotkv::cluster

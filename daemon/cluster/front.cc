@@ -1,0 +1,129 @@
+#include "daemon/cluster/front.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "daemon/service/declared_limiters.h"
+
+namespace hotkv::cluster {
+namespace {
+
+constexpr uint64_t kReviewMs = 100;
+constexpr uint64_t kSurveyMs = 1000;
+// With many limiters the surveys are further apart, so that they stay a small part of a server's work.
+constexpr size_t kSurveyedRowsPerMs = 2;
+
+double FullnessOf(int64_t bytes, int64_t most_bytes) {
+  return most_bytes > 0 ? static_cast<double>(bytes) / static_cast<double>(most_bytes) : 0;
+}
+
+}  // namespace
+
+absl::StatusOr<Access> AccessOf(const Config& config) {
+  const Settings& settings = config.settings;
+  absl::StatusOr<Access> access =
+      Access::Of({settings.cluster_urls, settings.cluster_sentinel, config.cluster_password, settings.cluster_ca_file,
+                  settings.cluster_cert_file, settings.cluster_key_file});
+  if (!access.ok())
+    return absl::InvalidArgumentError(config.file + ": cluster: " + std::string(access.status().message()));
+  access->timeout_ms = static_cast<uint64_t>(settings.cluster_timeout_ms);
+  return access;
+}
+
+Front::Front(Loop& loop, Service& service, Access access)
+    : loop_(loop),
+      service_(service),
+      client_(loop, std::move(access)),
+      partitions_(service.config.settings.cluster_prefix,
+                  static_cast<size_t>(service.config.settings.cluster_partitions)) {
+  service.front = this;
+  service.cluster_view = &view_;
+}
+
+uint64_t Front::Upkeep() {
+  if (NowMs() - reviewed_ms_ >= kReviewMs) {
+    reviewed_ms_ = NowMs();
+    ReviewHealth();
+    while (view_.registry.FreeDropped()) {
+    }
+    if (view_.ready) declarer_.Review();
+    if (view_.ready) SurveyIfDue(kSurveyMs + (mirror_.size() / kSurveyedRowsPerMs));
+  }
+  return client_.Upkeep();
+}
+
+std::optional<absl::Status> Front::ContinueStarting() {
+  if (stage_ == Stage::kOver) return std::nullopt;
+  std::optional<absl::Status> outcome;
+  if (!client_.refusal().empty())
+    outcome = absl::FailedPreconditionError("cannot use the cluster: " + client_.refusal());
+  if (!outcome && stage_ == Stage::kSurveying) outcome = EndFirstSurvey();
+  if (!outcome && stage_ == Stage::kDeclaring && !declarer_.busy()) {
+    outcome = declarer_.refusal().empty() ? absl::OkStatus() : absl::InvalidArgumentError(declarer_.refusal());
+  }
+  if (!outcome) return std::nullopt;
+  stage_ = Stage::kOver;
+  view_.ready = outcome->ok();
+  ReviewHealth();
+  service_.persistence.waiters().WakeAll();
+  return outcome;
+}
+
+bool Front::IsSurveying() const {
+  return std::ranges::any_of(survey_, [](const ErrandPtr& errand) { return !errand->done; });
+}
+
+void Front::SurveyIfDue(uint64_t pause_ms) {
+  if (IsSurveying() || NowMs() - surveyed_ms_ < pause_ms) return;
+  survey_ = mirror_.Survey();
+  if (!survey_.empty()) surveyed_ms_ = NowMs();
+}
+
+// Gives an outcome only if the start has failed.
+std::optional<absl::Status> Front::EndFirstSurvey() {
+  if (IsSurveying()) return std::nullopt;
+  for (const ErrandPtr& errand : survey_) {
+    if (!errand->error().starts_with("NOPERM")) continue;
+    return absl::FailedPreconditionError("cannot use the cluster: " + std::string(errand->error()));
+  }
+  if (std::ranges::none_of(survey_, [](const ErrandPtr& errand) { return errand->error().empty(); })) {
+    SurveyIfDue(kReviewMs);
+    return std::nullopt;
+  }
+  if (const std::string other_count = mirror_.FindOtherCount(); !other_count.empty()) {
+    return absl::InvalidArgumentError(other_count +
+                                      ": to change the count, dump the limiters and restore them under a new prefix");
+  }
+  const Operation operation = service_.OperationAt(service_.clock.Read());
+  if (absl::Status status = CheckDeclaredLimiters(service_.config, view_.registry, operation); !status.ok())
+    return status;
+  declarer_.DeclareAll();
+  stage_ = Stage::kDeclaring;
+  return std::nullopt;
+}
+
+void Front::ReviewHealth() {
+  const Topology& topology = client_.topology();
+  view_.failed_commands = client_.failures();
+  view_.shards = topology.primaries().size();
+  view_.shards_away = 0;
+  view_.memory_bytes = view_.max_memory_bytes = 0;
+  for (const Node* primary : topology.primaries()) {
+    if (!primary->FindTrouble().empty()) ++view_.shards_away;
+    const Vitals& of = primary->vitals;
+    if (std::pair(FullnessOf(of.memory_bytes, of.max_memory_bytes), of.memory_bytes) >
+        std::pair(FullnessOf(view_.memory_bytes, view_.max_memory_bytes), view_.memory_bytes)) {
+      view_.memory_bytes = of.memory_bytes;
+      view_.max_memory_bytes = of.max_memory_bytes;
+    }
+  }
+  std::string trouble = topology.FindTrouble();
+  if (trouble.empty() && view_.ready) trouble = mirror_.FindOtherCount();
+  if (trouble.empty() != view_.trouble.empty() && (view_.ready || client_.refusal().empty())) {
+    Log(trouble.empty() ? Severity::kInfo : Severity::kError,
+        trouble.empty() ? "the cluster is well again" : "the cluster is in trouble: " + trouble);
+  }
+  view_.trouble = std::move(trouble);
+}
+
+}  // namespace hotkv::cluster

@@ -1,0 +1,60 @@
+#pragma once
+
+#include <absl/status/statusor.h>
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "daemon/cluster/declarer.h"
+#include "daemon/cluster/mirror.h"
+
+namespace hotkv::cluster {
+
+// By the config's [cluster] section, which has a URL.
+absl::StatusOr<Access> AccessOf(const Config& config);
+
+// What a daemon has in place of a store when its limiters live in a cluster. It belongs to the loop's thread.
+class Front {
+ public:
+  // It enters itself in the service, whose config has a cluster.
+  Front(Loop& loop, Service& service, Access access);
+  Front(const Front&) = delete;
+  Front& operator=(const Front&) = delete;
+  ~Front() = default;
+
+  // Call before the loop sleeps. Returns the most milliseconds to sleep.
+  uint64_t Upkeep();
+  // Takes the start a step further, and gives its outcome, once. While no server answers there is none.
+  std::optional<absl::Status> ContinueStarting();
+  void ApplyConfig() { declarer_.DeclareAll(); }
+
+  Service& service() { return service_; }
+  Client& client() { return client_; }
+  const Partitions& partitions() const { return partitions_; }
+  Mirror& mirror() { return mirror_; }
+  uint64_t NowMs() const { return loop_.NowMs(); }
+
+ private:
+  enum class Stage : uint8_t { kSurveying, kDeclaring, kOver };
+
+  bool IsSurveying() const;
+  void SurveyIfDue(uint64_t pause_ms);
+  std::optional<absl::Status> EndFirstSurvey();
+  void ReviewHealth();
+
+  Loop& loop_;
+  Service& service_;
+  ClusterView view_;
+  Client client_;
+  Partitions partitions_;
+  Mirror mirror_{service_, client_, partitions_};
+  Declarer declarer_{service_, client_, partitions_, mirror_};
+  Stage stage_ = Stage::kSurveying;
+  std::vector<ErrandPtr> survey_;
+  uint64_t surveyed_ms_ = 0;
+  uint64_t reviewed_ms_ = 0;
+};
+
+}  // namespace hotkv::cluster

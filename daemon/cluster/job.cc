@@ -1,0 +1,224 @@
+#include "daemon/cluster/job.h"
+
+#include <absl/strings/ascii.h>
+
+#include <algorithm>
+#include <charconv>
+#include <utility>
+
+#include "daemon/cluster/merges.h"
+#include "daemon/commands/checks.h"
+#include "daemon/commands/handlers.h"
+#include "daemon/service/audit_trail.h"
+#include "limiter/text.h"
+
+namespace hotkv::cluster {
+namespace {
+
+constexpr size_t kMostQuickCommands = 256;
+constexpr std::string_view kUnconfirmed =
+    "MISCONF the command was applied, but no replica has confirmed it, so a failover may forget it";
+
+ReplyValue ErrorReply(std::string_view text) { return {.type = ReplyValue::Type::kError, .text = std::string(text)}; }
+
+std::optional<uint64_t> ParseKeysCursor(std::string_view text) {
+  uint64_t cursor = 0;
+  const auto [end, error] = std::from_chars(text.begin(), text.end(), cursor);
+  return error == std::errc() && end == text.end() ? std::optional(cursor) : std::nullopt;
+}
+
+// Takes what an errand has changed to the audit trail and the mirror, even if its client has gone.
+struct ChangeReporter {
+  struct Change {
+    // Among the replies of a transaction.
+    std::optional<size_t> place;
+    std::string name;
+    std::vector<std::string> words;
+  };
+
+  void operator()(const Errand& errand) const {
+    const ReplyValue reply = ReplyValue::Of(errand.reply);
+    const bool may_audit = !*audited && !caller.address.empty();
+    for (const Change& change : changes) {
+      auto answer = MessageIn<AuditedAnswer>((change.place ? reply[*change.place] : reply)[1]);
+      if (may_audit && errand.in_doubt()) AuditUnknown(change);
+      if (!answer) continue;
+      if (answer->row) front.mirror().Take(*std::move(answer->row));
+      for (const AuditedAnswer::Entry& entry : answer->entries) {
+        if (may_audit) Audit(entry);
+      }
+    }
+  }
+
+  void Audit(const AuditedAnswer::Entry& entry) const {
+    const std::optional<Partitions::Place> place = front.partitions().Locate(entry.name);
+    const AuditEntry own = {.action = entry.action,
+                            .name = place ? place->name : entry.name,
+                            .key = entry.key,
+                            .before = entry.before,
+                            .after = entry.after};
+    *audited = true;
+    WriteToAuditTrail({caller.user, caller.address}, own);
+    front.service().stray_keys.Notice(front.service().config, own);
+  }
+
+  void AuditUnknown(const Change& change) const {
+    const std::string action = absl::AsciiStrToUpper(change.words[0].substr(change.words[0].find('.') + 1));
+    std::string after = "unknown, since no reply came to";
+    for (const std::string& word : change.words) after += " " + CommandWord(word);
+    WriteToAuditTrail({caller.user, caller.address},
+                      {.action = action, .name = change.name, .before = "unknown", .after = after});
+  }
+
+  Front& front;
+  Caller caller;
+  std::shared_ptr<bool> audited;
+  std::vector<Change> changes{};
+};
+
+}  // namespace
+
+void Job::Add(const LimiterCommand& command, Arguments arguments) {
+  Step& step = steps_.emplace_back(Step{
+      &command, {arguments.begin(), arguments.end()}, ReachOf(command, arguments), IsAudited(command, caller_.role)});
+  if (step.reach != Reach::kCursor) return;
+  // One that cannot be read goes on as it is, and gets the server's error.
+  if (const std::optional<uint64_t> cursor = ParseKeysCursor(arguments[2])) {
+    step.cursor = PartitionCursor::Of(*cursor, front_.partitions().count());
+    step.words[2] = std::to_string(step.cursor.hash);
+  }
+}
+
+void Job::Start() {
+  if (steps_.empty() || steps_.front().reach == Reach::kMirror) {
+    const auto patience_ms = static_cast<uint64_t>(front_.service().config.settings.cluster_timeout_ms);
+    for (ErrandPtr& errand : front_.mirror().Survey(patience_ms)) legs_.push_back({0, {std::move(errand), bell_}});
+    return;
+  }
+  const Step& step = steps_.front();
+  const std::optional<size_t> only = PartitionOf(step);
+  crosses_partitions_ = !only && step.reach != Reach::kEveryPartition;
+  for (size_t partition = 0; !crosses_partitions_ && partition < front_.partitions().count(); ++partition) {
+    if (only && partition != *only) continue;
+    Errand errand = {.commands = 0, .repeatable = true};
+    Append(step, partition, errand);
+    Launch(partition, std::move(errand));
+  }
+}
+
+void Job::StartTransaction() {
+  is_transaction_ = true;
+  std::optional<size_t> partition;
+  Errand errand = {.request = EncodeCommand({"MULTI"}), .commands = 2, .repeatable = true};
+  for (const Step& step : steps_) {
+    if (step.reach == Reach::kMirror) continue;
+    const std::optional<size_t> own = PartitionOf(step);
+    crosses_partitions_ = !own || own != partition.value_or(*own);
+    if (crosses_partitions_) return;
+    partition = own;
+    Append(step, *partition, errand);
+  }
+  errand.request += EncodeCommand({"EXEC"});
+  if (errand.commands > kMostQuickCommands) errand.pace = std::max(errand.pace, Errand::Pace::kSlow);
+  if (partition) Launch(*partition, std::move(errand));
+}
+
+bool Job::done() const {
+  return std::ranges::all_of(legs_, [](const Leg& leg) { return leg.errand->done; });
+}
+
+std::string Job::FindFailure() const {
+  if (crosses_partitions_) return std::string(kCrossPartition);
+  if (legs_.empty()) return "";
+  const Errand& errand = *legs_.front().errand;
+  return std::string(errand.unconfirmed && errand.error().empty() ? kUnconfirmed : errand.error());
+}
+
+ReplyValue Job::TakeReply() {
+  const Step& step = steps_.at(next_step_++);
+  if (step.reach == Reach::kMirror) return {};
+  if (crosses_partitions_) return ErrorReply(kCrossPartition);
+  std::vector<ReplyValue> replies;
+  if (is_transaction_) {
+    if (!transaction_replies_) {
+      transaction_replies_ = ReplyValue::Of(legs_.front().errand->reply).items;
+      std::ranges::reverse(*transaction_replies_);
+    }
+    if (transaction_replies_->empty()) return ErrorReply("ERR the server's reply to EXEC is too short");
+    replies.push_back(ReplyIn(step, legs_.front(), std::move(transaction_replies_->back())));
+    transaction_replies_->pop_back();
+  } else {
+    for (const Leg& leg : legs_) replies.push_back(ReplyIn(step, leg, ReplyValue::Of(leg.errand->reply)));
+  }
+  if (step.reach == Reach::kEveryPartition) return MergeReplies(*step.command, step.arguments(), std::move(replies));
+  return step.reach == Reach::kCursor ? ContinueKeys(step, std::move(replies.front())) : std::move(replies.front());
+}
+
+void Job::WriteReply(Reply& reply) {
+  const Step& step = steps_.at(next_step_);
+  if (step.reach == Reach::kMirror) {
+    ++next_step_;
+    Service& service = front_.service();
+    return step.command->run({step.arguments(), service.registry(), service.OperationAt(service.clock.Read()), reply});
+  }
+  const ReplyValue value = TakeReply();
+  // The servers are spoken to in RESP2, which has no maps.
+  if (step.command->run != RunInfo || value.is_error()) return value.WriteTo(reply);
+  reply.Map(value.items.size() / 2);
+  for (const ReplyValue& item : value.items) item.WriteTo(reply);
+}
+
+std::optional<size_t> Job::PartitionOf(const Step& step) const {
+  if (step.reach == Reach::kKeys) return PartitionOfKeys(*step.command, step.arguments(), front_.partitions());
+  if (step.reach == Reach::kCursor) return step.cursor.partition;
+  return front_.partitions().count() == 1 ? std::optional<size_t>(0) : std::nullopt;
+}
+
+void Job::Append(const Step& step, size_t partition, Errand& errand) const {
+  const LimiterCommand& command = *step.command;
+  const std::vector<std::string_view> arguments = step.arguments();
+  const std::string& prefix = front_.partitions().PrefixOf(partition);
+  step.audited ? AppendAudited(command, arguments, prefix, caller_.role, errand.request)
+               : AppendWithPrefix(command, arguments, prefix, errand.request);
+  ++errand.commands;
+  errand.slot = front_.partitions().SlotIn(partition, FirstNameIn(command, arguments));
+  errand.repeatable &= IsRepeatable(command, arguments);
+  if (command.info.flags.synced) errand.pace = Errand::Pace::kReplicated;
+}
+
+void Job::Launch(size_t partition, Errand errand) {
+  ChangeReporter reporter = {front_, caller_, audited_};
+  size_t place = 0;
+  for (const Step& step : steps_) {
+    if (step.audited) {
+      reporter.changes.push_back({is_transaction_ ? std::optional(place) : std::nullopt,
+                                  std::string(FirstNameIn(*step.command, step.arguments())), step.words});
+    }
+    if (step.reach != Reach::kMirror) ++place;
+  }
+  if (!reporter.changes.empty()) errand.on_done = std::move(reporter);
+  const auto shared = std::make_shared<Errand>(std::move(errand));
+  front_.client().Send(shared);
+  legs_.push_back({partition, {shared, bell_}});
+}
+
+ReplyValue Job::ReplyIn(const Step& step, const Leg& leg, ReplyValue reply) const {
+  if (step.audited && !reply.is_error()) reply = ReplyValue(reply[0]);
+  if (reply.is_error()) return ErrorReply(front_.partitions().WithoutPrefix(leg.partition, reply.text));
+  return leg.errand->unconfirmed ? ErrorReply(kUnconfirmed) : std::move(reply);
+}
+
+ReplyValue Job::ContinueKeys(const Step& step, ReplyValue reply) const {
+  using enum ReplyValue::Type;
+  const size_t partitions = front_.partitions().count();
+  const bool is_elsewhere = partitions > 1 && front_.service().registry().Find(step.words[1]) != nullptr;
+  if (is_elsewhere && reply.text == kLimiterNotFound) {
+    reply = {.type = kArray, .items = {{.type = kBulk, .text = "0"}, {.type = kArray}}};
+  }
+  if (const std::optional<uint64_t> answered = ParseKeysCursor(reply[0].text)) {
+    reply.items[0].text = std::to_string(step.cursor.Next(*answered, partitions));
+  }
+  return reply;
+}
+
+}  // namespace hotkv::cluster

@@ -1,0 +1,76 @@
+#pragma once
+
+#include <cstddef>
+#include <memory>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "daemon/cluster/front.h"
+#include "daemon/cluster/routing.h"
+
+namespace hotkv::cluster {
+
+// Who has sent a command, for the audit trail.
+struct Caller {
+  std::string user{};
+  // Empty for the daemon itself, whose commands are not audited.
+  std::string address{};
+  Role role = Role::kAdmin;
+};
+
+// Runs one RATELIMIT command in the cluster, or those of one MULTI, and gives the replies that one machine would.
+class Job {
+ public:
+  // The bell rings when a part of the job is done, and outlives it.
+  Job(Front& front, Caller caller, const Bell& bell) : front_(front), caller_(std::move(caller)), bell_(bell) {}
+
+  void Add(const LimiterCommand& command, Arguments arguments);
+  // With one command. With none it only brings the service's view of the cluster up to date.
+  void Start();
+  void StartTransaction();
+
+  bool done() const;
+  // Once it is done: why the transaction as a whole has no reply; empty if it has.
+  std::string FindFailure() const;
+  // Once it is done: the reply to each command in turn. That of LIST can only be written, and is null if it is taken.
+  ReplyValue TakeReply();
+  void WriteReply(Reply& reply);
+
+ private:
+  struct Step {
+    std::vector<std::string_view> arguments() const { return {words.begin(), words.end()}; }
+
+    const LimiterCommand* command;
+    std::vector<std::string> words;
+    Reach reach;
+    bool audited;
+    PartitionCursor cursor{};
+  };
+  struct Leg {
+    size_t partition;
+    Awaited errand;
+  };
+
+  std::optional<size_t> PartitionOf(const Step& step) const;
+  void Append(const Step& step, size_t partition, Errand& errand) const;
+  void Launch(size_t partition, Errand errand);
+  ReplyValue ReplyIn(const Step& step, const Leg& leg, ReplyValue reply) const;
+  ReplyValue ContinueKeys(const Step& step, ReplyValue reply) const;
+
+  Front& front_;
+  Caller caller_;
+  const Bell& bell_;
+  std::vector<Step> steps_;
+  std::vector<Leg> legs_;
+  bool is_transaction_ = false;
+  bool crosses_partitions_ = false;
+  // Shared by the legs: every partition reports the same change, and the audit trail gets it once.
+  std::shared_ptr<bool> audited_ = std::make_shared<bool>(false);
+  size_t next_step_ = 0;
+  // What is left of the reply to EXEC, the last first.
+  std::optional<std::vector<ReplyValue>> transaction_replies_;
+};
+
+}  // namespace hotkv::cluster

@@ -1,0 +1,99 @@
+#include "daemon/cluster/routing.h"
+
+#include "daemon/commands/front_messages.h"
+#include "daemon/commands/handlers.h"
+#include "daemon/resp/reply_reader.h"
+#include "limiter/text.h"
+
+namespace hotkv::cluster {
+namespace {
+
+constexpr uint64_t kPartitionBits = kMaxPartitions - 1;
+
+bool IsNameAt(const LimiterCommand& command, size_t arguments, size_t at) {
+  const KeyPositions& names = command.info.keys;
+  const auto [first, end] = names.RangeAmong(arguments);
+  return first > 0 && at >= first && at < end &&
+         (names.step == 1 || (at - first) % static_cast<size_t>(names.step) == 0);
+}
+
+}  // namespace
+
+Reach ReachOf(const LimiterCommand& command, Arguments arguments) {
+  if (command.takes_key || command.info.keys.step > 1 || command.run == RunOverride || command.run == RunAssign ||
+      (command.run == RunInfo && arguments.size() > 2)) {
+    return Reach::kKeys;
+  }
+  if (command.run == RunKeys) return Reach::kCursor;
+  return command.run == RunList ? Reach::kMirror : Reach::kEveryPartition;
+}
+
+bool IsAudited(const LimiterCommand& command, Role role) { return command.audited && role >= Role::kSupport; }
+
+bool IsPassedThrough(const LimiterCommand& command, Arguments arguments, Role role) {
+  return ReachOf(command, arguments) == Reach::kKeys && command.run != RunInfo && !IsAudited(command, role);
+}
+
+bool IsRepeatable(const LimiterCommand& command, Arguments arguments) {
+  if (command.info.flags.readonly || command.run == RunHold || command.run == RunSettle) return true;
+  size_t first_option = arguments.size();
+  if (command.run == RunCheck) first_option = 3;
+  if (command.run == RunAdjust) first_option = 4;
+  if (command.run == RunCheckAll) first_option -= (arguments.size() - 2) % 3;
+  for (size_t at = first_option; at < arguments.size(); at += 2) {
+    if (EqualsIgnoringCase(arguments[at], "ID")) return true;
+  }
+  return false;
+}
+
+std::optional<size_t> PartitionOfKeys(const LimiterCommand& command, Arguments arguments,
+                                      const Partitions& partitions) {
+  if (partitions.count() == 1) return 0;
+  if (!command.implied_name.empty() || command.run == RunAssign) return partitions.OfKey(arguments[1]);
+  const auto [first, end] = command.info.keys.RangeAmong(arguments.size());
+  const size_t partition = partitions.OfKey(arguments[first + 1]);
+  const auto step = static_cast<size_t>(command.info.keys.step);
+  for (size_t name = first + step; name < end; name += step) {
+    if (partitions.OfKey(arguments[name + 1]) != partition) return std::nullopt;
+  }
+  return partition;
+}
+
+std::string_view FirstNameIn(const LimiterCommand& command, Arguments arguments) {
+  return command.implied_name.empty() ? arguments[static_cast<size_t>(command.info.keys.first)] : command.implied_name;
+}
+
+void AppendWithPrefix(const LimiterCommand& command, Arguments arguments, std::string_view prefix, std::string& out) {
+  // The module leaves the name CL.THROTTLE to redis-cell.
+  const bool is_cell = !command.implied_name.empty();
+  AppendCommandHead(out, arguments.size() + (is_cell ? 1 : 0));
+  AppendCommandWord(out, is_cell ? "ratelimit.throttle" : command.info.name);
+  if (is_cell) AppendCommandWord(out, prefix, command.implied_name);
+  for (size_t at = 1; at < arguments.size(); ++at) {
+    AppendCommandWord(out, IsNameAt(command, arguments.size(), at) ? prefix : "", arguments[at]);
+  }
+}
+
+void AppendAudited(const LimiterCommand& command, Arguments arguments, std::string_view prefix, Role role,
+                   std::string& out) {
+  AuditedCommand message = {role, {arguments.begin(), arguments.end()}};
+  message.words.front() = command.info.name;
+  const auto [first, end] = command.info.keys.RangeAmong(arguments.size());
+  for (size_t at = first; at < end; ++at) message.words[at].insert(0, prefix);
+  AppendCommandHead(out, 2 + end - first);
+  AppendCommandWord(out, kAuditedCommand);
+  AppendCommandWord(out, Pack(message));
+  for (size_t at = first; at < end; ++at) AppendCommandWord(out, message.words[at]);
+}
+
+PartitionCursor PartitionCursor::Of(uint64_t cursor, size_t partitions) {
+  if (partitions == 1) return {0, cursor};
+  return {(cursor & kPartitionBits) % partitions, cursor & ~kPartitionBits};
+}
+
+uint64_t PartitionCursor::Next(uint64_t answered, size_t partitions) const {
+  if (partitions == 1) return answered;
+  return answered == 0 ? (partition + 1) % partitions : (answered & ~kPartitionBits) | partition;
+}
+
+}  // namespace hotkv::cluster

@@ -1,0 +1,72 @@
+#include "daemon/commands/declaration.h"
+
+#include "daemon/commands/audit.h"
+#include "daemon/commands/policy_words.h"
+#include "limiter/text.h"
+
+namespace hotkv {
+namespace {
+
+std::string DescribeDeclared(const Limiter* limiter) {
+  if (limiter == nullptr) return std::string(kNothingToAudit);
+  return PolicyText(limiter->policy()) + (limiter->declared() ? "" : " (not declared)");
+}
+
+// What has left the file stays while it has keys. Each such part adds a warning.
+Policy WithWhatIsInUse(Policy policy, Limiter& limiter, const Operation& operation,
+                       std::vector<std::string>& warnings) {
+  const std::string name = Quoted(limiter.name());
+  for (const Plan& plan : limiter.policy().plans) {
+    const size_t keys = limiter.limits().plans().CountKeysOn(plan.name);
+    if (keys == 0 || policy.FindPlan(plan.name) != nullptr) continue;
+    policy.plans.push_back(plan);
+    warnings.push_back("plan " + Quoted(plan.name) + " of limiter " + name +
+                       " is no longer in the config; it stays while it has keys, of which there are " +
+                       std::to_string(keys));
+  }
+  if (!policy.keep && limiter.HasClosedUsage(operation)) {
+    policy.keep = limiter.policy().keep;
+    warnings.push_back("limiter " + name +
+                       " no longer has 'keep' in the config; its closed periods stay until keep = 0 throws them away");
+  }
+  return policy;
+}
+
+}  // namespace
+
+std::optional<std::string> FindDeclarationConflict(Limiter& limiter, const Policy& policy, const Operation& operation) {
+  if (limiter.policy().algorithm != policy.algorithm) {
+    return "limiter.algo: " + Quoted(limiter.name()) + " is a " + std::string(limiter.facts().name) +
+           " and cannot become a " + std::string(NameOf(policy.algorithm)) +
+           ": give it a new name, or take it out of the file and RATELIMIT.DROP it first";
+  }
+  std::vector<std::string> warnings;
+  const Policy whole = WithWhatIsInUse(policy, limiter, operation, warnings);
+  std::optional<std::string> fault = FindFault(whole);
+  if (fault) *fault += ", with those that have left the file and still have keys";
+  if (!fault) fault = limiter.FindConflict(whole, operation);
+  return fault ? std::optional("limiter " + Quoted(limiter.name()) + ": " + *fault) : std::nullopt;
+}
+
+std::optional<DeclarationResult> Declare(Catalog& catalog, const std::string& name, const Declaration& declaration,
+                                         const Operation& operation) {
+  const auto& [policy, revision] = declaration;
+  Limiter* limiter = catalog.Find(name);
+  DeclarationResult result = {.before = DescribeDeclared(limiter)};
+  if (limiter == nullptr && policy) {
+    limiter = catalog.Create({.name = name, .policy = *policy, .declared = true, .revision = revision}, operation);
+    if (limiter == nullptr) return std::nullopt;
+  } else if (limiter != nullptr && limiter->revision() <= revision) {
+    limiter->set_revision(revision);
+    limiter->Define(policy ? WithWhatIsInUse(*policy, *limiter, operation, result.warnings) : limiter->policy(),
+                    /*declared=*/policy.has_value(), operation);
+    if (!policy) {
+      result.warnings.push_back("limiter " + Quoted(name) +
+                                " is no longer in the config; it stays until RATELIMIT.DROP");
+    }
+  }
+  result.after = DescribeDeclared(limiter);
+  return result;
+}
+
+}  // namespace hotkv

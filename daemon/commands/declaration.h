@@ -1,0 +1,33 @@
+// What a config file does to a limiter, in the daemon or through the module.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "limiter/catalog.h"
+
+namespace hotkv {
+
+struct Declaration {
+  // Empty if the file no longer has the limiter.
+  std::optional<Policy> policy{};
+  // A file with a lower one than the limiter has changes nothing. It is 0 on one machine.
+  int64_t revision = 0;
+};
+
+struct DeclarationResult {
+  // For the audit trail. They are the same if nothing has changed.
+  std::string before{};
+  std::string after{};
+  std::vector<std::string> warnings{};
+};
+
+// Why the limiter cannot take this policy, as the rest of an error that starts with its place in the file.
+std::optional<std::string> FindDeclarationConflict(Limiter& limiter, const Policy& policy, const Operation& operation);
+
+// There is no such conflict. Empty if the limiter is new and the catalog is full.
+std::optional<DeclarationResult> Declare(Catalog& catalog, const std::string& name, const Declaration& declaration,
+                                         const Operation& operation);
+
+}  // namespace hotkv

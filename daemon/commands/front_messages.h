@@ -1,0 +1,140 @@
+// What a daemon in front of a cluster and the module say to each other, beside the RATELIMIT commands of users. Each
+// message is one packed argument or reply. Daemons and modules of different versions meet during an upgrade, so a field
+// may be added only to the end of a whole message, and any other change needs a new command.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "daemon/commands/command_info.h"
+#include "daemon/commands/declaration.h"
+#include "daemon/commands/packing.h"
+#include "limiter/diagnosis.h"
+#include "limiter/figures.h"
+#include "limiter/request.h"
+
+namespace hotkv {
+
+// SURVEY -> a vector of LimiterRow, for all of a server's limiters.
+inline constexpr std::string_view kSurveyCommand = "ratelimit.front.survey";
+// DESCRIBE name -> LimiterRow
+inline constexpr std::string_view kDescribeCommand = "ratelimit.front.describe";
+// DECLARE name Declaration -> DeclareAnswer
+inline constexpr std::string_view kDeclareCommand = "ratelimit.front.declare";
+// AUDITED AuditedCommand name... -> the command's own reply, and an AuditedAnswer
+inline constexpr std::string_view kAuditedCommand = "ratelimit.front.audited";
+// REQUEST RequestMessage name... -> RequestAnswer
+inline constexpr std::string_view kRequestCommand = "ratelimit.front.request";
+// DIAGNOSE name key CostsToWeigh -> Diagnosis
+inline constexpr std::string_view kDiagnoseCommand = "ratelimit.front.diagnose";
+// EXPORT name first_hash -> ExportedPage
+inline constexpr std::string_view kExportCommand = "ratelimit.front.export";
+
+struct LimiterRow {
+  static LimiterRow Of(const Limiter& limiter) {
+    return {limiter.name(), limiter.policy(), limiter.declared(), limiter.revision(), Figures::Of(limiter)};
+  }
+
+  std::string name;
+  // Empty if there is no such limiter.
+  std::optional<Policy> policy{};
+  bool declared = false;
+  int64_t revision = 0;
+  Figures figures{};
+};
+
+struct DeclareAnswer {
+  DeclarationResult result;
+  LimiterRow row;
+};
+
+struct AuditedCommand {
+  Role role = Role::kRead;
+  std::vector<std::string> words;
+};
+
+struct AuditedAnswer {
+  struct Entry {
+    std::string action;
+    std::string name;
+    std::optional<std::string> key;
+    std::string before;
+    std::string after;
+  };
+
+  std::vector<Entry> entries;
+  // Only after a command that may change what a limiter is.
+  std::optional<LimiterRow> row;
+};
+
+// A UsageRequest, with a part for each name that follows the message.
+struct RequestMessage {
+  struct Part {
+    std::string key;
+    int64_t units = 0;
+  };
+
+  UsageRequest::Kind kind = UsageRequest::Kind::kCheck;
+  std::string id;
+  int64_t ttl_ms = 0;
+  std::optional<int64_t> max_wait_ms;
+  int64_t age_ms = 0;
+  // For WeighRequest in place of RunRequest.
+  bool only_weigh = false;
+  std::vector<Part> parts;
+};
+
+struct RequestAnswer {
+  bool allowed = false;
+  int64_t retry_after_ms = 0;
+  Failure failure = Failure::kNone;
+  bool limiter_is_missing = false;
+  // The first part with the limiter that has failed or is missing.
+  size_t blamed_part = 0;
+  std::vector<LongDecision> decisions;
+};
+
+struct ExportedPage {
+  // Hashes belong to one copy of a limiter, and this tells the copies apart.
+  uint64_t copy = 0;
+  // 0 after the last page.
+  uint64_t next_hash = 0;
+  // It has the definition too, and so makes a limiter by itself.
+  std::string effect;
+};
+
+void Fields(auto& io, Totals& of) { io(of.allowed, of.denied, of.charged, of.refunded); }
+void Fields(auto& io, Figures& of) {
+  io(of.totals, of.recent.allowed, of.recent.denied, of.keys, of.holds, of.receipts, of.has_denied_keys,
+     of.at_max_keys);
+}
+void Fields(auto& io, LongDecision& of) {
+  io(of.allowed, of.remaining, of.retry_after_ms, of.limit, of.current, of.next_ms, of.reset_ms);
+}
+void Fields(auto& io, LimiterRow& of) { io(of.name, of.policy, of.declared, of.revision, of.figures); }
+void Fields(auto& io, Declaration& of) { io(of.policy, of.revision); }
+void Fields(auto& io, DeclareAnswer& of) { io(of.result.before, of.result.after, of.result.warnings, of.row); }
+void Fields(auto& io, AuditedCommand& of) { io(of.role, of.words); }
+void Fields(auto& io, AuditedAnswer::Entry& of) { io(of.action, of.name, of.key, of.before, of.after); }
+void Fields(auto& io, AuditedAnswer& of) { io(of.entries, of.row); }
+void Fields(auto& io, RequestMessage::Part& of) { io(of.key, of.units); }
+void Fields(auto& io, RequestMessage& of) {
+  io(of.kind, of.id, of.ttl_ms, of.max_wait_ms, of.age_ms, of.only_weigh, of.parts);
+}
+void Fields(auto& io, RequestAnswer& of) {
+  io(of.allowed, of.retry_after_ms, of.failure, of.limiter_is_missing, of.blamed_part, of.decisions);
+}
+void Fields(auto& io, CostsToWeigh& of) { io(of.asked, of.usual, of.with_last_denied); }
+void Fields(auto& io, Weighing& of) { io(of.cost, of.decision); }
+void Fields(auto& io, KeyStanding& of) {
+  io(of.plan, of.override_limit, of.override_ttl_ms, of.held.units, of.held.count, of.held.next_lapse_ms, of.banned_ms);
+}
+void Fields(auto& io, Diagnosis& of) {
+  io(of.cause, of.weighings, of.standing, of.denials.units, of.denials.last_cost, of.last_period, of.recorded,
+     of.has_idle_limit);
+}
+void Fields(auto& io, ExportedPage& of) { io(of.copy, of.next_hash, of.effect); }
+
+}  // namespace hotkv

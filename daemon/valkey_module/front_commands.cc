@@ -1,0 +1,186 @@
+#include "daemon/valkey_module/front_commands.h"
+
+#include <algorithm>
+#include <array>
+#include <set>
+
+#include "daemon/commands/checks.h"
+#include "daemon/commands/front_messages.h"
+#include "daemon/valkey_module/effect.h"
+#include "limiter/duration.h"
+
+namespace hotkv::valkey {
+namespace {
+
+constexpr std::string_view kBadMessage = "ERR invalid message: this command is only for hotkvd";
+
+template <typename Message, typename IsValid>
+std::optional<Message> ReadMessage(const Call& call, size_t at, IsValid is_valid) {
+  std::optional<Message> message = Unpack<Message>(call.arguments[at]);
+  return Require(call, message && is_valid(*message), kBadMessage) ? std::move(message) : std::nullopt;
+}
+
+LimiterRow RowOf(const Call& call, std::string_view name) {
+  const Limiter* limiter = call.catalog.Find(name);
+  return limiter != nullptr ? LimiterRow::Of(*limiter) : LimiterRow{std::string(name)};
+}
+
+void RunSurvey(const Call& call) {
+  std::vector<LimiterRow> rows;
+  call.catalog.VisitAll([&rows](const Limiter& limiter) { rows.push_back(LimiterRow::Of(limiter)); });
+  call.reply.Bulk(Pack(rows));
+}
+
+void RunDescribe(const Call& call) { call.reply.Bulk(Pack(RowOf(call, call.arguments[1]))); }
+
+void RunDeclare(const Call& call) {
+  const std::string name(call.arguments[1]);
+  if (!CheckName(call, name)) return;
+  const auto declaration = ReadMessage<Declaration>(call, 2, [](const Declaration& of) { return of.revision >= 0; });
+  if (!declaration) return;
+  if (const std::optional<Policy>& policy = declaration->policy) {
+    Limiter* limiter = call.catalog.Find(name);
+    const bool applies = limiter != nullptr && limiter->revision() <= declaration->revision;
+    // This host may lack the time zone.
+    const auto fault = applies ? FindDeclarationConflict(*limiter, *policy, call.operation) : FindFault(*policy);
+    if (fault) return call.reply.Error("ERR " + *fault);
+  }
+  const std::optional<DeclarationResult> result = Declare(call.catalog, name, *declaration, call.operation);
+  if (Require(call, result.has_value(), "ERR the server's hotkv.max-limiters is reached")) {
+    call.reply.Bulk(Pack(DeclareAnswer{*result, RowOf(call, name)}));
+  }
+}
+
+class CollectingAuditor final : public Auditor {
+ public:
+  CollectingAuditor(Role role, AuditedAnswer& answer) : role_(role), answer_(answer) {}
+
+  void Audit(const AuditEntry& entry) override {
+    answer_.entries.push_back({std::string(entry.action), std::string(entry.name),
+                               std::optional<std::string>(entry.key), entry.before, entry.after});
+  }
+  Role role() const override { return role_; }
+
+ private:
+  Role role_;
+  AuditedAnswer& answer_;
+};
+
+// Null unless the words are such a command, and its limiters are exactly those that the engine was told of.
+const LimiterCommand* FindAuditedCommand(Arguments words, Arguments names) {
+  if (words.empty()) return nullptr;
+  const auto command = std::ranges::find(LimiterCommands(), words[0], [](const auto& of) { return of.info.name; });
+  if (command == LimiterCommands().end() || !command->audited || !command->info.Takes(words.size())) return nullptr;
+  const auto [first, end] = command->info.keys.RangeAmong(words.size());
+  return std::ranges::equal(words.subspan(first, end - first), names) ? &*command : nullptr;
+}
+
+void RunAudited(const Call& call) {
+  const auto message = ReadMessage<AuditedCommand>(call, 1, [](const AuditedCommand& /*any*/) { return true; });
+  if (!message) return;
+  const std::vector<std::string_view> words(message->words.begin(), message->words.end());
+  const LimiterCommand* command = FindAuditedCommand(words, call.arguments.subspan(2));
+  if (!Require(call, command != nullptr, kBadMessage)) return;
+  AuditedAnswer answer;
+  CollectingAuditor auditor(message->role, answer);
+  call.reply.Array(2);
+  command->run({words, call.catalog, call.operation, call.reply, {}, &auditor});
+  if (command->info.role == Role::kAdmin) answer.row = RowOf(call, call.arguments[2]);
+  call.reply.Bulk(Pack(answer));
+}
+
+bool IsValidRequest(const RequestMessage& message, Arguments names) {
+  using enum UsageRequest::Kind;
+  const auto is_time = [](int64_t ms) { return ms >= 0 && ms <= kMaxWindowMs; };
+  const bool needs_id = message.kind == kHold || message.kind == kSettle;
+  const bool is_check = message.kind == kCheck;
+  if (message.kind > kSettle || message.id.size() > kMaxIdBytes || (needs_id && message.id.empty()) ||
+      !is_time(message.ttl_ms) || (message.kind == kHold && message.ttl_ms == 0) || message.age_ms < 0 ||
+      !is_time(message.max_wait_ms.value_or(0)) || (!is_check && (message.only_weigh || message.max_wait_ms)) ||
+      names.size() != message.parts.size() || names.size() > kMaxParts) {
+    return false;
+  }
+  std::set<std::pair<std::string_view, std::string_view>> seen;
+  for (size_t i = 0; i < names.size(); ++i) {
+    const auto& [key, units] = message.parts[i];
+    const bool is_new = names.size() == 1 || seen.emplace(names[i], key).second;
+    if (!is_new || key.size() > kMaxKeyBytes || (units < 0 && message.kind != kAdjust)) return false;
+  }
+  return true;
+}
+
+void RunRequestMessage(const Call& call) {
+  const Arguments names = call.arguments.subspan(2);
+  const auto message = ReadMessage<RequestMessage>(call, 1, [&](const auto& of) { return IsValidRequest(of, names); });
+  if (!message) return;
+  std::vector<RequestPart> parts;
+  for (const auto& [key, units] : message->parts) {
+    Limiter* limiter = call.catalog.Find(names[parts.size()]);
+    if (limiter == nullptr) {
+      return call.reply.Bulk(Pack(RequestAnswer{.limiter_is_missing = true, .blamed_part = parts.size()}));
+    }
+    parts.push_back({limiter, limiter->Hash(key), units, {}, call.catalog.OwnOperation(*limiter)});
+  }
+  const UsageRequest request = {message->kind, message->id, message->ttl_ms, message->max_wait_ms, message->age_ms};
+  const RequestResult result =
+      message->only_weigh ? WeighRequest(request, parts, call.operation) : RunRequest(request, parts, call.operation);
+  const auto blamed = std::ranges::find(parts, result.failed_limiter, &RequestPart::limiter);
+  RequestAnswer answer = {result.allowed, result.retry_after_ms, result.failure, false,
+                          static_cast<size_t>(blamed - parts.begin())};
+  for (const RequestPart& part : parts) answer.decisions.push_back(part.decision);
+  call.reply.Bulk(Pack(answer));
+}
+
+void RunDiagnose(const Call& call) {
+  if (!CheckNameAndKey(call)) return;
+  const auto costs = ReadMessage<CostsToWeigh>(call, 3, [](const CostsToWeigh& of) {
+    return of.asked.value_or(1) > 0 && !of.usual.empty() && std::ranges::min(of.usual) > 0;
+  });
+  Limiter* limiter = costs ? FindLimiter(call, call.arguments[1]) : nullptr;
+  if (limiter == nullptr) return;
+  call.reply.Bulk(Pack(Diagnose(*limiter, limiter->Hash(call.arguments[2]), *costs, call.operation)));
+}
+
+void RunExport(const Call& call) {
+  const auto first_hash = ReadMessage<uint64_t>(call, 2, [](uint64_t /*any*/) { return true; });
+  const Limiter* limiter = first_hash ? FindLimiter(call, call.arguments[1]) : nullptr;
+  if (limiter == nullptr) return;
+  ByteBuffer effect;
+  const uint64_t next_hash = WriteLimiterPage(*limiter, {call.operation.now}, *first_hash, effect);
+  // A few bits of a hash, which give the secret seed away to nobody.
+  const uint64_t copy = limiter->Hash(limiter->name()).hash & UINT32_MAX;
+  call.reply.Bulk(Pack(ExportedPage{copy, next_hash, std::string(effect.view())}));
+}
+
+constexpr ArgumentDoc kFrontNameDoc = {"name", ArgumentDoc::Type::kKey};
+constexpr std::array kOfNameDocs = {kFrontNameDoc};
+constexpr std::array kNameFirstDocs = {kFrontNameDoc, ArgumentDoc{"message"}};
+constexpr std::array kNamesLastDocs = {ArgumentDoc{"message"}, Repeated(kFrontNameDoc)};
+constexpr std::array kOfKeyDocs = {kFrontNameDoc, ArgumentDoc{"key"}, ArgumentDoc{"message"}};
+
+constexpr CommandInfo FrontRow(std::string_view name, int arity, bool writes, KeyPositions keys,
+                               std::span<const ArgumentDoc> arguments) {
+  return {.name = name,
+          .arity = arity,
+          .flags = {.write = writes, .readonly = !writes, .internal = true},
+          .role = Role::kAdmin,
+          .keys = keys,
+          .summary = "Internal. A hotkvd in front of this server sends it.",
+          .arguments = arguments};
+}
+
+constexpr auto kFrontCommands = std::to_array<LimiterCommand>({
+    {FrontRow(kSurveyCommand, 1, false, {}, {}), RunSurvey},
+    {FrontRow(kDescribeCommand, 2, false, {1, 1, 1}, kOfNameDocs), RunDescribe},
+    {FrontRow(kDeclareCommand, 3, true, {1, 1, 1}, kNameFirstDocs), RunDeclare},
+    {FrontRow(kAuditedCommand, -3, true, {2, -1, 1}, kNamesLastDocs), RunAudited},
+    {FrontRow(kRequestCommand, -3, true, {2, -1, 1}, kNamesLastDocs), RunRequestMessage},
+    {FrontRow(kDiagnoseCommand, 4, false, {1, 1, 1}, kOfKeyDocs), RunDiagnose},
+    {FrontRow(kExportCommand, 3, false, {1, 1, 1}, kNameFirstDocs), RunExport},
+});
+
+}  // namespace
+
+std::span<const LimiterCommand> FrontCommands() { return kFrontCommands; }
+
+}  // namespace hotkv::valkey

@@ -1,0 +1,130 @@
+"""Daemons and primaries are killed, and slots move, while visitors come through nginx and a client sends ids."""
+
+import itertools
+import os
+import signal
+import subprocess
+import time
+import unittest
+
+import redis
+from cluster import Cluster
+from daemons import Asker, DaemonCase, cluster_of, gate, limiter
+from servers import Client, manual_example, wait_until
+
+PLENTY = 10**9
+LIMITERS = limiter("visitors", PLENTY) + limiter("tokens", PLENTY, "remember = '1h'") + gate("visitors")
+# The second has a limit that it soon reaches.
+VISITOR, LIMITED, LIMIT = "127.0.0.5", "127.0.0.6", 30
+
+
+def fail_closed(sample):
+    line = "error_page 404 502 503 504 = @hotkv_no_decision;"
+    assert line in sample
+    return sample.replace(line, "")
+
+
+class Failover(DaemonCase):
+    def start_load(self, section):
+        self.daemons = [self.daemon(section + LIMITERS).start() for _ in range(2)]
+        self.call = self.daemons[1].call
+        self.call("RATELIMIT.OVERRIDE visitors", LIMITED, LIMIT)
+        visit = self.nginx(*self.daemons, edit=fail_closed)
+        self.clients = {}
+        self.ids = itertools.count()
+        self.visitor, self.limited, self.payer = self.askers = [
+            self.enterContext(Asker(attempt))
+            for attempt in (lambda: visit(VISITOR), lambda: visit(LIMITED), self.pay_once)]
+        self.await_more()
+
+    def pay_once(self):
+        """Sends one request until it is answered, to each daemon in turn."""
+        number = next(self.ids)
+        for daemon in itertools.cycle(self.daemons):
+            try:
+                if daemon not in self.clients:
+                    self.clients[daemon] = Client(daemon.port)
+                return "allowed" if self.clients[daemon]("RATELIMIT.CHECK tokens ann ID", number)[0] else "denied"
+            except redis.RedisError:
+                self.clients.pop(daemon, None)
+                if self.payer.ending:
+                    raise
+                time.sleep(0.01)
+
+    def await_more(self):
+        self.visitor.await_more()
+        self.limited.await_more("denied")
+        self.payer.await_more()
+
+    def kill_a_daemon(self):
+        self.daemons[0].stop(signal.SIGKILL)
+        self.await_more()
+        self.daemons[0].start()
+        self.await_more()
+
+    def kill_a_primary(self, primary, heir):
+        """Returns how many charges the replica may have lacked."""
+        def charged():
+            return self.visitor.outcomes["allowed"] + self.payer.outcomes["allowed"]
+
+        replicated = charged()
+        offset = int(primary.info("master_repl_offset"))
+        wait_until("the replica has all so far", lambda: int(heir.info("master_repl_offset")) >= offset)
+        os.kill(int(primary.info("process_id")), signal.SIGKILL)
+        wait_until("checks fail", lambda: self.daemons[1].metric("hotkv_cluster_failed_commands_total") > 0)
+        at_risk = charged() - replicated
+        self.await_more()
+        return at_risk
+
+    def verify(self, at_risk):
+        for asker in self.askers:
+            asker.__exit__()
+            self.assertNotIn("unmetered", asker.outcomes)
+        visits, payments = self.visitor.outcomes, self.payer.outcomes["allowed"]
+        counted, paid = self.call.used("visitors", VISITOR), self.call.used("tokens", "ann")
+        self.assertLessEqual(paid, payments)
+        # A request that got no decision may have been charged, as may the one that the killed daemon had.
+        self.assertLessEqual(counted, visits["allowed"] + visits["undecided"] + 1)
+        forgotten = payments - paid + max(0, visits["allowed"] - counted)
+        self.assertLessEqual(forgotten, at_risk)
+        self.assertLessEqual(self.limited.outcomes["allowed"], LIMIT)
+        self.assertEqual(self.call.used("visitors", LIMITED), LIMIT)
+        self.assertEqual(self.daemons[1].metric("hotkv_cluster_lost_limiters_total"), 0)
+        print(f"{self.id()}: checks resumed after {max(self.visitor.longest_gap_s, self.payer.longest_gap_s):.1f} s. "
+              f"{forgotten} of {visits['allowed'] + payments} charges were forgotten.")
+
+    def test_cluster(self):
+        cluster = Cluster(self.folder())
+        self.addCleanup(cluster.stop)
+        cluster.start()
+        self.start_load(cluster_of(cluster.nodes[0], timeout="1s"))
+        self.kill_a_daemon()
+        for move in [cluster.move_key_by_key] + [cluster.move_atomically] * cluster.has_atomic_moves():
+            source = cluster.owner("{hotkv}")
+            target = next(node for node in cluster.primaries() if node is not source)
+            move(source("CLUSTER KEYSLOT {hotkv}"), source, target)
+            wait_until("the slot has moved", lambda: cluster.owner("{hotkv}") is target)
+            cluster.await_one_map()
+            self.await_more()
+        for node in cluster.nodes:
+            node("CONFIG SET cluster-node-timeout 1500")
+        self.verify(self.kill_a_primary(target, cluster.replica_of(target)))
+
+    def test_sentinel(self):
+        primary = self.server().start()
+        replica = self.follow(primary)
+        sentinel = self.server()
+        config = manual_example("sentinel", "cluster.md").replace("10.0.0.5 6379 2", f"127.0.0.1 {primary.port} 1")
+        (sentinel.folder / "sentinel.conf").write_text(f"bind 127.0.0.1\nport {sentinel.port}\nlogfile log\n{config}")
+        (sentinel.folder / "log").touch()
+        sentinel.process = subprocess.Popen([os.environ.get("REDIS_SERVER", "redis-server"), "sentinel.conf",
+                                             "--sentinel"], cwd=sentinel.folder)
+        wait_until("the Sentinel knows the replica", lambda: "+slave" in sentinel.log())
+        self.assertIn("knows no primary 'other'", self.daemon(cluster_of(sentinel, sentinel="other")).refusal())
+        self.start_load(cluster_of(sentinel, sentinel="limits", timeout="1s"))
+        self.kill_a_daemon()
+        self.verify(self.kill_a_primary(primary.call, replica.call))
+
+
+if __name__ == "__main__":
+    unittest.main()

@@ -1,0 +1,154 @@
+"""Daemons with several partitions, in front of a real cluster. It takes seconds to form, so the tests share one."""
+
+import binascii
+import json
+import os
+import re
+import signal
+import subprocess
+import tempfile
+import unittest
+from pathlib import Path
+
+from cluster import Cluster
+from daemons import DaemonCase, admin, ask, cluster_of, limiter
+from servers import BUILD, MODULE_SERVER, ROOT, Client, wait_until
+
+COUNT = 6
+
+
+def key_in(partition):
+    return next(key for key in map("user:{}".format, range(999))
+                if binascii.crc_hqx(key.encode(), 0) % 16384 % COUNT == partition)
+
+
+class Partitions(DaemonCase):
+    @classmethod
+    def setUpClass(cls):
+        cls.cluster = Cluster(Path(cls.enterClassContext(tempfile.TemporaryDirectory())))
+        cls.addClassCleanup(cls.cluster.stop)
+        cls.cluster.start()
+
+    def front(self, more="", **settings):
+        for node in self.cluster.primaries():
+            node("FLUSHALL")
+        return self.daemon(cluster_of(self.cluster.nodes[-1], partitions=COUNT, **settings) + more).start()
+
+    def portrait(self, call):
+        limiters = call.snapshot()
+        for name, fields in limiters.items():
+            fields["keys"] = call.keys(name, "COUNT", 7)
+        return limiters
+
+    def test_merged_replies_are_those_of_one_machine(self):
+        front, alone = self.front(), self.daemon("").start()
+        for call in (front.call, alone.call):
+            call("RATELIMIT.DEFINE api 3 36500d PLAN pro 9 MAXKEYS 6000")
+            call.fill("api", 100)
+            for number in range(20):
+                call("RATELIMIT.CHECK api", f"user:{number}", "COST", 10 + number)
+                call("RATELIMIT.OVERRIDE api", f"user:{number + 20}", 50 + number)
+                call("RATELIMIT.ASSIGN", f"user:{number + 40}", "pro", "api")
+        self.assertEqual(self.portrait(front.call), self.portrait(alone.call))
+        for words in ("STATS api", "TOP api COUNT 5", "OVERRIDES api COUNT 4 AFTER user:25", "LIST"):
+            self.assertEqual(front.call("RATELIMIT." + words), alone.call("RATELIMIT." + words), words)
+        self.assertEqual([len(node("RATELIMIT.LIST")) for node in self.cluster.primaries()], [2, 2, 2])
+
+    def test_max_keys_is_shared_out(self):
+        call = self.front(limiter("api", 5, f"max_keys = {COUNT}")).call
+        for partition in range(COUNT):
+            call("RATELIMIT.CHECK api", key_in(partition))
+        with self.refused("limiter 'api' cannot add a key"):
+            call("RATELIMIT.CHECK api another")
+
+    def test_keys_of_several_partitions_need_a_tag(self):
+        daemon = self.front(limiter("a", 5) + limiter("b", 5))
+        call, first, second = daemon.call, key_in(0), key_in(1)
+        with self.refused("several partitions"):
+            call("RATELIMIT.CHECKALL 2 a", first, 1, "b", second, 1)
+        with self.refused("several partitions"):
+            call.pipeline([["MULTI"], ["RATELIMIT.CHECK", "a", first], ["RATELIMIT.CHECK", "b", second], ["EXEC"]])
+        checks = [{"limiter": "a", "key": first}, {"limiter": "b", "key": second}]
+        self.assertEqual(ask(daemon.http_port, "/v1/check", {"checks": checks})[0], 400)
+        self.assertEqual([call.used("a", first), call.used("b", second)], [0, 0])
+        self.assertEqual(call("RATELIMIT.CHECKALL 2 a {acme}ann 1 b {acme} 1")[0], 1)
+
+    def test_a_gate_stops_at_the_first_refusal(self):
+        def rule(name, partition):
+            return f"[[gate.rule]]\nname = '{name}'\nlimiters = '{name}'\nkey = 'text:{key_in(partition)}'\n"
+
+        daemon = self.front(limiter("a", 5) + limiter("b", 1) + limiter("c", 5) + "[[gate]]\nname = 'site'\n"
+                            + rule("a", 0) + rule("b", 1) + rule("c", 2))
+        self.assertEqual([ask(daemon.http_port, "/gate/site")[0] for _ in range(3)], [200, 429, 429])
+        self.assertEqual([daemon.call.used(name, key_in(number)) for number, name in enumerate("abc")], [3, 1, 1])
+
+    def test_other_shards_go_on_while_one_is_away(self):
+        daemon = self.front(timeout="1s")
+        daemon.call("RATELIMIT.DEFINE api 5 1d")
+        frozen = int(self.cluster.owner(f"{{{self.first_tag()}}}").info("process_id"))
+        os.kill(frozen, signal.SIGSTOP)
+        try:
+            with self.refused("has not answered"):
+                daemon.call("RATELIMIT.CHECK api", key_in(0))
+            self.assertEqual(daemon.call("RATELIMIT.CHECK api", key_in(COUNT - 1))[0], 1)
+            with self.refused("only 4 of 6 partitions have the change; it is safe to send it again"):
+                daemon.call("RATELIMIT.DEFINE api 7 1d")
+            self.assertEqual([daemon.metric("hotkv_cluster_shards" + end) for end in ("", "_away")], [3, 1])
+        finally:
+            os.kill(frozen, signal.SIGCONT)
+        wait_until("it is well again", lambda: ask(daemon.http_port, "/healthz")[0] == 200)
+        daemon.call("RATELIMIT.DEFINE api 7 1d")
+        self.assertEqual({daemon.call("RATELIMIT.PEEK api", key_in(number))[3] for number in range(COUNT)}, {7})
+
+    def first_tag(self):
+        names = [name.decode() for node in self.cluster.primaries() for name in node("RATELIMIT.LIST")]
+        return next(name[1:name.index("}")] for name in names if "#0/" in name)
+
+    def test_a_move_from_one_machine_and_back_loses_nothing(self):
+        alone, front, back = self.daemon("").start(), self.front(), self.daemon("")
+        alone.call.make_every_change(rename=False)
+        alone.call("RATELIMIT.DEFINE api 9 36500d PLAN pro 20 BAN 1d REMEMBER 1d")
+        alone.call.fill("api", 5000)
+        repeats = ["CHECK api bo COST 2 ID first", "HOLD job 1d 1 api held 4"]
+        for words in ("ASSIGN gold pro api", "CHECK api ann COST 9", "CHECK api ann", *repeats):
+            alone.call("RATELIMIT." + words)
+        place = ["--url", f"redis://127.0.0.1:{self.cluster.nodes[0].port}", "--prefix", "{hotkv}",
+                 "--partitions", COUNT]
+        store, new_store = (["--data-dir", daemon.folder / "hotkv-data"] for daemon in (alone, back))
+        for source, target in ((store, place), (place, new_store)):
+            restored = admin("restore", "-", *target, dump=admin("dump", *source).stdout)
+            self.assertEqual(restored.returncode, 0, restored.stderr)
+        expected = self.portrait(alone.call)
+        self.assertEqual(self.portrait(back.start().call), expected)
+        # Each partition gets all receipts, since a receipt does not tell its key.
+        expected[b"api"]["receipts"] *= COUNT
+        self.assertEqual(self.portrait(front.call), expected)
+        for call in (front.call, back.call):
+            for words in repeats:
+                call("RATELIMIT." + words)
+            self.assertEqual([call.used("api", "bo"), call.used("api", "held")], [2, 4])
+            self.assertEqual(call.keys("api", "BANNED"), {"ann": (9, 9)})
+
+        def usage(source):
+            lines = admin("usage", *source, "--limiter", "api", "--format", "jsonl").stdout.splitlines()
+            return {row["key"]: row["used"] for row in map(json.loads, lines)}
+
+        self.assertEqual(len(usage(place)), 5003)
+        self.assertEqual(usage(place), usage(store))
+        self.assertIn("partitions", admin("dump", *place[:-2]).stderr)
+
+
+class LocalSetUp(unittest.TestCase):
+    def test_its_daemons_share_a_limit(self):
+        with subprocess.Popen([ROOT / "tools/local-cluster", "--server", MODULE_SERVER, "--module", "", "--daemons",
+                               "2", "--hotkvd", BUILD / "bin/hotkvd"], stdout=subprocess.PIPE, text=True) as set_up:
+            try:
+                lines = "".join(set_up.stdout.readline() for _ in range(10))
+                ports = map(int, re.findall(r"hotkvd +127.0.0.1:(\d+)", lines))
+                self.assertEqual([Client(port)("RATELIMIT.CHECK api alice")[1] for port in ports], [99, 98], lines)
+            finally:
+                set_up.terminate()
+
+
+if __name__ == "__main__":
+    unittest.main()

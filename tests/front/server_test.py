@@ -1,0 +1,170 @@
+"""Daemons in front of one server: their start, their declared limiters, and a server that goes away."""
+
+import contextlib
+import os
+import random
+import signal
+import subprocess
+import unittest
+
+import redis
+from daemons import DaemonCase, admin, ask, cluster_of, gate, limiter
+from servers import DAY, manual_example, wait_until
+
+
+class Start(DaemonCase):
+    def test_a_missing_or_old_module_is_named(self):
+        plain = self.server()
+        plain.process = subprocess.Popen(
+            [os.environ.get("REDIS_SERVER", "redis-server"), "--bind", "127.0.0.1", "--port", str(plain.port)],
+            cwd=plain.folder, stdout=subprocess.DEVNULL)
+        self.assertIn(f"127.0.0.1:{plain.port} has not loaded hotkv-module.so",
+                      self.daemon(cluster_of(plain)).refusal())
+        # Like an old module, a daemon has the limiters' commands and not those for daemons.
+        self.assertIn("too old", self.daemon(cluster_of(self.daemon("").start())).refusal())
+
+    def test_a_wrong_password_is_named_and_never_shown(self):
+        server = self.server("--requirepass", "right")
+        server.launch()
+        self.assertIn("wants a password", self.daemon(cluster_of(server)).refusal())
+        daemon = self.daemon(cluster_of(server, password_file="password"))
+        (daemon.folder / "password").write_text("mistaken\n")
+        self.assertIn("refuses AUTH: WRONGPASS", daemon.refusal())
+        self.assertNotIn("mistaken", daemon.log())
+        (daemon.folder / "password").write_text("right\r\n")
+        self.assertEqual(daemon.start().call("RATELIMIT.LIST"), [])
+
+    def test_another_count_of_partitions_and_unrelated_servers_are_refused(self):
+        server, other = self.server().start(), self.server().start()
+        self.daemon(cluster_of(server, partitions=2) + limiter("api", 5)).start()
+        for count in (1, 3):
+            self.assertIn(f"cluster.partitions is {count}, but the cluster has limiter 'api' in 2 partitions",
+                          self.daemon(cluster_of(server, partitions=count)).refusal())
+        self.assertIn("is no node of a cluster", self.daemon(cluster_of(server, other)).refusal())
+
+    def test_it_waits_for_a_server_that_is_not_up_yet(self):
+        server = self.server()
+        daemon = self.daemon(cluster_of(server) + limiter("api", 5)).launch()
+        daemon.await_log("the cluster is in trouble")
+        self.assertEqual([ask(daemon.http_port, path)[0] for path in ("/readyz", "/healthz", "/livez")],
+                         [503, 503, 200])
+        server.start()
+        self.assertEqual(daemon.await_ready().call("RATELIMIT.CHECK api ann"), [1, 4, 0, 5, 0])
+        self.assertEqual(sorted(path.name for path in daemon.folder.iterdir()), ["hotkv.toml", "log"])
+        self.assertEqual(daemon.stop(), 0)
+
+    def test_an_empty_prefix_serves_the_limiters_of_module_users(self):
+        server = self.server().start()
+        server.call("RATELIMIT.CREATE api 5", DAY)
+        server.call("RATELIMIT.CHECK api ann")
+        self.assertEqual(self.daemon(cluster_of(server, prefix="")).start().call.used("api", "ann"), 1)
+        self.assertEqual(self.daemon(cluster_of(server)).start().call("RATELIMIT.LIST"), [])
+
+    def test_the_manuals_user_over_tls(self):
+        folder, tls = self.folder(), self.server()
+        subprocess.run("openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -days 2 -subj /CN=limits"
+                       " -addext subjectAltName=IP:127.0.0.1 -keyout key.pem -out cert.pem".split(),
+                       cwd=folder, check=True, capture_output=True)
+        cert, key = str(folder / "cert.pem"), str(folder / "key.pem")
+        server = self.server("--tls-port", str(tls.port), "--tls-cert-file", cert, "--tls-key-file", key,
+                             "--tls-ca-cert-file", cert).start()
+        server.call("ACL SETUSER", *manual_example("acl", "cluster.md").split()[1:])
+        self.follow(server)
+        scheme = "rediss://hotkvd:PASSWORD@"
+        untrusting = cluster_of(tls, scheme=scheme, cert_file=cert, key_file=key)
+        self.assertIn("does not agree on TLS", self.daemon(untrusting).refusal())
+
+        daemon = self.daemon(untrusting + f"ca_file = '{cert}'\n" + limiter("api", 5) + gate("api")).start()
+        daemon.call.make_every_change(rename=False)
+        self.assertEqual(daemon.call.pipeline([["MULTI"], ["RATELIMIT.CHECK", "api", "ann"], ["EXEC"]])[2][0][0], 1)
+        self.assertEqual(ask(daemon.http_port, "/gate/site")[0], 200)
+        self.assertNotIn("PASSWORD", daemon.log() + str(daemon.call("CONFIG GET *")) + str(daemon.call("INFO")))
+        place = ["--url", f"{scheme}127.0.0.1:{tls.port}", "--prefix", "{hotkv}", "--ca-file", cert,
+                 "--cert-file", cert, "--key-file", key]
+        restored = admin("restore", "-", "--force", *place, dump=admin("dump", *place).stdout)
+        self.assertEqual((restored.returncode, daemon.call.used("api", "ann")), (0, 1), restored.stderr)
+        self.assertEqual(server.call("ACL LOG"), [])
+
+
+class Serving(DaemonCase):
+    def setUp(self):
+        self.node = self.server().start()
+
+    def limit_of(self, daemon):
+        return daemon.call("RATELIMIT.PEEK api ann")[3]
+
+    def test_an_older_file_never_overwrites_a_newer_one(self):
+        def config(revision, limit):
+            return f"revision = {revision}\n" + cluster_of(self.node) + limiter("api", limit)
+
+        first = self.daemon(config(1, 5)).start()
+        first.call("RATELIMIT.CHECK api ann")
+        self.daemon(config(2, 7)).start()
+        late = self.daemon(config(1, 5)).start()
+        self.assertIn("has revision 1, but the cluster's limiters are of revision 2", late.log())
+        first.reload(config(1, 6))
+        self.assertEqual(late.call("RATELIMIT.CHECK api ann"), [1, 5, 0, 7, 1])
+        first.reload(config(3, 9))
+        wait_until("the newest file applies", lambda: self.limit_of(late) == 9)
+        with self.refused("config"):
+            late.call("RATELIMIT.DROP api")
+
+    def test_a_lost_limiter_is_made_again(self):
+        daemon = self.daemon(cluster_of(self.node) + limiter("api", 5)).start()
+        self.node.restart()
+        daemon.await_log("the cluster had lost limiter 'api'")
+        self.assertEqual((self.limit_of(daemon), daemon.metric("hotkv_cluster_lost_limiters_total")), (5, 1))
+
+    def test_changes_are_audited_under_their_own_names(self):
+        daemon = self.daemon(cluster_of(self.node, partitions=3)).start()
+        for words in ("DEFINE api 5 1m", "OVERRIDE api ann 9", "DEFINE api 6 1m"):
+            daemon.call("RATELIMIT." + words)
+        daemon.await_log('action=DEFINE limiter=api old="5 1m')
+        self.assertIn("action=OVERRIDE limiter=api key=ann old=DEFAULT new=9", daemon.log())
+        self.assertEqual(daemon.log().count("audit:"), 3)
+
+    def test_a_change_of_policy_waits_for_a_replica(self):
+        replica = self.follow(self.node)
+        daemon = self.daemon(cluster_of(self.node)).start()
+        replica.process.send_signal(signal.SIGSTOP)
+        with self.refused("MISCONF the command was applied, but no replica has confirmed it"):
+            daemon.call("RATELIMIT.DEFINE api 5 1m")
+        self.assertEqual(daemon.call("RATELIMIT.CHECK api ann")[0], 1)
+        replica.process.send_signal(signal.SIGCONT)
+        self.catch_up(replica, self.node)
+        daemon.call("RATELIMIT.OVERRIDE api ann 9")
+        self.assertEqual(replica.call("RATELIMIT.PEEK {hotkv}api ann")[3], 9)
+
+    def test_the_module_survives_any_message(self):
+        self.node.call("RATELIMIT.DEFINE api 5 1m ALGO token_bucket")
+        draw, connection = random.Random(1), self.node.call.redis.connection
+        shapes = ["DECLARE api %", "AUDITED % api", "REQUEST % api", "DIAGNOSE api ann %", "EXPORT api %"]
+        accepted = set()
+        for shape in shapes * 1000:
+            # Messages are runs of small numbers, so many of these pass for one.
+            message = bytes(draw.choices([0, 1, 2, 4, 6, 255], [20, 2, 12, 2, 1, 1], k=draw.randrange(16)))
+            connection.send_command(*(message if word == "%" else word for word in f"RATELIMIT.FRONT.{shape}".split()))
+            with contextlib.suppress(redis.ResponseError):
+                connection.read_response()
+                accepted.add(shape)
+        self.assertEqual(accepted, set(shapes) - {"AUDITED % api"})
+
+    def test_a_frozen_server_fails_checks_and_none_is_sent_twice(self):
+        daemon = self.daemon(cluster_of(self.node, timeout="1s") + limiter("api", 50) + gate("api")).start()
+        self.node.process.send_signal(signal.SIGSTOP)
+        with self.refused("the command may have been applied"):
+            daemon.call("RATELIMIT.CHECK api ann")
+        wait_until("it is noticed", lambda: ask(daemon.http_port, "/healthz")[0] == 503)
+        status, headers, _ = ask(daemon.http_port, "/gate/site")
+        self.assertEqual((status, headers["X-RateLimit-Error"].split()[0]), (403, "CLUSTERDOWN"))
+        status, _, body = ask(daemon.http_port, "/v1/check", {"limiter": "api", "key": "bo"})
+        self.assertEqual(status, 503)
+        self.assertIn("nothing was applied", body)
+        self.assertEqual([daemon.metric("hotkv_cluster_" + name) for name in ("healthy", "shards_away")], [0, 1])
+        self.node.process.send_signal(signal.SIGCONT)
+        wait_until("it is well again", lambda: ask(daemon.http_port, "/healthz")[0] == 200)
+        self.assertEqual([daemon.call.used("api", key) for key in ("ann", "bo")], [1, 0])
+
+
+if __name__ == "__main__":
+    unittest.main()
