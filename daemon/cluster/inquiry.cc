@@ -25,6 +25,12 @@ class CallerAuditor final : public Auditor {
   const Caller& caller_;
 };
 
+// A refusal wins. Of two like verdicts, the longer wait counts.
+RequestResult Combined(const RequestResult& a, const RequestResult& b) {
+  if (a.allowed != b.allowed) return a.allowed ? b : a;
+  return {a.allowed, LongerWait(a.retry_after_ms, b.retry_after_ms)};
+}
+
 }  // namespace
 
 void Inquiry::LimitPatience(int64_t ms) {
@@ -215,9 +221,7 @@ std::optional<RequestResult> Inquiry::RunInCluster(const UsageRequest& request, 
     for (const size_t i : group.parts) {
       if (only_weigh && spread != Spread::kOnlyWeigh && parts[i].limiter->policy().shadow) parts[i].decision.Allow();
     }
-    if (whole.allowed && !result->allowed) whole = {};
-    if (whole.allowed == result->allowed)
-      whole.retry_after_ms = LongerWait(whole.retry_after_ms, result->retry_after_ms);
+    whole = Combined(whole, *result);
   }
   if (!whole.allowed) error_.clear();
   return error_.empty() ? std::optional(whole) : std::nullopt;

@@ -20,6 +20,8 @@ void AppendCountLine(std::string& out, char type, size_t count) {
   out.append(line.data(), end);
 }
 
+bool StartsReply(char type) { return type == ':' || type == '*' || type == '$' || type == '+' || type == '-'; }
+
 ReplyValue TakeValue(std::string_view& input, int depth) {
   using enum ReplyValue::Type;
   const char type = input.front();
@@ -63,7 +65,7 @@ std::optional<size_t> MeasureReply(std::string_view input) {
   for (int64_t owed = 1; owed > 0; --owed) {
     if (at >= input.size()) return 0;
     const char type = input[at];
-    if (type != ':' && type != '*' && type != '$' && type != '+' && type != '-') return std::nullopt;
+    if (!StartsReply(type)) return std::nullopt;
     const size_t begin = at;
     // Most lines are a few bytes, which a call of memchr takes longer to start on.
     while (at < input.size() && input[at] != '\n') ++at;

@@ -1,6 +1,7 @@
 // Randomness that a test can repeat.
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <cstdlib>
 #include <initializer_list>
@@ -42,9 +43,9 @@ inline uint64_t NumberFromEnvironment(const char* name, uint64_t fallback) {
 }
 
 // HOTKV_TEST_PERCENT of `count` seeds, rounded up, counting up from HOTKV_TEST_SEED. They default to 100 and 1.
-inline std::vector<uint64_t> Seeds(size_t count) {
-  std::vector<uint64_t> seeds(
-      DivideRoundingUp<uint64_t>(count * NumberFromEnvironment("HOTKV_TEST_PERCENT", 100), 100));
+inline std::vector<uint64_t> Seeds(size_t count, uint64_t least = 1) {
+  const uint64_t percent = NumberFromEnvironment("HOTKV_TEST_PERCENT", 100);
+  std::vector<uint64_t> seeds(std::max(least, DivideRoundingUp<uint64_t>(count * percent, 100)));
   uint64_t next = NumberFromEnvironment("HOTKV_TEST_SEED", 1);
   for (uint64_t& seed : seeds) seed = next++;
   return seeds;

@@ -5,6 +5,7 @@
 #include <thread>
 
 #include "daemon/config/config_file.h"
+#include "daemon/config/settings.h"
 #include "daemon/service/declared_limiters.h"
 #include "tests/support/process.h"
 
@@ -95,6 +96,7 @@ absl::Status Rig::AdoptConfig(const std::string& file) {
   Persistence& persistence = service().persistence;
   if (has_cluster()) {
     BackingServer::Get()->AddTo(service().config.settings);
+    if (const auto conflict = FindConflict(service().config.settings)) throw std::runtime_error(conflict->message);
     running_->front->ApplyConfig();
     AwaitCluster();
   } else if (persistence.loaded()) {

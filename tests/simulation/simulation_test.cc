@@ -84,7 +84,8 @@ class RocksDisk final : public Disk {
 template <typename AnyDisk>
 void Simulate(size_t runs, const Simulation::Plan& plan, std::initializer_list<const char*> must_come_up) {
   Sightings sightings;
-  for (const uint64_t seed : Seeds(runs)) {
+  // With fewer runs, not every situation comes up.
+  for (const uint64_t seed : Seeds(runs, /*least=*/std::min<size_t>(runs, 8))) {
     try {
       AnyDisk disk(seed);
       Simulation(seed, disk, sightings).Run(plan);

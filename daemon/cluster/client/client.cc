@@ -177,11 +177,13 @@ void Client::Expire() {
       return true;
     });
   }
-  for (const auto& [errand, cause] : overdue) {
-    if (errand->done) continue;
-    if (errand->on_wire) TakeOffWire(*errand);
-    Fail(*errand, cause);
-  }
+  for (const auto& [errand, cause] : overdue) GiveUp(*errand, cause);
+}
+
+void Client::GiveUp(Errand& errand, std::string_view cause) {
+  if (errand.done) return;
+  if (errand.on_wire) TakeOffWire(errand);
+  Fail(errand, cause);
 }
 
 void Client::Fail(Errand& errand, std::string_view cause) {

@@ -63,6 +63,7 @@ class Client final : private Wire::Owner {
   void Park(const ErrandPtr& errand, uint64_t pause_ms);
   void ResumeLanes();
   void Expire();
+  void GiveUp(Errand& errand, std::string_view cause);
   void Fail(Errand& errand, std::string_view cause);
   void Finish(Errand& errand);
 

@@ -50,11 +50,35 @@ bool Fits(LoadedPage& page, const LimiterLine& whole) {
   return own.policy == whole.policy && (whole.policy.keep.value_or(0) == 0 || own.period == whole.period);
 }
 
+using PagesByPartition = std::map<size_t, std::unique_ptr<LoadedPage>>;
+
+// Visits each partition's first page, and fetches and visits those that follow it.
+absl::Status VisitFrom(PagesByPartition& pages, ServerLink& link, const std::string& name, const LimiterLine& line,
+                       absl::FunctionRef<absl::Status(const RemotePage&)> visit) {
+  bool is_first = true;
+  for (auto& [partition, page] : pages) {
+    for (const uint64_t copy = page->exported.copy;;) {
+      if (page == nullptr || page->exported.copy != copy || !Fits(*page, line)) {
+        return absl::AbortedError(
+            fmt::format("limiter {} has changed or moved while it was read, or its partitions differ: run this again",
+                        Quoted(name)));
+      }
+      absl::Status status = visit({line, std::exchange(is_first, false), *page->limiter, page->operation});
+      if (!status.ok()) return status;
+      if (page->exported.next_hash == 0) break;
+      absl::StatusOr<std::unique_ptr<LoadedPage>> next = LoadPage(link, name, partition, page->exported.next_hash);
+      if (!next.ok()) return next.status();
+      page = *std::move(next);
+    }
+  }
+  return absl::OkStatus();
+}
+
 }  // namespace
 
 absl::Status ReadRemotePages(ServerLink& link, const std::string& name,
                              absl::FunctionRef<absl::Status(const RemotePage&)> visit) {
-  std::map<size_t, std::unique_ptr<LoadedPage>> pages;
+  PagesByPartition pages;
   std::optional<LimiterLine> line;
   Figures sum;
   for (size_t partition = 0; partition < link.partitions().count(); ++partition) {
@@ -70,23 +94,7 @@ absl::Status ReadRemotePages(ServerLink& link, const std::string& name,
   if (!line) return absl::NotFoundError("there is no limiter " + Quoted(name) + ": RATELIMIT.LIST lists them");
   line->totals = sum.totals;
 
-  bool is_first = true;
-  for (auto& [partition, page] : pages) {
-    for (const uint64_t copy = page->exported.copy;;) {
-      if (page == nullptr || page->exported.copy != copy || !Fits(*page, *line)) {
-        return absl::AbortedError(
-            fmt::format("limiter {} has changed or moved while it was read, or its partitions differ: run this again",
-                        Quoted(name)));
-      }
-      absl::Status status = visit({*line, std::exchange(is_first, false), *page->limiter, page->operation});
-      if (!status.ok()) return status;
-      if (page->exported.next_hash == 0) break;
-      absl::StatusOr<std::unique_ptr<LoadedPage>> next = LoadPage(link, name, partition, page->exported.next_hash);
-      if (!next.ok()) return next.status();
-      page = *std::move(next);
-    }
-  }
-  return absl::OkStatus();
+  return VisitFrom(pages, link, name, *line, visit);
 }
 
 }  // namespace hotkv::admin
