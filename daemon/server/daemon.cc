@@ -263,7 +263,9 @@ void Daemon::ContinueStopping(Now now) {
   } else if (persistence_.health().lost()) {
     // Whoever has removed or replaced the whole store may have meant it, and is not overruled.
     const absl::Status loss = persistence_.health().failure();
-    const bool may_rescue = !IsDisplaced(loss) && !std::exchange(rescued_at_stop_, true);
+    // A removal that was under way first shows as the loss of one file.
+    const bool is_in_place = !IsDisplaced(loss) && data_dir_->IsAt(data_dir_->path()) && data_dir_->HasStore();
+    const bool may_rescue = is_in_place && !std::exchange(rescued_at_stop_, true);
     stopping_since_us_ = now.steady_us;
     if (may_rescue && Rescue(data_dir_->path().native()).ok()) return;
     End(absl::UnavailableError("stopped without saving, since the store is damaged or gone: " +

@@ -126,6 +126,14 @@ TEST_F(LostStore, NoChargeIsAnsweredAsSyncedAndAStopDoesNotClaimSuccess) {
   EXPECT_THAT(daemon.log(), testing::Not(HasSubstr("everything saved")));
 }
 
+TEST_F(LostStore, ARemovalThatWasNoticedHalfwayIsNotOverruledAtAStop) {
+  for (const fs::path& file : FilesNamed(".sst")) fs::remove(file);
+  AwaitLoss();
+  fs::remove_all(daemon.data_dir());
+  EXPECT_EQ(daemon.Stop(), 1);
+  EXPECT_FALSE(fs::exists(daemon.data_dir()));
+}
+
 TEST_F(LostStore, DamageThatACompactionMeetsIsReportedAsDamage) {
   ASSERT_EQ(Admin("compact", daemon.data_dir()).exit_code, 0);
   for (const fs::path& table : FilesNamed(".sst")) {

@@ -67,7 +67,9 @@ void Client::Connect(int family, const void* address, size_t size) {
   const timeval patience = {.tv_sec = 60};
   setsockopt(descriptor_, SOL_SOCKET, SO_RCVTIMEO, &patience, sizeof patience);
   setsockopt(descriptor_, SOL_SOCKET, SO_SNDTIMEO, &patience, sizeof patience);
-  if (connect(descriptor_, static_cast<const sockaddr*>(address), static_cast<socklen_t>(size)) == 0) return;
+  if (TEMP_FAILURE_RETRY(connect(descriptor_, static_cast<const sockaddr*>(address), static_cast<socklen_t>(size))) ==
+      0)
+    return;
   const int error = errno;
   close(descriptor_);
   ThrowErrno("connect", error);
@@ -88,7 +90,7 @@ std::string Client::Info(std::string_view field) {
 
 void Client::Send(std::string_view bytes) const {
   while (!bytes.empty()) {
-    const ssize_t sent = send(descriptor_, bytes.data(), bytes.size(), MSG_NOSIGNAL);
+    const ssize_t sent = TEMP_FAILURE_RETRY(send(descriptor_, bytes.data(), bytes.size(), MSG_NOSIGNAL));
     if (sent < 0) ThrowErrno("send");
     bytes.remove_prefix(static_cast<size_t>(sent));
   }
@@ -118,7 +120,7 @@ std::string Client::ReadToEnd() {
 bool Client::Receive() {
   received_.erase(0, std::exchange(taken_, 0));
   std::array<char, 65536> bytes;
-  const ssize_t count = recv(descriptor_, bytes.data(), bytes.size(), 0);
+  const ssize_t count = TEMP_FAILURE_RETRY(recv(descriptor_, bytes.data(), bytes.size(), 0));
   if (count < 0 && errno != ECONNRESET) ThrowErrno("recv");
   if (count > 0) received_.append(bytes.data(), static_cast<size_t>(count));
   return count > 0;

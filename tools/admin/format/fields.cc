@@ -6,6 +6,7 @@
 
 #include <algorithm>
 #include <array>
+#include <boost/algorithm/hex.hpp>
 #include <utility>
 
 #include "limiter/decimal.h"
@@ -116,7 +117,7 @@ std::optional<std::string> Fields::Hex(std::string_view name, size_t bytes) {
       !std::ranges::all_of(digits, absl::ascii_isxdigit)) {
     return Expect(*value, fmt::format("a string of {} hexadecimal digits", 2 * bytes));
   }
-  return absl::HexStringToBytes(digits);
+  return boost::algorithm::unhex(digits);
 }
 
 std::optional<int64_t> Fields::Time(std::string_view name, int64_t least, int64_t most, bool may_be_1970) {
