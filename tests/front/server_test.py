@@ -125,6 +125,8 @@ class Serving(DaemonCase):
 
     def test_a_change_of_policy_waits_for_a_replica(self):
         replica = self.follow(self.node)
+        # A replica has its data a moment before the primary counts it as online.
+        wait_until("the primary knows", lambda: "state=online" in self.node.call.info("slave0"))
         daemon = self.daemon(cluster_of(self.node)).start()
         replica.process.send_signal(signal.SIGSTOP)
         with self.refused("MISCONF the command was applied, but no replica has confirmed it"):
