@@ -10,7 +10,8 @@ import subprocess
 import threading
 import time
 
-from servers import BUILD, ROOT, Case, Client, free_port, wait_until
+from ports import free_port
+from servers import BUILD, ROOT, Case, Client, wait_until
 
 
 def ask(port, path, body=None, source="127.0.0.1"):

@@ -6,4 +6,5 @@ hotkv_test(grpc_test SOURCES files_test.cc limits_test.cc transport_test.cc LIBR
 
 # Debian's python3-grpcio is for Debian's interpreter.
 add_test(NAME grpc_clients_test COMMAND /usr/bin/python3 -B ${CMAKE_CURRENT_SOURCE_DIR}/clients_test.py Grpcio)
-set_tests_properties(grpc_clients_test PROPERTIES TIMEOUT 600 ENVIRONMENT HOTKV_BUILD=${PROJECT_BINARY_DIR})
+set_tests_properties(grpc_clients_test PROPERTIES TIMEOUT 600
+  ENVIRONMENT "HOTKV_BUILD=${PROJECT_BINARY_DIR};PYTHONPATH=${PROJECT_SOURCE_DIR}/tests/module")

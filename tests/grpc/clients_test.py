@@ -4,7 +4,6 @@ import importlib
 import json
 import os
 import signal
-import socket
 import subprocess
 import sys
 import tempfile
@@ -16,16 +15,13 @@ from pathlib import Path
 import grpc
 import yaml
 
+from ports import free_port
+
 HERE = Path(__file__).resolve().parent
 SAMPLES = HERE.parents[1] / "etc/envoy"
 HOTKVD = Path(os.environ.get("HOTKV_BUILD", HERE.parents[1] / "build")) / "bin/hotkvd"
 METHOD = "envoy.service.ratelimit.v3.RateLimitService/ShouldRateLimit"
 LIMITS = "{domain: d, descriptors: [{key: user, rate_limit: {unit: year, requests_per_unit: %d, name: yearly}}]}"
-
-
-def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        return probe.getsockname()[1]
 
 
 def of_user(name, **more):

@@ -4,7 +4,7 @@ import assert from "node:assert/strict";
 import { execFileSync, spawn } from "node:child_process";
 import { once } from "node:events";
 import { mkdtempSync, rmSync, writeFileSync } from "node:fs";
-import { createServer } from "node:net";
+import { connect, createServer } from "node:net";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { after } from "node:test";
@@ -19,13 +19,14 @@ const browser = await chromium.launch({
 });
 after(() => browser.close());
 
-/** @returns {Promise<number[]>} */
-async function twoFreePorts() {
-  const probes = [createServer().listen(0, "127.0.0.1"), createServer().listen(0, "127.0.0.1")];
-  await Promise.all(probes.map((probe) => once(probe, "listening")));
-  const ports = probes.map((probe) => /** @type {import("node:net").AddressInfo} */ (probe.address()).port);
-  await Promise.all(probes.map((probe) => once(probe.close(), "close")));
-  return ports;
+/** A connection to it lingers in TIME_WAIT, so that for a minute the kernel gives the port to nobody else. */
+async function freePort() {
+  const probe = createServer((accepted) => accepted.end()).listen(0, "127.0.0.1");
+  await once(probe, "listening");
+  const { port } = /** @type {import("node:net").AddressInfo} */ (probe.address());
+  await once(connect(port, "127.0.0.1").resume(), "close");
+  await once(probe.close(), "close");
+  return port;
 }
 
 /**
@@ -35,7 +36,7 @@ async function twoFreePorts() {
 async function startDaemon(context, config) {
   const dir = mkdtempSync(join(tmpdir(), "hotkv-page-"));
   writeFileSync(join(dir, "hotkv.toml"), `${config}\n${USERS}`);
-  const [port, httpPort] = await twoFreePorts();
+  const [port, httpPort] = [await freePort(), await freePort()];
   const flags = ["--config", "hotkv.toml", "--port", `${port}`, "--http-port", `${httpPort}`];
   const daemon = spawn(process.env.HOTKVD ?? "hotkvd", flags, { cwd: dir });
   const ended = once(daemon, "exit");

@@ -8,7 +8,8 @@ import unittest
 
 import customers
 import ids
-from servers import BUILD, DAY, Case, Client, free_port, wait_until
+from ports import free_port
+from servers import BUILD, DAY, Case, Client, wait_until
 
 LIMITER = {"type": "limiter", "name": "api", "algo": "token_bucket", "limit": 100, "window_ms": 100 * DAY}
 KEY = {"type": "key", "limiter": "api", "key": "ann", "used": 100}

@@ -2,7 +2,6 @@
 
 import os
 import re
-import socket
 import subprocess
 import tempfile
 import time
@@ -10,6 +9,8 @@ import unittest
 from pathlib import Path
 
 import redis
+
+from ports import free_port
 
 ROOT = Path(__file__).resolve().parents[2]
 BUILD = Path(os.environ.get("HOTKV_BUILD", ROOT / "build"))
@@ -24,11 +25,6 @@ def wait_until(what, done):
         if time.monotonic() > deadline:
             raise AssertionError(f"gave up waiting until {what}")
         time.sleep(0.02)
-
-
-def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        return probe.getsockname()[1]
 
 
 def manual_example(language, page="module.md"):

@@ -8,6 +8,7 @@
 
 #include <array>
 #include <cerrno>
+#include <deque>
 #include <stdexcept>
 #include <system_error>
 #include <utility>
@@ -30,8 +31,20 @@ int FreePort() {
   sockaddr_in address = Loopback(0);
   socklen_t size = sizeof address;
   auto* any = reinterpret_cast<sockaddr*>(&address);
-  if (probe < 0 || bind(probe, any, size) != 0 || getsockname(probe, any, &size) != 0) ThrowErrno("find a free port");
-  close(probe);
+  const int on = 1;
+  if (setsockopt(probe, SOL_SOCKET, SO_REUSEADDR, &on, sizeof on) != 0 || bind(probe, any, size) != 0 ||
+      getsockname(probe, any, &size) != 0) {
+    ThrowErrno("find a free port");
+  }
+
+  // No test uses more at once.
+  constexpr size_t kMostHeld = 64;
+  static std::deque<int> held;
+  held.push_back(probe);
+  if (held.size() > kMostHeld) {
+    close(held.front());
+    held.pop_front();
+  }
   return ntohs(address.sin_port);
 }
 

@@ -9,7 +9,8 @@
 
 namespace hotkv::test {
 
-// A port on 127.0.0.1 that nothing listened on a moment ago.
+// A port on 127.0.0.1 that nothing listens on. It stays bound, so that the kernel gives it to no other test or client,
+// while a server with SO_REUSEADDR can still take it.
 int FreePort();
 
 // A blocking connection to a server that the test started.
