@@ -7,6 +7,10 @@ add_library(hotkv_limiter STATIC
   bytes.cc
   change.cc
   codec.cc
+  cold/cold_counts.cc
+  cold/cold_range.cc
+  cold/cold_row.cc
+  cold/key_mover.cc
   decimal.cc
   diagnosis.cc
   duration.cc

@@ -11,7 +11,7 @@ struct Figures {
   static Figures Of(const Limiter& limiter) {
     return {.totals = limiter.counters().totals(),
             .recent = limiter.counters().recent(),
-            .keys = static_cast<int64_t>(limiter.keys().size()),
+            .keys = limiter.key_count(),
             .holds = static_cast<int64_t>(limiter.hold_count()),
             .receipts = static_cast<int64_t>(limiter.receipt_count()),
             .has_denied_keys = limiter.counters().has_denied_keys(),

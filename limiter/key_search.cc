@@ -25,51 +25,69 @@ KeySearch::KeySearch(Limiter& limiter, const KeyFilter& filter, const Operation&
       pattern_(WithoutZeroBytes(filter.pattern.value_or(""))),
       operation_(operation) {}
 
-KeyPage KeySearch::NextPage(uint64_t cursor, size_t count) {
+KeyPage KeySearch::NextPage(uint64_t cursor, size_t count, const ColdRange* cold) {
   constexpr size_t kBytesPerWork = 128;
+  HOTKV_ASSERT(cold != nullptr ? cold->first_hash == cursor : filter_.banned || !limiter_.has_cold_rows());
+  std::optional<ColdCopy> copy;
+  std::vector<Limiter*> owners = {&limiter_};
+  if (cold != nullptr) owners.push_back(&copy.emplace(limiter_, *cold, operation_).limiter());
+  const uint64_t most_hash = cold != nullptr ? cold->last_hash : kLastHash;
+
   KeyPage page;
-  std::vector<Key> keys;
+  std::vector<Candidate> keys;
   do {
-    const uint64_t last_hash = Gather(cursor, keys);
-    for (const Key& key : keys) {
+    const uint64_t last_hash = Gather(owners, cursor, most_hash, keys);
+    for (const auto& [key, owner] : keys) {
       // Keys with one hash go on one page.
       if (key.hash > cursor && (page.keys.size() >= count || page.work >= kMostWork)) {
         page.cursor = key.hash;
         return page;
       }
-      if (std::optional<FoundKey> found = Examine(key)) page.keys.push_back(*std::move(found));
+      if (std::optional<FoundKey> found = Examine(*owner, key)) page.keys.push_back(*std::move(found));
       // At worst a pattern is tried at each byte of a key.
       page.work += 1 + (key.bytes.size() * (1 + pattern_.size()) / kBytesPerWork);
       cursor = key.hash;
     }
     ++page.work;
     cursor = last_hash + 1;
-  } while (cursor != 0 && page.keys.size() < count && page.work < kMostWork);
+  } while (cursor != most_hash + 1 && page.keys.size() < count && page.work < kMostWork);
   page.cursor = cursor;
   return page;
 }
 
-uint64_t KeySearch::Gather(uint64_t first_hash, std::vector<Key>& keys) {
-  keys.clear();
-  const auto gather = [&](const auto&... tables) {
-    const uint64_t last_hash = std::min({tables.ShardEnd(first_hash)...});
-    const auto add = [&](const auto& entry) { keys.push_back(limiter_.Hash(entry.key.view())); };
-    (tables.VisitShard(first_hash, add, last_hash), ...);
-    const auto order = [](const Key& key) { return std::tie(key.hash, key.bytes); };
-    std::ranges::sort(keys, {}, order);
-    keys.erase(std::ranges::unique(keys, {}, order).begin(), keys.end());
-    return last_hash;
-  };
-  SideTable* sides = limiter_.sides_.get();
-  if (filter_.banned) return sides != nullptr ? gather(sides->bans().table()) : kLastHash;
-  if (!filter_.plan.empty()) return gather(limiter_.limits_.plans().assignments());
-  if (filter_.periods_ago > 0 && sides != nullptr) return gather(limiter_.keys_, sides->closed_periods().table());
-  return gather(limiter_.keys_);
+template <typename Use>
+void KeySearch::ForEachTable(Limiter& owner, Use use) const {
+  SideTable* sides = owner.sides_.get();
+  if (filter_.banned) {
+    if (sides != nullptr) use(sides->bans().table());
+  } else if (!filter_.plan.empty()) {
+    use(owner.limits_.plans().assignments());
+  } else {
+    use(owner.keys_);
+    if (filter_.periods_ago > 0 && sides != nullptr) use(sides->closed_periods().table());
+  }
 }
 
-std::optional<FoundKey> KeySearch::Examine(const Key& key) {
-  if (!filter_.plan.empty() && limiter_.PlanOf(key) != filter_.plan) return std::nullopt;
-  Account account(limiter_, key, operation_);
+uint64_t KeySearch::Gather(std::span<Limiter* const> owners, uint64_t first_hash, uint64_t most_hash,
+                           std::vector<Candidate>& keys) {
+  keys.clear();
+  uint64_t last_hash = most_hash;
+  for (Limiter* owner : owners) {
+    ForEachTable(*owner, [&](const auto& table) { last_hash = std::min(last_hash, table.ShardEnd(first_hash)); });
+  }
+  for (Limiter* owner : owners) {
+    const auto add = [&](const auto& entry) { keys.push_back({limiter_.Hash(entry.key.view()), owner}); };
+    ForEachTable(*owner, [&](const auto& table) { table.VisitShard(first_hash, add, last_hash); });
+  }
+  const auto order = [](const Candidate& one) { return std::tie(one.key.hash, one.key.bytes); };
+  std::ranges::sort(keys, {}, order);
+  keys.erase(std::ranges::unique(keys, {}, order).begin(), keys.end());
+  return last_hash;
+}
+
+std::optional<FoundKey> KeySearch::Examine(Limiter& owner, const Key& key) {
+  if (!filter_.plan.empty() && owner.PlanOf(key) != filter_.plan) return std::nullopt;
+  Account account(owner, key, operation_);
   if (filter_.banned && account.BannedMs() == 0) return std::nullopt;
   const int64_t used = filter_.periods_ago > 0 ? account.UsedInClosedPeriod(filter_.periods_ago) : account.Used();
   if (used == 0 && !filter_.banned && filter_.plan.empty()) return std::nullopt;

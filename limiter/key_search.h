@@ -8,6 +8,8 @@
 #include <vector>
 
 #include "limiter/limiter.h"
+#include "limiter/cold/cold_range.h"
+#include <span>
 
 namespace hotkv {
 
@@ -49,12 +51,23 @@ class KeySearch {
   KeySearch(Limiter& limiter, const KeyFilter& filter, const Operation& operation);
 
   // The first cursor is 0. It stops at about `count` keys, or after about a millisecond's work.
-  KeyPage NextPage(uint64_t cursor, size_t count);
+  // If the limiter has cold rows, `cold` has those from the cursor on, and the page ends where they do.
+  KeyPage NextPage(uint64_t cursor, size_t count, const ColdRange* cold = nullptr);
 
  private:
-  // Puts the keys that may qualify into `keys`, in order, from this hash on. Returns the last hash that it has covered.
-  uint64_t Gather(uint64_t first_hash, std::vector<Key>& keys);
-  std::optional<FoundKey> Examine(const Key& key);
+  struct Candidate {
+    Key key;
+    // The limiter itself, or the copy that has its cold keys.
+    Limiter* owner;
+  };
+
+  // Puts the keys that may qualify into `keys`, in order, from this hash on. Returns the last hash that it has covered,
+  // which is at most `most_hash`.
+  uint64_t Gather(std::span<Limiter* const> owners, uint64_t first_hash, uint64_t most_hash, std::vector<Candidate>& keys);
+  // Calls `use` with each table that may have such keys.
+  template <typename Use>
+  void ForEachTable(Limiter& owner, Use use) const;
+  std::optional<FoundKey> Examine(Limiter& owner, const Key& key);
 
   Limiter& limiter_;
   KeyFilter filter_;

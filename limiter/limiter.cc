@@ -7,6 +7,7 @@
 #include "limiter/limit_editor.h"
 #include "limiter/partition.h"
 #include "limiter/text.h"
+#include "limiter/cold/key_mover.h"
 
 namespace hotkv {
 
@@ -55,7 +56,7 @@ std::optional<std::string> Limiter::FindConflict(const Policy& policy, const Ope
   const Policy& old = meter_.policy();
   if (policy.algorithm != old.algorithm) return "cannot change algo: drop the limiter first";
   for (const Plan& plan : old.plans) {
-    if (policy.FindPlan(plan.name) == nullptr && limits_.plans().CountKeysOn(plan.name) > 0) {
+    if (policy.FindPlan(plan.name) == nullptr && CountKeysOn(plan.name) > 0) {
       return "plan is in use " + Quoted(plan.name);
     }
   }
@@ -127,11 +128,15 @@ std::string_view Limiter::PlanOf(const Key& key) {
   return plan != nullptr ? std::string_view(plan->first) : "";
 }
 
+int64_t Limiter::CountKeysOn(std::string_view plan) const {
+  return static_cast<int64_t>(limits_.plans().CountKeysOn(plan)) + (cold_ != nullptr ? cold_->KeysOn(plan) : 0);
+}
+
 bool Limiter::HasClosedUsage(const Operation& operation) {
   WindowMs(operation);
   const KeptPeriods kept = kept_periods();
   if (kept.first >= kept.current) return false;
-  bool found = sides_ && sides_->closed_periods().size() > 0 && sides_->closed_periods().newest_period() >= kept.first;
+  bool found = (cold_ != nullptr && cold_->HasUsageIn(kept)) || (sides_ && sides_->closed_periods().HasUsageIn(kept));
   for (Uint128 hash = 0; !found && hash < kAllHashes; hash = Uint128{keys_.ShardEnd(static_cast<uint64_t>(hash))} + 1) {
     keys_.VisitShard(static_cast<uint64_t>(hash),
                      [&](const Entry& entry) { found |= !entry.value.empty() && kept.Contains(entry.value.high()); });
@@ -150,7 +155,7 @@ Failure Limiter::FindLackOfRoom(size_t pending) const {
 }
 
 bool Limiter::HasMostKeys(size_t pending) const {
-  return std::cmp_greater_equal(keys_.size() + pending, PartitionMark::Of(name_).ShareOf(policy().max_keys));
+  return std::cmp_greater_equal(static_cast<size_t>(key_count()) + pending, PartitionMark::Of(name_).ShareOf(policy().max_keys));
 }
 
 void Limiter::OnOdometerMoved(const Operation& operation) {
@@ -161,6 +166,7 @@ void Limiter::OnOdometerMoved(const Operation& operation) {
 void Limiter::ExpectEarlierDeaths() {
   keys_.ExpectEarlierDeaths();
   if (sides_) sides_->ExpectEarlierLapses();
+  if (cold_ != nullptr) cold_->ExpectDeathAt(0);
 }
 
 void Limiter::EraseIfEmpty(const Key& key) {
@@ -171,6 +177,7 @@ void Limiter::EraseIfEmpty(const Key& key) {
 void Limiter::ApplySideRecord(const Key& key, const SideRecord& record) {
   using enum SideRecord::Kind;
   if (record.kind == kAssignment) return limits_.plans().Assign(key, record.plan);
+  if (record.kind == kMovedOut) return KeyMover(*this).Forget(key);
   if (!sides_) sides_ = std::make_unique<SideTable>(keys_.seed(), memory_);
   sides_->Apply(key, record);
   if (record.kind == kReceipt || record.kind == kClosedUsage) return;

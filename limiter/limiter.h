@@ -12,6 +12,7 @@
 #include "limiter/limits/key_limits.h"
 #include "limiter/meter.h"
 #include "limiter/side/side_table.h"
+#include "limiter/cold/cold_counts.h"
 
 namespace hotkv {
 
@@ -20,7 +21,8 @@ namespace hotkv {
 // are within kMaxKeyBytes, and costs are at least 0.
 //
 // Account decides on one key and changes it, LimitEditor changes its limit, KeySearch lists keys, Applier loads a
-// limiter from a copy, and Sweeper frees what has run out.
+// limiter from a copy, Sweeper frees what has run out, and KeyMover takes keys to the disk and back. A caller that
+// names a key has seen to it that the key is not cold.
 class Limiter {
  public:
   // The policy has passed FindFault, apart from its zone. The budget outlives the limiter.
@@ -81,13 +83,19 @@ class Limiter {
   const Overrides::Map& overrides() const { return limits_.overrides().map(); }
   const KeyLimits& limits() const { return limits_; }
   KeptPeriods kept_periods() const { return KeptPeriods::Of(meter_.odometer(), policy().keep.value_or(0)); }
-  // Includes keys that have run out since the last sweep.
+  // Those in memory. It includes keys that have run out since the last sweep.
   const KeyTable& keys() const { return keys_; }
+  // These two count the cold keys too.
+  int64_t key_count() const { return static_cast<int64_t>(keys_.size()) + (cold_ != nullptr ? cold_->keys : 0); }
+  int64_t CountKeysOn(std::string_view plan) const;
+  bool has_cold_rows() const { return cold_ != nullptr && cold_->rows > 0; }
+  // They outlive the limiter, or are taken away first.
+  void set_cold_counts(ColdCounts* counts) { cold_ = counts; }
   // Null while it has no side records, so that they cost one test where they are not used.
   const SideTable* sides() const { return sides_.get(); }
   size_t hold_count() const { return sides_ ? sides_->hold_count() : 0; }
   size_t receipt_count() const { return sides_ ? sides_->receipt_count() : 0; }
-  // Keys and side records.
+  // Keys and side records in memory.
   size_t entry_count() const {
     return keys_.size() + (sides_ ? sides_->size() : 0) + limits_.plans().assignments().size();
   }
@@ -98,6 +106,7 @@ class Limiter {
  private:
   friend class Account;
   friend class Applier;
+  friend class KeyMover;
   friend class KeySearch;
   friend class LimitEditor;
   friend class Sweeper;
@@ -143,6 +152,7 @@ class Limiter {
   int64_t id_seed_;
   int64_t ban_epoch_;
   int64_t revision_;
+  ColdCounts* cold_ = nullptr;
 };
 
 }  // namespace hotkv

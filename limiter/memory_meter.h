@@ -16,6 +16,9 @@ class MemoryBudget {
     ceiling_ = AboveCap(cap / 9 * 2);
   }
   bool full() const { return bytes_ >= cap_; }
+  // While this is set, keys go cold to make room, so no limiter lacks any.
+  bool makes_room() const { return makes_room_; }
+  void set_makes_room(bool makes_room) { makes_room_ = makes_room; }
 
  private:
   friend class MemoryMeter;
@@ -29,6 +32,7 @@ class MemoryBudget {
   size_t cap_ = kNoCap;
   size_t cap_for_charges_ = kNoCap;
   size_t ceiling_ = kNoCap;
+  bool makes_room_ = false;
 };
 
 // Counts the heap bytes of one limiter, also in its budget, which outlives it.
@@ -45,9 +49,9 @@ class MemoryMeter {
   }
   size_t bytes() const { return bytes_; }
 
-  bool HasRoomForKey() const { return !budget_.full() || IsSmall(); }
+  bool HasRoomForKey() const { return !budget_.full() || MayPassCap(); }
   // New keys stop first, so that a flood of them leaves the tracked keys room to stay exact.
-  bool HasRoomForCharges() const { return budget_.bytes_ < budget_.cap_for_charges_ || IsSmall(); }
+  bool HasRoomForCharges() const { return budget_.bytes_ < budget_.cap_for_charges_ || MayPassCap(); }
 
   // Rankings of denied keys decide nothing, so all of them together get a sixteenth of the cap.
   bool HasRoomForRanking(size_t bytes) const {
@@ -62,6 +66,7 @@ class MemoryMeter {
   // Beyond the cap, a limiter may grow while it holds less than is left under the ceiling. So whichever limiters are
   // flooded, each leaves as much room as it took, for the smaller ones.
   bool IsSmall() const { return budget_.bytes_ + bytes_ < budget_.ceiling_; }
+  bool MayPassCap() const { return IsSmall() || budget_.makes_room_; }
 
   MemoryBudget& budget_;
   size_t bytes_ = 0;

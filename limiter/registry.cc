@@ -36,6 +36,7 @@ Limiter* Registry::Create(Definition definition, const Operation& operation) {
 
 void Registry::Drop(Limiter& limiter, const Operation& operation) {
   operation.changes.Add({.kind = DefinitionChange::Kind::kDrop, .id = limiter.id()});
+  limiter.set_cold_counts(nullptr);
   last_found_ = nullptr;
   const Key name = by_name_.Hash(limiter.name());
   by_name_.Erase(name, *by_name_.Find(name));
@@ -98,6 +99,17 @@ bool Registry::FreeDropped() {
   if (dropped_.empty()) return false;
   if (!Sweeper::FreeSome(*dropped_.back())) dropped_.pop_back();
   return true;
+}
+
+ColdCounts& Registry::ColdCountsOf(LimiterId id) {
+  const auto [at, added] = cold_counts_.try_emplace(id);
+  if (Limiter* limiter = added ? FindById(id) : nullptr) limiter->set_cold_counts(&at->second);
+  return at->second;
+}
+
+void Registry::ForgetColdCounts(LimiterId id) {
+  if (Limiter* limiter = FindById(id)) limiter->set_cold_counts(nullptr);
+  cold_counts_.erase(id);
 }
 
 size_t Registry::CountKeys() const {

@@ -53,9 +53,16 @@ class Registry final : public Catalog {
   // Frees a shard's worth of what was dropped. False if there was nothing to free.
   bool FreeDropped();
 
+  // By id. A dropped limiter's stay until its rows are gone.
+  using ColdCountsById = std::map<LimiterId, ColdCounts>;
+  const ColdCountsById& cold_counts() const { return cold_counts_; }
+  // Starts them if there are none.
+  ColdCounts& ColdCountsOf(LimiterId id);
+  void ForgetColdCounts(LimiterId id);
+
   const ById& limiters() const { return by_id_; }
+  // These two count what is in memory: keys, and keys with side records.
   size_t CountKeys() const;
-  // Keys and side records.
   size_t CountEntries() const;
   uint64_t seed() const { return seed_; }
   LimiterId next_id() const { return next_id_; }
@@ -73,6 +80,7 @@ class Registry final : public Catalog {
   uint64_t seed_;
   LimiterId next_id_;
   size_t max_limiters_ = std::numeric_limits<size_t>::max();
+  ColdCountsById cold_counts_;
   ById by_id_;
   // max_limiters bounds the names, so they stay out of the cap on memory.
   MemoryBudget uncapped_;

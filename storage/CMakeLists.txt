@@ -1,5 +1,12 @@
 add_library(hotkv_storage STATIC
   checkpoint.cc
+  cold/cold_keys.cc
+  cold/cold_read.cc
+  cold/cold_readers.cc
+  cold/cold_rows.cc
+  cold/cold_sweeper.cc
+  cold/evictor.cc
+  cold/fetcher.cc
   data_dir.cc
   file.cc
   fold.cc
@@ -17,5 +24,5 @@ add_library(hotkv_storage STATIC
   store_opener.cc
   write_behind.cc)
 target_link_libraries(hotkv_storage
-  PUBLIC hotkv_limiter absl::status absl::statusor Threads::Threads
+  PUBLIC hotkv_limiter absl::flat_hash_map absl::status absl::statusor Threads::Threads
   PRIVATE absl::cord absl::strings absl::time fmt::fmt PkgConfig::rocksdb)

@@ -17,7 +17,7 @@ constexpr std::string_view kManifestKey = "manifest";
 }  // namespace
 
 std::string_view NameOf(Family family) {
-  constexpr std::array<std::string_view, kFamilyCount> kNames = {"default", "limiters", "counters", "keys", "journal"};
+  constexpr std::array<std::string_view, kFamilyCount> kNames = {"default", "limiters", "counters", "keys", "journal", "cold"};
   return kNames.at(static_cast<size_t>(family));
 }
 
@@ -90,6 +90,21 @@ void PutDefinitionChange(Batch& batch, DefinitionChange change) {
       batch.Delete(Family::kLimiters, RowKey(change.id) + kOverrideMark + change.key);
       break;
   }
+}
+
+std::string ColdRowKey(LimiterId id, const Key& key) {
+  const std::array<uint64_t, 2> numbers = {htobe64(id), htobe64(key.hash)};
+  std::string row_key(kColdKeyOverhead + key.bytes.size(), '\0');
+  std::memcpy(row_key.data(), numbers.data(), kColdKeyOverhead);
+  PutBytes(row_key.data() + kColdKeyOverhead, key.bytes);
+  return row_key;
+}
+
+std::optional<std::pair<LimiterId, Key>> ParseColdRowKey(std::string_view row_key) {
+  const std::optional<uint64_t> id = TakeNumber(row_key);
+  const std::optional<uint64_t> hash = TakeNumber(row_key);
+  if (!id || !hash || row_key.size() > kMaxKeyBytes) return std::nullopt;
+  return {{*id, {row_key, *hash}}};
 }
 
 void PutTallies(Batch& batch, const Registry& registry, std::span<const LimiterId> ids) {

@@ -52,6 +52,15 @@ inline constexpr char kOverrideMark = 'o';
 
 void PutDefinitionChange(Batch& batch, DefinitionChange change);
 
+// Cold rows lie in the order of their limiters and hashes, as pages do.
+inline constexpr size_t kColdKeyOverhead = 16;
+std::string ColdRowKey(LimiterId id, const Key& key);
+// Empty if it is malformed. The key borrows from it.
+std::optional<std::pair<LimiterId, Key>> ParseColdRowKey(std::string_view row_key);
+// What follows the id in the row key of a limiter's ColdCounts.
+inline constexpr char kColdCountsMark = 'c';
+inline std::string ColdCountsKey(LimiterId id) { return RowKey(id) + kColdCountsMark; }
+
 // Tallies change with every batch, and a row for each of 10,000 busy limiters would take all of the storage thread's
 // time. So neighbouring ids share a row.
 inline constexpr uint64_t kTalliesPerRow = 64;

@@ -13,6 +13,7 @@
 #include "limiter/applier.h"
 #include "limiter/sweeper.h"
 #include "limiter/text.h"
+#include "limiter/cold/key_mover.h"
 
 namespace hotkv {
 namespace {
@@ -46,6 +47,21 @@ class Loader {
                           manifest_.journal_end - manifest_.journal_begin);
     }
     return status;
+  }
+
+  // Comes last.
+  absl::Status LoadColdKeys(Recovered& loaded) {
+    for (const auto& [id, counts] : Registry::ColdCountsById(registry_.cold_counts())) {
+      registry_.ForgetColdCounts(id);
+      if (registry_.FindById(id) == nullptr) continue;
+      loaded.cold_keys_stored += counts.rows;
+      const std::string end =
+          options_.last_hash == kLastHash ? RowKey(id + 1) : ColdRowKey(id, {.hash = options_.last_hash + 1});
+      absl::Status status = Scan(Family::kCold, ColdRowKey(id, {.hash = options_.first_hash}), end, &Loader::LoadColdKey);
+      if (!status.ok()) return status;
+    }
+    loaded.cold_keys_loaded = cold_keys_;
+    return absl::OkStatus();
   }
 
  private:
@@ -91,6 +107,7 @@ class Loader {
   absl::Status LoadTallies(std::string_view row, std::string_view value) {
     std::string_view rest = row;
     const std::optional<uint64_t> group = TakeNumber(rest);
+    if (group && rest.size() == 1 && rest.front() == kColdCountsMark) return LoadColdCounts(row, *group, value);
     const bool well_named = group && rest.empty() && *group <= manifest_.next_id / kTalliesPerRow;
     ByteReader in(value);
     for (uint64_t least = 0; !in.empty(); ++tallies_) {
@@ -103,6 +120,28 @@ class Loader {
       }
       least = place + 1;
     }
+    return absl::OkStatus();
+  }
+
+  absl::Status LoadColdCounts(std::string_view row, LimiterId id, std::string_view value) {
+    std::optional<ColdCounts> counts = ColdCounts::Decode(value);
+    if (!counts || id == 0 || id >= manifest_.next_id) return Damaged(Family::kCounters, row, "is not a count of cold keys");
+    registry_.ColdCountsOf(id) = *std::move(counts);
+    return absl::OkStatus();
+  }
+
+  absl::Status LoadColdKey(std::string_view row, std::string_view value) {
+    const auto place = ParseColdRowKey(row);
+    Limiter* limiter = place ? registry_.FindById(place->first) : nullptr;
+    if (limiter == nullptr) return Damaged(Family::kCold, row, "is not a key");
+    const Key key = limiter->Hash(place->second.bytes);
+    KeyMover mover(*limiter);
+    std::optional<ColdRow> decoded = ColdRow::Decode(value);
+    if (!decoded || !mover.CanTake(*decoded) || key.hash != place->second.hash || mover.IsInMemory(key)) {
+      return Damaged(Family::kCold, row, "is not a cold key of limiter " + Quoted(limiter->name()));
+    }
+    mover.Load(key, *std::move(decoded));
+    ++cold_keys_;
     return absl::OkStatus();
   }
 
@@ -158,6 +197,7 @@ class Loader {
   Registry& registry_;
   uint64_t position_;
   uint64_t tallies_ = 0;
+  int64_t cold_keys_ = 0;
   uint64_t pages_ = 0;
   uint64_t page_bytes_ = 0;
   std::unordered_map<LimiterId, std::vector<Stamp>> stamps_;
@@ -201,9 +241,10 @@ absl::StatusOr<Manifest> ReadManifest(Store& store) {
 absl::StatusOr<Recovered> Recover(Store& store, const RecoveryOptions& options) {
   absl::StatusOr<Recovered> loaded = RecoverLimiters(store, options);
   if (!loaded.ok()) return loaded;
-  if (absl::Status status = Loader(store, loaded->manifest, options, *loaded->registry).LoadKeys(); !status.ok()) {
-    return status;
-  }
+  Loader loader(store, loaded->manifest, options, *loaded->registry);
+  absl::Status status = loader.LoadKeys();
+  if (status.ok() && options.with_cold_keys) status = loader.LoadColdKeys(*loaded);
+  if (!status.ok()) return status;
   return loaded;
 }
 
@@ -212,7 +253,8 @@ absl::StatusOr<Recovered> RecoverLiveKeys(Store& store, const StartOptions& opti
   constexpr Uint128 kLeastWidth = kAllHashes / 16;
   absl::StatusOr<Recovered> loaded = RecoverLimiters(store, {.cancelled = options.cancelled});
   if (!loaded.ok()) return loaded;
-  const auto& [registry, manifest] = *loaded;
+  Registry* registry = loaded->registry.get();
+  const Manifest& manifest = loaded->manifest;
   Uint128 width = EstimateKeyMemory(manifest) <= options.max_memory ? kAllHashes : kLeastWidth;
   for (Uint128 first = 0, end = 0; first < kAllHashes; first = end) {
     end = std::min(first + width, kAllHashes);

@@ -18,11 +18,16 @@ struct RecoveryOptions {
   uint64_t last_hash = kLastHash;
   // Asked before each row. True gives up, with a Cancelled status.
   std::function<bool()> cancelled{};
+  // The cold keys of that range are loaded too, and the registry has no counts of cold rows. It is only for reading.
+  bool with_cold_keys = false;
 };
 
 struct Recovered {
   std::unique_ptr<Registry> registry;
   Manifest manifest;
+  // With cold keys: how many were loaded, and how many all ranges should have.
+  int64_t cold_keys_loaded = 0;
+  int64_t cold_keys_stored = 0;
 };
 
 absl::StatusOr<Manifest> ReadManifest(Store& store);

@@ -46,6 +46,20 @@ void StorageThread::Post(Task task) {
   wake_.notify_one();
 }
 
+void StorageThread::Read(absl::FunctionRef<void(const absl::StatusOr<Store*>&)> read) {
+  std::unique_lock turn(turnstile_);
+  const std::shared_lock lock(reading_);
+  turn.unlock();
+  if (store_) return read(store_.get());
+  stand_in_.ok() ? read(stand_in_->get()) : read(stand_in_.status());
+}
+
+void StorageThread::WithoutReaders(absl::FunctionRef<void()> change) {
+  const std::lock_guard turn(turnstile_);
+  const std::lock_guard lock(reading_);
+  change();
+}
+
 StorageThread::Events StorageThread::TakeEvents() {
   const std::lock_guard lock(mutex_);
   return std::exchange(events_, Events());
@@ -60,21 +74,22 @@ void StorageThread::Run() {
     }
   }
   if (store_) store_->Flush().IgnoreError();
-  store_.reset();
+  WithoutReaders([this] { store_.reset(); });
 }
 
-absl::StatusOr<std::unique_ptr<Store>> StorageThread::Open() {
+absl::StatusOr<std::unique_ptr<Store>> StorageThread::Open(Access access) {
   std::unique_lock lock(mutex_);
   const Opener open = open_;
   lock.unlock();
-  return open();
+  return open(access);
 }
 
 bool StorageThread::Load() {
   start_.cancelled = [this] { return stopping_.load(); };
   absl::StatusOr<std::unique_ptr<Store>> store = Open();
   absl::StatusOr<Recovered> loaded = store.ok() ? RecoverLiveKeys(**store, start_) : store.status();
-  if (loaded.ok()) store_ = *std::move(store);
+  has_cold_rows_ = loaded.ok() && !loaded->registry->cold_counts().empty();
+  if (loaded.ok()) WithoutReaders([&] { store_ = *std::move(store); });
   Report([&loaded](Events& events) { events.loaded = std::move(loaded); });
   return store_ != nullptr;
 }
@@ -103,9 +118,21 @@ absl::Status StorageThread::TryToWrite(const Batch& batch) {
   if (!store_) {
     absl::StatusOr<std::unique_ptr<Store>> store = Open();
     if (!store.ok()) return store.status();
-    store_ = *std::move(store);
+    WithoutReaders([&] {
+      store_ = *std::move(store);
+      stand_in_ = absl::UnavailableError("the store is closed");
+    });
   }
+  has_cold_rows_ |= batch.has_cold_rows();
   return store_->Write(batch);
+}
+
+void StorageThread::CloseAfterFailure() {
+  if (!store_ && stand_in_.ok()) return;
+  WithoutReaders([this] {
+    store_.reset();
+    if (has_cold_rows_) stand_in_ = Open(Access::kRead);
+  });
 }
 
 bool StorageThread::Save(const Batch& batch) {
@@ -113,7 +140,7 @@ bool StorageThread::Save(const Batch& batch) {
   for (milliseconds pause(50);; pause = std::min(2 * pause, milliseconds(2000))) {
     const absl::Status status = TryToWrite(batch);
     if (status.ok()) break;
-    store_.reset();
+    CloseAfterFailure();
     Report([&status](Events& events) {
       events.failure = status;
       ++events.failures;

@@ -14,6 +14,8 @@
 
 #include "storage/recovery.h"
 #include "storage/store.h"
+#include <absl/functional/function_ref.h>
+#include <shared_mutex>
 
 namespace hotkv {
 
@@ -21,10 +23,13 @@ namespace hotkv {
 // store, and keeps opening it and trying the same batch again, with pauses of up to two seconds. Only a store that is
 // damaged or gone, which is DataLoss, it gives up together with the batch.
 //
-// The methods are for one other thread, and none waits for the disk but the destructor.
+// Cold keys have to stay readable meanwhile, so a store that has any is open for reading while it is closed for writing.
+//
+// Apart from Read, the methods are for one other thread, and none waits for the disk but the destructor.
 class StorageThread {
  public:
-  using Opener = std::function<absl::StatusOr<std::unique_ptr<Store>>()>;
+  enum class Access : uint8_t { kWrite, kRead };
+  using Opener = std::function<absl::StatusOr<std::unique_ptr<Store>>(Access)>;
   using Task = std::function<void(Store&)>;
 
   // What has happened since the last call.
@@ -56,10 +61,15 @@ class StorageThread {
   // Calls `task` on the storage thread, between two batches and with the store open, unless the thread ends first.
   // Batches wait for it, so it has to be brief. It must not keep the store, which is closed after any failed write.
   void Post(Task task);
+  // For any thread, once the store is loaded. `read` gets a store with every batch that is saved, or why there is none.
+  void Read(absl::FunctionRef<void(const absl::StatusOr<Store*>&)> read);
 
  private:
   void Run();
-  absl::StatusOr<std::unique_ptr<Store>> Open();
+  absl::StatusOr<std::unique_ptr<Store>> Open(Access access = Access::kWrite);
+  // Calls `change` while nobody reads.
+  void WithoutReaders(absl::FunctionRef<void()> change);
+  void CloseAfterFailure();
   bool Load();
   // Runs tasks while it waits, and reports when it has rested.
   std::optional<Batch> AwaitBatch();
@@ -72,7 +82,13 @@ class StorageThread {
   StartOptions start_;
   std::optional<std::chrono::microseconds> interval_;
   std::optional<std::chrono::steady_clock::time_point> rested_at_;
+  bool has_cold_rows_ = false;
+
+  // Only the storage thread changes these two, and it holds both mutexes then. The first keeps new readers out.
   std::unique_ptr<Store> store_;
+  absl::StatusOr<std::unique_ptr<Store>> stand_in_ = absl::UnavailableError("the store is closed");
+  std::mutex turnstile_;
+  std::shared_mutex reading_;
 
   std::mutex mutex_;
   std::condition_variable wake_;

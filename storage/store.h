@@ -14,13 +14,17 @@
 #include <vector>
 
 #include "storage/checkpoint.h"
+#include <span>
 
 namespace hotkv {
 
 // The column families. docs/store-format.md says what each holds.
-enum class Family : uint8_t { kDefault, kLimiters, kCounters, kKeys, kJournal };
-inline constexpr size_t kFamilyCount = 5;
+enum class Family : uint8_t { kDefault, kLimiters, kCounters, kKeys, kJournal, kCold };
+inline constexpr size_t kFamilyCount = 6;
 std::string_view NameOf(Family family);
+
+// Names the changes made between two batches. Tickets rise, and are saved in order.
+using Ticket = uint64_t;
 
 // Writes that take effect in order, and all or not at all. Applying a batch twice in a row does no harm.
 class Batch {
@@ -49,6 +53,7 @@ class Batch {
   void CompleteStore() { completes_store_ = true; }
 
   const std::vector<Write>& writes() const { return writes_; }
+  bool has_cold_rows() const { return has_cold_rows_; }
   size_t bytes() const { return bytes_; }
   bool reclaim() const { return reclaim_; }
   bool completes_store() const { return completes_store_; }
@@ -56,16 +61,18 @@ class Batch {
  private:
   void Add(Write write) {
     bytes_ += sizeof(Write) + write.key.size() + write.value.size();
+    has_cold_rows_ |= write.family == Family::kCold;
     writes_.push_back(std::move(write));
   }
 
   std::vector<Write> writes_;
   size_t bytes_ = 0;
+  bool has_cold_rows_ = false;
   bool reclaim_ = false;
   bool completes_store_ = false;
 };
 
-// Ordered rows of bytes.
+// Ordered rows of bytes. Scan and Get are for any thread, also during a write.
 class Store {
  public:
   using RowVisitor = std::function<absl::Status(std::string_view key, std::string_view value)>;
@@ -82,6 +89,9 @@ class Store {
   // Visits the rows from `begin` up to `end` (empty: to the last), until one gives an error. The views end with the
   // call.
   virtual absl::Status Scan(Family family, std::string_view begin, std::string_view end, const RowVisitor& visit) = 0;
+
+  // One value for each key, which is empty if there is no such row.
+  virtual std::vector<absl::StatusOr<std::string>> Get(Family family, std::span<const std::string> keys);
 
   // Does now what the next opening would have to do. It comes before an orderly close, and nothing is lost without it.
   virtual absl::Status Flush() { return absl::OkStatus(); }

@@ -5,11 +5,12 @@
 #include <filesystem>
 
 #include "storage/storage_thread.h"
+#include "storage/rocks/rocks_store.h"
 
 namespace hotkv {
 
-StorageThread::Opener OpenerOfStore(const std::filesystem::path& store_path);
+StorageThread::Opener OpenerOfStore(const std::filesystem::path& store_path, const ColdReading& cold = {});
 // Makes a store with no rows, in a directory that is empty or missing.
-StorageThread::Opener OpenerOfNewStore(const std::filesystem::path& store_path);
+StorageThread::Opener OpenerOfNewStore(const std::filesystem::path& store_path, const ColdReading& cold = {});
 
 }  // namespace hotkv

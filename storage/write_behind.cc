@@ -13,7 +13,7 @@ WriteBehind::WriteBehind(Registry& registry, const Manifest& manifest, Now now, 
       position_(manifest.journal_end),
       last_seal_us_(now.steady_us - options.clock_interval_us),
       saved_{.generation = manifest.generation},
-      quiet_since_us_(now.steady_us) {
+      folded_at_us_(now.steady_us) {
   Fold::DiscardUnfinished(manifest_, open_);
 }
 
@@ -50,15 +50,18 @@ bool WriteBehind::StepFold(Now now) {
 std::optional<Batch> WriteBehind::NextBatch(Now now, bool hurry) {
   if (out_) return std::nullopt;
   if (!before_gap_) {
-    const bool waiting = !changes_.empty() || open_.bytes() > 0;
-    const int64_t interval_us = waiting ? options_.interval_us : options_.clock_interval_us;
-    const bool due =
-        hurry || !HasRoomForPages() || congested() || open_.reclaim() || now.steady_us - last_seal_us_ >= interval_us;
+    const bool due = hurry || !HasRoomForPages() || congested() || open_.reclaim() || now.steady_us >= DueAtUs();
     if (!due) return std::nullopt;
   }
   Sealed sealed = before_gap_ ? *std::exchange(before_gap_, std::nullopt) : Seal(now);
   out_ = sealed.progress;
   return std::move(sealed.batch);
+}
+
+int64_t WriteBehind::DueAtUs() const {
+  if (!has_open_changes()) return last_seal_us_ + options_.clock_interval_us;
+  const bool is_quiet = changes_.segment().size() + open_.bytes() < options_.quiet_bytes && cold_rows_.open_count() < 256;
+  return last_seal_us_ + (is_quiet ? options_.quiet_interval_us : options_.interval_us);
 }
 
 void WriteBehind::OnSaved() {
@@ -80,6 +83,7 @@ void WriteBehind::StartOver(Now now) {
   before_gap_.reset();
   out_.reset();
   fold_.reset();
+  cold_rows_.StartOver(changes_);
   changes_.Clear();
   for (const auto& [id, limiter] : registry_.limiters()) limiter->LogAllButKeys({now, changes_});
   phase_ = Phase::kCatchingUp;
@@ -118,7 +122,7 @@ void WriteBehind::CutSegment() {
 WriteBehind::Sealed WriteBehind::Seal(Now now) {
   CutSegment();
   Progress progress = {.ticket = saved_.ticket, .generation = manifest_.generation};
-  // While catching up, definitions, totals and the journal's end wait for the fold: they would not match the old keys.
+  // While catching up, definitions, totals, cold rows and the journal's end wait for the fold: they would not match the old keys.
   if (phase_ == Phase::kFollowing) {
     std::vector<LimiterId> tallies = changes_.TakeTallies();
     for (DefinitionChange& change : changes_.TakeDefinitions()) {
@@ -126,6 +130,9 @@ WriteBehind::Sealed WriteBehind::Seal(Now now) {
       PutDefinitionChange(open_, std::move(change));
     }
     PutTallies(open_, registry_, tallies);
+    // A new policy or period changes when the cold keys run out.
+    for (const LimiterId id : tallies) cold_rows_.TouchCounts(id);
+    cold_rows_.Seal(open_ticket_, open_);
     manifest_.journal_end = position_;
     progress.ticket = open_ticket_++;
     progress.oldest_change_us = std::exchange(oldest_open_change_us_, std::nullopt);
@@ -153,18 +160,20 @@ bool WriteBehind::IsFoldDue(Now now) {
   if (journalled >= std::max<uint64_t>(options_.fold_journal_bytes, manifest_.page_bytes)) return true;
 
   const auto memory_bytes = static_cast<int64_t>(registry_.memory().bytes());
-  if (now.steady_us - quiet_since_us_ < options_.fold_age_us + (memory_bytes * options_.fold_age_us_per_byte)) {
-    return false;
-  }
-  quiet_since_us_ = now.steady_us;
-  return journalled > 0 || registry_.CountEntries() < manifest_.key_count;
+  const int64_t age_us = options_.fold_age_us + (memory_bytes * options_.fold_age_us_per_byte);
+  if (now.steady_us - fold_considered_at_us_ < age_us) return false;
+  fold_considered_at_us_ = now.steady_us;
+  const uint64_t gone = manifest_.key_count - std::min<uint64_t>(manifest_.key_count, registry_.CountEntries());
+  if (journalled == 0 && gone == 0) return false;
+  return 4 * journalled > manifest_.page_bytes || 4 * gone > manifest_.key_count ||
+         now.steady_us - folded_at_us_ >= 100 * age_us;
 }
 
 void WriteBehind::FinishFold(Now now) {
   std::exchange(fold_, std::nullopt).value().Finish(manifest_, open_);
   CutSegment();
   manifest_.journal_end = position_;
-  quiet_since_us_ = now.steady_us;
+  folded_at_us_ = fold_considered_at_us_ = now.steady_us;
   if (std::exchange(store_is_new_, false)) open_.CompleteStore();
   if (std::exchange(phase_, Phase::kFollowing) == Phase::kCatchingUp) caught_up_ticket_ = open_ticket_;
 }

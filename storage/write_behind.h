@@ -8,22 +8,24 @@
 #include "storage/fold.h"
 #include "storage/layout.h"
 #include "storage/walk.h"
+#include "storage/cold/cold_rows.h"
 
 namespace hotkv {
-
-// Names the changes made between two batches. Tickets rise, and are saved in order.
-using Ticket = uint64_t;
 
 struct WriteBehindOptions {
   // A quarter of the 100 ms that a crash may forget; the rest is for the batch before, and for this one's own sync.
   int64_t interval_us = 25'000;
+  // A sync writes a whole page of the disk, however little it has. So changes that take less than this wait longer.
+  // That leaves 35 ms for their sync, and the batch before has long been written.
+  size_t quiet_bytes = size_t{16} << 10;
+  int64_t quiet_interval_us = 65'000;
   int64_t clock_interval_us = 1'000'000;
   size_t segment_bytes = size_t{128} << 10;
   size_t max_backlog_bytes = size_t{64} << 20;
   // A fold starts when the journal passes both this size and that of the pages...
   size_t fold_journal_bytes = size_t{40} << 20;
-  // ...or when anything has changed and this time has passed, plus a time per byte of memory: six minutes for a million
-  // keys, which holds the writing of a quiet daemon to about 80 kB a second.
+  // ...or when it would free a quarter of what is stored, and this time has passed, plus a time per byte of memory: six
+  // minutes for a million keys. A fold that would free less waits a hundred times as long.
   int64_t fold_age_us = 10'000'000;
   int64_t fold_age_us_per_byte = 7;
   size_t fold_slice_bytes = size_t{256} << 10;
@@ -43,6 +45,7 @@ class WriteBehind {
   WriteBehind(Registry& registry, const Manifest& manifest, Now now, const WriteBehindOptions& options = {});
 
   ChangeLog& changes() { return changes_; }
+  ColdRows& cold_rows() { return cold_rows_; }
 
   // Call between commands, often enough to bound the backlog: after each read from a client.
   void Collect(Now now);
@@ -52,9 +55,12 @@ class WriteBehind {
   // called. With `hurry`, someone waits for the open ticket.
   std::optional<Batch> NextBatch(Now now, bool hurry);
   void OnSaved();
+  // The steady time at which the next batch is due, if nobody is in a hurry.
+  int64_t DueAtUs() const;
+  bool has_open_changes() const { return !changes_.empty() || open_.bytes() > 0 || cold_rows_.has_open_changes(); }
 
   // For a store with no rows, in place of one that has been lost. The batch that was out is forgotten, and everything
-  // is saved anew, as after an overflow.
+  // in memory is saved anew, as after an overflow.
   void StartOver(Now now);
   // Starts a fold at the next step, after the one that may be running. Returns the generation that it will write.
   uint64_t RequestFold();
@@ -102,6 +108,7 @@ class WriteBehind {
   WriteBehindOptions options_;
   Manifest manifest_;
   ChangeLog changes_{ChangeLog::Style::kCompact};
+  ColdRows cold_rows_{registry_};
   Phase phase_ = Phase::kFollowing;
   // Of the open segment's first byte.
   uint64_t position_;
@@ -122,7 +129,8 @@ class WriteBehind {
   Walk walk_;
   size_t open_page_bytes_ = 0;
   uint64_t wanted_generation_ = 0;
-  int64_t quiet_since_us_;
+  int64_t folded_at_us_;
+  int64_t fold_considered_at_us_ = folded_at_us_;
 };
 
 }  // namespace hotkv

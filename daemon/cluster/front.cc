@@ -65,7 +65,7 @@ std::optional<absl::Status> Front::ContinueStarting() {
   stage_ = Stage::kOver;
   view_.ready = outcome->ok();
   ReviewHealth();
-  service_.persistence.waiters().WakeAll();
+  service_.persistence.waiters().WakeReady();
   return outcome;
 }
 

@@ -33,7 +33,8 @@ RequestResult Combined(const RequestResult& a, const RequestResult& b) {
 
 }  // namespace
 
-void Inquiry::LimitPatience(int64_t ms) {
+void Inquiry::LimitPatience(int64_t ms, int64_t arrival_us) {
+  cold_.set_deadline_us(arrival_us + (ms * 1000));
   if (!is_local() && !begun()) deadline_ms_ = service_.front->NowMs() + static_cast<uint64_t>(ms);
 }
 
@@ -68,6 +69,7 @@ Limiter* Inquiry::FindOrCreate(const std::string& name, const Policy& policy, co
 bool Inquiry::CountHits(Charging charging, std::span<const RequestPart> parts, std::span<HitStatus> statuses,
                         const Operation& operation) {
   if (is_local()) {
+    if (service_.persistence.has_cold_keys() && !HasKeysAtHand(parts)) return false;
     const RequestResult result = hotkv::CountHits(charging, parts, statuses, operation);
     if (result.failure != Failure::kNone) Fail(ExplainFailure(*result.failed_limiter, result.failure));
     return result.failure == Failure::kNone;
@@ -84,6 +86,7 @@ bool Inquiry::CountHits(Charging charging, std::span<const RequestPart> parts, s
 
 bool Inquiry::Reset(Limiter& limiter, std::string_view key, const Caller& caller, const Operation& operation) {
   if (!is_local()) return Accept(AskCommand({"ratelimit.reset", limiter.name(), std::string(key)}, caller));
+  if (!HasKeyAtHand(limiter, key)) return false;
   CallerAuditor auditor(caller);
   ResetKey(limiter, key, operation, &auditor);
   return true;
@@ -91,6 +94,7 @@ bool Inquiry::Reset(Limiter& limiter, std::string_view key, const Caller& caller
 
 std::optional<Diagnosis> Inquiry::Diagnose(Limiter& limiter, std::string_view key, const CostsToWeigh& costs,
                                            const Operation& operation) {
+  if (!HasKeyAtHand(limiter, key)) return std::nullopt;
   if (is_local()) return hotkv::Diagnose(limiter, limiter.Hash(key), costs, operation);
   const Partitions& partitions = service_.front->partitions();
   const size_t partition = partitions.OfKey(key);
@@ -120,7 +124,10 @@ std::vector<DeniedKey> Inquiry::Top(Limiter& limiter, size_t count, Now now) {
 
 std::optional<KeyPage> Inquiry::ListKeys(Limiter& limiter, const KeyFilter& filter, uint64_t cursor,
                                          const Operation& operation) {
-  if (is_local()) return KeySearch(limiter, filter, operation).NextPage(cursor, KeySearch::kMostWork);
+  if (is_local()) {
+    if (!filter.banned && !FollowClaim(cold_.UseRange(limiter, cursor))) return std::nullopt;
+    return KeySearch(limiter, filter, operation).NextPage(cursor, KeySearch::kMostWork, cold_.RangeFrom(limiter, cursor));
+  }
   // Each page is a round trip, so a request takes only a few.
   KeyPage page = {.work = KeySearch::kMostWork / 8};
   std::vector<std::string> words = {"ratelimit.keys", limiter.name(), std::to_string(cursor), "ABOVE",
@@ -132,6 +139,22 @@ std::optional<KeyPage> Inquiry::ListKeys(Limiter& limiter, const KeyFilter& filt
   if (!absl::SimpleAtoi((*reply)[0].text, &page.cursor)) page.cursor = 0;
   for (const ReplyValue& key : (*reply)[1].items) page.keys.push_back({key[0].text, key[1].number, key[2].number});
   return page;
+}
+
+bool Inquiry::HasKeysAtHand(std::span<const RequestPart> parts) {
+  bool at_hand = true;
+  for (const RequestPart& part : parts) at_hand &= cold_.Use(*part.limiter, part.key);
+  return FollowClaim(at_hand);
+}
+
+bool Inquiry::HasKeyAtHand(Limiter& limiter, std::string_view key) {
+  return !service_.persistence.has_cold_keys() || FollowClaim(cold_.Use(limiter, limiter.Hash(key)));
+}
+
+bool Inquiry::FollowClaim(bool at_hand) {
+  waiting_ = cold_.waiting();
+  Fail(cold_.error());
+  return at_hand;
 }
 
 void Inquiry::Forget() {

@@ -11,13 +11,14 @@
 #include "daemon/cluster/job.h"
 #include "limiter/hits.h"
 #include "limiter/key_search.h"
+#include "daemon/service/cold_claim.h"
 
 namespace hotkv::cluster {
 
 // How one HTTP request or gRPC call asks the limiters, whether they are here or in a cluster.
 //
-// On one machine every question is answered at once. In a cluster it is sent, and has no answer yet: the handler then
-// writes nothing, and is run again from its start when the bell has rung. The same question then gets its answer, and
+// On one machine a question is answered at once, unless a key is cold. Then, or when it is sent to a cluster, it has no
+// answer yet: the handler writes nothing, and is run again from its start when the bell has rung. The same question then gets its answer, and
 // is not sent twice. So a question without an answer means waiting(), or else error().
 class Inquiry {
  public:
@@ -30,7 +31,7 @@ class Inquiry {
     kOnlyWeigh,
   };
 
-  Inquiry(Service& service, Bell bell) : service_(service), bell_(std::move(bell)) {}
+  Inquiry(Service& service, Bell bell) : service_(service), bell_(std::move(bell)), cold_(service, bell_) {}
   Inquiry(const Inquiry&) = delete;
   Inquiry& operator=(const Inquiry&) = delete;
   ~Inquiry() = default;
@@ -39,13 +40,15 @@ class Inquiry {
   void Rewind() {
     waiting_ = false;
     error_.clear();
+    cold_.Rewind();
   }
   // For the next request.
   void Clear() {
     if (begun()) Forget();
+    cold_.Release();
   }
-  // For all of its questions together.
-  void LimitPatience(int64_t ms);
+  // For all of its questions together. The request arrived at that time of Clock::BootTimeUs.
+  void LimitPatience(int64_t ms, int64_t arrival_us);
 
   bool is_local() const { return service_.front == nullptr; }
   // It has sent something, so it is too late to refuse the request.
@@ -64,6 +67,7 @@ class Inquiry {
   std::optional<RequestResult> Run(const UsageRequest& request, std::span<RequestPart> parts,
                                    const Operation& operation, Spread spread) {
     if (!is_local()) return RunInCluster(request, parts, spread);
+    if (service_.persistence.has_cold_keys() && !HasKeysAtHand(parts)) return std::nullopt;
     return spread == Spread::kOnlyWeigh ? WeighRequest(request, parts, operation)
                                         : RunRequest(request, parts, operation);
   }
@@ -91,6 +95,10 @@ class Inquiry {
     std::vector<size_t> parts{};
   };
 
+  bool HasKeysAtHand(std::span<const RequestPart> parts);
+  bool HasKeyAtHand(Limiter& limiter, std::string_view key);
+  // Takes over what the claim has come to, and passes `at_hand` on.
+  bool FollowClaim(bool at_hand);
   void Forget();
   void Fail(std::string_view error);
   // Each is empty while it waits. An error is a reply.
@@ -109,6 +117,7 @@ class Inquiry {
 
   Service& service_;
   Bell bell_;
+  ColdClaim cold_;
   std::vector<Awaited> errands_;
   std::list<AskedJob> jobs_;
   std::optional<uint64_t> deadline_ms_;

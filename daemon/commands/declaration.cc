@@ -17,7 +17,7 @@ Policy WithWhatIsInUse(Policy policy, Limiter& limiter, const Operation& operati
                        std::vector<std::string>& warnings) {
   const std::string name = Quoted(limiter.name());
   for (const Plan& plan : limiter.policy().plans) {
-    const size_t keys = limiter.limits().plans().CountKeysOn(plan.name);
+    const int64_t keys = limiter.CountKeysOn(plan.name);
     if (keys == 0 || policy.FindPlan(plan.name) != nullptr) continue;
     policy.plans.push_back(plan);
     warnings.push_back("plan " + Quoted(plan.name) + " of limiter " + name +

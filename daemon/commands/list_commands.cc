@@ -1,19 +1,14 @@
 // The commands that list limiters or keys.
-#include <charconv>
 #include <vector>
 
 #include "daemon/commands/checks.h"
 #include "daemon/commands/handlers.h"
+#include "daemon/commands/named_keys.h"
 #include "limiter/key_search.h"
 #include "limiter/text.h"
 
 namespace hotkv {
 namespace {
-
-bool ReadCursor(const Call& call, std::string_view text, uint64_t& cursor) {
-  const auto [end, error] = std::from_chars(text.begin(), text.end(), cursor);
-  return Require(call, error == std::errc() && end == text.end(), "ERR invalid cursor");
-}
 
 struct KeysOptions {
   KeyFilter filter;
@@ -44,9 +39,9 @@ bool ReadKeysOption(const Call& call, size_t at, KeysOptions& options) {
 }  // namespace
 
 void RunKeys(const Call& call) {
-  uint64_t cursor = 0;
+  const std::optional<uint64_t> cursor = ParseKeysCursor(call.arguments[2]);
   KeysOptions options;
-  if (!CheckName(call, call.arguments[1]) || !ReadCursor(call, call.arguments[2], cursor)) return;
+  if (!CheckName(call, call.arguments[1]) || !Require(call, cursor.has_value(), "ERR invalid cursor")) return;
   for (size_t at = 3; at < call.arguments.size(); ++at) {
     if (EqualsIgnoringCase(call.arguments[at], "BANNED")) {
       options.filter.banned = true;
@@ -59,8 +54,9 @@ void RunKeys(const Call& call) {
       !CheckPeriod(call, *limiter, options.filter.periods_ago)) {
     return;
   }
+  const ColdRange* cold = call.cold != nullptr ? call.cold->RangeFrom(*limiter, cursor.value()) : nullptr;
   const KeyPage page =
-      KeySearch(*limiter, options.filter, call.operation).NextPage(cursor, static_cast<size_t>(options.count));
+      KeySearch(*limiter, options.filter, call.operation).NextPage(cursor.value(), static_cast<size_t>(options.count), cold);
   call.reply.Array(2);
   call.reply.Bulk(std::to_string(page.cursor));
   call.reply.Array(page.keys.size());

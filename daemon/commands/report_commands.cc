@@ -23,7 +23,7 @@ void WriteStatsFields(const Call& call, Limiter& limiter) {
   reply.Field("algo", NameOf(limiter.policy().algorithm));
   reply.Field("limit", limiter.policy().limit);
   reply.Field("window_ms", limiter.WindowMs(call.operation));
-  reply.Field("unique_keys", static_cast<int64_t>(limiter.keys().size()));
+  reply.Field("unique_keys", limiter.key_count());
   reply.Field("total_allowed", limiter.tally().totals.allowed);
   reply.Field("total_denied", limiter.tally().totals.denied);
 }
@@ -37,7 +37,7 @@ void WritePlans(Reply& reply, const Limiter& limiter) {
   for (const Plan& plan : limiter.policy().plans) {
     reply.Array(3);
     reply.Field(plan.name, plan.limit);
-    reply.Integer(static_cast<int64_t>(limiter.limits().plans().CountKeysOn(plan.name)));
+    reply.Integer(limiter.CountKeysOn(plan.name));
   }
 }
 

@@ -42,6 +42,9 @@ struct Settings {
   int64_t max_limiters = 10'000;
   // 0 stands for half of what the machine has.
   int64_t max_memory = 0;
+  // 0 keeps all keys in memory.
+  int64_t max_disk = 0;
+  bool direct_reads = false;
 
   int64_t tls_port = 0;
   std::string tls_cert_file;

@@ -50,6 +50,9 @@ constexpr auto kSettings = std::to_array<Setting>({
     {"storage", "data_dir", Path{&Settings::data_dir}, kRestart, "--data-dir", "Where the store is kept"},
     {"storage", "durability", Choice{&Settings::durability, kDurabilities}, kReload, "--durability",
      "With always, a reply waits until its charge is on the disk"},
+    {"storage", "max_disk", Size{&Settings::max_disk, 0, /*least_likely=*/1 << 20}, kReload, "--max-disk",
+     "Cap on the cold keys that leave memory for the disk, such as 20GiB; 0 keeps all in memory"},
+    {"storage", "direct_reads", Boolean{&Settings::direct_reads}, kRestart},
     {"cluster", "url", List{&Settings::cluster_urls, List::Items::kServerUrls}, kRestart},
     {"cluster", "sentinel", Text{&Settings::cluster_sentinel}, kRestart},
     {"cluster", "password_file", Path{&Settings::cluster_password_file}, kRestart},
@@ -189,6 +192,9 @@ std::optional<Conflict> FindClusterConflict(const Settings& settings) {
   }
   if (settings.max_memory != defaults.max_memory) {
     return Conflict{"ratelimit.max_memory", "has no effect with a cluster: set maxmemory on its servers"};
+  }
+  if (settings.max_disk != defaults.max_disk) {
+    return Conflict{"storage.max_disk", "has no effect with a cluster, whose servers keep all keys in memory"};
   }
   if (settings.max_limiters != defaults.max_limiters) {
     return Conflict{"ratelimit.max_limiters", "has no effect with a cluster: set hotkv.max-limiters on its servers"};

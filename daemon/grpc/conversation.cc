@@ -187,7 +187,7 @@ void Conversation::OnData(int32_t id, std::string_view bytes) {
 void Conversation::OnFrame(const nghttp2_frame_hd& frame) {
   greeted_ = true;
   Stream* stream = FindStream(frame.stream_id);
-  if (stream == nullptr || stream->answered || stream->inquiry.begun()) return;
+  if (stream == nullptr || stream->answered || stream->inquiry.waiting()) return;
   if (!refusal_.ok()) return Refuse(frame.stream_id, *stream, refusal_);
   if (!stream->is_post || !stream->has_grpc_type) {
     return Refuse(frame.stream_id, *stream,
@@ -199,7 +199,7 @@ void Conversation::OnFrame(const nghttp2_frame_hd& frame) {
 
 void Conversation::Run(int32_t id, Stream& stream) {
   cluster::Inquiry& inquiry = stream.inquiry;
-  if (!inquiry.begun()) ++calls_run_;
+  if (!inquiry.waiting()) ++calls_run_;
   inquiry.Rewind();
   const Status status =
       server_.Call(stream.method, stream.body, inquiry.begun() ? Obstacle::kNone : obstacle_, inquiry, now_, response_);
@@ -207,6 +207,7 @@ void Conversation::Run(int32_t id, Stream& stream) {
     waiting_.insert(id);
     return;
   }
+  inquiry.Clear();
   if (!status.ok()) return Refuse(id, stream, status);
   stream.answered = true;
   answered_.push_back(id);
@@ -221,6 +222,7 @@ void Conversation::Run(int32_t id, Stream& stream) {
 void Conversation::RunRoused() {
   if (roused_.empty()) return;
   now_ = service_.clock.Read();
+  obstacle_ = FindRefusal(service_, Need::kCharge);
   for (const int32_t id : std::exchange(roused_, {})) {
     if (waiting_.erase(id) > 0) Run(id, streams_.at(id));
   }
@@ -322,7 +324,7 @@ size_t Conversation::buffered_bytes() const {
 
 // The client sends the calls that come after the last one taken to another daemon.
 bool Conversation::AgreesToEnd(bool insists) {
-  const auto is_arriving = [](const auto& entry) { return !entry.second.answered && !entry.second.inquiry.begun(); };
+  const auto is_arriving = [](const auto& entry) { return !entry.second.answered && !entry.second.inquiry.waiting(); };
   if (!insists && std::ranges::any_of(streams_, is_arriving)) return false;
   if (session_) {
     nghttp2_submit_goaway(session_.get(), NGHTTP2_FLAG_NONE, nghttp2_session_get_last_proc_stream_id(session_.get()),

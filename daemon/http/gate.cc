@@ -143,7 +143,7 @@ void PassThrough(Exchange& exchange, Gate& gate) {
   }
   const Operation operation = exchange.operation();
   cluster::Inquiry& inquiry = exchange.inquiry;
-  inquiry.LimitPatience(check.gate().deadline_ms);
+  inquiry.LimitPatience(check.gate().deadline_ms, exchange.answers.ArrivalUs(exchange.now));
   const auto run = [&](const UsageRequest& request, std::span<RequestPart> parts) {
     return inquiry.Run(request, parts, operation, cluster::Inquiry::Spread::kInTurn);
   };

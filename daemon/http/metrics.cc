@@ -43,6 +43,18 @@ std::string Label(std::string_view name, std::string_view value) {
 
 double InSeconds(int64_t us) { return static_cast<double>(us) / 1e6; }
 
+void ExposeLatency(Exposition& out, const std::string& label, const LatencyHistogram& latency) {
+  const auto& bounds = LatencyHistogram::kBoundsUs;
+  uint64_t count = 0;
+  for (size_t i = 0; i <= bounds.size(); ++i) {
+    count += latency.counts().at(i);
+    const std::string bound = i < bounds.size() ? fmt::format("{}", InSeconds(bounds.at(i))) : "+Inf";
+    out.Sample(label + (label.empty() ? "" : ",") + Label("le", bound), count, "_bucket");
+  }
+  out.Sample(label, InSeconds(latency.sum_us()), "_sum");
+  out.Sample(label, count, "_count");
+}
+
 void ExposeProcess(Exposition& out, const Exchange& exchange) {
   const Service& service = exchange.site.service();
   out.Family("hotkv_build_info", "Always 1, with the version as a label.");
@@ -72,6 +84,23 @@ void ExposeStore(Exposition& out, const Persistence& persistence, Now now) {
   out.Single("hotkv_store_journal_bytes", writer.journal_bytes(), "Journal that a start would replay.");
 }
 
+void ExposeColdKeys(Exposition& out, Persistence& persistence) {
+  const ColdKeys& cold = persistence.cold_keys();
+  const ColdStats& stats = persistence.cold_stats();
+  out.Single("hotkv_hot_keys", persistence.registry().CountKeys(), "Keys with usage that are in memory.");
+  out.Single("hotkv_cold_keys", cold.rows().count(), "Keys that are on the disk.");
+  out.Single("hotkv_cold_bytes", cold.rows().bytes(), "What the cold keys take of max_disk.");
+  if (cold.max_disk() > 0) out.Single("hotkv_cold_max_bytes", cold.max_disk(), "The max_disk in force.");
+  out.Family("hotkv_cold_moves_total", "Keys that went out of memory, or came back in.");
+  out.Sample(Label("direction", "out"), cold.evicted());
+  out.Sample(Label("direction", "in"), cold.fetcher().fetched());
+  out.Single("hotkv_key_lookups_total", stats.lookups, "Keys that requests have named.");
+  out.Single("hotkv_cold_reads_total", stats.reads, "Keys that had to be looked for on the disk.");
+  out.Single("hotkv_cold_read_failures_total", stats.read_failures, "Reads of cold keys that failed.");
+  out.Family("hotkv_cold_read_duration_seconds", "Time that a key waited for the disk.", "histogram");
+  ExposeLatency(out, "", stats.read_latency);
+}
+
 void ExposeCluster(Exposition& out, const ClusterView& view) {
   out.Single("hotkv_cluster_healthy", int{view.ready && view.trouble.empty()}, "0 while the cluster is in trouble.");
   out.Single("hotkv_cluster_shards", view.shards, "Primaries that have slots.");
@@ -85,7 +114,7 @@ void ExposeRoom(Exposition& out, const Service& service) {
   out.Single("hotkv_memory_bytes", bytes, "Limiter state in memory.");
   // A cluster's servers may have no cap.
   if (most_bytes > 0 || service.cluster_view == nullptr)
-    out.Single("hotkv_memory_max_bytes", most_bytes, "The max_memory at which new keys are refused.");
+    out.Single("hotkv_memory_max_bytes", most_bytes, "The max_memory in force.");
   out.Single("hotkv_limiters", service.registry().limiters().size(), "Limiters that exist.");
   if (service.cluster_view != nullptr) return;
   out.Single("hotkv_limiters_max", service.config.settings.max_limiters,
@@ -180,18 +209,6 @@ void ExposeErrors(Exposition& out, const WayIn& way) {
   for (const auto& [kind, count] : errors) out.Sample(way.label + "," + Label("kind", kind), count);
 }
 
-void ExposeLatency(Exposition& out, const WayIn& way) {
-  const auto& bounds = LatencyHistogram::kBoundsUs;
-  uint64_t count = 0;
-  for (size_t i = 0; i <= bounds.size(); ++i) {
-    count += way.stats.latency.counts().at(i);
-    const std::string bound = i < bounds.size() ? fmt::format("{}", InSeconds(bounds.at(i))) : "+Inf";
-    out.Sample(way.label + "," + Label("le", bound), count, "_bucket");
-  }
-  out.Sample(way.label, InSeconds(way.stats.latency.sum_us()), "_sum");
-  out.Sample(way.label, count, "_count");
-}
-
 void ExposeClients(Exposition& out, Site& site) {
   const Service& service = site.service();
   const ClientLoads loads = site.loads();
@@ -220,7 +237,7 @@ void ExposeClients(Exposition& out, Site& site) {
   for (const WayIn& way : ways) ExposeErrors(out, way);
   out.Family("hotkv_command_duration_seconds", "Time to run a command or request, without network and disk.",
              "histogram");
-  for (const WayIn& way : ways) ExposeLatency(out, way);
+  for (const WayIn& way : ways) ExposeLatency(out, way.label, way.stats.latency);
   out.Family("hotkv_commands_total", "RESP commands that were run.");
   for (const auto& [name, command] : service.stats.commands) {
     if (command.calls > 0) out.Sample(Label("command", name), command.calls);
@@ -240,6 +257,7 @@ void ServeMetrics(Exchange& exchange) {
   ExposeEnvoy(out, service.envoy_counts);
   if (service.cluster_view != nullptr) ExposeCluster(out, *service.cluster_view);
   if (service.persistence.loaded()) ExposeStore(out, service.persistence, exchange.now);
+  if (service.persistence.has_cold_keys()) ExposeColdKeys(out, service.persistence);
   if (service.loaded()) {
     ExposeRoom(out, service);
     ExposeLimiters(out, service);

@@ -89,6 +89,21 @@ Json StoreJson(const Service& service, Now now) {
           {"write_failures", persistence.health().write_failures()}};
 }
 
+Json ColdJson(Persistence& persistence) {
+  if (!persistence.has_cold_keys()) return nullptr;
+  const ColdKeys& cold = persistence.cold_keys();
+  const ColdStats& stats = persistence.cold_stats();
+  return {{"hot_keys", persistence.registry().CountKeys()},
+          {"cold_keys", cold.rows().count()},
+          {"bytes", cold.rows().bytes()},
+          {"max_bytes", cold.max_disk()},
+          {"makes_room", persistence.registry().memory().makes_room()},
+          {"lookups", stats.lookups},
+          {"reads", stats.reads},
+          {"read_failures", stats.read_failures},
+          {"read_us", stats.read_latency.sum_us()}};
+}
+
 Json ClusterJson(const ClusterView* view) {
   if (view == nullptr) return nullptr;
   return {{"trouble", JsonIf(!view->trouble.empty(), view->trouble)},
@@ -128,6 +143,7 @@ void ServeStatus(Exchange& exchange) {
                  {"at_max_keys", FullLimitersJson(service)},
                  {"resp_port", service.config.settings.port},
                  {"store", StoreJson(service, exchange.now)},
+                 {"cold", ColdJson(service.persistence)},
                  {"cluster", ClusterJson(service.cluster_view)},
                  {"gates", GatesJson(exchange)},
                  {"stray_keys", StrayKeysJson(exchange)},

@@ -75,7 +75,7 @@ absl::Status Daemon::Run(Config config, Home home, std::optional<TlsContext> tls
     front_.emplace(loop_, service_, std::move(*access));
   } else {
     data_dir_ = std::get<DataDir>(std::move(home));
-    persistence_.StartLoading(OpenerOfStore(data_dir_->store_path()),
+    persistence_.StartLoading(OpenerOfStore(data_dir_->store_path(), ColdReadingOf(service_.config.settings)),
                               static_cast<size_t>(service_.config.settings.max_memory));
   }
   service_.drains_first = front_ || ports_.has_inherited();
@@ -166,7 +166,7 @@ void Daemon::StopListening() {
 }
 
 void Daemon::RefuseWaitingRequests() {
-  persistence_.waiters().WakeAll();
+  persistence_.waiters().WakeReady();
   // This ends, because nothing more is read.
   while (RunDeferred()) {
   }
@@ -192,7 +192,9 @@ absl::Status Daemon::BeginServing(const absl::Status& loading) {
   if (absl::Status status = service_.stopping ? absl::OkStatus() : ports_.AcceptInherited(); !status.ok())
     return status;
   AnnounceReady("loaded " + loaded + " from " + config.settings.data_dir);
-  if (registry.memory().full()) {
+  if (config.settings.max_disk == 0 && persistence_.has_cold_keys()) {
+    Log(Severity::kWarning, "the store has cold keys, and there is no max_disk: they are kept, and come back into memory");
+  } else if (config.settings.max_disk == 0 && registry.memory().full()) {
     Log(Severity::kWarning,
         "the store is larger than max_memory: all of it is kept, and new keys get OOM until it shrinks");
   }
@@ -225,8 +227,10 @@ absl::StatusOr<std::string> Daemon::Rescue(std::string_view directory) {
     data_dir_ = *std::move(site->new_lock);
     control_.emplace(loop_, persistence_, data_dir_->path());
   }
-  persistence_.Rescue(OpenerOfNewStore(data_dir_->store_path()), clock_.Read());
+  const int64_t cold_keys = persistence_.cold_keys().rows().count();
+  persistence_.Rescue(OpenerOfNewStore(data_dir_->store_path(), ColdReadingOf(service_.config.settings)), clock_.Read());
   std::string report = "Writing everything into a new store in " + Quoted(path);
+  if (cold_keys > 0) report += fmt::format(". Up to {} cold keys were only in the old store, and are lost", cold_keys);
   if (site->old_store) report += ". The old store is in " + Quoted(site->old_store->string());
   if (!data_dir_->IsAt(configured))
     report += ". Before the next start, move it to storage.data_dir or point that at it";
@@ -265,7 +269,8 @@ void Daemon::ContinueStopping(Now now) {
     const absl::Status loss = persistence_.health().failure();
     // A removal that was under way first shows as the loss of one file.
     const bool is_in_place = !IsDisplaced(loss) && data_dir_->IsAt(data_dir_->path()) && data_dir_->HasStore();
-    const bool may_rescue = is_in_place && !std::exchange(rescued_at_stop_, true);
+    // Only the operator may give up the cold keys.
+    const bool may_rescue = is_in_place && persistence_.cold_keys().rows().count() == 0 && !std::exchange(rescued_at_stop_, true);
     stopping_since_us_ = now.steady_us;
     if (may_rescue && Rescue(data_dir_->path().native()).ok()) return;
     End(absl::UnavailableError("stopped without saving, since the store is damaged or gone: " +
@@ -356,6 +361,7 @@ void Daemon::ApplyToLimiters(const Operation& operation) {
   Registry& registry = persistence_.registry();
   registry.set_max_limiters(static_cast<size_t>(config.settings.max_limiters));
   registry.memory().set_cap(static_cast<size_t>(config.settings.max_memory));
+  persistence_.cold_keys().set_max_disk(config.settings.max_disk);
   ApplyDeclaredLimiters(config, registry, operation);
   for (const auto& [id, limiter] : registry.limiters()) {
     if (const auto warning = LostZoneWarning(limiter->name(), limiter->policy())) Log(Severity::kWarning, *warning);

@@ -41,6 +41,12 @@ size_t MaxClientBufferBytes() {
   return limit ? std::min(usual, *limit / 16) : usual;
 }
 
+ColdReading ColdReadingOf(const Settings& settings) {
+  // It fills only as cold keys are read.
+  const size_t cache_bytes = std::max(ColdReading().cache_bytes, static_cast<size_t>(settings.max_memory) / 4 * 3);
+  return {.cache_bytes = cache_bytes, .direct = settings.direct_reads};
+}
+
 absl::Status FitToMachine(Settings& settings) {
   FitMemory(settings);
 

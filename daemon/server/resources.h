@@ -8,6 +8,7 @@
 
 #include "daemon/config/config.h"
 #include "daemon/net/tls.h"
+#include "storage/rocks/cold_reading.h"
 
 namespace hotkv {
 
@@ -20,6 +21,8 @@ absl::Status FitToMachine(Settings& settings);
 
 // What the clients of one protocol may hold together. It is less than usual under a limit on address space.
 size_t MaxClientBufferBytes();
+// The settings have been fitted.
+ColdReading ColdReadingOf(const Settings& settings);
 
 // Empty if the settings name no certificate.
 absl::StatusOr<std::optional<TlsContext>> LoadCertificates(const Settings& settings);

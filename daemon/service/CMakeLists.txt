@@ -1,12 +1,15 @@
+add_library(hotkv_machine STATIC machine.cc)
+target_link_libraries(hotkv_machine PUBLIC hotkv_options)
+
 add_library(hotkv_service STATIC
   answer_queue.cc
   audit_trail.cc
   audit_writer.cc
   clock.cc
+  cold_claim.cc
   config_warnings.cc
   declared_limiters.cc
   log.cc
-  machine.cc
   persistence.cc
   stats.cc
   store_health.cc
@@ -14,5 +17,5 @@ add_library(hotkv_service STATIC
   users.cc
   wait_list.cc)
 target_link_libraries(hotkv_service
-  PUBLIC hotkv_config hotkv_storage fmt::fmt
+  PUBLIC hotkv_config hotkv_machine hotkv_storage fmt::fmt
   PRIVATE absl::time nlohmann_json::nlohmann_json OpenSSL::Crypto spdlog::spdlog)

@@ -37,7 +37,7 @@ class AnswerQueue final : private WaitList::Waiter {
     return WaitOrRefuse(need, now, patience_us);
   }
   bool postponed() const { return postponed_; }
-  // For a request that waits for the cluster: it is postponed until Resume.
+  // For a request that waits for the cluster or a cold key: it is postponed until Resume.
   void Pause() { postponed_ = true; }
   void Resume() {
     postponed_ = false;

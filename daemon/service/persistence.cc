@@ -17,7 +17,8 @@ void Persistence::StartLoading(StorageThread::Opener open, size_t max_memory) {
   };
   loading_began_wall_us_ = clock_.Read().wall_us;
   thread_.emplace(std::move(open), notify, StartOptions{.wall_us = loading_began_wall_us_, .max_memory = max_memory},
-                  std::chrono::microseconds(options_.interval_us));
+                  std::chrono::microseconds(options_.quiet_interval_us));
+  cold_readers_.emplace(*thread_, wake_);
 }
 
 std::optional<absl::Status> Persistence::TakeLoadResult() {
@@ -31,18 +32,21 @@ std::optional<absl::Status> Persistence::TakeLoadResult() {
   last_save_ = clock_.Read();
   registry_ = std::move(recovered.registry);
   write_behind_.emplace(*registry_, recovered.manifest, last_save_, options_);
+  cold_keys_.emplace(*registry_, *write_behind_);
   state_ = State::kServing;
-  waiters_.WakeAll();
+  waiters_.WakeReady();
   return absl::OkStatus();
 }
 
 void Persistence::Close() {
   state_ = State::kClosed;
+  cold_readers_.reset();
   thread_.reset();
 }
 
 void Persistence::Pump(Now now) {
   if (state_ != State::kServing) return;
+  if (cold_keys_->in_use()) StepColdKeys(now);
   write_behind_->Collect(now);
   if (has_events_.load(std::memory_order_relaxed)) ReadEvents(now);
   // Those who wait do so until the round's end, so that one sync serves all the clients of the round.
@@ -52,7 +56,8 @@ void Persistence::Pump(Now now) {
 
 uint64_t Persistence::Upkeep(Now now) {
   const uint64_t sleep_ms = state_ == State::kServing ? Serve(now) : kIdleSleepMs;
-  return std::min(sleep_ms, waiters_.WakeOverdue(clock_.BootTimeUs(now)));
+  const int64_t now_us = clock_.BootTimeUs(now);
+  return std::min({sleep_ms, waiters_.WakeOverdue(now_us), cold_waiters_.WakeOverdue(now_us)});
 }
 
 uint64_t Persistence::Serve(Now now) {
@@ -63,18 +68,48 @@ uint64_t Persistence::Serve(Now now) {
   const bool folding = writer.StepFold(now);
   const GroupCommit::Step commit =
       group_commit_.EndRound(writer.open_ticket(), /*can_commit=*/!writer.has_batch_out() && !writer.behind());
-  const bool has_unsaved = !writer.changes().empty() || writer.backlog_bytes() > 0;
-  SubmitIfDue(now, /*hurry=*/commit == GroupCommit::Step::kCommit || (has_unsaved && storage_rested_));
+  SubmitIfDue(now, /*hurry=*/commit == GroupCommit::Step::kCommit || (writer.has_open_changes() && storage_rested_));
   health_.Review(writer.behind(), now.steady_us);
   ReviewCongestion();
 
-  // The storage thread wakes the loop when it has saved a batch, and again when the next one is due.
-  return sweeping || folding || commit == GroupCommit::Step::kGather ? 0 : kIdleSleepMs;
+  // Last, since it may have been waiting for the batch that has just gone out.
+  int64_t sleep_us = StepColdKeys(now);
+  if (sweeping || folding || commit == GroupCommit::Step::kGather) return 0;
+  // The storage thread wakes the loop when it has saved a batch, and again when a quiet one is due.
+  if (writer.has_open_changes() && !writer.has_batch_out()) {
+    sleep_us = std::min(sleep_us, storage_rested_ ? 0 : std::max<int64_t>(0, writer.DueAtUs() - now.steady_us));
+  }
+  return std::min(kIdleSleepMs, DivideRoundingUp<uint64_t>(static_cast<uint64_t>(sleep_us), 1000));
+}
+
+int64_t Persistence::StepColdKeys(Now now) {
+  bool any_read = false;
+  const auto start_read = [this](std::shared_ptr<ColdRead> read) { cold_readers_->Submit(std::move(read)); };
+  const auto on_read = [&](const ColdRead& read) {
+    any_read = true;
+    CountColdRead(read, now);
+  };
+  const int64_t due_in_us = cold_keys_->Step(now, {health_.disk_works(), start_read, on_read});
+  if (any_read) cold_waiters_.WakeReady();
+  return due_in_us;
+}
+
+void Persistence::CountColdRead(const ColdRead& read, Now now) {
+  if (const size_t keys = read.row_keys.size(); keys > 0) {
+    cold_stats_.reads += keys;
+    cold_stats_.read_latency.Add(read.took.count() * static_cast<int64_t>(keys), keys);
+  }
+  const absl::Status failure = read.FirstFailure();
+  if (failure.ok()) return;
+  ++cold_stats_.read_failures;
+  cold_log_.Log(Severity::kError, "cold keys cannot be read, and requests for them get errors: " + std::string(failure.message()),
+                clock_.BootTimeUs(now));
 }
 
 void Persistence::Rescue(StorageThread::Opener open, Now now) {
   thread_->Replace(std::move(open));
   write_behind_->StartOver(now);
+  cold_keys_->fetcher().StartOver();
   health_.OnWorking();
   health_.Review(write_behind_->behind(), now.steady_us);
 }
@@ -89,7 +124,7 @@ void Persistence::ReadEvents(Now now) {
   last_save_ = now;
   group_commit_.OnSaved();
   write_behind_->OnSaved();
-  waiters_.WakeAll();
+  waiters_.WakeReady();
 }
 
 void Persistence::SubmitIfDue(Now now, bool hurry) {
@@ -104,7 +139,7 @@ void Persistence::ReviewCongestion() {
   const bool congested = write_behind_->congested() && health_.disk_works();
   if (std::exchange(congested_, congested) == congested) return;
   if (congested) ++slowdowns_;
-  if (!congested) waiters_.WakeAll();
+  if (!congested) waiters_.WakeReady();
 }
 
 }  // namespace hotkv

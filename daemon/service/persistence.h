@@ -12,6 +12,10 @@
 #include "limiter/sweeper.h"
 #include "storage/storage_thread.h"
 #include "storage/write_behind.h"
+#include "daemon/service/log.h"
+#include "daemon/service/stats.h"
+#include "storage/cold/cold_keys.h"
+#include "storage/cold/cold_readers.h"
 
 namespace hotkv {
 
@@ -44,6 +48,11 @@ class Persistence {
   uint64_t slowdowns() const { return slowdowns_; }
   // They are woken when the store is loaded, when a batch is saved, and when congestion ends.
   WaitList& waiters() { return waiters_; }
+  // These are woken when the cold keys that they have asked for are read.
+  WaitList& cold_waiters() { return cold_waiters_; }
+  bool has_cold_keys() const { return cold_keys_ && cold_keys_->in_use(); }
+  ColdStats& cold_stats() { return cold_stats_; }
+  const ColdStats& cold_stats() const { return cold_stats_; }
 
   // While loading
 
@@ -56,6 +65,8 @@ class Persistence {
   Registry& registry() { return *registry_; }
   Operation OperationAt(Now now) { return {now, write_behind_->changes()}; }
   const WriteBehind& write_behind() const { return *write_behind_; }
+  ColdKeys& cold_keys() { return *cold_keys_; }
+  const ColdKeys& cold_keys() const { return *cold_keys_; }
   Ticket saved_ticket() const { return write_behind_->saved_ticket(); }
   // When a batch was last saved, or else when the store was loaded.
   Now last_save() const { return last_save_; }
@@ -70,12 +81,15 @@ class Persistence {
   // The fold is on the disk once write_behind().saved_generation() reaches the result.
   uint64_t RequestFold() { return write_behind_->RequestFold(); }
   void Post(StorageThread::Task task) { thread_->Post(std::move(task)); }
-  // The store is lost. Saves everything into this one, which has no rows, and goes on there.
+  // The store is lost. Saves all that is in memory into this one, which has no rows, and goes on there.
   void Rescue(StorageThread::Opener open, Now now);
 
  private:
   uint64_t Serve(Now now);
   void ReadEvents(Now now);
+  // Returns the microseconds until it is due again.
+  int64_t StepColdKeys(Now now);
+  void CountColdRead(const ColdRead& read, Now now);
   void SubmitIfDue(Now now, bool hurry);
   void ReviewCongestion();
 
@@ -88,9 +102,13 @@ class Persistence {
   std::unique_ptr<Registry> registry_;
   Sweeper sweeper_;
   std::optional<WriteBehind> write_behind_;
+  std::optional<ColdKeys> cold_keys_;
   GroupCommit group_commit_;
   StoreHealth health_;
   WaitList waiters_;
+  WaitList cold_waiters_;
+  ColdStats cold_stats_;
+  ThrottledLog cold_log_;
   Now last_save_;
   bool storage_rested_ = false;
   bool congested_ = false;
@@ -98,6 +116,7 @@ class Persistence {
 
   std::atomic<bool> has_events_ = false;
   std::optional<StorageThread> thread_;
+  std::optional<ColdReaders> cold_readers_;
 };
 
 }  // namespace hotkv

@@ -26,6 +26,23 @@ class LatencyHistogram {
   int64_t sum_us_ = 0;
 };
 
+// Counted only while keys may be cold.
+struct ColdStats {
+  // Keys that requests have named.
+  uint64_t lookups = 0;
+  // Those that had to be looked for on the disk, whether or not they were there.
+  uint64_t reads = 0;
+  uint64_t read_failures = 0;
+  // Of each key, from the request to the end of its read.
+  LatencyHistogram read_latency;
+
+  // The share of the lookups that did not wait for the disk.
+  double hit_rate() const {
+    return lookups > reads ? 1 - (static_cast<double>(reads) / static_cast<double>(lookups)) : (reads == 0 ? 1 : 0);
+  }
+  int64_t mean_read_us() const { return reads > 0 ? read_latency.sum_us() / static_cast<int64_t>(reads) : 0; }
+};
+
 // Of Envoy's calls. One that ends in an error is among the errors of the gRPC port.
 struct EnvoyCounts {
   uint64_t allowed = 0;

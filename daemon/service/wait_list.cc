@@ -15,10 +15,13 @@ void WaitList::Remove(const Waiter& waiter) {
   std::erase_if(places_, [&waiter](const Place& place) { return place.waiter == &waiter; });
 }
 
-void WaitList::WakeAll() {
-  for (const Place& place : places_) place.waiter->OnWake();
-  places_.clear();
-  earliest_us_ = kNever;
+void WaitList::WakeReady() {
+  std::erase_if(places_, [](const Place& place) {
+    const bool ready = place.waiter->IsReady();
+    if (ready) place.waiter->OnWake();
+    return ready;
+  });
+  if (places_.empty()) earliest_us_ = kNever;
 }
 
 uint64_t WaitList::WakeOverdue(int64_t now_us) {

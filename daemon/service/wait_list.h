@@ -13,6 +13,8 @@ class WaitList {
    public:
     // Something has changed, or the deadline has come. The waiter is off the list, and must not touch it here.
     virtual void OnWake() = 0;
+    // False if it is of no use to wake it before its deadline.
+    virtual bool IsReady() const { return true; }
 
    protected:
     ~Waiter() = default;
@@ -22,7 +24,8 @@ class WaitList {
   void Add(Waiter& waiter, int64_t deadline_us);
   void Remove(const Waiter& waiter);
 
-  void WakeAll();
+  bool empty() const { return places_.empty(); }
+  void WakeReady();
   // Returns the milliseconds until the next deadline.
   uint64_t WakeOverdue(int64_t now_us);
 

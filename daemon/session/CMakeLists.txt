@@ -7,6 +7,7 @@ add_library(hotkv_session STATIC
   relay.cc
   server_commands.cc
   session.cc
+  session_cold_keys.cc
   session_group.cc
   transaction.cc)
 target_link_libraries(hotkv_session PUBLIC hotkv_cluster hotkv_resp hotkv_service PRIVATE absl::strings)

@@ -110,6 +110,20 @@ class InfoWriter {
     Add("store_journalled_bytes", writer.journalled_bytes());
     Add("store_fold_in_progress", writer.folding() ? 1 : 0);
     Add("store_folds", writer.saved_generation());
+    if (!persistence_.has_cold_keys()) return;
+    const ColdKeys& cold = persistence_.cold_keys();
+    const ColdStats& stats = persistence_.cold_stats();
+    Add("hot_keys", persistence_.registry().CountKeys());
+    Add("cold_keys", cold.rows().count());
+    Add("cold_bytes", cold.rows().bytes());
+    Add("max_disk", cold.max_disk());
+    Add("cold_moves_out", cold.evicted());
+    Add("cold_moves_in", cold.fetcher().fetched());
+    Add("key_lookups", stats.lookups);
+    Add("cold_reads", stats.reads);
+    Add("cold_read_failures", stats.read_failures);
+    Add("cold_read_mean_us", stats.mean_read_us());
+    Add("hot_hit_rate", fmt::format("{:.4f}", stats.hit_rate()));
   }
 
   void Counts() {

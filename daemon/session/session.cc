@@ -59,11 +59,14 @@ Session::~Session() { group_.sessions_.erase(facts_.id); }
 size_t Session::Consume(std::string_view input) {
   now_ = service_.clock.Read();
   facts_.active_us = service_.clock.BootTimeUs(now_);
+  has_cold_keys_ = service_.persistence.has_cold_keys();
   requests_run_ = 0;
   work_done_ = 0;
   const size_t round_end = answers_.size() + (logged_in() ? kRoundReplyBytes : kStrangerReplyBytes);
   std::string_view rest = input;
-  while (RunBatch(rest, round_end) && state() == State::kListening) {
+  for (bool more = true; more;) {
+    more = RunBatch(rest, round_end) && state() == State::kListening;
+    if (!answers_.postponed()) cold_.Release();
   }
   if (requests_run_ > 0) service_.stats.latency.Add(service_.clock.BootTimeUs() - facts_.active_us, requests_run_);
   answers_.EndRead(now_, /*input_left=*/!rest.empty());
@@ -96,7 +99,10 @@ std::string_view Session::Sendable() {
   if (count > 1 && service_.persistence.loaded()) Prefetch({requests.data(), count});
   for (const Request& request : std::span(requests.data(), count)) {
     Dispatch(request.command, parser.arguments().subspan(request.first_argument, request.argument_count));
-    if (answers_.postponed()) return false;
+    if (answers_.postponed()) [[unlikely]] {
+      if (cold_.waiting()) PrepareKeys({&request + 1, requests.data() + count});
+      return false;
+    }
     ++requests_run_;
     input = {input.end() - request.rest_bytes, request.rest_bytes};
     if (finished_ || IsStopped() || answers_.size() >= round_end || work_done_ >= kRoundWork) return false;
@@ -127,6 +133,7 @@ void Session::Dispatch(const Command* command, Arguments arguments) {
   if (obstacle != Obstacle::kNone) return RejectFor(obstacle, *command);
   if (transaction_ && !command->info.flags.unqueued) return Queue(*command, arguments);
   if (relay_) return RunInCluster(*command, arguments);
+  if (has_cold_keys_ && !HasKeysAtHand(*command, arguments)) return;
 
   const size_t begin = answers_.size();
   Run(*command, arguments);
@@ -142,7 +149,7 @@ void Session::Run(const Command& command, Arguments arguments) {
   if (command.of_limiter != nullptr) {
     Persistence& persistence = service_.persistence;
     command.of_limiter->run(
-        {arguments, persistence.registry(), persistence.OperationAt(now_), reply_, service_.config.file, this});
+        {arguments, persistence.registry(), persistence.OperationAt(now_), reply_, service_.config.file, this, &cold_});
   } else {
     command.of_server->run(*this, arguments);
   }

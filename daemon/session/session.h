@@ -14,6 +14,7 @@
 #include "daemon/session/relay.h"
 #include "daemon/session/session_group.h"
 #include "daemon/session/transaction.h"
+#include "daemon/service/cold_claim.h"
 
 namespace hotkv {
 
@@ -109,6 +110,9 @@ class Session final : public Protocol, private Auditor {
   void Prefetch(std::span<const Request> requests);
   // Runs, queues or refuses the request, unless the queue of answers postpones it.
   void Dispatch(const Command* command, Arguments arguments);
+  // If not, the request is postponed or has been refused.
+  [[gnu::noinline]] bool HasKeysAtHand(const Command& command, Arguments arguments);
+  [[gnu::noinline]] void PrepareKeys(std::span<const Request> requests);
   bool OwesRelayedReplies() const { return relay_ && relay_->owes_replies(); }
   // The request cannot be passed through behind those that are under way.
   [[gnu::noinline]] bool MustAwaitRelay(const Command* command, Arguments arguments);
@@ -131,6 +135,7 @@ class Session final : public Protocol, private Auditor {
   Link& link_;
   AnswerQueue answers_;
   CountingWriter reply_;
+  ColdClaim cold_{service_, [this] { answers_.Resume(); }};
   // Null unless the daemon is in front of a cluster.
   std::unique_ptr<Relay> relay_;
   Now now_;
@@ -141,6 +146,7 @@ class Session final : public Protocol, private Auditor {
   // The request that is running has made a change that its reply has to wait for.
   bool must_hold_ = false;
   // In this call of Consume.
+  bool has_cold_keys_ = false;
   uint64_t requests_run_ = 0;
   size_t work_done_ = 0;
   std::optional<Transaction> transaction_;

@@ -7,6 +7,7 @@
 
 #include "limiter/algorithms/calendar.h"
 #include "limiter/numbers.h"
+#include <map>
 
 namespace hotkv {
 
@@ -47,6 +48,10 @@ struct KeptPeriods {
     return {static_cast<uint64_t>(std::max(odometer.first_kept, current - keep)), odometer.period.number};
   }
   bool Contains(uint64_t number) const { return number >= first && number < current; }
+  bool ContainsAnyOf(const std::map<uint64_t, int64_t>& by_number) const {
+    const auto found = by_number.lower_bound(first);
+    return found != by_number.end() && found->first < current;
+  }
 };
 
 }  // namespace hotkv

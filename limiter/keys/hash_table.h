@@ -125,6 +125,23 @@ class HashTable {
     Trim(shard);
     return count;
   }
+  // No key in the shard of this hash runs out before this steady time; 0 if that is unknown.
+  int64_t SweepAtUs(uint64_t hash) const { return size_ == 0 ? 0 : ShardOf(hash).sweep_at_us(); }
+  // Cools the keys that VisitShard would visit.
+  void Cool(uint64_t first, uint64_t last) {
+    if (size_ == 0) return;
+    Entry* entries = ShardOf(first).entries().data();
+    VisitShard(first, [entries](const Entry& entry) { entries[&entry - entries].key.Cool(); }, last);
+  }
+  // Gives back all the room that the shard of this hash can spare.
+  void Shrink(uint64_t hash) {
+    if (size_ == 0) return;
+    Shard& shard = ShardOf(hash);
+    const size_t before = shard.bytes();
+    shard.Resize(shard.entries().size());
+    memory_.Replace(before, shard.bytes());
+  }
+
   // For when a key, or any key, may run out sooner than the last sweep saw.
   void ExpectEarlierDeath(uint64_t hash);
   void ExpectEarlierDeaths();

@@ -45,6 +45,7 @@ class Plans {
   void FreeSome() { assignments_.FreeOneShard(); }
 
   const HashTable<Named*>& assignments() const { return assignments_; }
+  HashTable<Named*>& assignments() { return assignments_; }
 
  private:
   using ByName = std::map<std::string, Terms, std::less<>>;

@@ -9,6 +9,9 @@ namespace hotkv {
 template <typename Unwanted>
 void ClosedPeriods::Forget(Entry& entry, Unwanted unwanted) {
   auto& usages = entry.value.usages;
+  for (const Usage& usage : usages) {
+    if (unwanted(usage.period) && --keys_by_period_[usage.period] == 0) keys_by_period_.erase(usage.period);
+  }
   const auto removed = std::ranges::remove_if(usages, unwanted, &Usage::period);
   size_ -= removed.size();
   usages.erase(removed.begin(), removed.end());
@@ -32,15 +35,19 @@ void ClosedPeriods::Set(const Key& key, Usage usage) {
                 [&usage](History& history) { history.usages.push_back(usage); });
   table_.ExpectEarlierDeath(key.hash);
   ++size_;
-  newest_period_ = std::max(newest_period_, usage.period);
+  ++keys_by_period_[usage.period];
+}
+
+void ClosedPeriods::Erase(const Key& key) {
+  Entry* entry = table_.Find(key);
+  if (entry == nullptr) return;
+  Forget(*entry, [](uint64_t /*period*/) { return true; });
+  table_.Erase(key, *entry);
 }
 
 void ClosedPeriods::Visit(uint64_t first, uint64_t last, const SideVisitor& visit) const {
   const auto visit_history = [&visit](const Entry& entry) {
-    for (const auto& [period, units] : entry.value.usages) {
-      visit(entry.key.view(),
-            {.kind = SideRecord::Kind::kClosedUsage, .units = units, .era = static_cast<int64_t>(period)});
-    }
+    for (const Usage& usage : entry.value.usages) visit(entry.key.view(), usage.AsRecord());
   };
   table_.VisitShard(first, visit_history, last);
 }

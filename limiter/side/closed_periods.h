@@ -4,6 +4,8 @@
 
 #include "limiter/keys/hash_table.h"
 #include "limiter/side/side_record.h"
+#include <map>
+#include "limiter/algorithms/odometer.h"
 
 namespace hotkv {
 
@@ -14,6 +16,10 @@ class ClosedPeriods {
   struct Usage {
     uint64_t period = 0;
     int64_t units = 0;
+
+    SideRecord AsRecord() const {
+      return {.kind = SideRecord::Kind::kClosedUsage, .units = units, .era = static_cast<int64_t>(period)};
+    }
   };
   struct History {
     absl::InlinedVector<Usage, 1> usages;
@@ -26,16 +32,17 @@ class ClosedPeriods {
   int64_t UnitsOf(const Key& key, uint64_t period);
   // Replaces what the key had in that period. 0 units leave nothing.
   void Set(const Key& key, Usage usage);
+  void Erase(const Key& key);
   void Visit(uint64_t first, uint64_t last, const SideVisitor& visit) const;
   // Frees the shard's usage of the periods before `first_kept`. Returns how many keys it looked at.
   size_t Sweep(uint64_t hash, int64_t now_us, uint64_t first_kept);
   void ExpectEarlierLapses() { table_.ExpectEarlierDeaths(); }
 
-  // The latest period in which a key has had usage; 0 if there is none.
-  uint64_t newest_period() const { return newest_period_; }
+  bool HasUsageIn(KeptPeriods periods) const { return periods.ContainsAnyOf(keys_by_period_); }
   // Of pairs of a key and a period.
   size_t size() const { return size_; }
   const HashTable<History>& table() const { return table_; }
+  HashTable<History>& table() { return table_; }
 
  private:
   using Entry = HashTable<History>::Entry;
@@ -45,7 +52,7 @@ class ClosedPeriods {
 
   HashTable<History> table_;
   size_t size_ = 0;
-  uint64_t newest_period_ = 0;
+  std::map<uint64_t, int64_t> keys_by_period_;
 };
 
 }  // namespace hotkv

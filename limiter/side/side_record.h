@@ -45,6 +45,8 @@ struct SideRecord {
     kEndOfBans = 6,
     kClosedUsage = 7,
     kAssignment = 8,
+    // The key has gone cold, and memory forgets it.
+    kMovedOut = 9,
   };
 
   Kind kind = Kind::kReceipt;

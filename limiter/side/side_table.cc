@@ -92,7 +92,8 @@ void SideTable::Apply(const Key& key, const SideRecord& record) {
     case kClosedUsage:
       return closed_periods_.Set(key, {static_cast<uint64_t>(record.era), record.units});
     case kAssignment:
-      FailAssertion("an assignment goes to the plans", __FILE__, __LINE__);
+    case kMovedOut:
+      FailAssertion("the limiter applies these itself", __FILE__, __LINE__);
   }
 }
 

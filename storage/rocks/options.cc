@@ -1,9 +1,12 @@
 #include "storage/rocks/options.h"
 
 #include <rocksdb/convenience.h>
+#include <rocksdb/cache.h>
+#include <rocksdb/filter_policy.h>
 #include <rocksdb/listener.h>
 #include <rocksdb/merge_operator.h>
 #include <rocksdb/table.h>
+#include <rocksdb/utilities/table_properties_collectors.h>
 
 #include <memory>
 #include <string>
@@ -14,6 +17,8 @@ namespace hotkv {
 namespace {
 
 constexpr size_t kMiB = size_t{1} << 20;
+// RocksDB 9 would write version 6, which RocksDB 7 cannot read. This way a store moves between the two.
+constexpr uint32_t kTableFormat = 5;
 
 // Debian's RocksDB keeps its assertions, and a write after its own recovery from a failed log write aborts the process.
 // The storage thread reopens the store instead.
@@ -50,8 +55,36 @@ rocksdb::ColumnFamilyOptions FamilyOptions(Family family) {
   // Rows are only ever scanned, once.
   rocksdb::BlockBasedTableOptions table;
   table.no_block_cache = true;
-  // RocksDB 9 would write version 6, which RocksDB 7 cannot read. This way a store moves between the two.
-  table.format_version = 5;
+  table.format_version = kTableFormat;
+  options.table_factory.reset(rocksdb::NewBlockBasedTableFactory(table));
+  return options;
+}
+
+rocksdb::ColumnFamilyOptions ColdOptions(const ColdReading& cold) {
+  rocksdb::ColumnFamilyOptions options;
+  options.write_buffer_size = 32 * kMiB;
+  options.max_write_buffer_number = 4;
+  options.memtable_whole_key_filtering = true;
+  options.memtable_prefix_bloom_size_ratio = 0.03;
+  options.level_compaction_dynamic_level_bytes = true;
+  options.target_file_size_base = 128 * kMiB;
+  options.compression = rocksdb::kLZ4Compression;
+  // A stall would hold up the journal too. When compactions lag, reads get slower, and with them the moves.
+  options.level0_slowdown_writes_trigger = options.level0_stop_writes_trigger = 1 << 20;
+  options.soft_pending_compaction_bytes_limit = options.hard_pending_compaction_bytes_limit = 0;
+  // A sweep leaves long runs of deletions. Their space has to come back even if nothing else is written.
+  options.table_properties_collector_factories.push_back(
+      rocksdb::NewCompactOnDeletionCollectorFactory(10'000, 9'900, /*deletion_ratio=*/0.9));
+
+  rocksdb::BlockBasedTableOptions table;
+  table.format_version = kTableFormat;
+  table.filter_policy.reset(rocksdb::NewBloomFilterPolicy(10));
+  // In small parts and in the cache, so that memory does not grow with the rows. A row that has been read leaves the
+  // disk, so its block gives way first.
+  table.index_type = rocksdb::BlockBasedTableOptions::kTwoLevelIndexSearch;
+  table.partition_filters = true;
+  table.cache_index_and_filter_blocks = true;
+  table.block_cache = rocksdb::NewLRUCache(cold.cache_bytes, -1, false, /*high_pri_pool_ratio=*/0.95);
   options.table_factory.reset(rocksdb::NewBlockBasedTableFactory(table));
   return options;
 }
@@ -70,6 +103,8 @@ rocksdb::DBOptions DatabaseOptions() {
   // Flushes reach the disk as they go, instead of in one burst that the next batch's sync would wait behind.
   options.bytes_per_sync = kMiB;
   options.allow_fallocate = false;
+  // A second compaction starts only when the journal's tables pile up behind a long one of cold rows.
+  options.max_background_jobs = 3;
   options.max_open_files = RocksStore::kMaxOpenFiles - 16;
   options.table_cache_numshardbits = 0;
   options.max_manifest_file_size = 4 * kMiB;
@@ -80,13 +115,10 @@ rocksdb::DBOptions DatabaseOptions() {
   return options;
 }
 
-std::vector<rocksdb::ColumnFamilyDescriptor> FamilyDescriptors() {
-  std::vector<rocksdb::ColumnFamilyDescriptor> descriptors;
-  for (size_t i = 0; i < kFamilyCount; ++i) {
-    const auto family = static_cast<Family>(i);
-    descriptors.emplace_back(std::string(NameOf(family)), FamilyOptions(family));
-  }
-  return descriptors;
+rocksdb::ColumnFamilyDescriptor DescribeFamily(Family family, const ColdReading& cold, bool compacts_by_itself) {
+  rocksdb::ColumnFamilyOptions options = family == Family::kCold ? ColdOptions(cold) : FamilyOptions(family);
+  options.disable_auto_compactions = !compacts_by_itself;
+  return {std::string(NameOf(family)), options};
 }
 
 }  // namespace hotkv

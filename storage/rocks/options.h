@@ -4,13 +4,13 @@
 #include <rocksdb/db.h>
 #include <rocksdb/options.h>
 
-#include <vector>
+#include "storage/rocks/cold_reading.h"
+#include "storage/store.h"
 
 namespace hotkv {
 
 rocksdb::DBOptions DatabaseOptions();
 
-// In the order of Family.
-std::vector<rocksdb::ColumnFamilyDescriptor> FamilyDescriptors();
+rocksdb::ColumnFamilyDescriptor DescribeFamily(Family family, const ColdReading& cold, bool compacts_by_itself);
 
 }  // namespace hotkv

@@ -66,14 +66,14 @@ rocksdb::Status AddToRocks(const Batch::Write& write, rocksdb::ColumnFamilyHandl
 RocksStore::RocksStore() = default;
 
 absl::StatusOr<std::unique_ptr<RocksStore>> RocksStore::Open(const std::filesystem::path& path, Mode mode,
-                                                             rocksdb::Env* env) {
+                                                             rocksdb::Env* env, const ColdReading& cold) {
   if (mode != Mode::kCreate && mode != Mode::kReadOnly) {
     // Opening to write deletes each file that a damaged MANIFEST no longer names, so look first.
-    const auto look = OpenOnce(path, Mode::kReadOnly, env);
+    const auto look = OpenOnce(path, Mode::kReadOnly, env, cold);
     absl::Status status = !look.ok() || mode == Mode::kReopen ? look.status() : (*look)->VerifyTables();
     if (!status.ok()) return status;
   }
-  absl::StatusOr<std::unique_ptr<RocksStore>> store = OpenOnce(path, mode, env);
+  absl::StatusOr<std::unique_ptr<RocksStore>> store = OpenOnce(path, mode, env, cold);
   if (!store.ok() || mode == Mode::kReadOnly) return store;
   absl::StatusOr<BatchCountFile> count_file = BatchCountFile::Open(path);
   if (!count_file.ok()) return count_file.status();
@@ -86,17 +86,24 @@ absl::StatusOr<std::unique_ptr<RocksStore>> RocksStore::Open(const std::filesyst
 }
 
 absl::StatusOr<std::unique_ptr<RocksStore>> RocksStore::OpenOnce(const std::filesystem::path& path, Mode mode,
-                                                                 rocksdb::Env* env) {
+                                                                 rocksdb::Env* env, const ColdReading& cold) {
   rocksdb::DBOptions options = DatabaseOptions();
   options.create_if_missing = options.create_missing_column_families = options.error_if_exists = mode == Mode::kCreate;
+  options.use_direct_reads = options.use_direct_io_for_flush_and_compaction = cold.direct;
   if (env != nullptr) options.env = env;
   const auto damaged_log = std::make_shared<DamagedLogListener>();
   if (mode == Mode::kReadOnly) options.info_log = damaged_log;
   const auto guard = std::make_shared<ManifestGuard>();
   if (mode != Mode::kReadOnly) options.listeners.push_back(guard);
-  std::vector<rocksdb::ColumnFamilyDescriptor> families = FamilyDescriptors();
-  for (auto& family : families) family.options.disable_auto_compactions = mode == Mode::kRewrite;
-
+  // If they cannot be listed, the opening says why.
+  std::vector<std::string> names;
+  rocksdb::DB::ListColumnFamilies(options, path, &names).PermitUncheckedError();
+  std::vector<rocksdb::ColumnFamilyDescriptor> families;
+  for (size_t i = 0; i < kFamilyCount; ++i) {
+    const auto family = static_cast<Family>(i);
+    if (family == Family::kCold && std::ranges::count(names, NameOf(family)) == 0) continue;
+    families.push_back(DescribeFamily(family, cold, /*compacts_by_itself=*/mode != Mode::kRewrite));
+  }
   std::vector<rocksdb::ColumnFamilyHandle*> handles;
   rocksdb::DB* db = nullptr;
   const rocksdb::Status status = mode == Mode::kReadOnly
@@ -108,6 +115,8 @@ absl::StatusOr<std::unique_ptr<RocksStore>> RocksStore::OpenOnce(const std::file
   if (!status.ok()) return FromRocks(status);
   std::unique_ptr<RocksStore> store(new RocksStore());
   store->db_.reset(db);
+  store->cold_ = cold;
+  store->compacts_by_itself_ = mode != Mode::kRewrite;
   guard->Watch(db);
   std::ranges::copy(handles, store->handles_.begin());
   absl::Status counted = store->ReadBatchCount();
@@ -131,7 +140,7 @@ RocksStore::~RocksStore() {
     rocksdb::CancelAllBackgroundWork(db_.get());
     compactor_.join();
   }
-  for (rocksdb::ColumnFamilyHandle* family : handles_) db_->DestroyColumnFamilyHandle(family).PermitUncheckedError();
+  for (rocksdb::ColumnFamilyHandle* family : AllHandles()) db_->DestroyColumnFamilyHandle(family).PermitUncheckedError();
   // Every successful write was synced, so a failure here loses nothing.
   db_->Close().PermitUncheckedError();
 }
@@ -139,6 +148,7 @@ RocksStore::~RocksStore() {
 absl::Status RocksStore::Write(const Batch& batch) {
   // Each format reads the rows of those before it, so this is all that an upgrade takes.
   if (failure_.ok() && format_ > 0 && format_ < kStoreFormat) failure_ = MarkFormat();
+  if (failure_.ok() && batch.has_cold_rows() && handle(Family::kCold) == nullptr) failure_ = CreateColdFamily();
   if (!failure_.ok()) return failure_;
   rocksdb::WriteBatch rows(batch.bytes());
   rocksdb::Status status = rows.Merge(handle(Family::kDefault), kBatchCountKey, kOneBatch);
@@ -161,18 +171,33 @@ absl::Status RocksStore::MarkFormat() {
   return WriteStoreFormat(directory_->path());
 }
 
+// Only now, so that a store that has never had a cold key stays as it was.
+absl::Status RocksStore::CreateColdFamily() {
+  const rocksdb::ColumnFamilyDescriptor family = DescribeFamily(Family::kCold, cold_, compacts_by_itself_);
+  rocksdb::ColumnFamilyHandle* created = nullptr;
+  const rocksdb::Status status = db_->CreateColumnFamily(family.options, family.name, &created);
+  handles_.at(static_cast<size_t>(Family::kCold)) = created;
+  return FromRocks(status);
+}
+
+std::vector<rocksdb::ColumnFamilyHandle*> RocksStore::AllHandles() const {
+  std::vector<rocksdb::ColumnFamilyHandle*> all(handles_.begin(), handles_.end());
+  std::erase(all, nullptr);
+  return all;
+}
+
 absl::Status RocksStore::Flush() { return FlushAll(/*wait=*/true); }
 
 absl::Status RocksStore::FlushAll(bool wait) {
   rocksdb::FlushOptions options;
   options.wait = wait;
   options.allow_write_stall = true;
-  if (failure_.ok()) failure_ = FromRocks(db_->Flush(options, {handles_.begin(), handles_.end()}));
+  if (failure_.ok()) failure_ = FromRocks(db_->Flush(options, AllHandles()));
   return failure_;
 }
 
 absl::Status RocksStore::Scan(Family family, std::string_view begin, std::string_view end, const RowVisitor& visit) {
-  if (!end.empty() && begin >= end) return absl::OkStatus();
+  if (handle(family) == nullptr || (!end.empty() && begin >= end)) return absl::OkStatus();
   const rocksdb::Slice upper_bound(end);
   rocksdb::ReadOptions options;
   options.fill_cache = false;
@@ -184,6 +209,20 @@ absl::Status RocksStore::Scan(Family family, std::string_view begin, std::string
     if (absl::Status status = visit(key, row->value().ToStringView()); !status.ok()) return status;
   }
   return FromRocks(row->status());
+}
+
+std::vector<absl::StatusOr<std::string>> RocksStore::Get(Family family, std::span<const std::string> keys) {
+  std::vector<absl::StatusOr<std::string>> found(keys.size(), std::string());
+  if (handle(family) == nullptr) return found;
+  const std::vector<rocksdb::Slice> slices(keys.begin(), keys.end());
+  std::vector<rocksdb::PinnableSlice> values(keys.size());
+  std::vector<rocksdb::Status> statuses(keys.size());
+  db_->MultiGet({}, handle(family), keys.size(), slices.data(), values.data(), statuses.data());
+  for (size_t i = 0; i < keys.size(); ++i) {
+    if (statuses[i].ok()) found[i] = values[i].ToString();
+    if (!statuses[i].ok() && !statuses[i].IsNotFound()) found[i] = FromRocks(statuses[i]);
+  }
+  return found;
 }
 
 }  // namespace hotkv

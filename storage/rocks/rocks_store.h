@@ -14,6 +14,7 @@
 
 #include "storage/rocks/batch_count_file.h"
 #include "storage/store.h"
+#include "storage/rocks/cold_reading.h"
 
 namespace rocksdb {
 class ColumnFamilyHandle;
@@ -27,7 +28,7 @@ namespace hotkv {
 class RocksStore final : public Store {
  public:
   // kRewrite is kReadWrite for writing every page, in any order: nothing is compacted before StartCompaction.
-  // Both first check every table file. kReopen does not, and is for a store that this process has had open before.
+  // Both first check every table file but those of cold rows. kReopen does not, and is for a store that this process has had open before.
   enum class Mode : uint8_t { kCreate, kReadWrite, kRewrite, kReopen, kReadOnly };
 
   struct TableFile {
@@ -41,13 +42,14 @@ class RocksStore final : public Store {
 
   // Damage is a DataLoss status, and is not repaired. `env` is for tests that bring their own file system.
   static absl::StatusOr<std::unique_ptr<RocksStore>> Open(const std::filesystem::path& path, Mode mode,
-                                                          rocksdb::Env* env = nullptr);
+                                                          rocksdb::Env* env = nullptr, const ColdReading& cold = {});
   RocksStore(const RocksStore&) = delete;
   RocksStore& operator=(const RocksStore&) = delete;
   ~RocksStore() override;
 
   absl::Status Write(const Batch& batch) override;
   absl::Status Scan(Family family, std::string_view begin, std::string_view end, const RowVisitor& visit) override;
+  std::vector<absl::StatusOr<std::string>> Get(Family family, std::span<const std::string> keys) override;
   // Moves the write-ahead log into table files.
   absl::Status Flush() override;
 
@@ -63,9 +65,11 @@ class RocksStore final : public Store {
   RocksStore();
 
   static absl::StatusOr<std::unique_ptr<RocksStore>> OpenOnce(const std::filesystem::path& path, Mode mode,
-                                                              rocksdb::Env* env);
+                                                              rocksdb::Env* env, const ColdReading& cold);
   absl::Status ReadBatchCount();
   absl::Status MarkFormat();
+  absl::Status CreateColdFamily();
+  std::vector<rocksdb::ColumnFamilyHandle*> AllHandles() const;
   absl::Status VerifyTables() const;
   // Writes to a file that has been deleted succeed, so each one is followed by a look at the directory.
   absl::Status CheckPresence();
@@ -73,10 +77,13 @@ class RocksStore final : public Store {
   absl::Status FlushAll(bool wait);
   absl::Status CompactFamily(Family family);
 
+  // Null for the cold family, until its first row.
   rocksdb::ColumnFamilyHandle* handle(Family family) const { return handles_.at(static_cast<size_t>(family)); }
 
   std::unique_ptr<rocksdb::DB> db_;
-  std::array<rocksdb::ColumnFamilyHandle*, kFamilyCount> handles_{};
+  std::array<std::atomic<rocksdb::ColumnFamilyHandle*>, kFamilyCount> handles_{};
+  ColdReading cold_;
+  bool compacts_by_itself_ = true;
   // How many were ever written.
   uint64_t batches_ = 0;
   // Both are empty if the store is read-only.

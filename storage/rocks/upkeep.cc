@@ -47,6 +47,7 @@ rocksdb::Status UndoDisableFileDeletions(rocksdb::DB& db) {
 std::vector<RocksStore::TableFile> RocksStore::TableFiles() const {
   std::vector<TableFile> files;
   for (size_t i = 0; i < kFamilyCount; ++i) {
+    if (handles_.at(i) == nullptr) continue;
     rocksdb::ColumnFamilyMetaData family;
     db_->GetColumnFamilyMetaData(handles_.at(i), &family);
     for (const rocksdb::LevelMetaData& level : family.levels) {
@@ -91,6 +92,7 @@ std::future<absl::Status> RocksStore::StartCompaction() {
 
 // CompactRange would flush, and so touch the write-ahead log from this thread. CompactFiles does not.
 absl::Status RocksStore::CompactFamily(Family family) {
+  if (handle(family) == nullptr) return absl::OkStatus();
   rocksdb::CompactionOptions options;
   options.compression = rocksdb::kDisableCompressionOption;
   options.output_file_size_limit = db_->GetOptions(handle(family)).target_file_size_base;

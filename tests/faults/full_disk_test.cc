@@ -88,6 +88,36 @@ TEST_F(FullDisk, ChecksGoOnAndEverythingIsSavedOnceThereIsRoom) {
   EXPECT_EQ(info.Field("overrides").Integer(), 1);
 }
 
+TEST_F(FullDisk, ColdKeysCanStillBeReadAndCharged) {
+  constexpr int kKeys = 20'000;
+  const auto start_small = [this] {
+    daemon.Start({"--data-dir", volume + "/data", "--max-memory", "256KiB", "--max-disk", "1GiB"});
+    user = daemon.Connect();
+  };
+  const auto check_all = [this](int expected_usage) {
+    std::string checks;
+    for (int key = 0; key < kKeys; ++key) checks += EncodeRequest({"RATELIMIT.CHECK", "api", std::to_string(key)});
+    user->Send(checks);
+    for (int key = 0; key < kKeys; ++key) ASSERT_EQ(user->Read().items.at(4).Integer(), expected_usage) << key;
+  };
+  daemon.Stop();
+  start_small();
+  ASSERT_NO_FATAL_FAILURE(check_all(0));
+  ASSERT_EQ(user->Say("SAVE"), "+OK");
+  ASSERT_GT(std::stoll(user->Info("cold_keys")), kKeys / 2);
+
+  Fill();
+  ChargeLongKeys();
+  AwaitStatus("err");
+  ASSERT_NO_FATAL_FAILURE(check_all(1));
+  std::filesystem::remove(volume + "/filler");
+  AwaitStatus("ok");
+  ASSERT_EQ(user->Say("SAVE"), "+OK");
+  daemon.Stop(SIGKILL);
+  start_small();
+  ASSERT_NO_FATAL_FAILURE(check_all(2));
+}
+
 TEST_F(FullDisk, AlwaysRefusesChecksAndAnExitThatCannotSaveFails) {
   daemon.Stop();
   Start("always");

@@ -13,14 +13,15 @@
 
 namespace hotkv::test {
 
-// Sends numbered requests to the real daemon, and kills it meanwhile. The parameter is its durability.
+// Sends numbered requests to the real daemon, and kills it meanwhile. The parameter is its durability, or "cold" for
+// write_behind with so little memory that keys move all the time.
 class KillFixture : public testing::TestWithParam<std::string> {
  protected:
   using Milliseconds = std::chrono::milliseconds;
 
   virtual std::string RequestAt(int64_t number) const = 0;
 
-  void Start() { daemon.Start({"--durability", GetParam()}); }
+  void Start() { daemon.Start(GetParam() == "cold" ? Words{"--max-memory", "256KiB", "--max-disk", "1GiB"} : Words{"--durability", GetParam()}); }
 
   // The load begins with the first request that is not saved.
   void KillUnderLoadAndRestart(Random& random) {
@@ -51,7 +52,7 @@ class KillFixture : public testing::TestWithParam<std::string> {
     saved_ = saved;
     const auto first_lost = answered_.upper_bound(saved);
     if (first_lost == answered_.end()) return;
-    ASSERT_EQ(GetParam(), "write_behind") << "an answered request was lost";
+    ASSERT_NE(GetParam(), "always") << "an answered request was lost";
     most_forgotten_ = std::max(most_forgotten_, std::chrono::ceil<Milliseconds>(killed_at_ - first_lost->second));
   }
 

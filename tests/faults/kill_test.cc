@@ -83,13 +83,14 @@ TEST_P(Kills, LeaveAPrefixOfTheRequests) {
     ASSERT_NO_FATAL_FAILURE(ReadAndVerify(mark));
   }
   EXPECT_GT(saved(), 0);
+  if (GetParam() == "cold") { EXPECT_GT(std::stoll(daemon.Connect().Info("cold_moves_in")), 0); }
   // A measurement, which on a busy machine says more about the machine.
   std::cout << seeds.size() << " kills, " << saved() << " requests and " << daemon.Connect().Info("store_folds")
             << " folds; the oldest charge that was forgotten had been answered " << most_forgotten().count()
             << " ms before its kill\n";
 }
 
-INSTANTIATE_TEST_SUITE_P(With, Kills, testing::Values("write_behind", "always"),
+INSTANTIATE_TEST_SUITE_P(With, Kills, testing::Values("write_behind", "always", "cold"),
                          [](const auto& durability) { return durability.param; });
 
 }  // namespace

@@ -81,7 +81,7 @@ Answer ExecuteOverride(const ModelCommand& command, Limiter& limiter, const Key&
   return failure == Failure::kNone ? Answer() : kNoRoom;
 }
 
-Answer ExecuteKeys(const ModelCommand& command, Limiter& limiter, const Operation& operation) {
+Answer ExecuteKeys(const ModelCommand& command, Limiter& limiter, const Operation& operation, const RangeReader& read_range) {
   const KeyFilter filter = {.least_percent = command.least_percent,
                             .banned = command.banned,
                             .plan = command.plan,
@@ -90,8 +90,9 @@ Answer ExecuteKeys(const ModelCommand& command, Limiter& limiter, const Operatio
   std::multimap<std::string, FoundKey> by_key;
   KeyPage page;
   do {
-    page =
-        KeySearch(limiter, filter, operation).NextPage(page.cursor, static_cast<size_t>(command.targets.front().units));
+    const auto cold = limiter.has_cold_rows() ? std::optional(read_range(limiter, page.cursor)) : std::nullopt;
+    const auto count = static_cast<size_t>(command.targets.front().units);
+    page = KeySearch(limiter, filter, operation).NextPage(page.cursor, count, cold ? &*cold : nullptr);
     for (const FoundKey& found : page.keys) by_key.emplace(found.key, found);
   } while (page.cursor != 0);
   Answer answer;
@@ -132,7 +133,7 @@ Answer InfoOf(Limiter& limiter, const Key& key, int64_t cost, const Operation& o
   return answer;
 }
 
-Answer Execute(const ModelCommand& command, Registry& registry, ChangeLog& changes) {
+Answer Execute(const ModelCommand& command, Registry& registry, ChangeLog& changes, const RangeReader& read_range) {
   const Operation operation = {command.now, changes};
   const ModelCommand::Target& target = command.targets.front();
   Limiter* limiter = registry.Find(target.name);
@@ -159,7 +160,7 @@ Answer Execute(const ModelCommand& command, Registry& registry, ChangeLog& chang
     case ModelCommand::Verb::kInfo:
       return InfoOf(*limiter, key, target.units, operation);
     case ModelCommand::Verb::kKeys:
-      return ExecuteKeys(command, *limiter, operation);
+      return ExecuteKeys(command, *limiter, operation, read_range);
     case ModelCommand::Verb::kTidy:
       LimitEditor(*limiter, operation).Tidy(static_cast<size_t>(target.units));
       break;

@@ -8,6 +8,9 @@
 #include <vector>
 
 #include "limiter/registry.h"
+#include "limiter/cold/cold_range.h"
+#include <functional>
+#include <memory>
 
 namespace hotkv {
 
@@ -79,7 +82,10 @@ int64_t NumberFor(std::string_view text);
 Answer StatsOf(Limiter& limiter, const Operation& operation);
 Answer InfoOf(Limiter& limiter, const Key& key, int64_t cost, const Operation& operation);
 
-Answer Execute(const ModelCommand& command, Registry& registry, ChangeLog& changes);
+// Gives the cold rows from a hash on.
+using RangeReader = std::function<ColdRange(const Limiter&, uint64_t)>;
+// The command's keys are in memory.
+Answer Execute(const ModelCommand& command, Registry& registry, ChangeLog& changes, const RangeReader& read_range = {});
 
 std::string Describe(const ModelCommand& command);
 std::string Describe(const Answer& answer);

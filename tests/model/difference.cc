@@ -75,7 +75,7 @@ std::string LimitDifference(const ModelUsage& expected, const Limiter& limiter, 
   if (overrides != expected.overrides()) return "the overrides differ";
   if (limiter.limits().overrides().CountLive(now_us) != overrides.size()) return "the overrides are miscounted";
   for (const Plan& plan : limiter.policy().plans) {
-    if (limiter.limits().plans().CountKeysOn(plan.name) != expected.CountKeysOn(plan.name))
+    if (std::cmp_not_equal(limiter.CountKeysOn(plan.name), expected.CountKeysOn(plan.name)))
       return "the keys of plan " + plan.name + " are miscounted";
   }
   return {};

@@ -6,6 +6,7 @@
 #include <string>
 
 #include "storage/store.h"
+#include <mutex>
 
 namespace hotkv {
 
@@ -15,6 +16,7 @@ class MemoryStore final : public Store {
   using Rows = std::map<std::string, std::string, std::less<>>;
 
   absl::Status Write(const Batch& batch) override {
+    const std::lock_guard lock(mutex_);
     for (const Batch::Write& write : batch.writes()) {
       Rows& family = rows(write.family);
       if (write.kind == Batch::Write::Kind::kPut) {
@@ -29,6 +31,7 @@ class MemoryStore final : public Store {
   }
 
   absl::Status Scan(Family family, std::string_view begin, std::string_view end, const RowVisitor& visit) override {
+    const std::lock_guard lock(mutex_);
     for (auto row = rows(family).lower_bound(begin); row != rows(family).end(); ++row) {
       if (!end.empty() && row->first >= end) break;
       if (absl::Status status = visit(row->first, row->second); !status.ok()) return status;
@@ -39,6 +42,7 @@ class MemoryStore final : public Store {
   Rows& rows(Family family) { return families_.at(static_cast<size_t>(family)); }
 
  private:
+  std::mutex mutex_;
   std::array<Rows, kFamilyCount> families_;
 };
 

@@ -29,7 +29,7 @@ void ExpectSameAnswers(const std::vector<ModelCommand>& commands, Node& node, Mo
   }
 }
 
-void PlayAgainstModel(uint64_t seed, std::optional<Algorithm> algorithm) {
+void PlayAgainstModel(uint64_t seed, std::optional<Algorithm> algorithm, bool with_cold_keys = false) {
   SCOPED_TRACE(HowToRepeat(seed));
   Random random(seed);
   Traffic traffic(random, algorithm);
@@ -45,12 +45,18 @@ void PlayAgainstModel(uint64_t seed, std::optional<Algorithm> algorithm) {
       const int64_t wall_us = traffic.WallAfterStop(stop);
       node.emplace(store, wall_us);
       ASSERT_EQ(node->now().steady_us - stop.steady_us, std::max<int64_t>(0, wall_us - stop.wall_us));
-      ASSERT_EQ(model.Difference(node->registry(), node->operation()), "");
+      ASSERT_EQ(node->Difference(model, store), "");
     } else if (random.OneIn(2)) {
       node->set_now(traffic.Pass(node->now()));
     }
     ExpectSameAnswers(traffic.Glances(model, node->now()), *node, model);
     if (random.OneIn(4)) node->StepSweep();
+    if (with_cold_keys) {
+      node->cold_keys().set_max_disk(step % 500 < 450 ? kMaxInteger : 0);
+      if (random.OneIn(3)) node->RunRead();
+      node->StepCold(/*evicts=*/!random.OneIn(5));
+      if (random.OneIn(4)) node->Save(store);
+    }
     ExpectSameAnswers(traffic.Draw(model, node->now()), *node, model);
   }
 }
@@ -65,6 +71,11 @@ TEST(Model, ConcurrencyAnswersAsTheModelDoesAcrossRestarts) {
 
 TEST(Model, MixedAlgorithmsAnswerAsTheModelDoesAcrossRestarts) {
   for (const uint64_t seed : Seeds(40)) ASSERT_NO_FATAL_FAILURE(PlayAgainstModel(seed, std::nullopt));
+}
+
+TEST(Model, KeysThatMoveToTheDiskAndBackAnswerAsTheModelDoes) {
+  for (const uint64_t seed : Seeds(80))
+    ASSERT_NO_FATAL_FAILURE(PlayAgainstModel(seed, std::nullopt, /*with_cold_keys=*/true));
 }
 
 // The two properties below are checked on the replies alone, so they hold even if the model shares a mistake.

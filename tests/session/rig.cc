@@ -1,3 +1,4 @@
+#include "limiter/cold/key_mover.h"
 #include "tests/session/rig.h"
 
 #include <chrono>
@@ -21,6 +22,7 @@ class Rig::Handle final : public Store {
   }
   absl::Status Scan(Family family, std::string_view begin, std::string_view end, const RowVisitor& visit) override {
     AwaitDisk();
+    if (rig_.disk_ == Disk::kUnreadable) return absl::InternalError("Input/output error");
     return rig_.rows_.Scan(family, begin, end, visit);
   }
 
@@ -42,7 +44,7 @@ Rig::Running::Running(Rig& rig)
     front.emplace(loop.emplace(), service, cluster::AccessOf(service.config).value());
     return;
   }
-  persistence.StartLoading([&rig]() -> absl::StatusOr<std::unique_ptr<Store>> { return std::make_unique<Handle>(rig); },
+  persistence.StartLoading([&rig](StorageThread::Access) -> absl::StatusOr<std::unique_ptr<Store>> { return std::make_unique<Handle>(rig); },
                            SIZE_MAX);
 }
 
@@ -100,6 +102,7 @@ absl::Status Rig::AdoptConfig(const std::string& file) {
     running_->front->ApplyConfig();
     AwaitCluster();
   } else if (persistence.loaded()) {
+    persistence.cold_keys().set_max_disk(service().config.settings.max_disk);
     ApplyDeclaredLimiters(service().config, persistence.registry(), persistence.OperationAt(service().clock.Read()));
   }
   return absl::OkStatus();
@@ -111,8 +114,10 @@ void Rig::RunLoop() {
 }
 
 std::string Rig::Offer(Protocol& protocol, std::string& input) {
+  static const bool always_cold = std::getenv("HOTKV_TEST_COLD") != nullptr;
+  if (always_cold && !input.empty() && disk_ == Disk::kWorks && service().persistence.loaded()) MakeKeysCold();
   std::string output;
-  for (size_t taken = 1; taken > 0 || AwaitCluster();) {
+  for (size_t taken = 1; taken > 0 || AwaitCluster() || AwaitColdKeys();) {
     const bool listening = !input.empty() && protocol.state() == Protocol::State::kListening;
     taken = listening ? protocol.Consume(input) : 0;
     input.erase(0, taken);
@@ -123,7 +128,36 @@ std::string Rig::Offer(Protocol& protocol, std::string& input) {
   return output;
 }
 
+void Rig::MakeKeysCold() {
+  Persistence& persistence = service().persistence;
+  const Operation operation = persistence.OperationAt(service().clock.Read());
+  ColdKeys& cold_keys = persistence.cold_keys();
+  if (cold_keys.max_disk() == 0 && !persistence.registry().memory().full()) cold_keys.set_max_disk(kMaxInteger);
+  for (const auto& [id, limiter] : persistence.registry().limiters()) {
+    KeyMover mover(*limiter);
+    for (Uint128 first = 0; first < kAllHashes && limiter->policy().max_keys == 0;) {
+      KeyMover::Survey survey;
+      for (int warmth = 0; warmth < 3; ++warmth) survey = mover.SurveyShard(static_cast<uint64_t>(first), /*cools=*/true);
+      for (const auto& [hash, bytes] : survey.unused) cold_keys.evictor().MoveOut(*limiter, {bytes, hash}, operation);
+      first = Uint128{survey.last_hash} + 1;
+    }
+  }
+  Save();
+  RunLoop();
+}
+
+bool Rig::AwaitColdKeys() {
+  const WaitList& waiters = service().persistence.cold_waiters();
+  if (hurried_ || waiters.empty()) return false;
+  WaitUntil("the cold keys are read", [&] {
+    RunLoop();
+    return waiters.empty();
+  });
+  return true;
+}
+
 void Rig::FillMemory() {
+  if (!has_cluster()) service().persistence.cold_keys().set_max_disk(0);
   has_cluster() ? BackingServer::Get()->Set("maxmemory 1") : service().registry().memory().set_cap(1);
 }
 

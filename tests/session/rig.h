@@ -17,7 +17,7 @@ namespace hotkv::test {
 
 class Rig {
  public:
-  enum class Disk : uint8_t { kWorks, kFails, kStalls };
+  enum class Disk : uint8_t { kWorks, kFails, kStalls, kUnreadable };
 
   explicit Rig(int64_t wall_us = 1'900'000'000'000'000);
   ~Rig();
@@ -37,12 +37,18 @@ class Rig {
 
   void Advance(int64_t us) { SetClock({system_.steady_us + us, system_.wall_us + us}); }
   void StepWall(int64_t us) { SetClock({system_.steady_us, system_.wall_us + us}); }
+  // Moves out every key that may be cold, and saves. With $HOTKV_TEST_COLD that comes before each offer of input.
+  void MakeKeysCold();
+  // While it is set, Offer does not wait for cold keys.
+  void set_hurried(bool hurried) { hurried_ = hurried; }
+
   // From then on there is no room for a new key, or for a new limiter.
   void FillMemory();
   void CapLimiters();
   static bool has_cluster() { return BackingServer::Get() != nullptr; }
   void set_disk(Disk disk) { disk_ = disk; }
 
+  MemoryStore& rows() { return rows_; }
   Service& service() { return running_->service; }
   SessionGroup& sessions() { return running_->sessions; }
 
@@ -65,11 +71,14 @@ class Rig {
   void SetClock(Now now);
   // Until the cluster has answered everything. False if it owed nothing.
   bool AwaitCluster();
+  // The same for cold keys.
+  bool AwaitColdKeys();
   void RunFrontUntil(const std::function<bool()>& is_done);
 
   Now system_;
   MemoryStore rows_;
   std::atomic<Disk> disk_ = Disk::kWorks;
+  bool hurried_ = false;
   std::optional<Running> running_;
 };
 

@@ -17,6 +17,8 @@ class Disk {
   virtual Store& CutPower(Random& random) = 0;
   // After a failure the batch may or may not be there.
   virtual bool TryToWrite(const Batch& batch, Random& random) = 0;
+  // For reading cold rows, whether or not the last write has failed.
+  virtual absl::StatusOr<Store*> Readable() = 0;
   // Writes start to fail, now or soon.
   virtual void Break(Random& random) = 0;
   virtual void Mend() = 0;

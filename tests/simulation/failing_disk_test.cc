@@ -51,7 +51,7 @@ TEST_P(FailingDisk, TheStorageThreadSavesEachBatchOnceTheDiskIsBack) {
   Node node(*Open().value(), kTestStart.wall_us);
   int64_t charges = 0;
   {
-    WatchedThread thread([this] { return Open(); });
+    WatchedThread thread([this](StorageThread::Access) { return Open(); });
     ASSERT_TRUE(thread.Await().loaded.value().ok());
     for (const int64_t healthy_changes : {0, 1, 2, 3, 5, 8, 13, 21}) {
       disk_.FailAfter(healthy_changes, GetParam());

@@ -27,6 +27,7 @@ Simulation::Simulation(uint64_t seed, Disk& disk, Sightings& sightings)
       steps_per_crash_(random_.Pick<size_t>({40, 150, 600})) {}
 
 void Simulation::Run(const Plan& plan) {
+  cold_ = plan.cold;
   // Each crash compares every key.
   if (plan.crowd) steps_per_crash_ = 400;
   Start(disk_.CutPower(random_), kTestStart.wall_us);
@@ -45,6 +46,7 @@ void Simulation::Step() {
   if (random_.OneIn(40)) disk_.Mend();
   if (random_.OneIn(150)) node_->writer().RequestFold();
 
+  if (cold_) MoveColdKeys();
   const size_t choice = random_.Below(100);
   if (choice < 45) {
     PlayAndCollect(traffic_.Draw(present_, node_->now()));
@@ -60,8 +62,19 @@ void Simulation::Step() {
   }
 }
 
+// A read is started, run and taken in at three different steps, so that batches come between them.
+void Simulation::MoveColdKeys() {
+  ColdKeys& cold_keys = node_->cold_keys();
+  if (random_.OneIn(cold_keys.max_disk() > 0 ? 400 : 10)) cold_keys.set_max_disk(kMaxInteger - cold_keys.max_disk());
+  if (random_.OneIn(8)) node_->RunRead();
+  if (random_.OneIn(4)) node_->StepCold(/*evicts=*/!random_.OneIn(4));
+}
+
 void Simulation::Play(const ModelCommand& command) {
+  const uint64_t fetched = node_->cold_keys().fetcher().fetched();
   const Answer answer = node_->Run(command);
+  if (node_->cold_keys().fetcher().fetched() > fetched)
+    ++sightings_[node_->writer().behind() ? "key comes back while behind" : "key comes back"];
   if (const Answer expected = present_.Run(command); answer != expected) {
     throw std::runtime_error(Describe(command) + " gave " + Describe(answer) + ", not " + Describe(expected));
   }
@@ -71,7 +84,13 @@ void Simulation::Play(const ModelCommand& command) {
 void Simulation::PlayAndCollect(const std::vector<ModelCommand>& commands) {
   WriteBehind& writer = node_->writer();
   for (const ModelCommand& command : commands) {
-    Play(command);
+    try {
+      Play(command);
+    } catch (const Unreadable&) {
+      // The commands after it may count on it.
+      ++sightings_["unreadable key"];
+      return;
+    }
     const uint64_t overflows = writer.overflows();
     const bool was_behind = writer.behind();
     if (!random_.OneIn(3)) writer.Collect(node_->now());
@@ -109,14 +128,15 @@ void Simulation::Crash() {
   if (batch_ && stage_ == Stage::kFailed) without_batch = saved_;
   if (batch_ && stage_ != Stage::kNotTried) Acknowledge();
   NoteFateOfIds();
-  Start(disk_.CutPower(random_), traffic_.WallAfterStop(node_->now()));
+  Store& store = disk_.CutPower(random_);
+  Start(store, traffic_.WallAfterStop(node_->now()));
 
-  std::string difference = saved_.Difference(node_->registry(), node_->operation());
+  std::string difference = node_->Difference(saved_, store);
   if (without_batch && !difference.empty()) {
     saved_ = *std::move(without_batch);
-    difference = saved_.Difference(node_->registry(), node_->operation());
+    difference = node_->Difference(saved_, store);
     ++sightings_["failed write absent"];
-  } else if (without_batch && !without_batch->Difference(node_->registry(), node_->operation()).empty()) {
+  } else if (without_batch && !node_->Difference(*without_batch, store).empty()) {
     ++sightings_["failed write present"];
   }
   if (!difference.empty()) throw std::runtime_error("after a crash, " + difference);
@@ -137,6 +157,10 @@ void Simulation::NoteFateOfIds() {
 }
 
 void Simulation::NoteWhatCustomersKept() {
+  for (const auto& [id, counts] : node_->registry().cold_counts()) {
+    ++sightings_[node_->registry().FindById(id) != nullptr ? "crash keeps cold keys"
+                                                           : "crash keeps a dropped limiter's cold keys"];
+  }
   for (const auto& [id, limiter] : node_->registry().limiters()) {
     const KeyLimits& limits = limiter->limits();
     if (limits.plans().assignments().size() > 0) ++sightings_["crash keeps assignments"];
@@ -151,6 +175,7 @@ void Simulation::Start(Store& store, int64_t wall_us) {
   batch_.reset();
   unsaved_.clear();
   node_.emplace(store, wall_us, options_);
+  node_->ReadFrom([this] { return disk_.Readable(); });
 }
 
 // However the run went, a disk that works again gets everything.

@@ -31,6 +31,8 @@ class Simulation {
     int steps = 0;
     // Whether one limiter has keys in several shards.
     bool crowd = false;
+    // Whether keys go cold all the time.
+    bool cold = false;
   };
 
   // The disk holds a new store.
@@ -46,6 +48,7 @@ class Simulation {
   void Play(const ModelCommand& command);
   void PlayAndCollect(const std::vector<ModelCommand>& commands);
   void MoveBatchOn();
+  void MoveColdKeys();
   void Acknowledge();
   void Crash();
   void NoteFateOfIds();
@@ -64,6 +67,7 @@ class Simulation {
   std::optional<Batch> batch_;
   Stage stage_ = Stage::kNotTried;
   bool stalled_ = false;
+  bool cold_ = false;
 
   Model present_;
   Model saved_;

@@ -26,6 +26,7 @@ class MemoryDisk final : public Disk {
     if (!broken_ || random.OneIn(2)) ThrowIfFailed(store_.Write(batch));
     return !broken_;
   }
+  absl::StatusOr<Store*> Readable() override { return &store_; }
   void Break(Random& /*random*/) override { broken_ = true; }
   void Mend() override { broken_ = false; }
 
@@ -62,6 +63,12 @@ class RocksDisk final : public Disk {
     if (!status.ok()) store_.reset();
     return status.ok();
   }
+  absl::StatusOr<Store*> Readable() override {
+    if (store_) return store_.get();
+    if (!stand_in_) stand_in_ = RocksStore::Open(directory_.path(), RocksStore::Mode::kReadOnly).value();
+    return stand_in_.get();
+  }
+
   void Break(Random& random) override {
     files_.FailAfter(random.Between(0, random.Pick({2, 30})),
                      random.Pick({FaultyDisk::Fault::kFull, FaultyDisk::Fault::kDead, FaultyDisk::Fault::kHiccup}));
@@ -70,6 +77,7 @@ class RocksDisk final : public Disk {
 
  private:
   absl::Status Open(RocksStore::Mode mode = RocksStore::Mode::kReadWrite) {
+    stand_in_.reset();
     auto store = RocksStore::Open(directory_.path(), mode, files_.env());
     if (!store.ok()) return store.status();
     store_ = *std::move(store);
@@ -79,6 +87,7 @@ class RocksDisk final : public Disk {
   test::TempDir directory_;
   FaultyDisk files_;
   std::unique_ptr<RocksStore> store_;
+  std::unique_ptr<RocksStore> stand_in_;
 };
 
 template <typename AnyDisk>
@@ -114,6 +123,14 @@ TEST(Simulation, SoItDoesWhenALimiterSpansManyPages) {
 
 TEST(Simulation, SoItDoesOnRocksDbWithAFailingDiskThatLosesUnsyncedBytes) {
   Simulate<RocksDisk>(5, {.steps = 1500}, {"fold", "crash", "crash keeps holds", "crash keeps receipts"});
+}
+
+TEST(Simulation, SoItDoesWhileKeysMoveToTheDiskAndBack) {
+  Simulate<MemoryDisk>(120, {.steps = 3000, .cold = true},
+                       {"crash keeps cold keys", "crash keeps a dropped limiter's cold keys", "key comes back",
+                        "key comes back while behind", "crash in a fold", "caught up", "failed write present"});
+  Simulate<MemoryDisk>(4, {.steps = 1500, .crowd = true, .cold = true}, {"crash keeps cold keys", "key comes back"});
+  Simulate<RocksDisk>(4, {.steps = 1500, .cold = true}, {"crash keeps cold keys", "key comes back"});
 }
 
 }  // namespace

@@ -51,7 +51,7 @@ class ScriptedStore final : public Store {
 };
 
 StorageThread::Opener OpenerOf(Script& script) {
-  return [&script]() -> absl::StatusOr<std::unique_ptr<Store>> {
+  return [&script](StorageThread::Access) -> absl::StatusOr<std::unique_ptr<Store>> {
     if (script.failing_opens-- <= 0) return std::make_unique<ScriptedStore>(script);
     script.log += "open! ";
     return absl::InternalError("cannot open");

@@ -33,7 +33,7 @@ add_executable(hotkv-admin
   usage.cc
   verify.cc)
 target_link_libraries(hotkv-admin PRIVATE
-  hotkv_cluster_client hotkv_effect hotkv_dump_format
+  hotkv_cluster_client hotkv_effect hotkv_dump_format hotkv_machine
   absl::strings absl::time CLI11::CLI11 fmt::fmt nlohmann_json::nlohmann_json PkgConfig::hiredis)
 # Optimising CLI11 takes longer than compiling all the rest, and it runs once.
 set_source_files_properties(main.cc PROPERTIES COMPILE_OPTIONS -O0)

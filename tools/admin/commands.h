@@ -43,6 +43,8 @@ struct RestoreOptions {
   std::string input;
   bool force = false;
   bool filtered = false;
+  // Keys that would take more are restored as cold ones. With 0 it is what the daemon takes by default.
+  size_t max_memory = 0;
 };
 
 struct UsageOptions {

@@ -6,6 +6,8 @@
 
 #include "daemon/control/requests.h"
 #include "limiter/sweeper.h"
+#include "storage/cold/cold_sweeper.h"
+#include "storage/recovery.h"
 #include "storage/data_dir.h"
 #include "storage/recovery.h"
 #include "tools/admin/commands.h"
@@ -16,6 +18,26 @@
 
 namespace hotkv::admin {
 namespace {
+
+// The store's odometers stand at `now`, so nothing but rows has to be saved.
+absl::Status SweepColdRows(Store& store, Now now) {
+  const absl::StatusOr<Recovered> loaded = Recover(store, {.last_hash = 0});
+  if (!loaded.ok()) return loaded.status();
+  ChangeLog unsaved;
+  ColdRows rows(*loaded->registry);
+  Fetcher fetcher(*loaded->registry, rows, unsaved);
+  ColdSweeper sweeper(*loaded->registry, rows, fetcher);
+  absl::Status status;
+  do {
+    sweeper.Step({.hurries = true}, {now, unsaved});
+    if (const std::shared_ptr<ColdRead> read = fetcher.NextRead(0)) read->Run(&store);
+    Batch batch;
+    rows.Seal(0, batch);
+    fetcher.TakeReads(0, /*has_room=*/false, [&status](const ColdRead& read) { status = read.FirstFailure(); });
+    if (status.ok() && batch.bytes() > 0) status = store.Write(batch);
+  } while (status.ok() && !sweeper.at_rest());
+  return status;
+}
 
 absl::Status CompactStopped(const std::filesystem::path& data_dir, size_t memory_bytes) {
   if (absl::Status status = RemoveScratch(data_dir); !status.ok()) return status;
@@ -29,11 +51,13 @@ absl::Status CompactStopped(const std::filesystem::path& data_dir, size_t memory
   Rewriter rewriter(**store, *manifest);
   // The time is stored. A clock that is behind today would, once it is right again, count its error as downtime.
   const Now now = Resume(manifest->clock, std::max(manifest->clock.wall_us, absl::ToUnixMicros(absl::Now())));
-  const PassOptions options = {now, memory_bytes, progress, "Folding"};
+  const PassOptions options = {now, memory_bytes, progress, "Folding", /*without_keys=*/false, /*without_cold_keys=*/true};
   absl::Status status = ReadInPasses(**store, options, [&rewriter](const Pass& pass) {
     for (const auto& [id, limiter] : pass.registry.limiters()) Sweeper::SweepAll(*limiter, pass.operation);
     return rewriter.AddPass(pass);
   });
+  progress.Show("Sweeping cold keys");
+  if (status.ok()) status = SweepColdRows(**store, now);
   if (!status.ok()) return status;
   progress.Show("Compacting");
   return rewriter.Compact();

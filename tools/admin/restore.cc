@@ -9,6 +9,7 @@
 #include <cerrno>
 #include <cstdio>
 
+#include "daemon/service/machine.h"
 #include "storage/data_dir.h"
 #include "tools/admin/commands.h"
 #include "tools/admin/console.h"
@@ -50,9 +51,11 @@ absl::StatusOr<RecordCounts> BuildStore(DumpReader& reader, const fs::path& scra
   };
   absl::StatusOr<RecordCounts> counts = FeedDump(reader, builder, {.filtered = options.filtered, .progress = show});
   if (!counts.ok()) return counts;
-  if (absl::Status status = builder.Build(DataDir::StorePath(scratch), common.memory_bytes, progress); !status.ok()) {
-    return status;
-  }
+  const bool cold = builder.EstimateMemory() > (options.max_memory > 0 ? options.max_memory : UsableMemoryBytes() / 2);
+  absl::Status status = builder.Build(DataDir::StorePath(scratch), common.memory_bytes, cold, progress);
+  if (!status.ok()) return status;
+  progress.Clear();
+  if (cold) Warn("the keys may need more than max_memory, so they are restored as cold keys: give hotkvd a max_disk");
   return counts;
 }
 

@@ -60,7 +60,7 @@ class Adviser {
   Remedy ForMaxKeys() const {
     if (limiter_.declared()) return {"Raise this limiter's max_keys in the config file, and reload."};
     Policy roomier = policy();
-    roomier.max_keys = 2 * std::max(policy().max_keys, static_cast<int64_t>(limiter_.keys().size()));
+    roomier.max_keys = 2 * std::max(policy().max_keys, limiter_.key_count());
     return {"Make room for twice as many keys. This needs the admin role.", {DefineLine(limiter_.name(), roomier)}};
   }
 
@@ -101,7 +101,7 @@ std::vector<Remedy> FindRemedies(const Limiter& limiter, std::string_view key, c
     case Cause::kMaxKeys:
       return {adviser.ForMaxKeys()};
     case Cause::kMaxMemory:
-      return {{"Raise max_memory in the config file, and reload."}};
+      return {{"Raise max_memory in the config file, or set or raise max_disk, and reload."}};
     case Cause::kNone:
       // Only the next call knows whether such a key is throttled.
       if (limiter.facts().rate_in_request) return {adviser.Reset()};

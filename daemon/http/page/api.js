@@ -27,6 +27,17 @@ import { ask, getPages } from "./request.js";
  * @typedef {{durability: string, trouble: string | null, oldest_unsaved_ms: number, write_failures: number}} Store
  * @typedef {{trouble: string | null, shards: number, shards_away: number, lost_limiters: number}} Cluster
  *
+ * @typedef {object} Cold The last four count since the start.
+ * @property {number} hot_keys
+ * @property {number} cold_keys
+ * @property {number} bytes
+ * @property {number} max_bytes 0 if no more keys go cold.
+ * @property {boolean} makes_room Keys can go cold, so a full memory refuses none.
+ * @property {number} lookups
+ * @property {number} reads
+ * @property {number} read_failures
+ * @property {number} read_us
+ *
  * @typedef {object} Status
  * @property {string} version
  * @property {number} uptime_ms
@@ -41,6 +52,7 @@ import { ask, getPages } from "./request.js";
  * @property {{count: number, names: Name[]}} at_max_keys The limiters that are full, and the names of a few.
  * @property {number} resp_port
  * @property {Store | null} store Null in front of a cluster.
+ * @property {Cold | null} cold Null while all keys stay in memory.
  * @property {Cluster | null} cluster
  * @property {{name: string, problems: string[]}[]} gates
  * @property {{limiter: Name, key: Name, advice: string}[]} stray_keys Overrides and plans that no gate uses.

@@ -19,7 +19,11 @@ function findProblems(status) {
     problems.push(`The store cannot be written: ${status.store.trouble}. ${effect} until it can.`);
   }
   if (status.cluster?.trouble) problems.push(`The cluster is in trouble: ${status.cluster.trouble}.`);
-  if (status.max_memory_bytes > 0 && status.memory_bytes >= status.max_memory_bytes) {
+  const { cold } = status;
+  if (cold?.max_bytes && cold.bytes >= cold.max_bytes) {
+    problems.push("max_disk is reached, so new keys get OOM once memory is full too.");
+  }
+  if (status.max_memory_bytes > 0 && status.memory_bytes >= status.max_memory_bytes && !cold?.makes_room) {
     problems.push(`${status.cluster ? "A server's maxmemory" : "max_memory"} is reached, so new keys get OOM.`);
   }
   if (status.at_max_keys.count > 0) problems.push(describeFullLimiters(status.at_max_keys));
@@ -62,6 +66,18 @@ function memoryTile({ memory_bytes: used, max_memory_bytes: cap, cluster }) {
   return tile("Memory", bytes(used), `of ${bytes(cap)} ${where}`, bar(used / cap));
 }
 
+/** @param {import("./api.js").Cold} cold */
+function coldTiles({ hot_keys: hot, cold_keys: keys, bytes: used, max_bytes: cap, lookups, reads, ...more }) {
+  const room = cap > 0 ? [`${bytes(used)} of ${bytes(cap)} on disk`, bar(used / cap)] : [`${bytes(used)} on disk`];
+  const hitRate = reads === 0 ? 1 : Math.max(0, 1 - reads / lookups);
+  const latency = reads === 0 ? "no reads yet" : `a read takes ${(more.read_us / reads / 1000).toFixed(2)} ms`;
+  const failures = more.read_failures > 0 ? ` · ${counted(more.read_failures, "failed read")}` : "";
+  return [
+    tile("Cold keys", whole(keys), `${whole(hot)} hot · `, ...room),
+    tile("Found in memory", `${(100 * hitRate).toFixed(1)}%`, `since the start · ${latency}${failures}`),
+  ];
+}
+
 /** @param {Status} status */
 export function showOverview(status) {
   const problems = findProblems(status);
@@ -75,6 +91,7 @@ export function showOverview(status) {
     ...(cluster ? [clusterTile(cluster)] : []),
     memoryTile(status),
     tile("Keys in use", whole(status.keys), `in ${counted(status.limiter_count, "limiter")}`),
+    ...(status.cold ? coldTiles(status.cold) : []),
     tile("Clients", whole(resp + http), `${whole(resp)} RESP · ${whole(http)} HTTP`),
   );
 }

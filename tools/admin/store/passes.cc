@@ -1,5 +1,7 @@
 #include "tools/admin/store/passes.h"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <utility>
 
@@ -33,7 +35,7 @@ class WithoutKeys final : public Store {
 };
 
 // What the whole store would take in memory, erring on the high side.
-absl::StatusOr<uint64_t> EstimateMemory(Store& store) {
+absl::StatusOr<uint64_t> EstimateMemory(Store& store, bool with_cold_keys) {
   const absl::StatusOr<Manifest> manifest = ReadManifest(store);
   if (!manifest.ok()) return manifest.status();
   uint64_t bytes = EstimateKeyMemory(*manifest);
@@ -41,22 +43,35 @@ absl::StatusOr<uint64_t> EstimateMemory(Store& store) {
     bytes += 256 + (2 * key.size());
     return absl::OkStatus();
   });
+  const auto add_cold_keys = [&bytes](std::string_view key, std::string_view value) {
+    const std::optional<ColdCounts> counts = key.size() > sizeof(LimiterId) ? ColdCounts::Decode(value) : std::nullopt;
+    if (counts) bytes += static_cast<uint64_t>((64 * counts->rows) + (2 * counts->bytes));
+    return absl::OkStatus();
+  };
+  if (status.ok() && with_cold_keys) status = store.Scan(Family::kCounters, {}, {}, add_cold_keys);
   if (!status.ok()) return status;
   return bytes;
 }
 
 absl::Status ReadRanges(Store& store, const PassOptions& options, absl::FunctionRef<absl::Status(const Pass&)> visit) {
-  const absl::StatusOr<uint64_t> estimate = EstimateMemory(store);
+  const bool with_cold_keys = !options.without_keys && !options.without_cold_keys;
+  const absl::StatusOr<uint64_t> estimate = EstimateMemory(store, with_cold_keys);
   if (!estimate.ok()) return estimate.status();
   const Uint128 least_width = DivideRoundingUp<Uint128>(kAllHashes, (*estimate / options.memory_bytes) + 1);
   Uint128 width = least_width;
+  int64_t cold_keys = 0;
   for (Uint128 first = 0; first < kAllHashes;) {
     options.progress.Show(options.step, static_cast<double>(first) / static_cast<double>(kAllHashes));
     const Uint128 end = std::min(first + width, kAllHashes);
     const RecoveryOptions range = {.first_hash = static_cast<uint64_t>(first),
-                                   .last_hash = static_cast<uint64_t>(end - 1)};
+                                   .last_hash = static_cast<uint64_t>(end - 1), .with_cold_keys = with_cold_keys};
     const absl::StatusOr<Recovered> loaded = Recover(store, range);
     if (!loaded.ok()) return loaded.status();
+    cold_keys += loaded->cold_keys_loaded;
+    if (end == kAllHashes && cold_keys != loaded->cold_keys_stored) {
+      return absl::DataLossError(
+          fmt::format("found {} cold keys where there should be {}", cold_keys, loaded->cold_keys_stored));
+    }
     // Each pass reads the whole store, so they should be few. Hashes are even: this range tells what the next will
     // take.
     width =

@@ -35,6 +35,8 @@ struct PassOptions {
   std::string_view step;
   // Leaves the pages and the journal unread, so damage there does no harm. The assignments are in them too.
   bool without_keys = false;
+  // Leaves the cold keys where they are, for a pass that writes pages.
+  bool without_cold_keys = false;
 };
 
 // The ranges rise, and leave no hash out. It stops at the first error, the store's or the visitor's.

@@ -14,6 +14,12 @@ absl::Status Rewriter::AddDefinition(DefinitionChange change) {
   return WriteIfFull();
 }
 
+absl::Status Rewriter::AddColdRows(ColdRows& rows) {
+  rows.Seal(0, batch_);
+  rows.ForgetUpTo(0);
+  return WriteIfFull();
+}
+
 absl::Status Rewriter::AddPass(const Pass& pass) {
   for (const auto& [id, limiter] : pass.registry.limiters()) {
     // A page begins where the one before it ended, so a limiter's next page covers this range too.

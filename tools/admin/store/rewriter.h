@@ -5,6 +5,7 @@
 #include "storage/fold.h"
 #include "storage/rocks/rocks_store.h"
 #include "tools/admin/store/passes.h"
+#include "storage/cold/cold_rows.h"
 
 namespace hotkv::admin {
 
@@ -15,8 +16,9 @@ class Rewriter {
   // The store was opened with kRewrite, and outlives this.
   Rewriter(RocksStore& store, const Manifest& manifest);
 
-  // For a new store only: it takes effect whenever its batch goes out.
+  // For a new store only: these two take effect whenever their batch goes out.
   absl::Status AddDefinition(DefinitionChange change);
+  absl::Status AddColdRows(ColdRows& rows);
   // The passes come in order, and all have the same time. The last one also brings the totals and the clock.
   absl::Status AddPass(const Pass& pass);
   // Gives back the space of what the new generation replaced.

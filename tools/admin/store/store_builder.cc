@@ -4,6 +4,8 @@
 
 #include "limiter/applier.h"
 #include "limiter/codec.h"
+#include "limiter/cold/key_mover.h"
+#include "limiter/sweeper.h"
 #include "storage/data_dir.h"
 
 namespace hotkv::admin {
@@ -77,7 +79,14 @@ absl::Status StoreBuilder::AddKeyRecord(const KeyPlace& place, const KeyRecord& 
   return spill_.Add(HashKey(place.key, manifest_.seed).hash, record_.view(), fixed_weight + (2 * record_.size()));
 }
 
-absl::Status StoreBuilder::Build(const std::filesystem::path& path, size_t memory_bytes, Progress& progress) {
+uint64_t StoreBuilder::EstimateMemory() const {
+  uint64_t bytes = 0;
+  for (size_t part = 0; part < Spill::kParts; ++part) bytes += spill_.WeightOf(part);
+  // A weight has room for loading the record, too.
+  return bytes / 2;
+}
+
+absl::Status StoreBuilder::Build(const std::filesystem::path& path, size_t memory_bytes, bool cold, Progress& progress) {
   if (absl::Status status = CreateStore(path, manifest_); !status.ok()) return status;
   const absl::StatusOr<std::unique_ptr<RocksStore>> store = RocksStore::Open(path, RocksStore::Mode::kRewrite);
   if (!store.ok()) return store.status();
@@ -87,13 +96,13 @@ absl::Status StoreBuilder::Build(const std::filesystem::path& path, size_t memor
     progress.Show("Writing the store", static_cast<double>(first) / Spill::kParts);
     uint64_t weight = spill_.WeightOf(end++);
     while (end < Spill::kParts && weight + spill_.WeightOf(end) <= memory_bytes) weight += spill_.WeightOf(end++);
-    if (absl::Status status = WritePass(first, end, rewriter); !status.ok()) return status;
+    if (absl::Status status = WritePass(first, end, cold, rewriter); !status.ok()) return status;
   }
   progress.Show("Compacting");
   return rewriter.Compact();
 }
 
-absl::Status StoreBuilder::WritePass(size_t first_part, size_t end_part, Rewriter& rewriter) {
+absl::Status StoreBuilder::WritePass(size_t first_part, size_t end_part, bool cold, Rewriter& rewriter) {
   Registry registry(bare_.seed(), bare_.next_id());
   for (const auto& [id, limiter] : bare_.limiters()) {
     Applier(*registry.Load(id, limiter->definition())).LoadTally(limiter->tally());
@@ -107,8 +116,29 @@ absl::Status StoreBuilder::WritePass(size_t first_part, size_t end_part, Rewrite
     });
     if (!status.ok()) return status;
   }
+  for (const auto& [id, limiter] : registry.limiters()) {
+    if (!cold || limiter->policy().max_keys > 0) continue;
+    if (absl::Status status = MoveOutAll(*limiter, rewriter); !status.ok()) return status;
+  }
   constexpr int kShift = 64 - Spill::kPartBits;
   return rewriter.AddPass({registry, uint64_t{first_part} << kShift, (uint64_t{end_part} << kShift) - 1, operation_});
+}
+
+absl::Status StoreBuilder::MoveOutAll(Limiter& limiter, Rewriter& rewriter) {
+  Sweeper::SweepAll(limiter, operation_);
+  KeyMover mover(limiter);
+  absl::Status status;
+  for (Uint128 first = 0; first < kAllHashes && status.ok();) {
+    const KeyMover::Survey survey = mover.SurveyShard(static_cast<uint64_t>(first), /*cools=*/false);
+    for (const auto& [hash, bytes] : survey.unused) {
+      const Key key = {bytes, hash};
+      cold_rows_.Add(limiter, key, mover.RowOf(key), mover.FirstDeathUs(key));
+      mover.Forget(key);
+    }
+    status = rewriter.AddColdRows(cold_rows_);
+    first = Uint128{survey.last_hash} + 1;
+  }
+  return status;
 }
 
 absl::Status StoreBuilder::LoadRecord(ByteReader& in, Registry& registry) {

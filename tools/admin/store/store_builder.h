@@ -7,6 +7,7 @@
 #include "tools/admin/format/dump_feed.h"
 #include "tools/admin/store/rewriter.h"
 #include "tools/admin/store/spill.h"
+#include "storage/cold/cold_rows.h"
 
 namespace hotkv::admin {
 
@@ -20,11 +21,14 @@ class StoreBuilder final : public DumpSink {
   absl::Status AddLimiter(const LimiterLine& limiter) override;
   absl::Status AddKeyRecord(const KeyPlace& place, const KeyRecord& record) override;
 
-  // Comes last, with a path that does not exist yet. On success the store is synced and closed.
-  absl::Status Build(const std::filesystem::path& path, size_t memory_bytes, Progress& progress);
+  // About what the records so far would take in a daemon.
+  uint64_t EstimateMemory() const;
+  // With `cold`, each key that may be cold is. It comes last, with a path that does not exist yet. On success the store is synced and closed.
+  absl::Status Build(const std::filesystem::path& path, size_t memory_bytes, bool cold, Progress& progress);
 
  private:
-  absl::Status WritePass(size_t first_part, size_t end_part, Rewriter& rewriter);
+  absl::Status WritePass(size_t first_part, size_t end_part, bool cold, Rewriter& rewriter);
+  absl::Status MoveOutAll(Limiter& limiter, Rewriter& rewriter);
   absl::Status LoadRecord(ByteReader& in, Registry& registry);
   absl::Status SaveDefinitions(Rewriter& rewriter);
 
@@ -32,6 +36,7 @@ class StoreBuilder final : public DumpSink {
   Manifest manifest_;
   // The limiters, without their keys' records.
   Registry bare_;
+  ColdRows cold_rows_{bare_};
   ChangeLog changes_;
   Operation operation_;
   Spill spill_;

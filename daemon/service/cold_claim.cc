@@ -1,0 +1,88 @@
+#include "daemon/service/cold_claim.h"
+
+#include <algorithm>
+#include <span>
+
+#include "storage/layout.h"
+
+namespace hotkv {
+namespace {
+
+using enum Fetcher::Outcome;
+
+constexpr std::string_view kUnreadableError = "MISCONF nothing was done, because a cold key cannot be read from the store";
+constexpr std::string_view kOverdueError = "MISCONF nothing was done, because the store took too long to read a cold key";
+constexpr std::string_view kNoRoomError = "OOM a cold key cannot come back: memory is full, and the store cannot be written";
+
+}  // namespace
+
+void ColdClaim::Prepare(Limiter& limiter, const Key& key) {
+  if (!limiter.has_cold_rows() || KeyMover(limiter).IsInMemory(key)) return;
+  pins_.push_back(service_.persistence.cold_keys().fetcher().Fetch(limiter, key));
+}
+
+bool ColdClaim::Fetch(Limiter& limiter, const Key& key) {
+  if (!failed_.empty()) {
+    if (const auto found = failed_.find(ColdRowKey(limiter.id(), key)); found != failed_.end()) return Await(found->second);
+  }
+  if (!Await(pins_.emplace_back(service_.persistence.cold_keys().fetcher().Fetch(limiter, key))->outcome)) return false;
+  // It may have come back just now.
+  KeyMover(limiter).Use(key);
+  return true;
+}
+
+bool ColdClaim::UseRange(const Limiter& limiter, uint64_t first_hash) {
+  if (!limiter.has_cold_rows()) return true;
+  std::shared_ptr<const Fetcher::View>& view = views_[{limiter.id(), first_hash}];
+  if (!view) view = service_.persistence.cold_keys().fetcher().Look(limiter.id(), first_hash);
+  return Await(view->outcome);
+}
+
+const ColdRange* ColdClaim::RangeFrom(const Limiter& limiter, uint64_t first_hash) const {
+  const auto found = views_.find({limiter.id(), first_hash});
+  return found != views_.end() && found->second->outcome == kAtHand ? &found->second->range : nullptr;
+}
+
+bool ColdClaim::Await(Fetcher::Outcome outcome) {
+  if (outcome == kAtHand) return true;
+  if (outcome != kPending || overdue_) {
+    error_ = outcome == kPending ? kOverdueError : outcome == kNoRoom ? kNoRoomError : kUnreadableError;
+    return false;
+  }
+  waiting_ = true;
+  if (!std::exchange(listed_, true)) {
+    const int64_t usual_us = service_.clock.BootTimeUs() + kSavePatienceUs;
+    service_.persistence.cold_waiters().Add(*this, deadline_us_.value_or(usual_us));
+  }
+  return false;
+}
+
+void ColdClaim::ReleaseAll() {
+  if (std::exchange(listed_, false)) service_.persistence.cold_waiters().Remove(*this);
+  // A transaction may have needed many.
+  constexpr size_t kKeptPins = 256;
+  pins_.clear();
+  if (pins_.capacity() > kKeptPins) pins_.shrink_to_fit();
+  first_new_pin_ = 0;
+  failed_.clear();
+  views_.clear();
+  overdue_ = waiting_ = false;
+}
+
+bool ColdClaim::IsReady() const {
+  // The last are read last.
+  const auto is_pending = [](const auto& one) { return one->outcome == kPending; };
+  return std::none_of(pins_.rbegin(), pins_.rend() - static_cast<ptrdiff_t>(first_new_pin_), is_pending) &&
+         std::ranges::none_of(views_, [&](const auto& view) { return is_pending(view.second); });
+}
+
+void ColdClaim::OnWake() {
+  listed_ = waiting_ = false;
+  overdue_ = !IsReady();
+  for (const auto& pin : std::span(pins_).subspan(std::exchange(first_new_pin_, pins_.size()))) {
+    if (pin->outcome != kAtHand && pin->outcome != kPending) failed_.emplace(pin->row_key, pin->outcome);
+  }
+  bell_();
+}
+
+}  // namespace hotkv

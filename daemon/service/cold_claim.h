@@ -1,0 +1,83 @@
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <map>
+#include <memory>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "daemon/service/service.h"
+#include "limiter/cold/key_mover.h"
+
+namespace hotkv {
+
+// Gets the cold keys that one client's request needs into memory, and keeps them there until it has run. Every way in
+// asks here before it runs a request, unless Persistence::has_cold_keys() is false.
+//
+// A request that lacks something does not run. It is waiting(), and is tried again when the bell has rung, or else it
+// is refused with error(). What is at hand stays so only until the loop's next pause.
+class ColdClaim final : public ColdRanges, private WaitList::Waiter {
+ public:
+  ColdClaim(Service& service, std::function<void()> bell) : service_(service), bell_(std::move(bell)) {}
+  ColdClaim(const ColdClaim&) = delete;
+  ColdClaim& operator=(const ColdClaim&) = delete;
+  ~ColdClaim() { Release(); }
+
+  // Before each try.
+  void Rewind() {
+    waiting_ = false;
+    error_ = {};
+  }
+  // All of its waiting ends by this time of Clock::BootTimeUs. Otherwise each wait takes up to kSavePatienceUs.
+  // Only the first call for a request counts.
+  void set_deadline_us(int64_t deadline_us) { deadline_us_ = deadline_us_.value_or(deadline_us); }
+
+  // True if the key is at hand.
+  bool Use(Limiter& limiter, const Key& key) {
+    const bool at_hand = KeyMover(limiter).Use(key) || !limiter.has_cold_rows() || Fetch(limiter, key);
+    if (at_hand) ++service_.persistence.cold_stats().lookups;
+    return at_hand;
+  }
+  // For a later request, so that one wait serves a whole pipeline.
+  void Prepare(Limiter& limiter, const Key& key);
+  // True if RangeFrom has what a KeySearch needs.
+  bool UseRange(const Limiter& limiter, uint64_t first_hash);
+  const ColdRange* RangeFrom(const Limiter& limiter, uint64_t first_hash) const override;
+
+  bool waiting() const { return waiting_ && error_.empty(); }
+  // With its kind. It names no path, so anyone may read it.
+  std::string_view error() const { return error_; }
+
+  // After the request has run, or has been refused.
+  void Release() {
+    if (!pins_.empty() || !views_.empty()) ReleaseAll();
+    deadline_us_.reset();
+  }
+
+ private:
+  [[gnu::noinline]] bool Fetch(Limiter& limiter, const Key& key);
+  // True if it is at hand.
+  bool Await(Fetcher::Outcome outcome);
+  [[gnu::noinline]] void ReleaseAll();
+  bool IsReady() const override;
+  void OnWake() override;
+
+  Service& service_;
+  std::function<void()> bell_;
+  std::vector<std::shared_ptr<const Fetcher::Pin>> pins_;
+  // Those before this one are no longer pending.
+  size_t first_new_pin_ = 0;
+  // By row key. They are not tried again before the release.
+  std::map<std::string, Fetcher::Outcome> failed_;
+  // By limiter and first hash.
+  std::map<std::pair<LimiterId, uint64_t>, std::shared_ptr<const Fetcher::View>> views_;
+  std::optional<int64_t> deadline_us_;
+  bool listed_ = false;
+  bool overdue_ = false;
+  bool waiting_ = false;
+  std::string_view error_;
+};
+
+}  // namespace hotkv

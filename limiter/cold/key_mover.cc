@@ -1,0 +1,125 @@
+#include "limiter/cold/key_mover.h"
+
+#include <algorithm>
+
+namespace hotkv {
+
+template <typename UseTable>
+void KeyMover::ForEachTable(UseTable use) {
+  use(limiter_.keys_);
+  use(limiter_.limits_.plans().assignments());
+  if (limiter_.sides_) use(limiter_.sides_->closed_periods().table());
+}
+
+bool KeyMover::IsInMemory(const Key& key) {
+  bool found = false;
+  ForEachTable([&](auto& table) { found = found || table.Find(key) != nullptr; });
+  return found || MustStay(key);
+}
+
+bool KeyMover::UseOtherRecords(const Key& key) {
+  const auto warm = [&key](auto& table) {
+    auto* entry = table.Find(key);
+    if (entry != nullptr) entry->key.Warm();
+    return entry != nullptr;
+  };
+  return warm(limiter_.limits_.plans().assignments()) ||
+         (limiter_.sides_ && warm(limiter_.sides_->closed_periods().table())) || MustStay(key);
+}
+
+bool KeyMover::MustStay(const Key& key) {
+  return limiter_.limits_.overrides().Find(key) != nullptr ||
+         (limiter_.sides_ && (limiter_.HasHolds(key) || limiter_.sides_->bans().Find(key) != nullptr));
+}
+
+KeyMover::Survey KeyMover::SurveyShard(uint64_t first_hash, bool cools) {
+  Survey survey;
+  ForEachTable([&](auto& table) { survey.last_hash = std::min(survey.last_hash, table.ShardEnd(first_hash)); });
+  const bool some_must_stay = limiter_.sides_ || !limiter_.limits_.empty();
+  ForEachTable([&](auto& table) {
+    if (cools) table.Cool(first_hash, survey.last_hash);
+    const auto look_at = [&](const auto& entry) {
+      ++survey.looked_at;
+      if (some_must_stay && MustStay(limiter_.Hash(entry.key.view()))) return;
+      if (entry.key.is_warm()) {
+        // Half of a shard may be spare, and the index comes on top.
+        survey.warm_bytes += (5 * sizeof entry / 2) + entry.heap_bytes();
+      } else {
+        survey.unused.emplace_back(limiter_.Hash(entry.key.view()).hash, entry.key.view());
+      }
+    };
+    table.VisitShard(first_hash, look_at, survey.last_hash);
+  });
+  std::ranges::sort(survey.unused);
+  if (!some_must_stay) return survey;
+
+  survey.unused.erase(std::ranges::unique(survey.unused).begin(), survey.unused.end());
+  std::erase_if(survey.unused, [this](const auto& found) {
+    bool is_warm_elsewhere = false;
+    ForEachTable([&](auto& table) {
+      const auto* entry = table.Find({found.second, found.first});
+      is_warm_elsewhere |= entry != nullptr && entry->key.is_warm();
+    });
+    return is_warm_elsewhere;
+  });
+  return survey;
+}
+
+void KeyMover::ShrinkShard(uint64_t hash) {
+  ForEachTable([hash](auto& table) { table.Shrink(hash); });
+}
+
+ColdRow KeyMover::RowOf(const Key& key) {
+  ColdRow row;
+  if (const Entry* entry = limiter_.keys_.Find(key)) {
+    const KeyState& state = entry->value;
+    row.state = state.has_log() ? KeyState::FromCharges(state.Charges()) : KeyState(state.high(), state.low());
+  }
+  if (const std::string_view plan = limiter_.PlanOf(key); !plan.empty()) {
+    row.records.push_back({.kind = SideRecord::Kind::kAssignment, .plan = plan});
+  }
+  if (const auto* closed = limiter_.sides_ ? limiter_.sides_->closed_periods().table().Find(key) : nullptr) {
+    for (const ClosedPeriods::Usage& usage : closed->value.usages) row.records.push_back(usage.AsRecord());
+  }
+  return row;
+}
+
+bool KeyMover::CanTake(const ColdRow& row) const {
+  const auto fits = [this](const SideRecord& record) {
+    return record.kind == SideRecord::Kind::kAssignment ? limiter_.policy().FindPlan(record.plan) != nullptr
+                                                        : limiter_.facts().has_periods;
+  };
+  return limiter_.meter_.CanHold(row.state) && std::ranges::all_of(row.records, fits);
+}
+
+void KeyMover::MoveOut(const Key& key, ChangeLog& changes) {
+  changes.AddSideRecord(limiter_.id_, key.bytes, {.kind = SideRecord::Kind::kMovedOut});
+  Forget(key);
+}
+
+void KeyMover::MoveIn(const Key& key, ColdRow row, ChangeLog& changes) {
+  if (!row.state.empty()) changes.SetState(limiter_.id_, key.bytes, row.state);
+  for (const SideRecord& record : row.records) changes.AddSideRecord(limiter_.id_, key.bytes, record);
+  Load(key, std::move(row));
+  ForEachTable([&key](auto& table) {
+    if (auto* entry = table.Find(key)) entry->key.ExpectFirstUse();
+  });
+}
+
+void KeyMover::Forget(const Key& key) {
+  if (SideTable* sides = limiter_.sides_.get()) {
+    // A copy may still have a ban or holds that had lapsed, since sweeps are not logged.
+    sides->Apply(key, {.kind = SideRecord::Kind::kEndOfAllHolds});
+    sides->Apply(key, {.kind = SideRecord::Kind::kEndOfBans});
+    sides->closed_periods().Erase(key);
+  }
+  limiter_.limits_.plans().Assign(key, {});
+  if (Entry* entry = limiter_.keys_.Find(key)) limiter_.keys_.Erase(key, *entry);
+}
+
+void KeyMover::Load(const Key& key, ColdRow row) {
+  if (!row.state.empty()) limiter_.keys_.Put(key, std::move(row.state));
+  for (const SideRecord& record : row.records) limiter_.ApplySideRecord(key, record);
+}
+
+}  // namespace hotkv

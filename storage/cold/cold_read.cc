@@ -1,0 +1,48 @@
+#include "storage/cold/cold_read.h"
+
+#include "storage/layout.h"
+
+namespace hotkv {
+namespace {
+
+absl::Status ReadRange(Store& store, ColdRange& range) {
+  size_t bytes = 0;
+  const auto add = [&](std::string_view row_key, std::string_view row) {
+    const auto place = ParseColdRowKey(row_key);
+    if (!place) return absl::DataLossError("a row of 'cold' has a malformed key");
+    const Key& key = place->second;
+    const bool is_full = range.rows.size() >= ColdRead::kRangeRows || bytes >= ColdRead::kRangeBytes;
+    if (is_full && key.hash > range.rows.rbegin()->first.first) {
+      range.last_hash = key.hash - 1;
+      return absl::OutOfRangeError("");
+    }
+    bytes += row_key.size() + row.size();
+    range.rows.emplace_hint(range.rows.end(), ColdRange::HashAndKey(key.hash, key.bytes), row);
+    return absl::OkStatus();
+  };
+  const absl::Status status =
+      store.Scan(Family::kCold, ColdRowKey(range.id, {.hash = range.first_hash}), RowKey(range.id + 1), add);
+  return range.last_hash != kLastHash ? absl::OkStatus() : status;
+}
+
+}  // namespace
+
+void ColdRead::Run(const absl::StatusOr<Store*>& store) {
+  if (range) {
+    range_status = store.ok() ? ReadRange(**store, *range) : store.status();
+  } else if (store.ok()) {
+    rows = (*store)->Get(Family::kCold, row_keys);
+  } else {
+    rows.assign(row_keys.size(), store.status());
+  }
+  took = std::chrono::ceil<std::chrono::microseconds>(std::chrono::steady_clock::now() - asked_at);
+  done = true;
+}
+
+absl::Status ColdRead::FirstFailure() const {
+  absl::Status failure = range_status;
+  for (const absl::StatusOr<std::string>& row : rows) failure.Update(row.status());
+  return failure;
+}
+
+}  // namespace hotkv

@@ -1,0 +1,40 @@
+#pragma once
+
+#include <absl/status/status.h>
+#include <absl/status/statusor.h>
+
+#include <atomic>
+#include <chrono>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "limiter/cold/cold_range.h"
+#include "storage/store.h"
+
+namespace hotkv {
+
+// A read of cold rows, for any thread. Whoever has made it leaves it alone until it is done.
+struct ColdRead {
+  // A range ends after this much.
+  static constexpr size_t kRangeRows = 2048;
+  static constexpr size_t kRangeBytes = size_t{256} << 10;
+
+  // Takes the store, or the reason why there is none.
+  void Run(const absl::StatusOr<Store*>& store);
+  // OK unless something could not be read.
+  absl::Status FirstFailure() const;
+
+  // It is for these row keys, or else for a range that has its id and first hash.
+  std::vector<std::string> row_keys{};
+  std::optional<ColdRange> range{};
+
+  // One for each row key; empty if there is no such row.
+  std::vector<absl::StatusOr<std::string>> rows{};
+  absl::Status range_status{};
+  std::chrono::steady_clock::time_point asked_at = std::chrono::steady_clock::now();
+  std::chrono::microseconds took{};
+  std::atomic<bool> done = false;
+};
+
+}  // namespace hotkv

@@ -1,0 +1,133 @@
+#include "storage/cold/cold_rows.h"
+
+#include <algorithm>
+#include <ranges>
+
+#include "limiter/cold/key_mover.h"
+#include "storage/layout.h"
+
+namespace hotkv {
+namespace {
+
+void ChangeRange(ColdRange& range, const Key& key, const std::string& bytes) {
+  ColdRange::HashAndKey place = {key.hash, std::string(key.bytes)};
+  if (bytes.empty()) {
+    range.rows.erase(place);
+  } else {
+    range.rows.insert_or_assign(std::move(place), bytes);
+  }
+}
+
+}  // namespace
+
+ColdRows::ColdRows(Registry& registry) : registry_(registry) {
+  for (const auto& [id, counts] : registry.cold_counts()) {
+    count_ += counts.rows;
+    bytes_ += counts.bytes;
+  }
+}
+
+void ColdRows::Add(const Limiter& limiter, const Key& key, const ColdRow& row, int64_t first_death_us) {
+  std::string bytes = row.Encode();
+  if (bytes.empty()) return;
+  ColdCounts& counts = registry_.ColdCountsOf(limiter.id());
+  counts.Count(row, limiter.facts().has_periods, 1);
+  counts.ExpectDeathAt(first_death_us);
+  Count(limiter.id(), key, bytes, 1);
+  Set(limiter.id(), key, std::move(bytes));
+}
+
+void ColdRows::Remove(LimiterId id, const Key& key, std::string_view bytes) {
+  if (const Limiter* limiter = registry_.FindById(id)) {
+    registry_.ColdCountsOf(id).Count(ColdRow::Decode(bytes).value(), limiter->facts().has_periods, -1);
+  }
+  Count(id, key, bytes, -1);
+  Set(id, key, {});
+}
+
+void ColdRows::TouchCounts(LimiterId id) {
+  if (registry_.cold_counts().contains(id)) touched_.insert(id);
+}
+
+void ColdRows::Count(LimiterId id, const Key& key, std::string_view bytes, int64_t change) {
+  const int64_t row_bytes = change * static_cast<int64_t>(kColdKeyOverhead + key.bytes.size() + bytes.size());
+  ColdCounts& counts = registry_.ColdCountsOf(id);
+  counts.rows += change;
+  counts.bytes += row_bytes;
+  count_ += change;
+  bytes_ += row_bytes;
+  touched_.insert(id);
+}
+
+void ColdRows::Set(LimiterId id, const Key& key, std::string bytes) {
+  std::erase_if(watched_, [&](const std::weak_ptr<ColdRange>& watched) {
+    const std::shared_ptr<ColdRange> range = watched.lock();
+    if (range && range->id == id && key.hash >= range->first_hash && key.hash <= range->last_hash) {
+      ChangeRange(*range, key, bytes);
+    }
+    return !range;
+  });
+  open_.insert_or_assign(ColdRowKey(id, key), std::move(bytes));
+}
+
+const std::string* ColdRows::FindUnsaved(const std::string& row_key) const {
+  if (const auto found = open_.find(row_key); found != open_.end()) return &found->second;
+  for (const Sealed& sealed : std::views::reverse(sealed_)) {
+    if (const auto found = sealed.changes.find(row_key); found != sealed.changes.end()) return &found->second;
+  }
+  return nullptr;
+}
+
+void ColdRows::Watch(const std::shared_ptr<ColdRange>& range) {
+  const auto apply = [&range](const Changes& changes) {
+    for (auto at = changes.lower_bound(ColdRowKey(range->id, {.hash = range->first_hash})); at != changes.end(); ++at) {
+      const auto [id, key] = ParseColdRowKey(at->first).value();
+      if (id != range->id || key.hash > range->last_hash) break;
+      ChangeRange(*range, key, at->second);
+    }
+  };
+  for (const Sealed& sealed : sealed_) apply(sealed.changes);
+  apply(open_);
+  std::erase_if(watched_, [](const std::weak_ptr<ColdRange>& watched) { return watched.expired(); });
+  watched_.push_back(range);
+}
+
+void ColdRows::Seal(Ticket ticket, Batch& batch) {
+  for (const LimiterId id : std::exchange(touched_, {})) {
+    if (const ColdCounts& counts = registry_.ColdCountsOf(id); counts.rows > 0) {
+      batch.Put(Family::kCounters, ColdCountsKey(id), counts.Encode());
+    } else {
+      batch.Delete(Family::kCounters, ColdCountsKey(id));
+      registry_.ForgetColdCounts(id);
+    }
+  }
+  if (open_.empty()) return;
+  for (const auto& [row_key, bytes] : open_) {
+    bytes.empty() ? batch.Delete(Family::kCold, row_key) : batch.Put(Family::kCold, row_key, bytes);
+  }
+  sealed_.push_back({ticket, std::exchange(open_, {})});
+}
+
+void ColdRows::ForgetUpTo(Ticket saved) {
+  while (!sealed_.empty() && sealed_.front().ticket <= saved) sealed_.pop_front();
+}
+
+void ColdRows::StartOver(ChangeLog& changes) {
+  // A merge keeps what is there already, which is newer.
+  for (Sealed& sealed : std::views::reverse(sealed_)) open_.merge(sealed.changes);
+  for (const auto& [row_key, bytes] : open_) {
+    const auto [id, key] = ParseColdRowKey(row_key).value();
+    Limiter* limiter = registry_.FindById(id);
+    if (limiter != nullptr && !bytes.empty()) KeyMover(*limiter).MoveIn(key, ColdRow::Decode(bytes).value(), changes);
+  }
+  for (const std::weak_ptr<ColdRange>& watched : watched_) {
+    if (const std::shared_ptr<ColdRange> range = watched.lock()) range->rows.clear();
+  }
+  while (!registry_.cold_counts().empty()) registry_.ForgetColdCounts(registry_.cold_counts().begin()->first);
+  open_.clear();
+  sealed_.clear();
+  touched_.clear();
+  count_ = bytes_ = 0;
+}
+
+}  // namespace hotkv

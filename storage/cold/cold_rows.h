@@ -1,0 +1,73 @@
+#pragma once
+
+#include <absl/container/btree_map.h>
+
+#include <cstdint>
+#include <deque>
+#include <memory>
+#include <set>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "limiter/cold/cold_range.h"
+#include "limiter/registry.h"
+#include "storage/store.h"
+
+namespace hotkv {
+
+// Changes the cold rows, and keeps their counts. It remembers each change until the store has it, so the store's rows
+// with these changes on top are always the present ones.
+class ColdRows {
+ public:
+  explicit ColdRows(Registry& registry);
+
+  // The key has no row. Nothing in this one runs out before `first_death_us`.
+  void Add(const Limiter& limiter, const Key& key, const ColdRow& row, int64_t first_death_us);
+  // The key's row has these bytes. Its limiter may have been dropped.
+  void Remove(LimiterId id, const Key& key, std::string_view bytes);
+  // Has that limiter's counts written with the next batch, if it has any.
+  void TouchCounts(LimiterId id);
+
+  // Null if the store has the row as it is now. Empty if it has been removed.
+  const std::string* FindUnsaved(const std::string& row_key) const;
+  // Takes a range as it was read from the store, and keeps it up to date for as long as it lives. No change may have
+  // been forgotten since the read began.
+  void Watch(const std::shared_ptr<ColdRange>& range);
+
+  // Puts the changes since the last call into the batch that journals them.
+  void Seal(Ticket ticket, Batch& batch);
+  void ForgetUpTo(Ticket saved);
+  // For a new store, which has no rows. Those that are still remembered go back into memory.
+  void StartOver(ChangeLog& changes);
+
+  // The changes that wait for a batch.
+  size_t open_count() const { return open_.size(); }
+  bool has_open_changes() const { return !open_.empty() || !touched_.empty(); }
+  // Of all limiters.
+  int64_t count() const { return count_; }
+  int64_t bytes() const { return bytes_; }
+
+ private:
+  using Changes = absl::btree_map<std::string, std::string>;
+
+  struct Sealed {
+    Ticket ticket;
+    Changes changes;
+  };
+
+  // `change` is 1 or -1.
+  void Count(LimiterId id, const Key& key, std::string_view bytes, int64_t change);
+  void Set(LimiterId id, const Key& key, std::string bytes);
+
+  Registry& registry_;
+  Changes open_;
+  // Oldest first.
+  std::deque<Sealed> sealed_;
+  std::set<LimiterId> touched_;
+  std::vector<std::weak_ptr<ColdRange>> watched_;
+  int64_t count_ = 0;
+  int64_t bytes_ = 0;
+};
+
+}  // namespace hotkv

@@ -1,0 +1,131 @@
+#include "storage/cold/fetcher.h"
+
+#include <algorithm>
+
+#include "limiter/cold/key_mover.h"
+#include "limiter/text.h"
+#include "storage/layout.h"
+
+namespace hotkv {
+namespace {
+
+constexpr size_t kKeysPerRead = 64;
+constexpr size_t kMostRunning = 16;
+
+absl::Status DamagedRow(const Limiter& limiter) {
+  return absl::DataLossError("a row of 'cold' is not a key of limiter " + Quoted(limiter.name()));
+}
+
+}  // namespace
+
+std::shared_ptr<const Fetcher::Pin> Fetcher::Fetch(Limiter& limiter, const Key& key) {
+  std::string row_key = ColdRowKey(limiter.id(), key);
+  if (const auto found = pins_.find(row_key); found != pins_.end()) return found->second->self.lock();
+  auto pin = std::make_shared<Pin>(*this, std::move(row_key));
+  pin->self = pin;
+  pins_.emplace(pin->row_key, pin.get());
+
+  if (const std::string* unsaved = rows_.FindUnsaved(pin->row_key)) {
+    // A copy, since the move changes that row.
+    const bool is_whole = unsaved->empty() || MoveIn(limiter, key, std::string(*unsaved));
+    HOTKV_ASSERT(is_whole);
+    pin->outcome = Outcome::kAtHand;
+    return pin;
+  }
+  if (queued_.empty() || queued_.back().view || queued_.back().pins.size() == kKeysPerRead) queued_.emplace_back();
+  queued_.back().read->row_keys.push_back(pin->row_key);
+  queued_.back().pins.push_back(pin);
+  return pin;
+}
+
+std::shared_ptr<const Fetcher::View> Fetcher::Look(LimiterId id, uint64_t first_hash) {
+  Job& job = queued_.emplace_back();
+  job.read->range = {.id = id, .first_hash = first_hash};
+  job.view = std::make_shared<View>(View{*job.read->range});
+  return job.view;
+}
+
+bool Fetcher::IsPinned(LimiterId id, const Key& key) const {
+  return !pins_.empty() && pins_.contains(ColdRowKey(id, key));
+}
+
+void Fetcher::Unlist(const Pin& pin) {
+  if (const auto found = pins_.find(pin.row_key); found != pins_.end() && found->second == &pin) pins_.erase(found);
+}
+
+std::shared_ptr<ColdRead> Fetcher::NextRead(Ticket saved) {
+  const auto is_abandoned = [](const Job& job) {
+    return job.view.use_count() <= 1 && std::ranges::all_of(job.pins, [](auto& pin) { return pin.use_count() == 1; });
+  };
+  while (!queued_.empty() && is_abandoned(queued_.front())) queued_.pop_front();
+  if (queued_.empty() || running_.size() >= kMostRunning) return nullptr;
+  Job& job = running_.emplace_back(std::move(queued_.front()));
+  queued_.pop_front();
+  job.saved = saved;
+  return job.read;
+}
+
+void Fetcher::TakeReads(Ticket saved, bool has_room, absl::FunctionRef<void(const ColdRead&)> report) {
+  std::erase_if(running_, [&](const Job& job) {
+    if (!job.read->done) {
+      // It may miss what has been saved since it began.
+      if (job.view) saved = std::min(saved, job.saved);
+      return false;
+    }
+    job.view ? FinishRange(job) : FinishKeys(job, has_room);
+    report(*job.read);
+    return true;
+  });
+  rows_.ForgetUpTo(saved);
+}
+
+void Fetcher::StartOver() {
+  for (Job& job : running_) job.of_old_store = true;
+  for (Job& job : queued_) job.of_old_store = true;
+}
+
+void Fetcher::FinishKeys(const Job& job, bool has_room) {
+  for (size_t i = 0; i < job.pins.size(); ++i) {
+    Pin& pin = *job.pins[i];
+    absl::StatusOr<std::string>& row = job.read->rows[i];
+    const auto [id, key] = ParseColdRowKey(pin.row_key).value();
+    Limiter* limiter = registry_.FindById(id);
+    pin.outcome = Outcome::kAtHand;
+    if (limiter == nullptr || job.of_old_store || (row.ok() && row->empty())) continue;
+    if (row.ok() && has_room && !MoveIn(*limiter, key, *row)) row = DamagedRow(*limiter);
+    if (row.ok() && has_room) continue;
+    pin.outcome = row.ok() ? Outcome::kNoRoom : Outcome::kUnreadable;
+    Unlist(pin);
+  }
+}
+
+void Fetcher::FinishRange(const Job& job) {
+  ColdRange& range = job.view->range;
+  absl::Status& status = job.read->range_status;
+  if (job.of_old_store) {
+    status = absl::OkStatus();
+  } else {
+    range = *std::exchange(job.read->range, std::nullopt);
+  }
+  rows_.Watch({job.view, &range});
+  if (Limiter* limiter = registry_.FindById(range.id)) {
+    for (const auto& [place, bytes] : range.rows) {
+      const std::optional<ColdRow> row = ColdRow::Decode(bytes);
+      const bool fits = row && KeyMover(*limiter).CanTake(*row) && limiter->Hash(place.second).hash == place.first;
+      if (!fits) status.Update(DamagedRow(*limiter));
+    }
+  }
+  job.view->outcome = status.ok() ? Outcome::kAtHand : Outcome::kUnreadable;
+}
+
+bool Fetcher::MoveIn(Limiter& limiter, const Key& key, std::string_view bytes) {
+  std::optional<ColdRow> row = ColdRow::Decode(bytes);
+  KeyMover mover(limiter);
+  if (!row || !mover.CanTake(*row)) return false;
+  rows_.Remove(limiter.id(), key, bytes);
+  mover.MoveIn(key, *std::move(row), changes_);
+  ++fetched_;
+  return true;
+}
+
+}  // namespace hotkv
