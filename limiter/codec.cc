@@ -69,7 +69,7 @@ constexpr auto kSideFields = std::to_array<SideFields>({
     {},                                                         // kEndOfBans
     {.units = true, .era = true},                               // kClosedUsage
     {.plan = true},                                             // kAssignment
-    {},  // kMovedOut
+    {},                                                         // kMovedOut
 });
 
 template <typename Value>

@@ -7,9 +7,9 @@
 #include <string_view>
 #include <vector>
 
-#include "limiter/limiter.h"
-#include "limiter/cold/cold_range.h"
 #include <span>
+#include "limiter/cold/cold_range.h"
+#include "limiter/limiter.h"
 
 namespace hotkv {
 
@@ -63,7 +63,8 @@ class KeySearch {
 
   // Puts the keys that may qualify into `keys`, in order, from this hash on. Returns the last hash that it has covered,
   // which is at most `most_hash`.
-  uint64_t Gather(std::span<Limiter* const> owners, uint64_t first_hash, uint64_t most_hash, std::vector<Candidate>& keys);
+  uint64_t Gather(std::span<Limiter* const> owners, uint64_t first_hash, uint64_t most_hash,
+                  std::vector<Candidate>& keys);
   // Calls `use` with each table that may have such keys.
   template <typename Use>
   void ForEachTable(Limiter& owner, Use use) const;

@@ -4,10 +4,10 @@
 #include <utility>
 
 #include "limiter/codec.h"
+#include "limiter/cold/key_mover.h"
 #include "limiter/limit_editor.h"
 #include "limiter/partition.h"
 #include "limiter/text.h"
-#include "limiter/cold/key_mover.h"
 
 namespace hotkv {
 
@@ -155,7 +155,8 @@ Failure Limiter::FindLackOfRoom(size_t pending) const {
 }
 
 bool Limiter::HasMostKeys(size_t pending) const {
-  return std::cmp_greater_equal(static_cast<size_t>(key_count()) + pending, PartitionMark::Of(name_).ShareOf(policy().max_keys));
+  return std::cmp_greater_equal(static_cast<size_t>(key_count()) + pending,
+                                PartitionMark::Of(name_).ShareOf(policy().max_keys));
 }
 
 void Limiter::OnOdometerMoved(const Operation& operation) {

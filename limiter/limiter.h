@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "limiter/cold/cold_counts.h"
 #include "limiter/counters.h"
 #include "limiter/decision.h"
 #include "limiter/definition.h"
@@ -12,7 +13,6 @@
 #include "limiter/limits/key_limits.h"
 #include "limiter/meter.h"
 #include "limiter/side/side_table.h"
-#include "limiter/cold/cold_counts.h"
 
 namespace hotkv {
 

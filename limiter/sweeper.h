@@ -29,7 +29,9 @@ class Sweeper {
   // For when nobody waits, since it takes time in proportion to the keys.
   static void SweepAll(Limiter& limiter, const Operation& operation);
   // Only the shards that hold this hash.
-  static void SweepShardOf(Limiter& limiter, uint64_t hash, const Operation& operation) { SweepShard(limiter, hash, operation); }
+  static void SweepShardOf(Limiter& limiter, uint64_t hash, const Operation& operation) {
+    SweepShard(limiter, hash, operation);
+  }
   // Copies the usage of closed periods that is still in the keys' entries, so that the side records have all of it. It
   // too takes time in proportion to the keys.
   static void GatherClosedUsage(Limiter& limiter, const Operation& operation);

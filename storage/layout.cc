@@ -17,7 +17,8 @@ constexpr std::string_view kManifestKey = "manifest";
 }  // namespace
 
 std::string_view NameOf(Family family) {
-  constexpr std::array<std::string_view, kFamilyCount> kNames = {"default", "limiters", "counters", "keys", "journal", "cold"};
+  constexpr std::array<std::string_view, kFamilyCount> kNames = {"default", "limiters", "counters",
+                                                                 "keys",    "journal",  "cold"};
   return kNames.at(static_cast<size_t>(family));
 }
 

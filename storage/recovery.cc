@@ -11,9 +11,9 @@
 #include <vector>
 
 #include "limiter/applier.h"
+#include "limiter/cold/key_mover.h"
 #include "limiter/sweeper.h"
 #include "limiter/text.h"
-#include "limiter/cold/key_mover.h"
 
 namespace hotkv {
 namespace {
@@ -57,7 +57,8 @@ class Loader {
       loaded.cold_keys_stored += counts.rows;
       const std::string end =
           options_.last_hash == kLastHash ? RowKey(id + 1) : ColdRowKey(id, {.hash = options_.last_hash + 1});
-      absl::Status status = Scan(Family::kCold, ColdRowKey(id, {.hash = options_.first_hash}), end, &Loader::LoadColdKey);
+      absl::Status status =
+          Scan(Family::kCold, ColdRowKey(id, {.hash = options_.first_hash}), end, &Loader::LoadColdKey);
       if (!status.ok()) return status;
     }
     loaded.cold_keys_loaded = cold_keys_;
@@ -125,7 +126,8 @@ class Loader {
 
   absl::Status LoadColdCounts(std::string_view row, LimiterId id, std::string_view value) {
     std::optional<ColdCounts> counts = ColdCounts::Decode(value);
-    if (!counts || id == 0 || id >= manifest_.next_id) return Damaged(Family::kCounters, row, "is not a count of cold keys");
+    if (!counts || id == 0 || id >= manifest_.next_id)
+      return Damaged(Family::kCounters, row, "is not a count of cold keys");
     registry_.ColdCountsOf(id) = *std::move(counts);
     return absl::OkStatus();
   }

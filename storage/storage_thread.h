@@ -12,10 +12,10 @@
 #include <thread>
 #include <vector>
 
-#include "storage/recovery.h"
-#include "storage/store.h"
 #include <absl/functional/function_ref.h>
 #include <shared_mutex>
+#include "storage/recovery.h"
+#include "storage/store.h"
 
 namespace hotkv {
 
@@ -23,7 +23,8 @@ namespace hotkv {
 // store, and keeps opening it and trying the same batch again, with pauses of up to two seconds. Only a store that is
 // damaged or gone, which is DataLoss, it gives up together with the batch.
 //
-// Cold keys have to stay readable meanwhile, so a store that has any is open for reading while it is closed for writing.
+// Cold keys have to stay readable meanwhile, so a store that has any is open for reading while it is closed for
+// writing.
 //
 // Apart from Read, the methods are for one other thread, and none waits for the disk but the destructor.
 class StorageThread {

@@ -13,8 +13,8 @@
 #include <utility>
 #include <vector>
 
-#include "storage/checkpoint.h"
 #include <span>
+#include "storage/checkpoint.h"
 
 namespace hotkv {
 

@@ -11,7 +11,8 @@ namespace {
 namespace fs = std::filesystem;
 using OpenedStore = absl::StatusOr<std::unique_ptr<Store>>;
 
-StorageThread::Opener Reopening(const fs::path& path, const ColdReading& cold, OpenedStore (*open_first)(const fs::path&, const ColdReading&)) {
+StorageThread::Opener Reopening(const fs::path& path, const ColdReading& cold,
+                                OpenedStore (*open_first)(const fs::path&, const ColdReading&)) {
   // Held open, so that no other directory can be given its inode.
   const auto directory = std::make_shared<std::optional<File>>();
   return [path, cold, open_first, directory](StorageThread::Access access) -> OpenedStore {
@@ -49,7 +50,11 @@ OpenedStore OpenNew(const fs::path& path, const ColdReading& cold) {
 
 }  // namespace
 
-StorageThread::Opener OpenerOfStore(const fs::path& store_path, const ColdReading& cold) { return Reopening(store_path, cold, OpenExisting); }
-StorageThread::Opener OpenerOfNewStore(const fs::path& store_path, const ColdReading& cold) { return Reopening(store_path, cold, OpenNew); }
+StorageThread::Opener OpenerOfStore(const fs::path& store_path, const ColdReading& cold) {
+  return Reopening(store_path, cold, OpenExisting);
+}
+StorageThread::Opener OpenerOfNewStore(const fs::path& store_path, const ColdReading& cold) {
+  return Reopening(store_path, cold, OpenNew);
+}
 
 }  // namespace hotkv

@@ -4,8 +4,8 @@
 
 #include <filesystem>
 
-#include "storage/storage_thread.h"
 #include "storage/rocks/rocks_store.h"
+#include "storage/storage_thread.h"
 
 namespace hotkv {
 

@@ -60,7 +60,8 @@ std::optional<Batch> WriteBehind::NextBatch(Now now, bool hurry) {
 
 int64_t WriteBehind::DueAtUs() const {
   if (!has_open_changes()) return last_seal_us_ + options_.clock_interval_us;
-  const bool is_quiet = changes_.segment().size() + open_.bytes() < options_.quiet_bytes && cold_rows_.open_count() < 256;
+  const bool is_quiet =
+      changes_.segment().size() + open_.bytes() < options_.quiet_bytes && cold_rows_.open_count() < 256;
   return last_seal_us_ + (is_quiet ? options_.quiet_interval_us : options_.interval_us);
 }
 
@@ -122,7 +123,8 @@ void WriteBehind::CutSegment() {
 WriteBehind::Sealed WriteBehind::Seal(Now now) {
   CutSegment();
   Progress progress = {.ticket = saved_.ticket, .generation = manifest_.generation};
-  // While catching up, definitions, totals, cold rows and the journal's end wait for the fold: they would not match the old keys.
+  // While catching up, definitions, totals, cold rows and the journal's end wait for the fold: they would not match the
+  // old keys.
   if (phase_ == Phase::kFollowing) {
     std::vector<LimiterId> tallies = changes_.TakeTallies();
     for (DefinitionChange& change : changes_.TakeDefinitions()) {

@@ -5,10 +5,10 @@
 #include <optional>
 
 #include "limiter/registry.h"
+#include "storage/cold/cold_rows.h"
 #include "storage/fold.h"
 #include "storage/layout.h"
 #include "storage/walk.h"
-#include "storage/cold/cold_rows.h"
 
 namespace hotkv {
 

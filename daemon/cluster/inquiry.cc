@@ -126,7 +126,8 @@ std::optional<KeyPage> Inquiry::ListKeys(Limiter& limiter, const KeyFilter& filt
                                          const Operation& operation) {
   if (is_local()) {
     if (!filter.banned && !FollowClaim(cold_.UseRange(limiter, cursor))) return std::nullopt;
-    return KeySearch(limiter, filter, operation).NextPage(cursor, KeySearch::kMostWork, cold_.RangeFrom(limiter, cursor));
+    return KeySearch(limiter, filter, operation)
+        .NextPage(cursor, KeySearch::kMostWork, cold_.RangeFrom(limiter, cursor));
   }
   // Each page is a round trip, so a request takes only a few.
   KeyPage page = {.work = KeySearch::kMostWork / 8};

@@ -9,17 +9,17 @@
 #include <vector>
 
 #include "daemon/cluster/job.h"
+#include "daemon/service/cold_claim.h"
 #include "limiter/hits.h"
 #include "limiter/key_search.h"
-#include "daemon/service/cold_claim.h"
 
 namespace hotkv::cluster {
 
 // How one HTTP request or gRPC call asks the limiters, whether they are here or in a cluster.
 //
 // On one machine a question is answered at once, unless a key is cold. Then, or when it is sent to a cluster, it has no
-// answer yet: the handler writes nothing, and is run again from its start when the bell has rung. The same question then gets its answer, and
-// is not sent twice. So a question without an answer means waiting(), or else error().
+// answer yet: the handler writes nothing, and is run again from its start when the bell has rung. The same question
+// then gets its answer, and is not sent twice. So a question without an answer means waiting(), or else error().
 class Inquiry {
  public:
   // What is done with a request whose keys lie in several partitions.

@@ -55,8 +55,8 @@ void RunKeys(const Call& call) {
     return;
   }
   const ColdRange* cold = call.cold != nullptr ? call.cold->RangeFrom(*limiter, cursor.value()) : nullptr;
-  const KeyPage page =
-      KeySearch(*limiter, options.filter, call.operation).NextPage(cursor.value(), static_cast<size_t>(options.count), cold);
+  const KeyPage page = KeySearch(*limiter, options.filter, call.operation)
+                           .NextPage(cursor.value(), static_cast<size_t>(options.count), cold);
   call.reply.Array(2);
   call.reply.Bulk(std::to_string(page.cursor));
   call.reply.Array(page.keys.size());

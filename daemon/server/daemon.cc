@@ -193,7 +193,8 @@ absl::Status Daemon::BeginServing(const absl::Status& loading) {
     return status;
   AnnounceReady("loaded " + loaded + " from " + config.settings.data_dir);
   if (config.settings.max_disk == 0 && persistence_.has_cold_keys()) {
-    Log(Severity::kWarning, "the store has cold keys, and there is no max_disk: they are kept, and come back into memory");
+    Log(Severity::kWarning,
+        "the store has cold keys, and there is no max_disk: they are kept, and come back into memory");
   } else if (config.settings.max_disk == 0 && registry.memory().full()) {
     Log(Severity::kWarning,
         "the store is larger than max_memory: all of it is kept, and new keys get OOM until it shrinks");
@@ -228,7 +229,8 @@ absl::StatusOr<std::string> Daemon::Rescue(std::string_view directory) {
     control_.emplace(loop_, persistence_, data_dir_->path());
   }
   const int64_t cold_keys = persistence_.cold_keys().rows().count();
-  persistence_.Rescue(OpenerOfNewStore(data_dir_->store_path(), ColdReadingOf(service_.config.settings)), clock_.Read());
+  persistence_.Rescue(OpenerOfNewStore(data_dir_->store_path(), ColdReadingOf(service_.config.settings)),
+                      clock_.Read());
   std::string report = "Writing everything into a new store in " + Quoted(path);
   if (cold_keys > 0) report += fmt::format(". Up to {} cold keys were only in the old store, and are lost", cold_keys);
   if (site->old_store) report += ". The old store is in " + Quoted(site->old_store->string());
@@ -270,7 +272,8 @@ void Daemon::ContinueStopping(Now now) {
     // A removal that was under way first shows as the loss of one file.
     const bool is_in_place = !IsDisplaced(loss) && data_dir_->IsAt(data_dir_->path()) && data_dir_->HasStore();
     // Only the operator may give up the cold keys.
-    const bool may_rescue = is_in_place && persistence_.cold_keys().rows().count() == 0 && !std::exchange(rescued_at_stop_, true);
+    const bool may_rescue =
+        is_in_place && persistence_.cold_keys().rows().count() == 0 && !std::exchange(rescued_at_stop_, true);
     stopping_since_us_ = now.steady_us;
     if (may_rescue && Rescue(data_dir_->path().native()).ok()) return;
     End(absl::UnavailableError("stopped without saving, since the store is damaged or gone: " +

@@ -10,9 +10,12 @@ namespace {
 
 using enum Fetcher::Outcome;
 
-constexpr std::string_view kUnreadableError = "MISCONF nothing was done, because a cold key cannot be read from the store";
-constexpr std::string_view kOverdueError = "MISCONF nothing was done, because the store took too long to read a cold key";
-constexpr std::string_view kNoRoomError = "OOM a cold key cannot come back: memory is full, and the store cannot be written";
+constexpr std::string_view kUnreadableError =
+    "MISCONF nothing was done, because a cold key cannot be read from the store";
+constexpr std::string_view kOverdueError =
+    "MISCONF nothing was done, because the store took too long to read a cold key";
+constexpr std::string_view kNoRoomError =
+    "OOM a cold key cannot come back: memory is full, and the store cannot be written";
 
 }  // namespace
 
@@ -23,7 +26,8 @@ void ColdClaim::Prepare(Limiter& limiter, const Key& key) {
 
 bool ColdClaim::Fetch(Limiter& limiter, const Key& key) {
   if (!failed_.empty()) {
-    if (const auto found = failed_.find(ColdRowKey(limiter.id(), key)); found != failed_.end()) return Await(found->second);
+    if (const auto found = failed_.find(ColdRowKey(limiter.id(), key)); found != failed_.end())
+      return Await(found->second);
   }
   if (!Await(pins_.emplace_back(service_.persistence.cold_keys().fetcher().Fetch(limiter, key))->outcome)) return false;
   // It may have come back just now.
@@ -46,7 +50,7 @@ const ColdRange* ColdClaim::RangeFrom(const Limiter& limiter, uint64_t first_has
 bool ColdClaim::Await(Fetcher::Outcome outcome) {
   if (outcome == kAtHand) return true;
   if (outcome != kPending || overdue_) {
-    error_ = outcome == kPending ? kOverdueError : outcome == kNoRoom ? kNoRoomError : kUnreadableError;
+    error_ = outcome == kPending ? kOverdueError : outcome == kNoMemory ? kNoRoomError : kUnreadableError;
     return false;
   }
   waiting_ = true;

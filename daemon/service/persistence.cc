@@ -102,7 +102,8 @@ void Persistence::CountColdRead(const ColdRead& read, Now now) {
   const absl::Status failure = read.FirstFailure();
   if (failure.ok()) return;
   ++cold_stats_.read_failures;
-  cold_log_.Log(Severity::kError, "cold keys cannot be read, and requests for them get errors: " + std::string(failure.message()),
+  cold_log_.Log(Severity::kError,
+                "cold keys cannot be read, and requests for them get errors: " + std::string(failure.message()),
                 clock_.BootTimeUs(now));
 }
 

@@ -7,15 +7,15 @@
 
 #include "daemon/service/clock.h"
 #include "daemon/service/group_commit.h"
+#include "daemon/service/log.h"
+#include "daemon/service/stats.h"
 #include "daemon/service/store_health.h"
 #include "daemon/service/wait_list.h"
 #include "limiter/sweeper.h"
-#include "storage/storage_thread.h"
-#include "storage/write_behind.h"
-#include "daemon/service/log.h"
-#include "daemon/service/stats.h"
 #include "storage/cold/cold_keys.h"
 #include "storage/cold/cold_readers.h"
+#include "storage/storage_thread.h"
+#include "storage/write_behind.h"
 
 namespace hotkv {
 

@@ -11,10 +11,10 @@
 #include "daemon/net/protocol.h"
 #include "daemon/resp/reply_writer.h"
 #include "daemon/service/answer_queue.h"
+#include "daemon/service/cold_claim.h"
 #include "daemon/session/relay.h"
 #include "daemon/session/session_group.h"
 #include "daemon/session/transaction.h"
-#include "daemon/service/cold_claim.h"
 
 namespace hotkv {
 

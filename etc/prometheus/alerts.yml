@@ -48,12 +48,28 @@ groups:
         annotations:
           summary: "hotkvd on {{ $labels.instance }} refuses new keys: max_memory or a limiter's max_keys is reached."
 
+      # With a max_disk, memory is meant to be nine tenths full.
       - alert: HotkvMemoryNearCap
-        expr: hotkv_memory_bytes / hotkv_memory_max_bytes > 0.85
+        expr: >
+          hotkv_memory_bytes / hotkv_memory_max_bytes > 0.97
+          or (hotkv_memory_bytes / hotkv_memory_max_bytes > 0.85 unless hotkv_cold_max_bytes)
         for: 5m
         labels: {severity: warning}
         annotations:
           summary: "hotkvd on {{ $labels.instance }} uses {{ $value | humanizePercentage }} of max_memory."
+
+      - alert: HotkvDiskNearCap
+        expr: hotkv_cold_bytes / hotkv_cold_max_bytes > 0.85
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "hotkvd on {{ $labels.instance }} uses {{ $value | humanizePercentage }} of max_disk."
+
+      - alert: HotkvColdKeysUnreadable
+        expr: increase(hotkv_cold_read_failures_total[5m]) > 0
+        labels: {severity: critical}
+        annotations:
+          summary: "hotkvd on {{ $labels.instance }} cannot read some of its cold keys."
 
       - alert: HotkvLimiterNearKeyCap
         expr: hotkv_limiter_keys / hotkv_limiter_keys_max > 0.85

@@ -5,9 +5,9 @@
 #include <algorithm>
 #include <cstdint>
 
+#include <map>
 #include "limiter/algorithms/calendar.h"
 #include "limiter/numbers.h"
-#include <map>
 
 namespace hotkv {
 

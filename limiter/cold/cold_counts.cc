@@ -17,7 +17,10 @@ std::optional<ColdCounts> ColdCounts::Decode(std::string_view bytes) {
   // Half a petabyte, which leaves room for their sums.
   constexpr int64_t kMost = kMaxInteger >> 14;
   ByteReader in(bytes);
-  ColdCounts counts = {.rows = in.AtMost(kMost), .bytes = in.AtMost(kMost), .keys = in.AtMost(kMost), .sweep_at_us = in.AtMost(kMaxInteger)};
+  ColdCounts counts = {.rows = in.AtMost(kMost),
+                       .bytes = in.AtMost(kMost),
+                       .keys = in.AtMost(kMost),
+                       .sweep_at_us = in.AtMost(kMaxInteger)};
   for (uint64_t plans = in.Varint(); plans > 0 && in.ok(); --plans) {
     int64_t& count = counts.keys_by_plan[std::string(in.Sized())];
     count = in.AtMost(kMost);
@@ -31,7 +34,8 @@ std::optional<ColdCounts> ColdCounts::Decode(std::string_view bytes) {
 
 std::string ColdCounts::Encode() const {
   ByteBuffer out;
-  for (const int64_t count : {rows, bytes, keys, sweep_at_us, std::ssize(keys_by_plan)}) out.AppendVarint(static_cast<uint64_t>(count));
+  for (const int64_t count : {rows, bytes, keys, sweep_at_us, std::ssize(keys_by_plan)})
+    out.AppendVarint(static_cast<uint64_t>(count));
   for (const auto& [plan, count] : keys_by_plan) {
     out.AppendSized(plan);
     out.AppendVarint(static_cast<uint64_t>(count));

@@ -7,9 +7,9 @@
 #include <string>
 #include <string_view>
 
+#include <algorithm>
 #include "limiter/algorithms/odometer.h"
 #include "limiter/cold/cold_row.h"
-#include <algorithm>
 
 namespace hotkv {
 

@@ -43,7 +43,8 @@ class KeyMover {
   ColdRow RowOf(const Key& key);
   // Nothing in that row runs out before this steady time, if the key's shard has just been swept.
   int64_t FirstDeathUs(const Key& key) {
- return limiter_.keys_.Find(key) != nullptr ? limiter_.keys_.SweepAtUs(key.hash) : kMaxInteger; }
+    return limiter_.keys_.Find(key) != nullptr ? limiter_.keys_.SweepAtUs(key.hash) : kMaxInteger;
+  }
   // False if the row is damaged, or of another limiter.
   bool CanTake(const ColdRow& row) const;
 

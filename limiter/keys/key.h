@@ -39,7 +39,8 @@ class StoredKey {
     std::memcpy(bytes_.data(), &heap, sizeof heap);
     size_and_warmth_ = kOnHeap;
   }
-  StoredKey(StoredKey&& other) noexcept : bytes_(other.bytes_), size_and_warmth_(std::exchange(other.size_and_warmth_, 0)) {}
+  StoredKey(StoredKey&& other) noexcept
+      : bytes_(other.bytes_), size_and_warmth_(std::exchange(other.size_and_warmth_, 0)) {}
   StoredKey& operator=(StoredKey&& other) noexcept {
     std::swap(bytes_, other.bytes_);
     std::swap(size_and_warmth_, other.size_and_warmth_);
@@ -75,7 +76,9 @@ class StoredKey {
   };
   size_t size() const { return size_and_warmth_ & kOnHeap; }
   int warmth() const { return size_and_warmth_ >> kSizeBits; }
-  void set_warmth(int warmth) { size_and_warmth_ = static_cast<uint8_t>((size_and_warmth_ & kOnHeap) | (warmth << kSizeBits)); }
+  void set_warmth(int warmth) {
+    size_and_warmth_ = static_cast<uint8_t>((size_and_warmth_ & kOnHeap) | (warmth << kSizeBits));
+  }
   Heap heap() const {
     Heap heap{};
     std::memcpy(&heap, bytes_.data(), sizeof heap);

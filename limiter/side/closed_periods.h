@@ -2,10 +2,10 @@
 
 #include <absl/container/inlined_vector.h>
 
-#include "limiter/keys/hash_table.h"
-#include "limiter/side/side_record.h"
 #include <map>
 #include "limiter/algorithms/odometer.h"
+#include "limiter/keys/hash_table.h"
+#include "limiter/side/side_record.h"
 
 namespace hotkv {
 

@@ -20,7 +20,8 @@ class ColdSweeper {
     bool hurries = false;
   };
 
-  ColdSweeper(Registry& registry, ColdRows& rows, Fetcher& fetcher) : registry_(registry), rows_(rows), fetcher_(fetcher) {}
+  ColdSweeper(Registry& registry, ColdRows& rows, Fetcher& fetcher)
+      : registry_(registry), rows_(rows), fetcher_(fetcher) {}
 
   // Sweeps the range that has been read, if there is one, and asks for the next when that is due.
   void Step(const Orders& orders, const Operation& operation);

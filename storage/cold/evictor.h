@@ -14,7 +14,8 @@ namespace hotkv {
 // displaces only its own. Warm keys cool when they take most of the memory, and otherwise very slowly.
 class Evictor {
  public:
-  Evictor(Registry& registry, ColdRows& rows, const Fetcher& fetcher) : registry_(registry), rows_(rows), fetcher_(fetcher) {}
+  Evictor(Registry& registry, ColdRows& rows, const Fetcher& fetcher)
+      : registry_(registry), rows_(rows), fetcher_(fetcher) {}
 
   // Does a few milliseconds of work toward the target, at most. True if it could go on at once.
   bool Step(size_t target_bytes, const Operation& operation);

@@ -94,7 +94,7 @@ void Fetcher::FinishKeys(const Job& job, bool has_room) {
     if (limiter == nullptr || job.of_old_store || (row.ok() && row->empty())) continue;
     if (row.ok() && has_room && !MoveIn(*limiter, key, *row)) row = DamagedRow(*limiter);
     if (row.ok() && has_room) continue;
-    pin.outcome = row.ok() ? Outcome::kNoRoom : Outcome::kUnreadable;
+    pin.outcome = row.ok() ? Outcome::kNoMemory : Outcome::kUnreadable;
     Unlist(pin);
   }
 }

@@ -20,7 +20,7 @@ namespace hotkv {
 // them back, so it does no I/O and never waits.
 class Fetcher {
  public:
-  enum class Outcome : uint8_t { kPending, kAtHand, kUnreadable, kNoRoom };
+  enum class Outcome : uint8_t { kPending, kAtHand, kUnreadable, kNoMemory };
 
   // While one lives, the key's row does not change, other than by this fetch. Once it is at hand, the key has no row:
   // it is in memory, or is new. It must not outlive the fetcher.
@@ -42,7 +42,8 @@ class Fetcher {
     Outcome outcome = Outcome::kPending;
   };
 
-  Fetcher(Registry& registry, ColdRows& rows, ChangeLog& changes) : registry_(registry), rows_(rows), changes_(changes) {}
+  Fetcher(Registry& registry, ColdRows& rows, ChangeLog& changes)
+      : registry_(registry), rows_(rows), changes_(changes) {}
 
   // The key is not in memory.
   std::shared_ptr<const Pin> Fetch(Limiter& limiter, const Key& key);

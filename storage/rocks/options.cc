@@ -1,7 +1,7 @@
 #include "storage/rocks/options.h"
 
-#include <rocksdb/convenience.h>
 #include <rocksdb/cache.h>
+#include <rocksdb/convenience.h>
 #include <rocksdb/filter_policy.h>
 #include <rocksdb/listener.h>
 #include <rocksdb/merge_operator.h>
@@ -11,6 +11,7 @@
 #include <memory>
 #include <string>
 
+#include "storage/cold/background.h"
 #include "storage/rocks/rocks_store.h"
 
 namespace hotkv {
@@ -27,6 +28,13 @@ class NoAutomaticRecovery final : public rocksdb::EventListener {
   void OnErrorRecoveryBegin(rocksdb::BackgroundErrorReason /*reason*/, rocksdb::Status /*error*/,
                             bool* auto_recovery) override {
     *auto_recovery = false;
+  }
+};
+
+class YieldingColdCompactions final : public rocksdb::EventListener {
+ public:
+  void OnCompactionBegin(rocksdb::DB* /*db*/, const rocksdb::CompactionJobInfo& job) override {
+    if (job.cf_name == NameOf(Family::kCold)) YieldToHotKeys();
   }
 };
 
@@ -62,12 +70,15 @@ rocksdb::ColumnFamilyOptions FamilyOptions(Family family) {
 
 rocksdb::ColumnFamilyOptions ColdOptions(const ColdReading& cold) {
   rocksdb::ColumnFamilyOptions options;
-  options.write_buffer_size = 32 * kMiB;
+  // A start after a crash inserts these rows again, twice.
+  options.write_buffer_size = 16 * kMiB;
   options.max_write_buffer_number = 4;
   options.memtable_whole_key_filtering = true;
   options.memtable_prefix_bloom_size_ratio = 0.03;
   options.level_compaction_dynamic_level_bytes = true;
-  options.target_file_size_base = 128 * kMiB;
+  options.max_bytes_for_level_base = 64 * kMiB;
+  options.target_file_size_base = 32 * kMiB;
+  options.target_file_size_multiplier = 2;
   options.compression = rocksdb::kLZ4Compression;
   // A stall would hold up the journal too. When compactions lag, reads get slower, and with them the moves.
   options.level0_slowdown_writes_trigger = options.level0_stop_writes_trigger = 1 << 20;
@@ -98,6 +109,7 @@ rocksdb::DBOptions DatabaseOptions() {
   options.track_and_verify_wals_in_manifest = true;
   options.max_bgerror_resume_count = 0;
   options.listeners.push_back(std::make_shared<NoAutomaticRecovery>());
+  options.listeners.push_back(std::make_shared<YieldingColdCompactions>());
   // A rarely written family would otherwise pin old log files. This also bounds what a start has to read again.
   options.max_total_wal_size = 128 * kMiB;
   // Flushes reach the disk as they go, instead of in one burst that the next batch's sync would wait behind.

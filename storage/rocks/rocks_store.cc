@@ -140,7 +140,8 @@ RocksStore::~RocksStore() {
     rocksdb::CancelAllBackgroundWork(db_.get());
     compactor_.join();
   }
-  for (rocksdb::ColumnFamilyHandle* family : AllHandles()) db_->DestroyColumnFamilyHandle(family).PermitUncheckedError();
+  for (rocksdb::ColumnFamilyHandle* family : AllHandles())
+    db_->DestroyColumnFamilyHandle(family).PermitUncheckedError();
   // Every successful write was synced, so a failure here loses nothing.
   db_->Close().PermitUncheckedError();
 }

@@ -13,8 +13,8 @@
 #include <vector>
 
 #include "storage/rocks/batch_count_file.h"
-#include "storage/store.h"
 #include "storage/rocks/cold_reading.h"
+#include "storage/store.h"
 
 namespace rocksdb {
 class ColumnFamilyHandle;
@@ -28,7 +28,8 @@ namespace hotkv {
 class RocksStore final : public Store {
  public:
   // kRewrite is kReadWrite for writing every page, in any order: nothing is compacted before StartCompaction.
-  // Both first check every table file but those of cold rows. kReopen does not, and is for a store that this process has had open before.
+  // Both first check every table file but those of cold rows. kReopen does not, and is for a store that this process
+  // has had open before.
   enum class Mode : uint8_t { kCreate, kReadWrite, kRewrite, kReopen, kReadOnly };
 
   struct TableFile {

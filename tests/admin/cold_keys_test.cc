@@ -32,8 +32,10 @@ TEST_F(ColdStore, ADumpLargerThanMemoryIsRestoredColdAndReadsAsBefore) {
   const Words in_passes = {"--memory", "256KiB"};
   EXPECT_EQ(RecordsOf(DumpOf(data, in_passes)), RecordsOf(dump));
   EXPECT_THAT(Admin("verify", data, in_passes).out, HasSubstr("5000 keys"));
-  EXPECT_EQ(Jq(".", Admin("usage", data, {"--limiter", "many", "--format", "jsonl"}).out, {"--slurp", "--sort-keys"}).size(),
-            Jq(".", Admin("usage", hot.path(), {"--limiter", "many", "--format", "jsonl"}).out, {"--slurp", "--sort-keys"}).size());
+  EXPECT_EQ(
+      Jq(".", Admin("usage", data, {"--limiter", "many", "--format", "jsonl"}).out, {"--slurp", "--sort-keys"}).size(),
+      Jq(".", Admin("usage", hot.path(), {"--limiter", "many", "--format", "jsonl"}).out, {"--slurp", "--sort-keys"})
+          .size());
   EXPECT_EQ(Admin("compact", data, in_passes).exit_code, 0);
   EXPECT_EQ(CountColdRows(), std::to_string(kKeys / 10 * 9));
 

@@ -21,7 +21,10 @@ class KillFixture : public testing::TestWithParam<std::string> {
 
   virtual std::string RequestAt(int64_t number) const = 0;
 
-  void Start() { daemon.Start(GetParam() == "cold" ? Words{"--max-memory", "256KiB", "--max-disk", "1GiB"} : Words{"--durability", GetParam()}); }
+  void Start() {
+    daemon.Start(GetParam() == "cold" ? Words{"--max-memory", "256KiB", "--max-disk", "1GiB"}
+                                      : Words{"--durability", GetParam()});
+  }
 
   // The load begins with the first request that is not saved.
   void KillUnderLoadAndRestart(Random& random) {

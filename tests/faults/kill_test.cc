@@ -83,7 +83,9 @@ TEST_P(Kills, LeaveAPrefixOfTheRequests) {
     ASSERT_NO_FATAL_FAILURE(ReadAndVerify(mark));
   }
   EXPECT_GT(saved(), 0);
-  if (GetParam() == "cold") { EXPECT_GT(std::stoll(daemon.Connect().Info("cold_moves_in")), 0); }
+  if (GetParam() == "cold") {
+    EXPECT_GT(std::stoll(daemon.Connect().Info("cold_moves_in")), 0);
+  }
   // A measurement, which on a busy machine says more about the machine.
   std::cout << seeds.size() << " kills, " << saved() << " requests and " << daemon.Connect().Info("store_folds")
             << " folds; the oldest charge that was forgotten had been answered " << most_forgotten().count()

@@ -14,8 +14,13 @@ tests:
       - {series: 'hotkv_errors_total{instance="ill", kind="OOM"}', values: 0+1x10}
       - {series: 'hotkv_cluster_healthy{instance="ill"}', values: 0x10}
       - {series: 'hotkv_cluster_lost_limiters_total{instance="ill"}', values: 0 0 1x8}
-      - {series: 'hotkv_memory_bytes{instance="ill"}', values: 90x10}
+      - {series: 'hotkv_memory_bytes{instance="ill"}', values: 99x10}
       - {series: 'hotkv_memory_max_bytes{instance="ill"}', values: 100x10}
+      - {series: 'hotkv_cold_bytes{instance="ill"}', values: 90x10}
+      - {series: 'hotkv_cold_max_bytes{instance="ill"}', values: 100x10}
+      - {series: 'hotkv_cold_read_failures_total{instance="ill"}', values: 0+1x10}
+      - {series: 'hotkv_memory_bytes{instance="without disk"}', values: 90x10}
+      - {series: 'hotkv_memory_max_bytes{instance="without disk"}', values: 100x10}
       - {series: 'hotkv_limiter_keys{instance="ill", limiter="api"}', values: 90x10}
       - {series: 'hotkv_limiter_keys_max{instance="ill", limiter="api"}', values: 100x10}
       - {series: 'hotkv_clients{instance="ill", protocol="http"}', values: 90x10}
@@ -34,6 +39,10 @@ tests:
       - {series: 'hotkv_cluster_lost_limiters_total{instance="well"}', values: 0x10}
       - {series: 'hotkv_memory_bytes{instance="well"}', values: 50x10}
       - {series: 'hotkv_memory_max_bytes{instance="well"}', values: 100x10}
+      - {series: 'hotkv_memory_bytes{instance="well with disk"}', values: 90x10}
+      - {series: 'hotkv_memory_max_bytes{instance="well with disk"}', values: 100x10}
+      - {series: 'hotkv_cold_bytes{instance="well with disk"}', values: 50x10}
+      - {series: 'hotkv_cold_max_bytes{instance="well with disk"}', values: 100x10}
       - {series: 'hotkv_limiter_keys{instance="well", limiter="api"}', values: 90x10}
       - {series: 'hotkv_gate_requests_total{instance="well", outcome="denied"}', values: 0+100x10}
       - {series: 'hotkv_envoy_calls_total{instance="well", outcome="denied"}', values: 0+100x10}
@@ -50,6 +59,9 @@ tests:
           - {labels: '{alertname="HotkvClusterLostLimiters", instance="ill"}', value: 1}
           - {labels: '{alertname="HotkvRefusingNewKeys", instance="ill"}', value: 1}
           - {labels: '{alertname="HotkvMemoryNearCap", instance="ill"}', value: 1}
+          - {labels: '{alertname="HotkvMemoryNearCap", instance="without disk"}', value: 1}
+          - {labels: '{alertname="HotkvDiskNearCap", instance="ill"}', value: 1}
+          - {labels: '{alertname="HotkvColdKeysUnreadable", instance="ill"}', value: 1}
           - {labels: '{alertname="HotkvLimiterNearKeyCap", instance="ill"}', value: 1}
           - {labels: '{alertname="HotkvClientsNearCap", instance="ill"}', value: 1}
           - {labels: '{alertname="HotkvGateNotDeciding", instance="ill"}', value: 1}

@@ -162,6 +162,7 @@ TEST_F(HttpApi, MetricsCountTrafficShowNoKeyAndPassPromtool) {
   rig.Say("RATELIMIT.CHECK trial secret COST 7");
   rig.Say("RATELIMIT.CHECK nothing secret");
   for (int i = 0; i < 3; ++i) Get("/gate/g");
+  if (!Rig::has_cluster()) rig.MakeKeysCold();
   const std::string metrics = Get("/metrics").body;
   for (const std::string line :
        {R"(hotkv_limiter_allowed_units_total{limiter="api"} 2)", R"(hotkv_limiter_denied_units_total{limiter="api"} 4)",
@@ -188,7 +189,8 @@ TEST_F(HttpApi, MetricsCountTrafficShowNoKeyAndPassPromtool) {
   const std::string alerts = ReadFile(HOTKV_SOURCE_DIR "/etc/prometheus/alerts.yml");
   for (size_t at = 0; (at = alerts.find("hotkv_", at + 1)) != std::string::npos;) {
     const std::string name = name_at(alerts, at);
-    const bool is_of_one_machine = name.starts_with("hotkv_store_") || name == "hotkv_memory_max_bytes";
+    const bool is_of_one_machine =
+        name.starts_with("hotkv_store_") || name.starts_with("hotkv_cold_") || name == "hotkv_memory_max_bytes";
     const bool is_absent = Rig::has_cluster() ? is_of_one_machine : name.starts_with("hotkv_cluster_");
     EXPECT_EQ(metrics.find("# TYPE " + name + " ") == std::string::npos, is_absent) << name;
   }

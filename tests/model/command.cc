@@ -81,7 +81,8 @@ Answer ExecuteOverride(const ModelCommand& command, Limiter& limiter, const Key&
   return failure == Failure::kNone ? Answer() : kNoRoom;
 }
 
-Answer ExecuteKeys(const ModelCommand& command, Limiter& limiter, const Operation& operation, const RangeReader& read_range) {
+Answer ExecuteKeys(const ModelCommand& command, Limiter& limiter, const Operation& operation,
+                   const RangeReader& read_range) {
   const KeyFilter filter = {.least_percent = command.least_percent,
                             .banned = command.banned,
                             .plan = command.plan,

@@ -7,10 +7,10 @@
 #include <string_view>
 #include <vector>
 
-#include "limiter/registry.h"
-#include "limiter/cold/cold_range.h"
 #include <functional>
 #include <memory>
+#include "limiter/cold/cold_range.h"
+#include "limiter/registry.h"
 
 namespace hotkv {
 

@@ -5,8 +5,8 @@
 #include <map>
 #include <string>
 
-#include "storage/store.h"
 #include <mutex>
+#include "storage/store.h"
 
 namespace hotkv {
 

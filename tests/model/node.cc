@@ -26,7 +26,8 @@ void Initialize(Store& store, uint64_t hash_seed) {
 Node::Node(Store& store, int64_t wall_us, const WriteBehindOptions& options)
     : loaded_(LoadOrThrow(store, wall_us)),
       now_(Resume(loaded_.manifest.clock, wall_us)),
-      writer_(*loaded_.registry, loaded_.manifest, now_, options), readable_([&store] { return &store; }) {}
+      writer_(*loaded_.registry, loaded_.manifest, now_, options),
+      readable_([&store] { return &store; }) {}
 
 Answer Node::Run(const ModelCommand& command) {
   std::vector<std::shared_ptr<const Fetcher::Pin>> pins;

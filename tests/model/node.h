@@ -4,14 +4,14 @@
 #include <stdexcept>
 #include <string>
 
+#include <deque>
+#include <functional>
 #include "limiter/sweeper.h"
+#include "storage/cold/cold_keys.h"
 #include "storage/recovery.h"
 #include "storage/write_behind.h"
 #include "tests/model/command.h"
-#include "storage/cold/cold_keys.h"
 #include "tests/model/model.h"
-#include <deque>
-#include <functional>
 
 namespace hotkv {
 

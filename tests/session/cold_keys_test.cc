@@ -72,7 +72,8 @@ class ColdKeysTest : public testing::Test {
 TEST_F(ColdKeysTest, OnlyTheClientWithAColdKeyWaitsAndItsRepliesKeepTheirOrder) {
   rig.set_disk(Rig::Disk::kStalls);
   rig.set_hurried(true);
-  EXPECT_THAT(Replies("RATELIMIT.CHECK l hot\nRATELIMIT.CHECK l cold\nRATELIMIT.CHECK l hot\n"), ElementsAre("[1 6 0 9 2]"));
+  EXPECT_THAT(Replies("RATELIMIT.CHECK l hot\nRATELIMIT.CHECK l cold\nRATELIMIT.CHECK l hot\n"),
+              ElementsAre("[1 6 0 9 2]"));
   rig.RunLoop();
   EXPECT_EQ(RigClient(rig).Say("RATELIMIT.CHECK l hot"), "[1 5 0 9 3]");
   EXPECT_THAT(Replies(""), ElementsAre());
@@ -107,7 +108,8 @@ TEST_F(ColdKeysTest, AReadThatTakesTooLongGivesAnError) {
   EXPECT_THAT(Replies("RATELIMIT.CHECK l cold\nPING\n"), ElementsAre());
   rig.Advance(kSavePatienceUs);
   rig.RunLoop();
-  EXPECT_THAT(Replies(""), ElementsAre(StartsWith("-MISCONF nothing was done, because the store took too long"), "+PONG"));
+  EXPECT_THAT(Replies(""),
+              ElementsAre(StartsWith("-MISCONF nothing was done, because the store took too long"), "+PONG"));
 }
 
 TEST_F(ColdKeysTest, AResetKeyDoesNotComeBackFromARowWhoseRemovalIsNotSaved) {
@@ -179,7 +181,8 @@ TEST_F(ColdKeysTest, RowsLeaveTheDiskOnceTheyRunOutOrTheirLimiterIsDropped) {
   cold_keys().set_max_disk(kMaxInteger);
   RunUntil("the dropped limiter's row is gone", [&] { return cold_keys().rows().count() == 5002; });
   client->Say("RATELIMIT.DEFINE l 9 1s PLAN pro 20");
-  RunUntil("the usage is gone", [&] { return client->Call({"RATELIMIT.STATS", "l"}).Field("unique_keys").Integer() == 0; });
+  RunUntil("the usage is gone",
+           [&] { return client->Call({"RATELIMIT.STATS", "l"}).Field("unique_keys").Integer() == 0; });
   rig.Save();
   EXPECT_EQ(rig.rows().rows(Family::kCold).size(), 1);
   EXPECT_THAT(client->Say("RATELIMIT.DEFINE l 9 1s"), testing::HasSubstr("plan is in use"));
@@ -214,23 +217,22 @@ TEST_F(ColdKeysTest, KeysListsEachKeyOnceWhileKeysMoveAndBringsNoneBack) {
 }
 
 TEST(NamedKeys, AreThoseOfEachCommandThatTakesKeys) {
-  const std::map<std::string, std::string> expected = {
-      {"ratelimit.check a k COST 2", "a/k "},
-      {"ratelimit.peek a k", "a/k "},
-      {"ratelimit.reset a k", "a/k "},
-      {"ratelimit.adjust a k 1", "a/k "},
-      {"ratelimit.override a k 1", "a/k "},
-      {"ratelimit.info a k", "a/k "},
-      {"ratelimit.info a", ""},
-      {"ratelimit.overrides a AFTER k", ""},
-      {"ratelimit.assign k pro a b", "a/k b/k "},
-      {"ratelimit.checkall 2 a k 1 ID j 1", "a/k ID/j "},
-      {"ratelimit.checkall 1 a k 1 ID x", "a/k "},
-      {"ratelimit.hold id 1s 2 a k 1 b j 1", "a/k b/j "},
-      {"ratelimit.settle id 2 a k 1 b j 1", "a/k b/j "},
-      {"ratelimit.hits ALWAYS 2 a k 1 5 b j 1 5", "a/k b/j "},
-      {"ratelimit.throttle a k 1 1 1", "a/k "},
-      {"cl.throttle k 1 1 1", "cl.throttle/k "}};
+  const std::map<std::string, std::string> expected = {{"ratelimit.check a k COST 2", "a/k "},
+                                                       {"ratelimit.peek a k", "a/k "},
+                                                       {"ratelimit.reset a k", "a/k "},
+                                                       {"ratelimit.adjust a k 1", "a/k "},
+                                                       {"ratelimit.override a k 1", "a/k "},
+                                                       {"ratelimit.info a k", "a/k "},
+                                                       {"ratelimit.info a", ""},
+                                                       {"ratelimit.overrides a AFTER k", ""},
+                                                       {"ratelimit.assign k pro a b", "a/k b/k "},
+                                                       {"ratelimit.checkall 2 a k 1 ID j 1", "a/k ID/j "},
+                                                       {"ratelimit.checkall 1 a k 1 ID x", "a/k "},
+                                                       {"ratelimit.hold id 1s 2 a k 1 b j 1", "a/k b/j "},
+                                                       {"ratelimit.settle id 2 a k 1 b j 1", "a/k b/j "},
+                                                       {"ratelimit.hits ALWAYS 2 a k 1 5 b j 1 5", "a/k b/j "},
+                                                       {"ratelimit.throttle a k 1 1 1", "a/k "},
+                                                       {"cl.throttle k 1 1 1", "cl.throttle/k "}};
   for (const auto& [line, keys] : expected) {
     const Words words = SplitWords(line);
     const std::vector<std::string_view> arguments(words.begin(), words.end());

@@ -1,5 +1,5 @@
-#include "limiter/cold/key_mover.h"
 #include "tests/session/rig.h"
+#include "limiter/cold/key_mover.h"
 
 #include <chrono>
 #include <stdexcept>
@@ -44,8 +44,9 @@ Rig::Running::Running(Rig& rig)
     front.emplace(loop.emplace(), service, cluster::AccessOf(service.config).value());
     return;
   }
-  persistence.StartLoading([&rig](StorageThread::Access) -> absl::StatusOr<std::unique_ptr<Store>> { return std::make_unique<Handle>(rig); },
-                           SIZE_MAX);
+  persistence.StartLoading(
+      [&rig](StorageThread::Access) -> absl::StatusOr<std::unique_ptr<Store>> { return std::make_unique<Handle>(rig); },
+      SIZE_MAX);
 }
 
 Rig::Rig(int64_t wall_us) : system_{.steady_us = 1'000'000, .wall_us = wall_us} {
@@ -115,7 +116,8 @@ void Rig::RunLoop() {
 
 std::string Rig::Offer(Protocol& protocol, std::string& input) {
   static const bool always_cold = std::getenv("HOTKV_TEST_COLD") != nullptr;
-  if (always_cold && !input.empty() && disk_ == Disk::kWorks && service().persistence.loaded()) MakeKeysCold();
+  const bool can_save = disk_ == Disk::kWorks && service().persistence.state() == Persistence::State::kServing;
+  if (always_cold && !input.empty() && can_save && std::exchange(last_input_, input) != input) MakeKeysCold();
   std::string output;
   for (size_t taken = 1; taken > 0 || AwaitCluster() || AwaitColdKeys();) {
     const bool listening = !input.empty() && protocol.state() == Protocol::State::kListening;
@@ -137,11 +139,13 @@ void Rig::MakeKeysCold() {
     KeyMover mover(*limiter);
     for (Uint128 first = 0; first < kAllHashes && limiter->policy().max_keys == 0;) {
       KeyMover::Survey survey;
-      for (int warmth = 0; warmth < 3; ++warmth) survey = mover.SurveyShard(static_cast<uint64_t>(first), /*cools=*/true);
+      for (int warmth = 0; warmth < 3; ++warmth)
+        survey = mover.SurveyShard(static_cast<uint64_t>(first), /*cools=*/true);
       for (const auto& [hash, bytes] : survey.unused) cold_keys.evictor().MoveOut(*limiter, {bytes, hash}, operation);
       first = Uint128{survey.last_hash} + 1;
     }
   }
+  if (!cold_keys.rows().has_open_changes()) return;
   Save();
   RunLoop();
 }

@@ -37,7 +37,8 @@ class Rig {
 
   void Advance(int64_t us) { SetClock({system_.steady_us + us, system_.wall_us + us}); }
   void StepWall(int64_t us) { SetClock({system_.steady_us, system_.wall_us + us}); }
-  // Moves out every key that may be cold, and saves. With $HOTKV_TEST_COLD that comes before each offer of input.
+  // Moves out every key that may be cold, and saves. With $HOTKV_TEST_COLD that comes before each offer of input,
+  // unless it repeats the last, as some tests do thousands of times.
   void MakeKeysCold();
   // While it is set, Offer does not wait for cold keys.
   void set_hurried(bool hurried) { hurried_ = hurried; }
@@ -79,6 +80,7 @@ class Rig {
   MemoryStore rows_;
   std::atomic<Disk> disk_ = Disk::kWorks;
   bool hurried_ = false;
+  std::string last_input_;
   std::optional<Running> running_;
 };
 

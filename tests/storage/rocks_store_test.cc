@@ -248,7 +248,8 @@ TEST_P(DamagedFiles, ALostOrDamagedLogIsRefusedUnlessItHeldNothing) {
 }
 
 TEST_P(DamagedFiles, ALostOrDamagedTableIsRefused) {
-  ASSERT_GE(live_tables_.size(), kFamilyCount);
+  // One for each family but that of cold keys.
+  ASSERT_GE(live_tables_.size(), kFamilyCount - 1);
   for (const std::string& name : live_tables_) {
     EXPECT_TRUE(IsRefused(name, std::nullopt)) << name;
     EXPECT_EQ(CountRefusals(name, 6), 12) << name;

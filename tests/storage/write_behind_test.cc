@@ -44,11 +44,11 @@ class WritingBehind : public testing::Test {
   std::optional<Node> node_;
 };
 
-TEST_F(WritingBehind, ChangesLeaveEvery25MsAndTheClockEverySecond) {
+TEST_F(WritingBehind, ManyChangesLeaveEvery25MsAndTheClockEverySecond) {
   node_->Define("api", Sliding(5, kDay));
   node_->Save(store_);
   Wait(10);
-  Charge("api", 1);
+  Charge("api", 5000);
   const Ticket ticket = writer().open_ticket();
   Wait(14);
   EXPECT_FALSE(NextBatch());
@@ -67,6 +67,33 @@ TEST_F(WritingBehind, ChangesLeaveEvery25MsAndTheClockEverySecond) {
   Wait(1);
   Deliver(NextBatch());
   EXPECT_EQ(ReadManifest(store_)->clock, node_->now());
+}
+
+TEST_F(WritingBehind, AFewChangesLeaveEvery65Ms) {
+  node_->Define("api", Sliding(5, kDay));
+  node_->Save(store_);
+  Charge("api", 10);
+  Wait(64);
+  EXPECT_FALSE(NextBatch());
+  Wait(1);
+  EXPECT_TRUE(NextBatch());
+}
+
+TEST_F(WritingBehind, AFewChangesAmongManyKeysWaitLongForTheirFold) {
+  node_->Define("api", Sliding(5, 30 * kDay));
+  Charge("api", 5000);
+  writer().RequestFold();
+  node_->Save(store_);
+  const uint64_t generation = writer().saved_generation();
+  Charge("api", 10);
+  for (int minute = 1; minute <= 150; ++minute) {
+    Wait(60'000);
+    node_->Save(store_);
+    if (minute == 10) {
+      EXPECT_EQ(writer().saved_generation(), generation);
+    }
+  }
+  EXPECT_EQ(writer().saved_generation(), generation + 1);
 }
 
 TEST_F(WritingBehind, ReadsWriteNothingAndADenialOnlyItsTotal) {

@@ -7,7 +7,6 @@
 #include "daemon/control/requests.h"
 #include "limiter/sweeper.h"
 #include "storage/cold/cold_sweeper.h"
-#include "storage/recovery.h"
 #include "storage/data_dir.h"
 #include "storage/recovery.h"
 #include "tools/admin/commands.h"
@@ -51,7 +50,8 @@ absl::Status CompactStopped(const std::filesystem::path& data_dir, size_t memory
   Rewriter rewriter(**store, *manifest);
   // The time is stored. A clock that is behind today would, once it is right again, count its error as downtime.
   const Now now = Resume(manifest->clock, std::max(manifest->clock.wall_us, absl::ToUnixMicros(absl::Now())));
-  const PassOptions options = {now, memory_bytes, progress, "Folding", /*without_keys=*/false, /*without_cold_keys=*/true};
+  const PassOptions options = {now,       memory_bytes,           progress,
+                               "Folding", /*without_keys=*/false, /*without_cold_keys=*/true};
   absl::Status status = ReadInPasses(**store, options, [&rewriter](const Pass& pass) {
     for (const auto& [id, limiter] : pass.registry.limiters()) Sweeper::SweepAll(*limiter, pass.operation);
     return rewriter.AddPass(pass);

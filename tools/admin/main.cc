@@ -95,8 +95,9 @@ class CommandLine {
     restore->add_flag("--force", restore_.force,
                       "Set an existing store aside; with --url, replace limiters that exist");
     restore->add_flag("--filtered", restore_.filtered, "Lines were removed or added on purpose: do not count them");
-    restore->add_option("--max-memory", restore_.max_memory,
-                        "hotkvd's max_memory: keys that need more stay on the disk (default: half of this machine's)")
+    restore
+        ->add_option("--max-memory", restore_.max_memory,
+                     "hotkvd's max_memory: keys that need more stay on the disk (default: half of this machine's)")
         ->option_text("SIZE")
         ->transform(CLI::AsSizeValue(/*kb_is_1000=*/false));
     AddUrl(*restore)->excludes("--max-memory");

@@ -64,7 +64,8 @@ absl::Status ReadRanges(Store& store, const PassOptions& options, absl::Function
     options.progress.Show(options.step, static_cast<double>(first) / static_cast<double>(kAllHashes));
     const Uint128 end = std::min(first + width, kAllHashes);
     const RecoveryOptions range = {.first_hash = static_cast<uint64_t>(first),
-                                   .last_hash = static_cast<uint64_t>(end - 1), .with_cold_keys = with_cold_keys};
+                                   .last_hash = static_cast<uint64_t>(end - 1),
+                                   .with_cold_keys = with_cold_keys};
     const absl::StatusOr<Recovered> loaded = Recover(store, range);
     if (!loaded.ok()) return loaded.status();
     cold_keys += loaded->cold_keys_loaded;

@@ -2,10 +2,10 @@
 
 #include <absl/status/status.h>
 
+#include "storage/cold/cold_rows.h"
 #include "storage/fold.h"
 #include "storage/rocks/rocks_store.h"
 #include "tools/admin/store/passes.h"
-#include "storage/cold/cold_rows.h"
 
 namespace hotkv::admin {
 

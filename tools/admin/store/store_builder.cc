@@ -86,7 +86,8 @@ uint64_t StoreBuilder::EstimateMemory() const {
   return bytes / 2;
 }
 
-absl::Status StoreBuilder::Build(const std::filesystem::path& path, size_t memory_bytes, bool cold, Progress& progress) {
+absl::Status StoreBuilder::Build(const std::filesystem::path& path, size_t memory_bytes, bool cold,
+                                 Progress& progress) {
   if (absl::Status status = CreateStore(path, manifest_); !status.ok()) return status;
   const absl::StatusOr<std::unique_ptr<RocksStore>> store = RocksStore::Open(path, RocksStore::Mode::kRewrite);
   if (!store.ok()) return store.status();

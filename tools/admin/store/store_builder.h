@@ -3,11 +3,11 @@
 #include <cstddef>
 #include <filesystem>
 
+#include "storage/cold/cold_rows.h"
 #include "tools/admin/console.h"
 #include "tools/admin/format/dump_feed.h"
 #include "tools/admin/store/rewriter.h"
 #include "tools/admin/store/spill.h"
-#include "storage/cold/cold_rows.h"
 
 namespace hotkv::admin {
 
@@ -23,7 +23,8 @@ class StoreBuilder final : public DumpSink {
 
   // About what the records so far would take in a daemon.
   uint64_t EstimateMemory() const;
-  // With `cold`, each key that may be cold is. It comes last, with a path that does not exist yet. On success the store is synced and closed.
+  // With `cold`, each key that may be cold is. It comes last, with a path that does not exist yet. On success the store
+  // is synced and closed.
   absl::Status Build(const std::filesystem::path& path, size_t memory_bytes, bool cold, Progress& progress);
 
  private:
