@@ -42,9 +42,9 @@ size_t MaxClientBufferBytes() {
 }
 
 ColdReading ColdReadingOf(const Settings& settings) {
-  // It fills only as cold keys are read.
-  const size_t cache_bytes = std::max(ColdReading().cache_bytes, static_cast<size_t>(settings.max_memory) / 4 * 3);
-  return {.cache_bytes = cache_bytes, .direct = settings.direct_reads};
+  // It fills only as cold keys are read. It has to fit beside the usual max_memory, which is half of the machine's.
+  const size_t wanted_bytes = std::min(static_cast<size_t>(settings.max_memory) / 4 * 3, UsableMemoryBytes() / 5);
+  return {.cache_bytes = std::max(ColdReading().cache_bytes, wanted_bytes), .direct = settings.direct_reads};
 }
 
 absl::Status FitToMachine(Settings& settings) {

@@ -37,7 +37,7 @@ void StoreHealth::KeepLogUpToDate(int64_t now_us) {
     if (logged_ == Report::kLost && now_us < next_reminder_us_) return;
     Log(Severity::kError,
         "the store is damaged or gone, and nothing is being saved: " + std::string(failure_.message()) +
-            ". Do not stop hotkvd: its memory still has everything. Send it the RESCUE command or "
+            ". Do not stop hotkvd: its memory still has all but cold keys. Send it the RESCUE command or "
             "SIGUSR1, and it writes a new store");
     logged_ = Report::kLost;
     next_reminder_us_ = now_us + kMinuteUs;

@@ -84,6 +84,27 @@ TEST_P(LostFiles, AreNoticedAndTheRestIsSetAside) {
   ExpectEverythingIn(daemon.data_dir());
 }
 
+TEST_F(LostStore, ColdKeysGiveErrorsUntilTheOperatorGivesThemUp) {
+  daemon.Stop();
+  Start({"--max-memory", "256KiB", "--max-disk", "1GiB"});
+  WaitUntil("keys are cold", [&] { return std::stoll(user->Info("hot_keys")) < kKeys / 2; });
+  ASSERT_EQ(user->Say("SAVE"), "+OK");
+  fs::remove_all(store());
+  WaitUntil("the log tells of the loss", [&] { return daemon.log().find("damaged or gone") != std::string::npos; });
+  int errors = 0;
+  for (int i = 0; i < 100; ++i) {
+    const std::string reply = user->Say("RATELIMIT.PEEK api key:" + std::to_string(i));
+    errors += reply.starts_with("-MISCONF") ? 1 : 0;
+    EXPECT_THAT(reply, testing::AnyOf(StartsWith("-MISCONF"), "[1 99 0 100 1]"));
+  }
+  EXPECT_GT(errors, 0);
+
+  EXPECT_THAT(user->Say("RESCUE"), HasSubstr("cold keys were only in the old store"));
+  WaitUntil("the rescue is done", [&] { return user->Info("store_status") == "ok"; });
+  EXPECT_EQ(Admin("verify", daemon.data_dir()).exit_code, 0);
+  EXPECT_EQ(user->Say("RATELIMIT.PEEK monthly gold"), "[1 100 0 500 400]");
+}
+
 TEST_F(LostStore, ARemovedDirectoryIsMadeAgainAtASignal) {
   EXPECT_THAT(user->Say("RESCUE"), StartsWith("-ERR there is nothing to rescue"));
   fs::remove_all(daemon.data_dir());

@@ -13,6 +13,7 @@ TEST_F(ClusterSection, ASettingThatCannotBeHonouredIsRefused) {
   EXPECT_THAT(ErrorOf(kCluster + "[storage]\ndurability = 'always'"), HasSubstr("cannot be always with a cluster"));
   EXPECT_THAT(ErrorOf(kCluster + "[ratelimit]\nmax_memory = '1GB'"), HasSubstr("set maxmemory on its servers"));
   EXPECT_THAT(ErrorOf(kCluster + "[ratelimit]\nmax_limiters = 5"), HasSubstr("set hotkv.max-limiters"));
+  EXPECT_THAT(ErrorOf(kCluster + "[storage]\nmax_disk = '1GB'"), HasSubstr("keep all keys in memory"));
 }
 
 TEST_F(ClusterSection, WithoutAUrlItDoesNotPassForOneMachine) {

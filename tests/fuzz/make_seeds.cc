@@ -36,6 +36,13 @@ void MakeSeeds(const std::filesystem::path& directory, const std::filesystem::pa
   node.Save(script.store());
   write("store", 0, PackRows(script.store()));
   for (const auto& [id, limiter] : node.registry().limiters()) write("effect", id, EffectsOf(*limiter, node.now()));
+
+  Script cold;
+  cold.Play(test::ReadFile(script_path));
+  cold.node().cold_keys().set_max_disk(kMaxInteger);
+  cold.node().StepCold(/*evicts=*/true);
+  cold.node().Save(cold.store());
+  write("store", 1, PackRows(cold.store()));
 }
 
 }  // namespace

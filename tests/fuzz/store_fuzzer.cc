@@ -18,6 +18,15 @@ void TryDecoders(const std::string& value) {
   require_same(DecodeDefinition(value));
   require_same(DecodeTally(value));
   require_same(DecodeOverride(value));
+  // These two have other ways to write the same, so only what they write has to stay.
+  const auto require_stable = []<typename Record>(const std::optional<Record>& decoded) {
+    if (!decoded) return;
+    const std::string bytes = decoded->Encode();
+    const std::optional<Record> again = Record::Decode(bytes);
+    Require(again && again->Encode() == bytes, "what is written for cold keys reads back");
+  };
+  require_stable(ColdRow::Decode(value));
+  require_stable(ColdCounts::Decode(value));
 }
 
 // Makes the manifest's counts and the journal's positions fit the rows. Else nearly every change of a length would stop
@@ -41,7 +50,7 @@ void MendCounts(MemoryStore& store, Manifest manifest) {
 
 bool Loads(MemoryStore& store) {
   const std::string before = PackRows(store);
-  const absl::Status status = Recover(store).status();
+  const absl::Status status = Recover(store, {.with_cold_keys = true}).status();
   RequireSame(before, PackRows(store), "loading changes nothing in the store");
   Require(status.ok() || absl::IsDataLoss(status), "a refusal tells of damage");
   return status.ok();
@@ -57,6 +66,8 @@ bool HasRoomToGoOn(const Manifest& manifest, Now now) {
 void RunOn(MemoryStore& store, bool fold) {
   const int64_t wall_us = kTestStart.wall_us + 1'000'000;
   Node node(store, wall_us);
+  // Exercise names keys without fetching them.
+  if (!node.registry().cold_counts().empty()) return;
   for (const auto& [id, limiter] : node.registry().limiters()) Exercise(*limiter, node.operation());
   if (!HasRoomToGoOn(node.loaded_manifest(), node.now())) return;
   const std::string before = Portrait(node.registry(), node.operation());

@@ -140,6 +140,23 @@ TEST_F(GrpcTransport, ALoadAFullMemoryAndAStopAreErrorsAtOnce) {
   EXPECT_THAT(caller.Call(call).Show(), testing::StartsWith("error 14 STOPPING"));
 }
 
+TEST_F(GrpcTransport, ACallWithAColdKeyWaitsAndFailsIfItCannotBeRead) {
+  rig.Ask({"k=v"});
+  rig.MakeKeysCold();
+  rig.set_disk(Rig::Disk::kUnreadable);
+  GrpcCaller caller(rig);
+  EXPECT_THAT(caller.Call(call).Show(), testing::StartsWith("error 14 MISCONF"));
+
+  rig.set_disk(Rig::Disk::kStalls);
+  rig.set_hurried(true);
+  const GrpcReply& cold = caller.Call(call);
+  EXPECT_EQ(cold.Show(), "waiting");
+  rig.set_disk(Rig::Disk::kWorks);
+  rig.set_hurried(false);
+  caller.Exchange();
+  EXPECT_EQ(cold.Show(), "ok; ok 8998 of 9000/3 in 3590");
+}
+
 TEST_F(GrpcTransport, WithDurabilityAlwaysAnAnswerWaitsForTheDisk) {
   rig.Configure(kOneLimit, kAlways);
   rig.Save();

@@ -255,3 +255,20 @@ test("a key of CL.THROTTLE is not called allowed while its burst is in use", asy
   assert.equal(send(await copy()), "OK\n");
   await sees("#verdict", "No usage is recorded");
 });
+
+test("cold keys", async (context) => {
+  const { send, sees, lookUp, page } = await openPage(
+    context,
+    `${API}
+     ratelimit = {max_memory = "64KiB"}
+     storage = {max_disk = "1MiB"}`,
+  );
+  send("RATELIMIT.CHECK api first COST 10\n");
+  send(Array.from({ length: 3000 }, (_, key) => `RATELIMIT.CHECK api ${key}\n`).join(""));
+  await sees("#tiles div", /Cold keys[\d,]{5}[\d,]+ hot · [\d.]+ KiB of 1(\.0)? MiB on disk/);
+  await sees("#tiles div", /Found in memory[\d.]+%since the start · a read takes [\d.]+ ms/);
+  await sees("#health", "Healthy");
+  await lookUp("first");
+  await sees(".report", "10 of 10 units in use");
+  if (process.env.SHOT) await page.screenshot({ path: process.env.SHOT });
+});
