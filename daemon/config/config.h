@@ -24,6 +24,8 @@ struct Settings {
   int64_t idle_timeout_seconds = 0;
   int64_t loading_wait_ms = 5000;
   bool protected_mode = true;
+  // 0 stands for "auto".
+  int64_t io_threads = 1;
 
   std::string data_dir = "./hotkv-data";
   std::string durability = "write_behind";

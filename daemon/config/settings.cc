@@ -1,5 +1,6 @@
 #include "daemon/config/settings.h"
 
+#include <absl/strings/str_cat.h>
 #include <absl/strings/str_join.h>
 
 #include <algorithm>
@@ -47,6 +48,8 @@ constexpr auto kSettings = std::to_array<Setting>({
      "--loading-wait", "How long a request waits for the store to load, in ms or as a time such as 30s"},
     {"server", "protected_mode", Boolean{&Settings::protected_mode}, kReload, "--protected-mode",
      "With no users, serve only this host"},
+    {"server", "io_threads", Integer{&Settings::io_threads, 1, 64, /*may_be_auto=*/true}, kRestart, "--io-threads",
+     "Threads that serve clients, or auto to go by the CPUs"},
     {"storage", "data_dir", Path{&Settings::data_dir}, kRestart, "--data-dir", "Where the store is kept"},
     {"storage", "durability", Choice{&Settings::durability, kDurabilities}, kReload, "--durability",
      "With always, a reply waits until its charge is on the disk"},
@@ -95,6 +98,13 @@ Complaint Assign(const Boolean& type, Settings& settings, const std::string& wor
 }
 
 Complaint Assign(const Integer& type, Settings& settings, const std::string& word) {
+  if (type.may_be_auto && EqualsIgnoringCase(Trimmed(word), "auto")) {
+    settings.*type.member = 0;
+    return std::nullopt;
+  }
+  if (type.may_be_auto && ReadIntegerValue(word, type.least, type.most, settings.*type.member)) {
+    return MustBe(absl::StrCat("auto, or an integer from ", type.least, " to ", type.most), word);
+  }
   return ReadIntegerValue(word, type.least, type.most, settings.*type.member);
 }
 
@@ -226,6 +236,10 @@ std::string Setting::Show(const Settings& settings) const {
   if (const auto* list = std::get_if<List>(&type); list != nullptr && list->items == List::Items::kServerUrls) {
     const auto add_url = [](std::string* text, const std::string& url) { *text += ParseServerUrl(url)->Show(); };
     return absl::StrJoin(settings.*list->member, " ", add_url);
+  }
+  if (const auto* integer = std::get_if<Integer>(&type);
+      integer != nullptr && integer->may_be_auto && settings.*integer->member == 0) {
+    return "auto";
   }
   return std::visit([&](const auto& of) { return ShowValue(settings.*of.member); }, type);
 }

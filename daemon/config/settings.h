@@ -22,6 +22,8 @@ struct Setting {
     int64_t Settings::* member;
     int64_t least;
     int64_t most;
+    // The word "auto" is taken too, as 0.
+    bool may_be_auto = false;
   };
   // Bytes, which may have a unit such as MiB.
   struct Size {

@@ -128,7 +128,15 @@ size_t Conversation::Consume(std::string_view input) {
   if (!session_) StartSession();
   calls_run_ = 0;
   const size_t size = std::min(input.size(), kRoundBytes);
-  const ssize_t result = nghttp2_session_mem_recv(session_.get(), reinterpret_cast<const uint8_t*>(input.data()), size);
+  ssize_t result = 0;
+  const auto receive = [&] {
+    result = nghttp2_session_mem_recv(session_.get(), reinterpret_cast<const uint8_t*>(input.data()), size);
+  };
+  if (link_.RunAside(receive)) {
+    now_ = service_.clock.Read();
+    obstacle_ = FindRefusal(service_, Need::kCharge);
+  }
+  RunArrived();
   if (result == NGHTTP2_ERR_BAD_CLIENT_MAGIC) {
     session_.reset();
     output_.Append(fmt::format("HTTP/1.1 505 HTTP Version Not Supported\r\nConnection: close\r\n\r\n{}\n", kNotHttp2));
@@ -171,12 +179,12 @@ void Conversation::OnHeader(int32_t id, std::string_view name, std::string_view 
 
 void Conversation::OnData(int32_t id, std::string_view bytes) {
   Stream* stream = FindStream(id);
-  if (stream == nullptr || stream->answered) return;
+  if (stream == nullptr || stream->arrived) return;
   if (stream->body.size() + bytes.size() > kMaxBodyBytes) {
-    return Refuse(id, *stream, {Code::kResourceExhausted, "ERR message too large (max 64 KiB)"});
+    return Arrive(id, *stream, {Code::kResourceExhausted, "ERR message too large (max 64 KiB)"});
   }
   if (body_bytes_ + bytes.size() > kMaxConnectionBytes) {
-    return Refuse(id, *stream,
+    return Arrive(id, *stream,
                   {Code::kResourceExhausted, "ERR this connection's open calls are too large together (max 4 MiB)"});
   }
   stream->body += bytes;
@@ -187,14 +195,31 @@ void Conversation::OnData(int32_t id, std::string_view bytes) {
 void Conversation::OnFrame(const nghttp2_frame_hd& frame) {
   greeted_ = true;
   Stream* stream = FindStream(frame.stream_id);
-  if (stream == nullptr || stream->answered || stream->inquiry.waiting()) return;
-  if (!refusal_.ok()) return Refuse(frame.stream_id, *stream, refusal_);
+  if (stream == nullptr || stream->arrived) return;
+  if (!refusal_.ok()) return Arrive(frame.stream_id, *stream, refusal_);
   if (!stream->is_post || !stream->has_grpc_type) {
-    return Refuse(frame.stream_id, *stream,
+    return Arrive(frame.stream_id, *stream,
                   {Code::kInvalidArgument, "ERR a call is a POST of the type application/grpc"});
   }
-  if (!stream->status.ok()) return Refuse(frame.stream_id, *stream, stream->status);
-  if (EndsStream(frame)) Run(frame.stream_id, *stream);
+  if (!stream->status.ok()) return Arrive(frame.stream_id, *stream, stream->status);
+  if (EndsStream(frame)) Arrive(frame.stream_id, *stream, {});
+}
+
+void Conversation::Arrive(int32_t id, Stream& stream, Status status) {
+  if (!status.ok()) SetBody(stream, {});
+  stream.status = std::move(status);
+  stream.arrived = true;
+  arrived_.push_back(id);
+}
+
+void Conversation::RunArrived() {
+  for (const int32_t id : arrived_) {
+    Stream* stream = FindStream(id);
+    // The same read has cancelled it.
+    if (stream == nullptr) continue;
+    stream->status.ok() ? Run(id, *stream) : Refuse(id, *stream, stream->status);
+  }
+  arrived_.clear();
 }
 
 void Conversation::Run(int32_t id, Stream& stream) {
@@ -209,7 +234,6 @@ void Conversation::Run(int32_t id, Stream& stream) {
   }
   inquiry.Clear();
   if (!status.ok()) return Refuse(id, stream, status);
-  stream.answered = true;
   answered_.push_back(id);
   const size_t begin = answers_.size();
   AppendAnswer(answers_.buffer(), Code::kOk, response_);
@@ -231,18 +255,22 @@ void Conversation::RunRoused() {
 void Conversation::Refuse(int32_t id, Stream& stream, const Status& status) {
   server_.Report(link_.peer(), status.error);
   SetBody(stream, {});
-  stream.answered = true;
   answered_.push_back(id);
   AppendAnswer(answers_.buffer(), status.code, status.error);
 }
 
-void Conversation::SubmitAnswers() {
-  const std::string_view ready = answers_.Sendable();
-  for (ByteReader in(ready); !in.empty(); answered_.pop_front()) {
+void Conversation::WriteFrames(std::string_view answers) {
+  for (ByteReader in(answers); !in.empty(); answered_.pop_front()) {
     const auto code = static_cast<Code>(in.Varint());
     Submit(answered_.front(), code, in.Sized());
   }
-  if (!ready.empty()) answers_.Sent(ready.size());
+  const uint8_t* frames = nullptr;
+  ssize_t size = 0;
+  while ((size = nghttp2_session_mem_send(session_.get(), &frames)) > 0)
+    output_.Append(View(frames, static_cast<size_t>(size)));
+  const bool is_over =
+      nghttp2_session_want_read(session_.get()) == 0 && nghttp2_session_want_write(session_.get()) == 0;
+  if (size < 0 || is_over) finished_ = true;
 }
 
 void Conversation::Submit(int32_t id, Code code, std::string_view content) {
@@ -288,21 +316,18 @@ void Conversation::OnFrameSent(const nghttp2_frame_hd& frame) {
 }
 
 void Conversation::OnStreamClosed(int32_t id) {
-  if (!waiting_.empty()) waiting_.erase(id);
-  if (const auto closed = streams_.extract(id)) body_bytes_ -= closed.mapped().body.size();
+  Streams::node_type closed = streams_.extract(id);
+  if (closed) body_bytes_ -= closed.mapped().body.size();
+  if (!waiting_.empty() && waiting_.erase(id) > 0) cancelled_.push_back(std::move(closed));
 }
 
 std::string_view Conversation::Sendable() {
   if (!session_) return output_.view();
   RunRoused();
-  SubmitAnswers();
-  const uint8_t* frames = nullptr;
-  ssize_t size = 0;
-  while ((size = nghttp2_session_mem_send(session_.get(), &frames)) > 0)
-    output_.Append(View(frames, static_cast<size_t>(size)));
-  const bool is_over =
-      nghttp2_session_want_read(session_.get()) == 0 && nghttp2_session_want_write(session_.get()) == 0;
-  if (size < 0 || is_over) finished_ = true;
+  const std::string_view ready = answers_.Sendable();
+  link_.RunAside([&] { WriteFrames(ready); });
+  if (!ready.empty()) answers_.Sent(ready.size());
+  cancelled_.clear();
   return output_.view();
 }
 
@@ -324,7 +349,7 @@ size_t Conversation::buffered_bytes() const {
 
 // The client sends the calls that come after the last one taken to another daemon.
 bool Conversation::AgreesToEnd(bool insists) {
-  const auto is_arriving = [](const auto& entry) { return !entry.second.answered && !entry.second.inquiry.waiting(); };
+  const auto is_arriving = [](const auto& entry) { return !entry.second.arrived; };
   if (!insists && std::ranges::any_of(streams_, is_arriving)) return false;
   if (session_) {
     nghttp2_submit_goaway(session_.get(), NGHTTP2_FLAG_NONE, nghttp2_session_get_last_proc_stream_id(session_.get()),

@@ -47,8 +47,8 @@ class Conversation final : public Protocol {
     Method method = Method::kShouldRateLimit;
     bool has_grpc_type = false;
     bool is_post = false;
-    // From then on, what the client still sends is dropped.
-    bool answered = false;
+    // It is whole, or is to be refused. From then on, what the client still sends is dropped.
+    bool arrived = false;
     Status status;
     // The request's body, and then the response's, of which `sent` bytes have been taken.
     std::string body;
@@ -62,7 +62,7 @@ class Conversation final : public Protocol {
   Stream* FindStream(int32_t id);
   void SetBody(Stream& stream, std::string_view bytes);
 
-  // nghttp2's callbacks.
+  // nghttp2's callbacks. They run aside, so they leave the service alone.
   void OnStreamOpened(int32_t id);
   void OnHeader(int32_t id, std::string_view name, std::string_view value);
   void OnData(int32_t id, std::string_view bytes);
@@ -71,12 +71,15 @@ class Conversation final : public Protocol {
   void OnStreamClosed(int32_t id);
   ssize_t TakeBody(int32_t id, uint8_t* room, size_t room_bytes, uint32_t& flags);
 
+  void Arrive(int32_t id, Stream& stream, Status status);
+
+  void RunArrived();
   void Run(int32_t id, Stream& stream);
-  // The calls for which the cluster has answered something.
+  // The calls for which the cluster or the disk has answered something.
   void RunRoused();
   void Refuse(int32_t id, Stream& stream, const Status& status);
-  // Hands the answers that no longer wait for the disk to nghttp2.
-  void SubmitAnswers();
+  // Takes answers that no longer wait for the disk, and has nghttp2 write all that it has.
+  void WriteFrames(std::string_view answers);
   void Submit(int32_t id, Code code, std::string_view content);
 
   Server& server_;
@@ -98,8 +101,12 @@ class Conversation final : public Protocol {
   // Each answer is its code, and then the response's body or the error. `answered_` has their streams, in order.
   AnswerQueue answers_;
   std::deque<int32_t> answered_;
-  std::unordered_map<int32_t, Stream> streams_;
-  // The calls that wait for the cluster, and those of them whose bell has rung.
+  using Streams = std::unordered_map<int32_t, Stream>;
+  Streams streams_;
+  // What the callbacks have left: calls to run, and those that were cancelled while they waited.
+  std::vector<int32_t> arrived_;
+  std::vector<Streams::node_type> cancelled_;
+  // The calls that wait for the cluster or the disk, and those of them whose bell has rung.
   std::unordered_set<int32_t> waiting_;
   std::vector<int32_t> roused_;
   size_t body_bytes_ = 0;

@@ -45,7 +45,7 @@ Conversation::~Conversation() {
 
 size_t Conversation::Consume(std::string_view input) {
   using enum RequestReader::Result;
-  const Now now = service_.clock.Read();
+  Now now = service_.clock.Read();
   const int64_t began_us = service_.clock.BootTimeUs(now);
   const size_t round_end = answers_.size() + kRoundResponseBytes;
   std::string_view rest = input;
@@ -53,7 +53,8 @@ size_t Conversation::Consume(std::string_view input) {
   while (!rest.empty() && answered < kRoundRequests && answers_.size() < round_end && state() == State::kListening) {
     if (!awaited_since_us_) awaited_since_us_ = began_us;
     const std::string_view unread = rest;
-    const RequestReader::Result result = ReadRequest(rest);
+    RequestReader::Result result = kNeedMore;
+    if (link_.RunAside([&] { result = ReadRequest(rest); })) now = service_.clock.Read();
     if (result == kNeedMore) break;
     if (result == kError) {
       Dismiss(reader_.fault().status, reader_.fault().message);

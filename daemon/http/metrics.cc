@@ -64,6 +64,9 @@ void ExposeProcess(Exposition& out, const Exchange& exchange) {
   out.Single("hotkv_ready", int{FindRefusal(service, Need::kCharge) == Obstacle::kNone},
              "1 while checks can be answered.");
   out.Single("process_resident_memory_bytes", ResidentBytes(), "Resident memory of the whole process.");
+  const ThreadUsage threads = service.measure_threads();
+  out.Single("hotkv_io_threads", threads.connections.size(), "Threads that serve clients.");
+  out.Single("hotkv_serial_seconds_total", threads.serial_time.count(), "Time spent in what only one thread can do.");
   out.Single("hotkv_config_reloads_total", service.stats.reloads, "Reloads that were taken.");
   out.Single("hotkv_config_reload_failures_total", service.stats.failed_reloads, "Reloads that were refused.");
   out.Single("hotkv_config_last_reload_successful", int{!service.stats.last_reload_failed},

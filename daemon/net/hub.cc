@@ -1,5 +1,6 @@
 #include "daemon/net/hub.h"
 
+#include <fcntl.h>
 #include <sys/stat.h>
 #include <sys/un.h>
 #include <unistd.h>
@@ -104,7 +105,7 @@ absl::Status Hub::Listen(std::unique_ptr<Listener> listener, int bind_result, co
     self.hub.Warn(std::string("cannot accept a connection: ") + uv_strerror(status));
   };
   // Started now, so that a machine without room for a thread fails the start and no client.
-  if (listener->tls != nullptr) handshakes();
+  if (listener->tls != nullptr && !takers_) handshakes();
   const int result = bind_result != 0 ? bind_result : uv_listen(&listener->socket->stream, kBacklog, on_connection);
   if (result != 0) return CannotListen(where, result);
   listeners_.push_back(std::move(listener));
@@ -173,11 +174,33 @@ void Hub::ResumeHandshakes() {
 
 void Hub::Accept(const Listener& listener) {
   Handle<Socket> socket = MakeSocket(loop_.uv(), listener.socket->handle.type, nullptr);
-  if (uv_accept(&listener.socket->stream, &socket->stream) != 0 || connections_.size() >= limits_.max_connections) {
-    ++counters_.dropped;
+  const size_t count = takers_ ? takers_->count_connections() : connections_.size();
+  if (uv_accept(&listener.socket->stream, &socket->stream) != 0 || count >= limits_.max_connections) {
+    counters_.dropped += 1;
     return;
   }
-  Add(std::make_unique<Connection>(*this, std::move(socket), listener.tls, listener.factory));
+  if (!takers_) return Add(std::make_unique<Connection>(*this, std::move(socket), listener.tls, listener.factory));
+
+  // A handle belongs to its loop, and closes its descriptor with it.
+  int own = -1;
+  uv_fileno(&socket->handle, &own);
+  const int descriptor = fcntl(own, F_DUPFD_CLOEXEC, 0);
+  if (descriptor < 0) return counters_.dropped += 1;
+  takers_->take({descriptor, socket->handle.type == UV_TCP,
+                 listener.tls != nullptr ? std::optional(*listener.tls) : std::nullopt, listener.factory});
+}
+
+void Hub::Adopt(const Accepted& accepted) {
+  Handle<Socket> socket = MakeSocket(loop_.uv(), accepted.is_tcp ? UV_TCP : UV_NAMED_PIPE, nullptr);
+  const int descriptor = accepted.descriptor;
+  if ((accepted.is_tcp ? uv_tcp_open(&socket->tcp, descriptor) : uv_pipe_open(&socket->pipe, descriptor)) != 0) {
+    close(descriptor);
+    counters_.dropped += 1;
+    counters_.closed += 1;
+    return;
+  }
+  Add(std::make_unique<Connection>(*this, std::move(socket), accepted.tls ? &*accepted.tls : nullptr,
+                                   accepted.factory));
 }
 
 void Hub::Add(std::unique_ptr<Connection> connection) {
@@ -200,6 +223,7 @@ bool Hub::RunWoken() {
   for (Connection* connection : std::exchange(deferred_, {})) {
     if (connection->aborted()) {
       connections_.erase(connection);
+      counters_.closed += 1;
     } else {
       connection->Resume();
     }
@@ -207,15 +231,24 @@ bool Hub::RunWoken() {
   return !deferred_.empty();
 }
 
+// It can close only its own connections, so it has to hold more than its share too.
+bool Hub::HoldsTooMuch() const {
+  if (siblings_.empty()) return buffered_bytes_ > limits_.max_buffered_bytes;
+  if (buffered_bytes_ <= limits_.max_buffered_bytes / siblings_.size()) return false;
+  size_t sum = 0;
+  for (const Hub* hub : siblings_) sum += hub->buffered_bytes();
+  return sum > limits_.max_buffered_bytes;
+}
+
 void Hub::CountBuffers(size_t before, size_t after) {
   buffered_bytes_ += after - before;
-  while (after > before && buffered_bytes_ > limits_.max_buffered_bytes) {
+  while (after > before && HoldsTooMuch()) {
     Connection& largest = *std::ranges::max_element(connections_, {}, [](const auto& entry) {
                              return entry.first->buffered_bytes();
                            })->first;
     Warn("closed " + largest.peer().address + ", which held " + std::to_string(largest.buffered_bytes()) +
          " bytes when all clients together held too many");
-    ++counters_.evicted;
+    counters_.evicted += 1;
     largest.Abort();
   }
 }

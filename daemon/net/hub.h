@@ -13,6 +13,7 @@
 #include <unordered_map>
 #include <vector>
 
+#include "daemon/net/count.h"
 #include "daemon/net/loop.h"
 #include "daemon/net/protocol.h"
 #include "daemon/net/tls.h"
@@ -48,10 +49,24 @@ class Hub {
     size_t max_buffered_bytes = size_t{256} << 20;
   };
   struct Counters {
-    uint64_t bytes_in = 0;
-    uint64_t bytes_out = 0;
-    uint64_t dropped = 0;
-    uint64_t evicted = 0;
+    Count bytes_in;
+    Count bytes_out;
+    Count dropped;
+    Count evicted;
+    Count closed;
+  };
+
+  // A connection on its way to the hub of another loop.
+  struct Accepted {
+    int descriptor = -1;
+    bool is_tcp = true;
+    // A copy, since a reload may replace the listener's meanwhile.
+    std::optional<TlsContext> tls;
+    ProtocolFactory factory;
+  };
+  struct Takers {
+    std::function<size_t()> count_connections;
+    std::function<void(Accepted)> take;
   };
 
   // `warn` hears of connections that ended badly, as often as that happens.
@@ -68,6 +83,11 @@ class Hub {
   absl::Status ListenUnix(const std::string& path, mode_t permissions, ProtocolFactory factory);
   // Takes over a socket that already listens.
   absl::Status Inherit(const InheritedSocket& socket, const TlsContext* tls, ProtocolFactory factory);
+  // From now on it only accepts connections, and others serve them.
+  void HandOver(Takers takers) { takers_ = std::move(takers); }
+  void Adopt(const Accepted& accepted);
+  // The cap on buffers is for all these hubs together, of which this is one.
+  void ShareLimits(std::vector<const Hub*> siblings) { siblings_ = std::move(siblings); }
   void StopListening();
   // Connection::Drain for each. True once all conversations are over.
   bool Drain(bool insists);
@@ -105,6 +125,7 @@ class Hub {
     counters_.bytes_out += out;
   }
   void CountBuffers(size_t before, size_t after);
+  bool HoldsTooMuch() const;
   void Warn(const std::string& message) const { warn_(message); }
   HandshakeThread& handshakes();
   char* read_buffer() { return read_buffer_->data(); }
@@ -113,7 +134,9 @@ class Hub {
   std::function<void(const std::string&)> warn_;
   Limits limits_;
   Counters counters_;
-  size_t buffered_bytes_ = 0;
+  Count buffered_bytes_;
+  std::optional<Takers> takers_;
+  std::vector<const Hub*> siblings_;
   uint64_t next_tick_ms_ = 0;
   size_t accepts_this_turn_ = 0;
   // Null until there is a listener or a connection with TLS.

@@ -1,11 +1,14 @@
 #include "daemon/net/loop.h"
 
+#include <poll.h>
+
 #include <list>
 #include <stdexcept>
 #include <string>
 #include <utility>
 
 #include "daemon/net/handle.h"
+#include "daemon/net/serial_lock.h"
 
 namespace hotkv {
 namespace {
@@ -54,6 +57,25 @@ struct Loop::Parts {
       MakeHandle<uv_prepare_t>(this, [this](auto* h) { return uv_prepare_init(loop.get(), h); });
   std::list<Signal> signals;
   std::function<uint64_t()> before_sleep;
+  SerialLock* lock = nullptr;
+
+  void SetAlarm(uint64_t ms) const {
+    uv_timer_start(alarm.get(), [](uv_timer_t* /*alarm*/) {}, ms, 0);
+  }
+
+  // libuv runs its callbacks straight after its own sleep. So this sleeps in its place, and leaves it only to look.
+  void SleepUnlocked() {
+    const int timeout_ms = uv_backend_timeout(loop.get());
+    pollfd events = {.fd = uv_backend_fd(loop.get()), .events = POLLIN};
+    if (timeout_ms == 0) {
+      lock->UnlockAndYield();
+    } else {
+      lock->unlock();
+      poll(&events, 1, timeout_ms);
+    }
+    lock->lock();
+    SetAlarm(0);
+  }
 };
 
 Loop::Loop() : parts_(std::make_unique<Parts>()) {}
@@ -63,14 +85,17 @@ Loop::~Loop() = default;
 void Loop::Run(std::function<uint64_t()> before_sleep) {
   parts_->before_sleep = std::move(before_sleep);
   uv_prepare_start(parts_->prepare.get(), [](uv_prepare_t* prepare) {
-    const Parts& parts = *static_cast<Parts*>(prepare->data);
-    uv_timer_start(parts.alarm.get(), [](uv_timer_t* /*alarm*/) {}, parts.before_sleep(), 0);
+    Parts& parts = *static_cast<Parts*>(prepare->data);
+    parts.SetAlarm(parts.before_sleep());
+    if (parts.lock != nullptr) parts.SleepUnlocked();
   });
   uv_run(uv(), UV_RUN_DEFAULT);
   uv_prepare_stop(parts_->prepare.get());
 }
 
 void Loop::Stop() { uv_stop(uv()); }
+
+void Loop::SleepWithout(SerialLock* lock) { parts_->lock = lock; }
 
 void Loop::Wake() { uv_async_send(parts_->waker.get()); }
 
@@ -84,7 +109,11 @@ void Loop::OnSignal(int signal_number, std::function<void()> handler) {
   ThrowOnError(uv_signal_start(signal.handle.get(), on_signal, signal_number));
 }
 
-uint64_t Loop::NowMs() const { return uv_now(uv()); }
+uint64_t Loop::NowMs() const {
+  // Another thread may be asking, in the middle of a long sleep.
+  if (parts_->lock != nullptr) uv_update_time(uv());
+  return uv_now(uv());
+}
 
 void Loop::UpdateClock() { uv_update_time(uv()); }
 

@@ -1,5 +1,8 @@
-// The boundary between sockets and what is said over them. Everything here happens on the loop's thread.
+// The boundary between sockets and what is said over them. A protocol is never called by two threads at once, and
+// no other protocol runs meanwhile, except during RunAside.
 #pragma once
+
+#include <absl/functional/function_ref.h>
 
 #include <cstddef>
 #include <cstdint>
@@ -40,6 +43,13 @@ class Link {
   virtual bool HasHungUp() const = 0;
   // Bytes have arrived that the protocol has not been offered yet.
   virtual bool HasUnreadInput() const = 0;
+
+  // Runs work that touches only this conversation's own bytes, such as parsing. True if other requests may have run
+  // meanwhile, so that the time and all that is shared have to be read again.
+  virtual bool RunAside(absl::FunctionRef<void()> work) {
+    work();
+    return false;
+  }
 
  protected:
   ~Link() = default;

@@ -50,17 +50,16 @@ Daemon::Daemon(CommandLine line, std::vector<InheritedSocket> inherited)
       persistence_(clock_, [this] { loop_.Wake(); }),
       sessions_(service_,
                 [this] {
-                  const Hub::Counters& of = hub_.counters();
-                  return NetworkUsage{of.bytes_in, of.bytes_out, of.dropped, of.evicted, hub_.buffered_bytes()};
+                  const Network::Usage of = network_.UsageOf(Way::kResp);
+                  return NetworkUsage{of.bytes_in, of.bytes_out, of.dropped, of.evicted, of.buffered_bytes};
                 }),
       site_(service_, [this] { return MeasureClients(); }),
       grpc_(service_),
-      hub_(loop_, WarnThrough(network_log_, clock_)),
-      http_hub_(loop_, WarnThrough(network_log_, clock_)),
-      grpc_hub_(loop_, WarnThrough(network_log_, clock_)),
+      network_(loop_, WarnThrough(network_log_, clock_)),
       ports_(std::move(inherited)) {
   for (const int signal : {SIGTERM, SIGINT}) loop_.OnSignal(signal, [this] { service_.Stop(); });
   loop_.OnSignal(SIGHUP, [this] { reload_wanted_ = true; });
+  service_.measure_threads = [this] { return ThreadUsage{network_.CountConnections(), network_.SerialTime()}; };
   service_.rescue = [this](std::string_view directory) { return Rescue(directory); };
   loop_.OnSignal(SIGUSR1, [this] {
     const absl::Status status = Rescue({}).status();
@@ -70,6 +69,9 @@ Daemon::Daemon(CommandLine line, std::vector<InheritedSocket> inherited)
 
 absl::Status Daemon::Run(Config config, Home home, std::optional<TlsContext> tls) {
   tls_ = std::move(tls);
+  if (const size_t threads = CountIoThreads(config.settings); threads > 1) {
+    network_.StartThreads(threads, [this] { return NeedsMainLoop(); });
+  }
   Adopt(std::move(config));
   if (auto* access = std::get_if<cluster::Access>(&home)) {
     front_.emplace(loop_, service_, std::move(*access));
@@ -81,10 +83,10 @@ absl::Status Daemon::Run(Config config, Home home, std::optional<TlsContext> tls
   service_.drains_first = front_ || ports_.has_inherited();
   if (absl::Status status = Listen(); !status.ok()) return status;
   loop_.Run([this] { return BeforeSleep(); });
-  StopListening();
+  network_.StopListening();
   RefuseWaitingRequests();
   const bool start_failed = !outcome_.value().ok() && !serving_;
-  if (start_failed) hub_.FlushAndCloseAll();
+  if (start_failed) network_.CloseAll(/*flushes_all=*/false);
   // After a failure the storage thread may be stuck in a write, so the caller ends the process without waiting for it.
   if (!outcome_.value().ok()) return *outcome_;
   // A client that sees its connection close may start the next daemon at once.
@@ -92,18 +94,17 @@ absl::Status Daemon::Run(Config config, Home home, std::optional<TlsContext> tls
   control_.reset();
   const std::string saved =
       front_ ? "" : ", with everything saved in " + std::exchange(data_dir_, std::nullopt)->path().string();
-  hub_.FlushAndCloseAll();
-  for (Hub* hub : {&http_hub_, &grpc_hub_}) service_.draining ? hub->FlushAndCloseAll() : hub->CloseAll();
+  network_.CloseAll(/*flushes_all=*/service_.draining);
   Log(Severity::kInfo, "stopped" + saved);
   return absl::OkStatus();
 }
 
 absl::Status Daemon::Listen() {
   const TlsContext* tls = tls_ ? &*tls_ : nullptr;
-  absl::Status status =
-      ports_.Listen(service_.config.settings, {hub_, [this](Link& link) { return sessions_.Open(link); }, tls},
-                    {http_hub_, [this](Link& link) { return site_.Open(link); }, tls},
-                    {grpc_hub_, [this](Link& link) { return grpc_.Open(link); }, grpc_tls_ ? &*grpc_tls_ : nullptr});
+  absl::Status status = ports_.Listen(
+      service_.config.settings, {network_.hub(Way::kResp), [this](Link& link) { return sessions_.Open(link); }, tls},
+      {network_.hub(Way::kHttp), [this](Link& link) { return site_.Open(link); }, tls},
+      {network_.hub(Way::kGrpc), [this](Link& link) { return grpc_.Open(link); }, grpc_tls_ ? &*grpc_tls_ : nullptr});
   // A load soon ends, and clients do best to wait for that in the system's queue. A cluster may stay away.
   return status.ok() && front_ ? ports_.AcceptInherited() : status;
 }
@@ -114,7 +115,7 @@ uint64_t Daemon::BeforeSleep() {
   if (serving_ && !service_.stopping && std::exchange(reload_wanted_, false)) Reload();
   const uint64_t sleep_ms = front_ ? KeepCluster() : KeepStore();
   if (service_.draining && !service_.stopping) ContinueDraining();
-  if (outcome_ || HasDeferred()) return 0;
+  if (outcome_ || network_.has_deferred()) return 0;
   return service_.draining ? std::min(sleep_ms, kDrainingSleepMs) : sleep_ms;
 }
 
@@ -125,13 +126,13 @@ uint64_t Daemon::KeepStore() {
   }
   if (!persistence_.loaded()) {
     if (service_.stopping) End(absl::OkStatus());
-    RunDeferred();
+    network_.RunDeferred();
     return persistence_.Upkeep(clock_.Read());
   }
 
   // Saved batches release replies, whose clients may then have more to save.
   persistence_.Pump(clock_.Read());
-  RunDeferred();
+  network_.RunDeferred();
   const Now now = clock_.Read();
   if (service_.stopping) ContinueStopping(now);
   const uint64_t control_sleep_ms = control_->Upkeep();
@@ -149,35 +150,27 @@ uint64_t Daemon::KeepCluster() {
     AnnounceReady("found " + CountLoaded() + " in the cluster");
   }
   if (service_.stopping) End(absl::OkStatus());
-  RunDeferred();
+  network_.RunDeferred();
   // Last, so that one write takes all that the round's clients have asked.
   return std::min(persistence_.Upkeep(clock_.Read()), front_->Upkeep());
 }
 
-bool Daemon::RunDeferred() {
-  for (Hub* hub : hubs_) hub->RunDeferred();
-  return HasDeferred();
-}
-
-bool Daemon::HasDeferred() const { return std::ranges::any_of(hubs_, &Hub::has_deferred); }
-
-void Daemon::StopListening() {
-  for (Hub* hub : hubs_) hub->StopListening();
+bool Daemon::NeedsMainLoop() const {
+  return front_ || service_.stopping || service_.draining || persistence_.NeedsUpkeep();
 }
 
 void Daemon::RefuseWaitingRequests() {
   persistence_.waiters().WakeReady();
-  // This ends, because nothing more is read.
-  while (RunDeferred()) {
-  }
+  network_.Settle();
 }
 
 http::ClientLoads Daemon::MeasureClients() const {
-  const auto load_on = [](const Hub& hub, size_t connected) {
-    return http::ClientLoad{connected, hub.buffered_bytes(), hub.counters().dropped, hub.counters().evicted};
+  const auto load_on = [this](Way way, size_t connected) {
+    const Network::Usage usage = network_.UsageOf(way);
+    return http::ClientLoad{connected, usage.buffered_bytes, usage.dropped, usage.evicted};
   };
-  return {load_on(hub_, sessions_.sessions().size()), load_on(http_hub_, site_.client_count()),
-          load_on(grpc_hub_, grpc_.client_count())};
+  return {load_on(Way::kResp, sessions_.sessions().size()), load_on(Way::kHttp, site_.client_count()),
+          load_on(Way::kGrpc, grpc_.client_count())};
 }
 
 absl::Status Daemon::BeginServing(const absl::Status& loading) {
@@ -245,12 +238,11 @@ void Daemon::ContinueDraining() {
   constexpr uint64_t kPausePatienceMs = 250;
   if (!draining_since_ms_) {
     sd_notify(0, "STOPPING=1");
-    StopListening();
+    network_.StopListening();
     draining_since_ms_ = loop_.NowMs();
   }
   const uint64_t elapsed_ms = loop_.NowMs() - *draining_since_ms_;
-  bool all_over = true;
-  for (Hub* hub : hubs_) all_over &= hub->Drain(/*insists=*/elapsed_ms >= kPausePatienceMs);
+  const bool all_over = network_.Drain(/*insists=*/elapsed_ms >= kPausePatienceMs);
   // On one machine the next daemon is waiting for the store. A cluster may take seconds to confirm a change.
   const uint64_t patience_ms = front_ ? 4000 + static_cast<uint64_t>(service_.config.settings.cluster_timeout_ms) : 500;
   service_.stopping = all_over || elapsed_ms >= patience_ms;
@@ -259,12 +251,12 @@ void Daemon::ContinueDraining() {
 void Daemon::ContinueStopping(Now now) {
   if (!last_ticket_) {
     sd_notify(0, "STOPPING=1");
-    StopListening();
+    network_.StopListening();
     last_ticket_ = persistence_.SaveSoon();
     stopping_since_us_ = now.steady_us;
   }
   if (persistence_.saved_ticket() >= *last_ticket_) {
-    RunDeferred();  // Sends the replies that were held.
+    network_.RunDeferred();  // Sends the replies that were held.
     End(absl::OkStatus());
   } else if (persistence_.health().lost()) {
     // Whoever has removed or replaced the whole store may have meant it, and is not overruled.
@@ -340,13 +332,13 @@ void Daemon::Adopt(Config config) {
   for (DeclaredUser& user : config.users) user.password.clear();
   config.cluster_password.clear();
   service_.always_sync = config.settings.durability == "always";
-  const auto limit = [](Hub& hub, int64_t clients) {
-    hub.set_limits({.max_connections = static_cast<size_t>(clients) + kSpareConnections,
-                    .max_buffered_bytes = MaxClientBufferBytes()});
+  const auto limit = [this](Way way, int64_t clients) {
+    network_.SetLimits(way, {.max_connections = static_cast<size_t>(clients) + kSpareConnections,
+                             .max_buffered_bytes = MaxClientBufferBytes()});
   };
-  limit(hub_, config.settings.max_clients);
-  limit(http_hub_, config.settings.http_max_clients);
-  limit(grpc_hub_, config.settings.envoy_max_clients);
+  limit(Way::kResp, config.settings.max_clients);
+  limit(Way::kHttp, config.settings.http_max_clients);
+  limit(Way::kGrpc, config.settings.envoy_max_clients);
   if (tls_) grpc_tls_ = tls_->ForHttp2();
   SetLogLevel(config.settings);
   service_.config = std::move(config);

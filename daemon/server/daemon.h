@@ -2,7 +2,6 @@
 
 #include <absl/status/status.h>
 
-#include <array>
 #include <cstdint>
 #include <optional>
 #include <string>
@@ -14,8 +13,8 @@
 #include "daemon/control/control.h"
 #include "daemon/grpc/server.h"
 #include "daemon/http/site.h"
-#include "daemon/net/hub.h"
 #include "daemon/net/loop.h"
+#include "daemon/net/network.h"
 #include "daemon/server/ports.h"
 #include "daemon/service/service.h"
 #include "daemon/session/session_group.h"
@@ -40,10 +39,8 @@ class Daemon {
   uint64_t BeforeSleep();
   uint64_t KeepStore();
   uint64_t KeepCluster();
-  // For every hub. True if work is left.
-  bool RunDeferred();
-  bool HasDeferred() const;
-  void StopListening();
+  // For an I/O thread that has run a request.
+  bool NeedsMainLoop() const;
   // Once the loop has ended: answers STOPPING to the requests that were waiting for the store to load.
   void RefuseWaitingRequests();
   http::ClientLoads MeasureClients() const;
@@ -75,11 +72,7 @@ class Daemon {
   std::optional<TlsContext> grpc_tls_;
   ThrottledLog network_log_;
   // After all that its connections use.
-  Hub hub_;
-  // Apart, so that the clients of one protocol cannot take another's places or memory.
-  Hub http_hub_;
-  Hub grpc_hub_;
-  std::array<Hub*, 3> hubs_ = {&hub_, &http_hub_, &grpc_hub_};
+  Network network_;
   // From when the store is loaded until the lock is given up.
   std::optional<control::Control> control_;
 

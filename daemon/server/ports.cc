@@ -13,7 +13,7 @@ mode_t SocketPermissions(const std::string& access) {
   return access == "group" ? 0660 : 0666;
 }
 
-Ports::Way WithoutTls(const Ports::Way& way) { return {way.hub, way.factory, nullptr}; }
+Ports::Door WithoutTls(const Ports::Door& door) { return {door.hub, door.factory, nullptr}; }
 
 }  // namespace
 
@@ -28,11 +28,11 @@ absl::StatusOr<std::vector<InheritedSocket>> TakeInheritedSockets() {
   return sockets;
 }
 
-absl::Status Ports::Listen(const Settings& settings, const Way& resp, const Way& http, const Way& grpc) {
+absl::Status Ports::Listen(const Settings& settings, const Door& resp, const Door& http, const Door& grpc) {
   const std::vector<std::string>& http_bind = settings.http_bind.empty() ? settings.bind : settings.http_bind;
   const std::vector<std::string>& grpc_bind = settings.envoy_bind.empty() ? settings.bind : settings.envoy_bind;
   struct Port {
-    Way way;
+    Door door;
     const std::vector<std::string>& hosts;
     int64_t number;
     std::string_view label;
@@ -45,9 +45,10 @@ absl::Status Ports::Listen(const Settings& settings, const Way& resp, const Way&
                                    {grpc, grpc_bind, settings.envoy_tls_port, " (gRPC with TLS)"}};
   for (const Port& port : ports) {
     const auto has_number = [&port](const InheritedSocket& socket) { return socket.port == port.number; };
-    if (port.number == 0 || ClaimInherited(has_number, port.way, port.label)) continue;
+    if (port.number == 0 || ClaimInherited(has_number, port.door, port.label)) continue;
     for (const std::string& host : port.hosts) {
-      const auto address = port.way.hub.ListenTcp(host, static_cast<int>(port.number), port.way.tls, port.way.factory);
+      const auto address =
+          port.door.hub.ListenTcp(host, static_cast<int>(port.number), port.door.tls, port.door.factory);
       if (!address.ok()) return address.status();
       addresses_.push_back(*address + std::string(port.label));
     }
@@ -70,17 +71,17 @@ absl::Status Ports::Listen(const Settings& settings, const Way& resp, const Way&
 }
 
 absl::Status Ports::AcceptInherited() {
-  for (const auto& [socket, way] : std::exchange(claims_, {})) {
-    if (absl::Status status = way.hub.Inherit(socket, way.tls, way.factory); !status.ok()) return status;
+  for (const auto& [socket, door] : std::exchange(claims_, {})) {
+    if (absl::Status status = door.hub.Inherit(socket, door.tls, door.factory); !status.ok()) return status;
   }
   return absl::OkStatus();
 }
 
-bool Ports::ClaimInherited(const std::function<bool(const InheritedSocket&)>& is_meant, const Way& way,
+bool Ports::ClaimInherited(const std::function<bool(const InheritedSocket&)>& is_meant, const Door& door,
                            std::string_view label) {
   for (const InheritedSocket& socket : unclaimed_) {
     if (!is_meant(socket)) continue;
-    claims_.push_back({socket, way});
+    claims_.push_back({socket, door});
     addresses_.push_back(socket.address + std::string(label) + " from the socket unit");
   }
   return std::erase_if(unclaimed_, is_meant) > 0;

@@ -17,7 +17,7 @@ absl::StatusOr<std::vector<InheritedSocket>> TakeInheritedSockets();
 // Has the hubs listen where the settings say, on sockets of their own or on inherited ones.
 class Ports {
  public:
-  struct Way {
+  struct Door {
     Hub& hub;
     ProtocolFactory factory;
     // Null without a certificate.
@@ -27,7 +27,7 @@ class Ports {
   explicit Ports(std::vector<InheritedSocket> inherited) : unclaimed_(std::move(inherited)) {}
 
   // A port that has inherited sockets is not bound, and nobody is accepted there before AcceptInherited.
-  absl::Status Listen(const Settings& settings, const Way& resp, const Way& http, const Way& grpc);
+  absl::Status Listen(const Settings& settings, const Door& resp, const Door& http, const Door& grpc);
   absl::Status AcceptInherited();
 
   bool has_inherited() const { return has_inherited_; }
@@ -37,11 +37,11 @@ class Ports {
  private:
   struct Claim {
     InheritedSocket socket;
-    Way way;
+    Door door;
   };
 
   // False if no inherited socket is that one.
-  bool ClaimInherited(const std::function<bool(const InheritedSocket&)>& is_meant, const Way& way,
+  bool ClaimInherited(const std::function<bool(const InheritedSocket&)>& is_meant, const Door& door,
                       std::string_view label);
 
   std::vector<InheritedSocket> unclaimed_;

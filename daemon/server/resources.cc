@@ -41,10 +41,20 @@ size_t MaxClientBufferBytes() {
   return limit ? std::min(usual, *limit / 16) : usual;
 }
 
+size_t CountIoThreads(const Settings& settings) {
+  // One CPU is left to the store and the main loop. With more threads than this, the serial part is what they wait for.
+  constexpr size_t kMostUseful = 8;
+  return settings.io_threads > 0 ? static_cast<size_t>(settings.io_threads)
+                                 : std::clamp<size_t>(UsableCpus() - 1, 1, kMostUseful);
+}
+
 ColdReading ColdReadingOf(const Settings& settings) {
   // It fills only as cold keys are read. It has to fit beside the usual max_memory, which is half of the machine's.
+  const size_t tables = static_cast<size_t>(settings.max_disk) / ColdReading::kTableBytes * 2;
   const size_t wanted_bytes = std::min(static_cast<size_t>(settings.max_memory) / 4 * 3, UsableMemoryBytes() / 5);
-  return {.cache_bytes = std::max(ColdReading().cache_bytes, wanted_bytes), .direct = settings.direct_reads};
+  return {.cache_bytes = std::max(ColdReading().cache_bytes, wanted_bytes),
+          .more_open_files = static_cast<int>(std::min<size_t>(tables, 4096)),
+          .direct = settings.direct_reads};
 }
 
 absl::Status FitToMachine(Settings& settings) {
@@ -56,7 +66,10 @@ absl::Status FitToMachine(Settings& settings) {
   std::vector<std::pair<std::string_view, int64_t*>> others;
   if (settings.serves_http()) others.emplace_back("http.max_clients", &settings.http_max_clients);
   if (settings.serves_envoy()) others.emplace_back("envoy.max_clients", &settings.envoy_max_clients);
-  const size_t reserve = RocksStore::kMaxOpenFiles + kOwnDescriptors + ((1 + others.size()) * kSpareConnections);
+  constexpr size_t kDescriptorsPerLoop = 6;
+  const size_t reserve = RocksStore::kMaxOpenFiles + static_cast<size_t>(ColdReadingOf(settings).more_open_files) +
+                         kOwnDescriptors + (kDescriptorsPerLoop * (CountIoThreads(settings) - 1)) +
+                         ((1 + others.size()) * kSpareConnections);
   int64_t clients = settings.max_clients;
   for (const auto& [name, cap] : others) clients += *cap;
   const size_t wanted = static_cast<size_t>(clients) + reserve;

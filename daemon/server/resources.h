@@ -21,6 +21,8 @@ absl::Status FitToMachine(Settings& settings);
 
 // What the clients of one protocol may hold together. It is less than usual under a limit on address space.
 size_t MaxClientBufferBytes();
+// Works out an io_threads of "auto".
+size_t CountIoThreads(const Settings& settings);
 // The settings have been fitted.
 ColdReading ColdReadingOf(const Settings& settings);
 

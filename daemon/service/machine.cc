@@ -1,11 +1,13 @@
 #include "daemon/service/machine.h"
 
+#include <sched.h>
 #include <sys/resource.h>
 #include <unistd.h>
 
 #include <algorithm>
 #include <filesystem>
 #include <fstream>
+#include <functional>
 #include <string>
 
 namespace hotkv {
@@ -13,11 +15,18 @@ namespace {
 
 size_t PageBytes() { return static_cast<size_t>(sysconf(_SC_PAGESIZE)); }
 
-// A limit binds every group below it. One that is absent, or "max", is no limit.
-size_t LowestLimit(const std::string& mount, std::filesystem::path group, const char* file, size_t lowest) {
-  for (;; group = group.parent_path()) {
-    if (size_t limit = 0; std::ifstream(mount + (group / file).string()) >> limit) lowest = std::min(lowest, limit);
-    if (!group.has_relative_path()) return lowest;
+// Calls `visit` with the folder of each control group of the process that has this controller, and of all above it,
+// whose limits bind it too.
+void VisitGroups(std::string_view controller, const std::function<void(const std::filesystem::path&)>& visit) {
+  std::ifstream groups("/proc/self/cgroup");
+  for (std::string id, controllers, name;
+       std::getline(groups, id, ':') && std::getline(groups, controllers, ':') && std::getline(groups, name);) {
+    // Version 2 names no controllers.
+    if (!controllers.empty() && controllers.substr(0, controllers.find(',')) != controller) continue;
+    for (std::filesystem::path group = name;; group = group.parent_path()) {
+      visit("/sys/fs/cgroup" / std::filesystem::path(controllers) / group.relative_path());
+      if (!group.has_relative_path()) break;
+    }
   }
 }
 
@@ -26,13 +35,27 @@ size_t LowestLimit(const std::string& mount, std::filesystem::path group, const 
 // libuv 1.44 has a call for this, but it knows only version 1 of control groups, and Debian 12 runs version 2.
 size_t UsableMemoryBytes() {
   size_t bytes = static_cast<size_t>(sysconf(_SC_PHYS_PAGES)) * PageBytes();
-  std::ifstream groups("/proc/self/cgroup");
-  for (std::string id, controllers, group;
-       std::getline(groups, id, ':') && std::getline(groups, controllers, ':') && std::getline(groups, group);) {
-    if (controllers.empty()) bytes = LowestLimit("/sys/fs/cgroup", group, "memory.max", bytes);
-    if (controllers == "memory") bytes = LowestLimit("/sys/fs/cgroup/memory", group, "memory.limit_in_bytes", bytes);
-  }
+  VisitGroups("memory", [&bytes](const std::filesystem::path& group) {
+    // A limit that is absent, or "max", is none.
+    for (const char* file : {"memory.max", "memory.limit_in_bytes"}) {
+      if (size_t limit = 0; std::ifstream(group / file) >> limit) bytes = std::min(bytes, limit);
+    }
+  });
   return bytes;
+}
+
+size_t UsableCpus() {
+  cpu_set_t allowed;
+  int64_t cpus = sched_getaffinity(0, sizeof allowed, &allowed) == 0 ? CPU_COUNT(&allowed) : 1;
+  VisitGroups("cpu", [&cpus](const std::filesystem::path& group) {
+    int64_t quota = 0;
+    int64_t period = 0;
+    std::ifstream(group / "cpu.max") >> quota >> period;
+    std::ifstream(group / "cpu.cfs_quota_us") >> quota;
+    std::ifstream(group / "cpu.cfs_period_us") >> period;
+    if (quota > 0 && period > 0) cpus = std::min(cpus, (quota + period - 1) / period);
+  });
+  return static_cast<size_t>(cpus);
 }
 
 std::optional<size_t> AddressSpaceLimit() {

@@ -60,6 +60,11 @@ uint64_t Persistence::Upkeep(Now now) {
   return std::min({sleep_ms, waiters_.WakeOverdue(now_us), cold_waiters_.WakeOverdue(now_us)});
 }
 
+bool Persistence::NeedsUpkeep() const {
+  if (!waiters_.empty() || !cold_waiters_.empty()) return true;
+  return state_ == State::kServing && storage_rested_ && write_behind_->has_open_changes();
+}
+
 uint64_t Persistence::Serve(Now now) {
   WriteBehind& writer = *write_behind_;
   const bool sweeping = sweeper_.Step(*registry_, OperationAt(now));

@@ -19,8 +19,7 @@
 
 namespace hotkv {
 
-// Loads the limiters, and keeps their changes moving to the disk. It belongs to the loop's thread, and only Close
-// waits.
+// Loads the limiters, and keeps their changes moving to the disk. One thread at a time uses it, and only Close waits.
 class Persistence {
  public:
   enum class State : uint8_t { kLoading, kServing, kClosed };
@@ -36,6 +35,8 @@ class Persistence {
   // Call before the loop sleeps: Pump, and a slice each of sweeping and folding. Returns the most milliseconds to
   // sleep.
   uint64_t Upkeep(Now now);
+  // Upkeep should come soon, since somebody waits.
+  bool NeedsUpkeep() const;
   // Waits for a write under way. Whatever has not been submitted is not saved.
   void Close();
 

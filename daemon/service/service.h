@@ -9,6 +9,8 @@
 #include <string_view>
 #include <utility>
 
+#include <chrono>
+#include <vector>
 #include "daemon/config/config.h"
 #include "daemon/service/clock.h"
 #include "daemon/service/cluster_view.h"
@@ -26,7 +28,14 @@ class Front;
 // How long a reply waits for the disk.
 inline constexpr int64_t kSavePatienceUs = 3'500'000;
 
-// What the daemon offers to each way in. It belongs to the loop's thread.
+struct ThreadUsage {
+  // One for each thread that serves clients.
+  std::vector<size_t> connections{0};
+  // What only one of them can do at a time has taken this long.
+  std::chrono::duration<double> serial_time{};
+};
+
+// What the daemon offers to each way in. One thread at a time uses it.
 struct Service {
   Clock& clock;
   // In front of a cluster it loads nothing, and only keeps the list of those who wait.
@@ -53,6 +62,7 @@ struct Service {
   // Saves everything into a new store, in place of a lost one. An empty directory stands for the data directory.
   // Returns what it has done, for the operator.
   std::function<absl::StatusOr<std::string>(std::string_view directory)> rescue{};
+  std::function<ThreadUsage()> measure_threads = [] { return ThreadUsage(); };
 
   void Stop() { (drains_first && loaded() ? draining : stopping) = true; }
 

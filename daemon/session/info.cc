@@ -1,6 +1,7 @@
 #include "daemon/session/info.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 #include <sys/resource.h>
 #include <unistd.h>
 
@@ -148,6 +149,10 @@ class InfoWriter {
     getrusage(RUSAGE_SELF, &usage);
     Add("used_cpu_sys", fmt::format("{}.{:06}", usage.ru_stime.tv_sec, usage.ru_stime.tv_usec));
     Add("used_cpu_user", fmt::format("{}.{:06}", usage.ru_utime.tv_sec, usage.ru_utime.tv_usec));
+    const ThreadUsage threads = service_.measure_threads();
+    Add("used_serial_seconds", fmt::format("{:.6f}", threads.serial_time.count()));
+    Add("io_threads", threads.connections.size());
+    Add("io_thread_connections", fmt::format("{}", fmt::join(threads.connections, ",")));
   }
 
   void CommandStats() {

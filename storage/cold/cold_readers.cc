@@ -26,7 +26,7 @@ void ColdReaders::Submit(std::shared_ptr<ColdRead> read) {
 
 void ColdReaders::Run() {
   pthread_setname_np(pthread_self(), "cold-reader");
-  YieldToHotKeys();
+  YieldToHotKeys(ColdWork::kReading);
   for (std::unique_lock lock(mutex_);; lock.lock()) {
     ++idle_;
     wake_.wait(lock, [this] { return stopping_ || !queue_.empty(); });

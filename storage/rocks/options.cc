@@ -34,7 +34,7 @@ class NoAutomaticRecovery final : public rocksdb::EventListener {
 class YieldingColdCompactions final : public rocksdb::EventListener {
  public:
   void OnCompactionBegin(rocksdb::DB* /*db*/, const rocksdb::CompactionJobInfo& job) override {
-    if (job.cf_name == NameOf(Family::kCold)) YieldToHotKeys();
+    if (job.cf_name == NameOf(Family::kCold)) YieldToHotKeys(ColdWork::kCompacting);
   }
 };
 
@@ -77,8 +77,7 @@ rocksdb::ColumnFamilyOptions ColdOptions(const ColdReading& cold) {
   options.memtable_prefix_bloom_size_ratio = 0.03;
   options.level_compaction_dynamic_level_bytes = true;
   options.max_bytes_for_level_base = 64 * kMiB;
-  options.target_file_size_base = 32 * kMiB;
-  options.target_file_size_multiplier = 2;
+  options.target_file_size_base = ColdReading::kTableBytes;
   options.compression = rocksdb::kLZ4Compression;
   // A stall would hold up the journal too. When compactions lag, reads get slower, and with them the moves.
   options.level0_slowdown_writes_trigger = options.level0_stop_writes_trigger = 1 << 20;
@@ -95,6 +94,9 @@ rocksdb::ColumnFamilyOptions ColdOptions(const ColdReading& cold) {
   table.index_type = rocksdb::BlockBasedTableOptions::kTwoLevelIndexSearch;
   table.partition_filters = true;
   table.cache_index_and_filter_blocks = true;
+  table.metadata_block_size = 16 << 10;
+  table.optimize_filters_for_memory = true;
+  table.metadata_cache_options.partition_pinning = rocksdb::PinningTier::kFlushedAndSimilar;
   table.block_cache = rocksdb::NewLRUCache(cold.cache_bytes, -1, false, /*high_pri_pool_ratio=*/0.95);
   options.table_factory.reset(rocksdb::NewBlockBasedTableFactory(table));
   return options;

@@ -89,6 +89,7 @@ absl::StatusOr<std::unique_ptr<RocksStore>> RocksStore::OpenOnce(const std::file
                                                                  rocksdb::Env* env, const ColdReading& cold) {
   rocksdb::DBOptions options = DatabaseOptions();
   options.create_if_missing = options.create_missing_column_families = options.error_if_exists = mode == Mode::kCreate;
+  options.max_open_files += cold.more_open_files;
   options.use_direct_reads = options.use_direct_io_for_flush_and_compaction = cold.direct;
   if (env != nullptr) options.env = env;
   const auto damaged_log = std::make_shared<DamagedLogListener>();

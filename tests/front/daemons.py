@@ -55,7 +55,8 @@ class Daemon:
         with open(self.folder / "log", "w") as log:
             self.process = subprocess.Popen(
                 [*wrapper, BUILD / "bin/hotkvd", "--config", "hotkv.toml", "--port", str(self.port), "--http-port",
-                 str(self.http_port)], cwd=self.folder, stderr=log, **options)
+                 str(self.http_port), "--io-threads", os.environ.get("HOTKV_TEST_IO_THREADS", "1")],
+                cwd=self.folder, stderr=log, **options)
         return self
 
     def await_ready(self):

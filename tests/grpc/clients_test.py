@@ -45,7 +45,8 @@ class Case(unittest.TestCase):
     def start(self, *flags):
         with open(self.folder / "log", "w") as log:
             self.daemon = subprocess.Popen(
-                [HOTKVD, "--config", "hotkv.toml", "--port", "0", "--http-port", str(self.http_port), *flags],
+                [HOTKVD, "--config", "hotkv.toml", "--port", "0", "--http-port", str(self.http_port),
+                 "--io-threads", os.environ.get("HOTKV_TEST_IO_THREADS", "1"), *flags],
                 cwd=self.folder, stderr=log)
         self.addCleanup(self.stop, self.daemon)
         self.wait_for_log(" is ready on ")

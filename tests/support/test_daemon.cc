@@ -1,5 +1,6 @@
 #include "tests/support/test_daemon.h"
 
+#include <cstdlib>
 #include <stdexcept>
 
 namespace hotkv::test {
@@ -7,6 +8,8 @@ namespace hotkv::test {
 void TestDaemon::Launch(const Words& flags, const Words& wrapper) {
   Words command = wrapper;
   command.insert(command.end(), {BuiltProgram("hotkvd"), "--port", std::to_string(port_), "--data-dir", data_dir()});
+  if (const char* threads = std::getenv("HOTKV_TEST_IO_THREADS"))
+    command.insert(command.end(), {"--io-threads", threads});
   command.insert(command.end(), flags.begin(), flags.end());
   process_ = std::make_unique<Process>(command);
 }

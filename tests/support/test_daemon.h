@@ -11,6 +11,7 @@
 namespace hotkv::test {
 
 // The real hotkvd, on a free port and a data directory of its own, both of which it keeps across restarts.
+// $HOTKV_TEST_IO_THREADS gives it that many threads.
 class TestDaemon {
  public:
   // Returns once the store is loaded. The flags come after --port and --data-dir, and so win over them. `wrapper` is a

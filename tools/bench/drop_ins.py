@@ -1,13 +1,12 @@
 """The gRPC port under h2load, and CL.THROTTLE beside a check. Each part prints a Markdown table."""
 
 import re
-import socket
 import statistics
 import subprocess
 import tempfile
 from pathlib import Path
 
-from servers import BIN, QUIET, Result, hotkvd, running
+from servers import BIN, QUIET, Result, free_port, hotkvd, running
 from tables import head, row
 
 RUNS = 3
@@ -41,15 +40,18 @@ def h2load(folder: Path, port: int, streams: int) -> tuple[float, float]:
     return float(re.findall(r"([\d.]+) req/s", report)[0]), durations_us[len(durations_us) * 99 // 100] / 1000
 
 
-def envoy() -> None:
+def write_envoy_files(folder: Path) -> None:
     message = field(1, b"site") + descriptor(remote_address=b"203.0.113.7") + descriptor(route=b"api", user=b"ann")
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        port = probe.getsockname()[1]
+    (folder / "call").write_bytes(b"\0" + len(message).to_bytes(4, "big") + message)
+    (folder / "limits.yaml").write_text(LIMITS)
+
+
+def envoy() -> None:
+    port = free_port()
     head("Calls open at once", "Calls/s", "CPU µs per call", "p99 ms")
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
-        (folder / "call").write_bytes(b"\0" + len(message).to_bytes(4, "big") + message)
-        (folder / "limits.yaml").write_text(LIMITS)
+        write_envoy_files(folder)
         (folder / "hotkv.toml").write_text(f"envoy = {{port = {port}, config = 'limits.yaml'}}\n{QUIET}")
         command = [str(BIN / "hotkvd"), "--config", str(folder / "hotkv.toml")]
         for streams in (10, 100, 1000):

@@ -9,14 +9,9 @@ import time
 from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
-from servers import BIN, DAY, running
+from servers import BIN, DAY, free_port, running
 
 CROWD, RUNS = 500, 3
-
-
-def free_port() -> int:
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        return int(probe.getsockname()[1])
 
 
 def connect_crowd(port: int, request: bytes, folder: Path) -> int:

@@ -30,12 +30,16 @@ class Result:
     cpu_ns: float
 
 
+def free_port() -> int:
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        return int(probe.getsockname()[1])
+
+
 class Server:
     """A hotkvd or a Redis, with a directory of its own. `check` is the command that checks one key."""
 
     def __init__(self, folder: Path, command: list[str]) -> None:
-        with socket.create_server(("127.0.0.1", 0)) as probe:
-            self.port: int = probe.getsockname()[1]
+        self.port = free_port()
         self.folder = folder
         self.command = [*command, "--bind", "127.0.0.1", "--port", str(self.port)]
         self.check: list[object] = []
@@ -69,8 +73,9 @@ class Server:
     def resident_bytes(self) -> int:
         return int(Path(f"/proc/{self.process.pid}/statm").read_text().split()[1]) * os.sysconf("SC_PAGESIZE")
 
-    def cpu_seconds(self) -> float:
-        fields = Path(f"/proc/{self.process.pid}/stat").read_text().rpartition(")")[2].split()
+    def cpu_seconds(self, main_thread: bool = False) -> float:
+        task = f"task/{self.process.pid}/" if main_thread else ""
+        fields = Path(f"/proc/{self.process.pid}/{task}stat").read_text().rpartition(")")[2].split()
         return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
 
     def disk_bytes(self) -> int:
