@@ -33,7 +33,8 @@ KeyPage KeySearch::NextPage(uint64_t cursor, size_t count, const ColdRange* cold
   if (cold != nullptr) owners.push_back(&copy.emplace(limiter_, *cold, operation_).limiter());
   const uint64_t most_hash = cold != nullptr ? cold->last_hash : kLastHash;
 
-  KeyPage page;
+  constexpr size_t kWorkOfCopy = 128;
+  KeyPage page = {.work = cold != nullptr ? kWorkOfCopy : 0};
   std::vector<Candidate> keys;
   do {
     const uint64_t last_hash = Gather(owners, cursor, most_hash, keys);

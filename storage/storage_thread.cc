@@ -6,6 +6,18 @@
 #include <utility>
 
 namespace hotkv {
+namespace {
+
+class NoRows final : public Store {
+ public:
+  absl::Status Write(const Batch& /*batch*/) override { return absl::InternalError("the store is closed"); }
+  absl::Status Scan(Family /*family*/, std::string_view /*begin*/, std::string_view /*end*/,
+                    const RowVisitor& /*visit*/) override {
+    return absl::OkStatus();
+  }
+};
+
+}  // namespace
 
 StorageThread::StorageThread(Opener open, std::function<void()> notify, StartOptions start,
                              std::optional<std::chrono::microseconds> interval)
@@ -51,6 +63,7 @@ void StorageThread::Read(absl::FunctionRef<void(const absl::StatusOr<Store*>&)> 
   const std::shared_lock lock(reading_);
   turn.unlock();
   if (store_) return read(store_.get());
+  if (NoRows none; !has_cold_rows_) return read(&none);
   stand_in_.ok() ? read(stand_in_->get()) : read(stand_in_.status());
 }
 
@@ -123,7 +136,7 @@ absl::Status StorageThread::TryToWrite(const Batch& batch) {
       stand_in_ = absl::UnavailableError("the store is closed");
     });
   }
-  has_cold_rows_ |= batch.has_cold_rows();
+  if (batch.has_cold_rows()) has_cold_rows_ = true;
   return store_->Write(batch);
 }
 

@@ -62,7 +62,8 @@ class StorageThread {
   // Calls `task` on the storage thread, between two batches and with the store open, unless the thread ends first.
   // Batches wait for it, so it has to be brief. It must not keep the store, which is closed after any failed write.
   void Post(Task task);
-  // For any thread, once the store is loaded. `read` gets a store with every batch that is saved, or why there is none.
+  // For any thread, once the store is loaded. `read` gets a store with every cold row that is saved, or why there is
+  // none.
   void Read(absl::FunctionRef<void(const absl::StatusOr<Store*>&)> read);
 
  private:
@@ -83,7 +84,7 @@ class StorageThread {
   StartOptions start_;
   std::optional<std::chrono::microseconds> interval_;
   std::optional<std::chrono::steady_clock::time_point> rested_at_;
-  bool has_cold_rows_ = false;
+  std::atomic<bool> has_cold_rows_ = false;
 
   // Only the storage thread changes these two, and it holds both mutexes then. The first keeps new readers out.
   std::unique_ptr<Store> store_;

@@ -93,6 +93,7 @@ void Conversation::Answer(Now now) {
                                      .keep_alive = keep_alive,
                                      .http10 = reader_.is_http10()};
   const size_t begin = answers_.buffer().size();
+  if (!inquiry_.waiting()) arrived_us_ = answers_.ArrivalUs(now);
   inquiry_.Rewind();
   if (!inquiry_.begun()) may_wait_for_turn_ = site_.HasPlacesToSpare();
   Exchange exchange = {site_,
@@ -110,8 +111,8 @@ void Conversation::Answer(Now now) {
   inquiry_.Clear();
   finished_ = !keep_alive;
   if (exchange.fallback.empty()) return;
-  const int64_t deadline_us = exchange.patience_us ? answers_.ArrivalUs(now) + *exchange.patience_us
-                                                   : service_.clock.BootTimeUs(now) + kSavePatienceUs;
+  const int64_t deadline_us =
+      exchange.patience_us ? arrived_us_ + *exchange.patience_us : service_.clock.BootTimeUs(now) + kSavePatienceUs;
   answers_.Hold(begin, deadline_us, exchange.fallback.view());
 }
 

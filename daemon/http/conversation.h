@@ -58,6 +58,8 @@ class Conversation final : public Protocol {
   AnswerQueue answers_;
   cluster::Inquiry inquiry_{service_, [this] { answers_.Resume(); }};
   bool may_wait_for_turn_ = false;
+  // Of the request that is being answered, however often its handler runs.
+  int64_t arrived_us_ = 0;
 };
 
 }  // namespace hotkv::http

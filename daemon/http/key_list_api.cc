@@ -59,7 +59,8 @@ void ServeKeyList(Exchange& exchange) {
   const std::optional<std::string> cursor = WalkLimiters(exchange, [&](Limiter& limiter, uint64_t hash) {
     if (!PassesFilter(limiter, filter)) return Progress();
     std::optional<KeyPage> page = exchange.inquiry.ListKeys(limiter, wanted, hash, operation);
-    if (!page) return Progress{.work = KeySearch::kMostWork};
+    // One wait for the disk serves the cold keys of several limiters.
+    if (!page) return Progress{.work = KeySearch::kMostWork / (exchange.inquiry.is_local() ? 16 : 1)};
     for (FoundKey& found : page->keys) {
       const int64_t banned_ms = FindBannedMs(exchange, limiter, found.key);
       all.push_back({&limiter, std::move(found), banned_ms});

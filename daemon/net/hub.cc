@@ -231,26 +231,30 @@ bool Hub::RunWoken() {
   return !deferred_.empty();
 }
 
-// It can close only its own connections, so it has to hold more than its share too.
+// A hub can close only its own connections. So half of the cap is split among the hubs, and they share the other half.
 bool Hub::HoldsTooMuch() const {
-  if (siblings_.empty()) return buffered_bytes_ > limits_.max_buffered_bytes;
-  if (buffered_bytes_ <= limits_.max_buffered_bytes / siblings_.size()) return false;
-  size_t sum = 0;
-  for (const Hub* hub : siblings_) sum += hub->buffered_bytes();
-  return sum > limits_.max_buffered_bytes;
+  if (siblings_.empty()) return claimed_bytes_ > limits_.max_buffered_bytes;
+  const size_t shared = limits_.max_buffered_bytes / 2;
+  const uint64_t own = shared / siblings_.size();
+  if (claimed_bytes_ <= own) return false;
+  size_t beyond_own = 0;
+  for (const Hub* hub : siblings_) beyond_own += std::max<uint64_t>(hub->claimed_bytes_, own) - own;
+  return beyond_own > shared;
 }
 
 void Hub::CountBuffers(size_t before, size_t after) {
-  buffered_bytes_ += after - before;
+  claimed_bytes_ += after - before;
   while (after > before && HoldsTooMuch()) {
     Connection& largest = *std::ranges::max_element(connections_, {}, [](const auto& entry) {
                              return entry.first->buffered_bytes();
                            })->first;
-    Warn("closed " + largest.peer().address + ", which held " + std::to_string(largest.buffered_bytes()) +
-         " bytes when all clients together held too many");
+    const size_t held = largest.buffered_bytes();
     counters_.evicted += 1;
     largest.Abort();
+    Warn("closed " + largest.peer().address + ", which held " + std::to_string(held) +
+         " bytes when all clients together held too many");
   }
+  buffered_bytes_ += claimed_bytes_ - buffered_bytes_;
 }
 
 }  // namespace hotkv

@@ -134,6 +134,8 @@ class Hub {
   std::function<void(const std::string&)> warn_;
   Limits limits_;
   Counters counters_;
+  // The first rises before it closes a connection to make room, and the second after.
+  Count claimed_bytes_;
   Count buffered_bytes_;
   std::optional<Takers> takers_;
   std::vector<const Hub*> siblings_;

@@ -161,6 +161,7 @@ bool Daemon::NeedsMainLoop() const {
 
 void Daemon::RefuseWaitingRequests() {
   persistence_.waiters().WakeReady();
+  persistence_.cold_waiters().WakeOverdue(kMaxInteger);
   network_.Settle();
 }
 

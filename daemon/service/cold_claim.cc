@@ -53,7 +53,7 @@ bool ColdClaim::Await(Fetcher::Outcome outcome) {
     error_ = outcome == kPending ? kOverdueError : outcome == kNoMemory ? kNoRoomError : kUnreadableError;
     return false;
   }
-  waiting_ = true;
+  waiting_ = has_waited_ = true;
   if (!std::exchange(listed_, true)) {
     const int64_t usual_us = service_.clock.BootTimeUs() + kSavePatienceUs;
     service_.persistence.cold_waiters().Add(*this, deadline_us_.value_or(usual_us));

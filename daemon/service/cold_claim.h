@@ -27,6 +27,8 @@ class ColdClaim final : public ColdRanges, private WaitList::Waiter {
 
   // Before each try.
   void Rewind() {
+    // Ranges are large, so they stay only for the request that has waited for them.
+    if (!std::exchange(has_waited_, false)) views_.clear();
     waiting_ = false;
     error_ = {};
   }
@@ -49,6 +51,10 @@ class ColdClaim final : public ColdRanges, private WaitList::Waiter {
   bool waiting() const { return waiting_ && error_.empty(); }
   // With its kind. It names no path, so anyone may read it.
   std::string_view error() const { return error_; }
+
+  size_t memory_bytes() const {
+    return (pins_.capacity() * sizeof(Fetcher::Pin)) + (views_.size() * ColdRead::kRangeBytes);
+  }
 
   // After the request has run, or has been refused.
   void Release() {
@@ -75,6 +81,7 @@ class ColdClaim final : public ColdRanges, private WaitList::Waiter {
   std::map<std::pair<LimiterId, uint64_t>, std::shared_ptr<const Fetcher::View>> views_;
   std::optional<int64_t> deadline_us_;
   bool listed_ = false;
+  bool has_waited_ = false;
   bool overdue_ = false;
   bool waiting_ = false;
   std::string_view error_;

@@ -95,6 +95,11 @@ int64_t Persistence::StepColdKeys(Now now) {
     CountColdRead(read, now);
   };
   const int64_t due_in_us = cold_keys_->Step(now, {health_.disk_works(), start_read, on_read});
+  if (cold_keys_->disk_full() && now.steady_us >= next_disk_warning_us_) {
+    constexpr int64_t kReminderUs = 600'000'000;
+    next_disk_warning_us_ = now.steady_us + kReminderUs;
+    Log(Severity::kWarning, "max_disk is reached, so new keys get OOM once max_memory is reached too");
+  }
   if (any_read) cold_waiters_.WakeReady();
   return due_in_us;
 }

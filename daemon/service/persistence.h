@@ -110,6 +110,7 @@ class Persistence {
   WaitList cold_waiters_;
   ColdStats cold_stats_;
   ThrottledLog cold_log_;
+  int64_t next_disk_warning_us_ = 0;
   Now last_save_;
   bool storage_rested_ = false;
   bool congested_ = false;

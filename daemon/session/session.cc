@@ -279,7 +279,7 @@ Protocol::State Session::state() const {
 size_t Session::max_unsent_bytes() const { return logged_in() ? Protocol::max_unsent_bytes() : kStrangerReplyBytes; }
 
 size_t Session::buffered_bytes() const {
-  return answers_.memory_bytes() + (transaction_ ? transaction_->memory_bytes() : 0) +
+  return answers_.memory_bytes() + cold_.memory_bytes() + (transaction_ ? transaction_->memory_bytes() : 0) +
          (relay_ ? relay_->memory_bytes() : 0);
 }
 

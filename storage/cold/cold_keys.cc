@@ -35,13 +35,16 @@ int64_t ColdKeys::Step(Now now, const Host& host) {
   const bool has_room = can_save || excess < std::max(memory.cap(), kLeastRoomInTrouble);
   fetcher_.TakeReads(writer_.saved_ticket(), has_room, host.on_read);
 
-  const bool evicting = can_save && max_disk_ > 0 && rows_.open_count() < 2 * kRowsPerBatch && Evict(operation);
+  const bool evicting = can_save && in_use() && rows_.open_count() < 2 * kRowsPerBatch && Evict(operation);
   memory.set_makes_room(can_save && max_disk_ > 0 && !disk_full() && !evictor_.stuck());
 
   const bool batch_is_full = can_save && (rows_.open_count() >= kRowsPerBatch || writer_.congested());
   const bool sweeps = can_save && !batch_is_full;
   if (sweeps) {
-    sweeper_.Step({.room_bytes = memory.cap() / 10 * 8, .brings_all_back = max_disk_ == 0, .hurries = disk_full()},
+    // Where others make way for them, keys may come back up to the cap.
+    sweeper_.Step({.room_bytes = memory.makes_room() ? memory.cap() : memory.cap() / 10 * 8,
+                   .brings_all_back = max_disk_ == 0,
+                   .hurries = disk_full()},
                   operation);
   }
   while (const std::shared_ptr<ColdRead> read = batch_is_full ? nullptr : fetcher_.NextRead(writer_.saved_ticket())) {
@@ -51,11 +54,11 @@ int64_t ColdKeys::Step(Now now, const Host& host) {
   return sweeps ? std::max<int64_t>(0, sweeper_.due_at_us() - now.steady_us) : kMaxInteger;
 }
 
-// With a full disk, memory fills up too, so that new keys are refused. Keys that come back then take the place of
-// others, above the level at which no limiter gets a new one.
+// With a full disk or no max_disk, memory fills up, so that new keys are refused. Keys that come back then take the
+// place of others, above the level at which no limiter gets a new one.
 bool ColdKeys::Evict(const Operation& operation) {
   const size_t tenth = std::min(registry_.memory().cap(), SIZE_MAX / 2) / 10;
-  return evictor_.Step(tenth * (disk_full() ? 13 : 9), operation);
+  return evictor_.Step(tenth * (disk_full() || max_disk_ == 0 ? 13 : 9), operation);
 }
 
 }  // namespace hotkv

@@ -57,6 +57,11 @@ TEST_F(ColdStore, ADamagedTableIsFoundByVerifyAndItsKeysGetErrors) {
   Restore(data, MakeDump(ManyKeys(kKeys)), {"--max-memory", "1"});
   FlipMiddleByte(LargestFile(data, ".sst"));
   EXPECT_THAT(Admin("verify", data).err, HasSubstr("of column family 'cold'"));
+  EXPECT_EQ(Admin("dump", data).exit_code, 3);
+  const Finished salvaged = Admin("dump", data, {"--skip-damaged", "--memory", "256KiB"});
+  const int kept = std::stoi(Jq(R"(map(select(.type == "key")) | length)", salvaged.out, {"--slurp"}));
+  EXPECT_GT(kept, kKeys / 10 * 9);
+  EXPECT_THAT(salvaged.err, HasSubstr(std::to_string(kKeys - kept) + " of the 4500 cold keys cannot be read"));
 
   daemon.Start({"--max-disk", "1GiB"});
   Client client = daemon.Connect();

@@ -3,6 +3,7 @@
 import collections
 import http.client
 import json
+import os
 import re
 import signal
 import socket

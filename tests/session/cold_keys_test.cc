@@ -200,6 +200,39 @@ TEST_F(ColdKeysTest, WithoutMaxDiskTheKeysComeBackByThemselves) {
   EXPECT_EQ(CheckKeys("k", 5000, "[1 7 0 9 1]"), 5000);
 }
 
+TEST_F(ColdKeysTest, WithoutMaxDiskKeysThatComeBackStayNearTheCap) {
+  CheckKeys("k", 20'000);
+  rig.MakeKeysCold();
+  Restart();
+  memory().set_cap(kCap / 4);
+  EXPECT_EQ(CheckKeys("k", 20'000, "[1 7 0 9 1]"), 20'000);
+  EXPECT_LT(memory().bytes(), kCap / 2);
+}
+
+TEST_F(ColdKeysTest, TheKeysOfALimiterThatGetsMaxKeysComeBackIntoABusyMemory) {
+  client->Say("RATELIMIT.CREATE capped 9 86400000");
+  client->Say("RATELIMIT.CHECK capped k");
+  rig.MakeKeysCold();
+  memory().set_cap(kCap / 4);
+  for (int batch = 0; memory().bytes() < kCap / 4 / 100 * 82; ++batch) CheckKeys(std::to_string(batch) + ":", 20);
+  client->Say("RATELIMIT.DEFINE capped 9 86400000 MAXKEYS 5");
+  const Limiter& capped = *rig.service().registry().Find("capped");
+  RunUntil("its key is back", [&] { return !capped.has_cold_rows(); });
+  EXPECT_EQ(capped.keys().size(), 1);
+}
+
+TEST_F(ColdKeysTest, APipelineOfKeysHoldsOneRangeAtATime) {
+  rig.set_hurried(true);
+  std::string requests;
+  for (int cursor = 0; cursor < 40; ++cursor) requests += "RATELIMIT.KEYS l " + std::to_string(cursor) + "\n";
+  size_t replies = Replies(requests).size();
+  WaitUntil("all are answered", [&] {
+    EXPECT_LT(client->session().buffered_bytes(), 2 * ColdRead::kRangeBytes);
+    rig.RunLoop();
+    return (replies += Replies("").size()) == 40;
+  });
+}
+
 TEST_F(ColdKeysTest, KeysListsEachKeyOnceWhileKeysMoveAndBringsNoneBack) {
   CheckKeys("k", 7000);
   std::multiset<std::string> listed;

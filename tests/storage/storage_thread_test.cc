@@ -8,6 +8,7 @@
 #include <thread>
 #include <vector>
 
+#include "storage/cold/cold_read.h"
 #include "tests/model/memory_store.h"
 #include "tests/model/node.h"
 #include "tests/storage/watched_thread.h"
@@ -205,6 +206,18 @@ TEST(StorageThread, GivesUpALostStoreAndGoesOnWithItsReplacement) {
   }
   EXPECT_EQ(lost.log, "open a! close ");
   EXPECT_EQ(fresh.log, "open b flush close ");
+}
+
+TEST(StorageThread, AClosedStoreThatNeverHadColdRowsReadsAsHavingNone) {
+  Script script;
+  WatchedThread thread(OpenerOf(script));
+  thread.Await();
+  script.failing_writes = script.failing_opens = 1000;
+  thread->Submit(BatchNamed("a"));
+  ASSERT_GT(thread.Await().failures, 0);
+  ColdRead read = {.row_keys = {"key"}};
+  thread->Read([&read](const absl::StatusOr<Store*>& store) { read.Run(store); });
+  EXPECT_TRUE(read.FirstFailure().ok());
 }
 
 }  // namespace

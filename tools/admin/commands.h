@@ -36,6 +36,7 @@ struct DumpOptions {
   std::vector<std::string> limiters;
   bool definitions_only = false;
   bool without_assignments = false;
+  bool skips_damage = false;
   int format = kDumpFormat;
 };
 

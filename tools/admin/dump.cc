@@ -170,6 +170,7 @@ absl::Status DumpStore(const CommonOptions& common, const DumpOptions& options, 
   const absl::StatusOr<bool> needs_keys = NeedsKeys(snapshot->store(), passes, options);
   if (!needs_keys.ok()) return snapshot->Explain(needs_keys.status());
   passes.without_keys = !*needs_keys;
+  passes.skips_damage = options.skips_damage;
   absl::Status status = snapshot->Explain(
       ReadInPasses(snapshot->store(), passes, [&dumper](const Pass& pass) { return dumper.AddPass(pass); }));
   if (absl::IsDataLoss(status) && options.definitions_only && *needs_keys) {

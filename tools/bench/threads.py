@@ -70,7 +70,11 @@ def measure_peer(program: str) -> None:
         commands: dict[str, list[object]] = {"INCR": ["INCR", "count:@"], "Lua": ["EVALSHA", script, 1, "user:@", 100, 60_000]}
         for label, words in commands.items():
             before = server.cpu_seconds(main_thread=True)
-            result = server.load(*words, seconds=SECONDS)
+            try:
+                result = server.load(*words, seconds=SECONDS)
+            except RuntimeError as error:
+                print(f"{name} {version}, {label}: {error}")
+                continue
             serial_us = 1e6 * (server.cpu_seconds(main_thread=True) - before) / result.requests
             row(f"{name} {version}, {label}", "", f"{result.cpu_ns / 1000:.1f}", f"{serial_us:.2f}")
 

@@ -53,6 +53,16 @@ absl::StatusOr<uint64_t> EstimateMemory(Store& store, bool with_cold_keys) {
   return bytes;
 }
 
+absl::Status CheckColdCount(int64_t found, int64_t stored, const PassOptions& options) {
+  if (found == stored) return absl::OkStatus();
+  if (!options.skips_damage) {
+    return absl::DataLossError(fmt::format("found {} cold keys where there should be {}", found, stored));
+  }
+  options.progress.Clear();
+  Warn(fmt::format("warning: {} of the {} cold keys cannot be read, and are left out", stored - found, stored));
+  return absl::OkStatus();
+}
+
 absl::Status ReadRanges(Store& store, const PassOptions& options, absl::FunctionRef<absl::Status(const Pass&)> visit) {
   const bool with_cold_keys = !options.without_keys && !options.without_cold_keys;
   const absl::StatusOr<uint64_t> estimate = EstimateMemory(store, with_cold_keys);
@@ -65,14 +75,14 @@ absl::Status ReadRanges(Store& store, const PassOptions& options, absl::Function
     const Uint128 end = std::min(first + width, kAllHashes);
     const RecoveryOptions range = {.first_hash = static_cast<uint64_t>(first),
                                    .last_hash = static_cast<uint64_t>(end - 1),
-                                   .with_cold_keys = with_cold_keys};
+                                   .with_cold_keys = with_cold_keys,
+                                   .skips_damage = options.skips_damage};
     const absl::StatusOr<Recovered> loaded = Recover(store, range);
     if (!loaded.ok()) return loaded.status();
     cold_keys += loaded->cold_keys_loaded;
-    if (end == kAllHashes && cold_keys != loaded->cold_keys_stored) {
-      return absl::DataLossError(
-          fmt::format("found {} cold keys where there should be {}", cold_keys, loaded->cold_keys_stored));
-    }
+    absl::Status counted =
+        end == kAllHashes ? CheckColdCount(cold_keys, loaded->cold_keys_stored, options) : absl::OkStatus();
+    if (!counted.ok()) return counted;
     // Each pass reads the whole store, so they should be few. Hashes are even: this range tells what the next will
     // take.
     width =

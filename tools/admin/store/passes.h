@@ -37,6 +37,8 @@ struct PassOptions {
   bool without_keys = false;
   // Leaves the cold keys where they are, for a pass that writes pages.
   bool without_cold_keys = false;
+  // Cold keys that cannot be read are left out, with a warning.
+  bool skips_damage = false;
 };
 
 // The ranges rise, and leave no hash out. It stops at the first error, the store's or the visitor's.
