@@ -95,6 +95,10 @@ bool IoThread::RunDeferred() {
 
 void IoThread::Run() {
   pthread_setname_np(pthread_self(), "io");
+  // Where cores are short, a thread that wakes then does not push aside one that may hold the lock, and finds more to
+  // do when its turn comes. If this fails, it only runs as others do.
+  const sched_param no_priority{};
+  pthread_setschedparam(pthread_self(), SCHED_BATCH, &no_priority);
   current_thread = this;
   loop_.Run([this] { return BeforeSleep(); });
   hubs_.CloseAll(flushes_all_);

@@ -6,3 +6,5 @@ if(NOT HOTKV_SANITIZE)
   target_sources(hotkvd PRIVATE allocator.cc)
   target_link_libraries(hotkvd PRIVATE PkgConfig::jemalloc)
 endif()
+# Otherwise RocksDB would call our copies of the standard library's inline functions, some of which are not optimised.
+target_link_options(hotkvd PRIVATE LINKER:--exclude-libs,ALL)
