@@ -60,8 +60,8 @@ def cold() -> None:
         server.call(*POLICY)
         server.check = ["RATELIMIT.CHECK", "api", "user:@"]
         new = server.load(clients=8, depth=50, keys=KEYS, once=True, seconds=3000)
-        print(f"{server.info('tracked_keys'):,} new keys: {new.per_second:,.0f}/s with {new.cpu_ns / 1000:.1f} us of CPU "
-              f"each. Peak resident: {figure_of(server, 'status', 'VmHWM') / 1024:.0f} MiB. Disk: "
+        print(f"{server.info('tracked_keys'):,} new keys: {new.per_second:,.0f}/s with {new.cpu_ns / 1000:.1f} us of "
+              f"CPU each. Peak resident: {figure_of(server, 'status', 'VmHWM') / 1024:.0f} MiB. Disk: "
               f"{server.disk_bytes() / MIB:,.0f} MiB, or {server.disk_bytes() / KEYS:.1f} bytes a key", flush=True)
         rate = hot_rate(server)
         print(f"A hot set: {rate:,.0f}/s, which is {rate / in_memory:.0%} of the rate without cold keys", flush=True)

@@ -25,8 +25,9 @@ def shapes() -> None:
     head("100,000 keys, 64 deep", "CPU ns", "Plain checks")
     plain = cpu_ns_of("RATELIMIT.CHECK a user:@", MILLION)
     row("CHECK, allowed", f"{plain:.0f}", "1.0")
-    for title, command, limit in (("CHECK, always denied", "RATELIMIT.CHECK a user:@", 1),
-                                  ("CHECKALL of three", "RATELIMIT.CHECKALL 3 a user:@ 1 b user:@ 1 c user:@ 1", MILLION)):
+    others = (("CHECK, always denied", "RATELIMIT.CHECK a user:@", 1),
+              ("CHECKALL of three", "RATELIMIT.CHECKALL 3 a user:@ 1 b user:@ 1 c user:@ 1", MILLION))
+    for title, command, limit in others:
         cpu_ns = cpu_ns_of(command, limit)
         row(title, f"{cpu_ns:.0f}", f"{cpu_ns / plain:.1f}")
     for length in (15, 40):

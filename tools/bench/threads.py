@@ -67,7 +67,8 @@ def measure_peer(program: str) -> None:
         name = "Valkey" if "valkey_version" in info else "Redis"
         version = info.partition(f"{name.lower()}_version:")[2].split()[0]
         script = server.call("-x", "SCRIPT", "LOAD", lines=(HERE / "token_bucket.lua").read_text())
-        commands: dict[str, list[object]] = {"INCR": ["INCR", "count:@"], "Lua": ["EVALSHA", script, 1, "user:@", 100, 60_000]}
+        commands: dict[str, list[object]] = {"INCR": ["INCR", "count:@"],
+                                             "Lua": ["EVALSHA", script, 1, "user:@", 100, 60_000]}
         for label, words in commands.items():
             before = server.cpu_seconds(main_thread=True)
             try:
