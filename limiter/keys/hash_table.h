@@ -74,8 +74,9 @@ class HashTable {
   void PrefetchEntry(uint64_t hash) const {
     if (size_ == 0) return;
     const Entry* entry = ShardOf(hash).Guess(hash);
-    // A new key will go behind the last.
+    // A new key will go behind the last. An empty shard may have no place for it yet.
     if (entry == nullptr) entry = std::to_address(ShardOf(hash).entries().end());
+    if (entry == nullptr) return;
     PrefetchLine(entry);
     PrefetchLine(reinterpret_cast<const char*>(entry) + sizeof(Entry) - 1);
   }

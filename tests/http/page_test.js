@@ -257,7 +257,7 @@ test("a key of CL.THROTTLE is not called allowed while its burst is in use", asy
 });
 
 test("cold keys", async (context) => {
-  const { send, sees, lookUp, page } = await openPage(
+  const { send, sees, lookUp } = await openPage(
     context,
     `${API}
      ratelimit = {max_memory = "64KiB"}
@@ -270,5 +270,4 @@ test("cold keys", async (context) => {
   await sees("#health", "Healthy");
   await lookUp("first");
   await sees(".report", "10 of 10 units in use");
-  if (process.env.SHOT) await page.screenshot({ path: process.env.SHOT });
 });

@@ -2,13 +2,14 @@
 
 import os
 import socket
+import subprocess
 import tempfile
 import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from scale import MIB, MILLION, fill
-from servers import DAY, QUIET, Server, configured, hotkvd
+from servers import BIN, DAY, QUIET, Server, configured, hotkvd
 
 KEYS = int(os.environ.get("HOTKV_COLD_KEYS", 100 * MILLION))
 HOT_KEYS = MILLION
@@ -84,7 +85,10 @@ def wear() -> None:
             before = figure_of(server, "io", "write_bytes")
             if before == 0:
                 raise RuntimeError(f"{tempfile.gettempdir()} is not on a disk")
-            time.sleep(15)
+            # The fold of all those new keys is no part of a quiet day.
+            subprocess.run([BIN / "hotkv-admin", "compact", "-d", server.folder / "hotkv-data"], check=True,
+                           capture_output=True)
+            time.sleep(5)
             before = figure_of(server, "io", "write_bytes")
             journal, folds = server.info("store_journalled_bytes"), server.info("store_folds")
             with socket.create_connection(("127.0.0.1", server.port)) as client:
