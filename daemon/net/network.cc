@@ -21,6 +21,7 @@ void Network::StartThreads(size_t count, std::function<bool()> needs_main_loop) 
     };
     hubs_[way].HandOver({count_connections, std::bind_front(&Network::HandOver, this, way)});
     std::vector<const Hub*> siblings;
+    siblings.reserve(count);
     for (const auto& thread : threads_) siblings.push_back(&thread->hubs()[way]);
     for (const auto& thread : threads_)
       thread->Post([&hub = thread->hubs()[way], siblings] { hub.ShareLimits(siblings); });

@@ -26,6 +26,16 @@ class KillFixture : public testing::TestWithParam<std::string> {
                                       : Words{"--durability", GetParam()});
   }
 
+  // The next so many requests, with no kill.
+  void SendAndSave(int64_t count) {
+    Client client = daemon.Connect();
+    std::string pipeline;
+    for (sent_ = saved_; sent_ < saved_ + count;) pipeline += RequestAt(sent_++);
+    client.Send(pipeline);
+    for (; saved_ < sent_; ++saved_) client.Read();
+    ASSERT_EQ(client.Say("SAVE"), "+OK");
+  }
+
   // The load begins with the first request that is not saved.
   void KillUnderLoadAndRestart(Random& random) {
     Client client = daemon.Connect();

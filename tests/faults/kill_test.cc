@@ -73,6 +73,10 @@ class Kills : public KillFixture {
 
 TEST_P(Kills, LeaveAPrefixOfTheRequests) {
   ASSERT_NO_FATAL_FAILURE(Prepare());
+  // More than memory holds, so that keys move from the first request on, however slow the machine is.
+  if (GetParam() == "cold") {
+    ASSERT_NO_FATAL_FAILURE(SendAndSave(kKeys / 4));
+  }
   const std::vector<uint64_t> seeds = Seeds(10);
   for (const uint64_t seed : seeds) {
     SCOPED_TRACE(HowToRepeat(seed));
