@@ -86,8 +86,8 @@ void Network::FinishThreads(bool flushes_all) {
   serial_.reset();
 }
 
-Network::Usage Network::UsageOf(Way way) const {
-  Usage usage;
+NetworkUsage Network::UsageOf(Way way) const {
+  NetworkUsage usage;
   const auto add = [&usage](const Hub& hub) {
     const Hub::Counters& of = hub.counters();
     usage = {usage.bytes_in + of.bytes_in, usage.bytes_out + of.bytes_out, usage.dropped + of.dropped,

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "daemon/net/io_thread.h"
+#include "daemon/net/network_usage.h"
 
 namespace hotkv {
 
@@ -18,14 +19,6 @@ namespace hotkv {
 // holds the lock.
 class Network {
  public:
-  struct Usage {
-    uint64_t bytes_in = 0;
-    uint64_t bytes_out = 0;
-    uint64_t dropped = 0;
-    uint64_t evicted = 0;
-    size_t buffered_bytes = 0;
-  };
-
   Network(Loop& loop, std::function<void(const std::string&)> warn)
       : loop_(loop), warn_(std::move(warn)), hubs_(loop, warn_) {}
   Network(const Network&) = delete;
@@ -49,7 +42,7 @@ class Network {
   void Settle();
   void CloseAll(bool flushes_all);
 
-  Usage UsageOf(Way way) const;
+  NetworkUsage UsageOf(Way way) const;
   // Of all ways, for each thread that serves clients.
   std::vector<size_t> CountConnections() const;
   // The time under the lock, or without threads the main loop's time on a core.

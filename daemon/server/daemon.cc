@@ -48,11 +48,7 @@ std::function<void(const std::string&)> WarnThrough(ThrottledLog& log, const Clo
 Daemon::Daemon(CommandLine line, std::vector<InheritedSocket> inherited)
     : line_(std::move(line)),
       persistence_(clock_, [this] { loop_.Wake(); }),
-      sessions_(service_,
-                [this] {
-                  const Network::Usage of = network_.UsageOf(Way::kResp);
-                  return NetworkUsage{of.bytes_in, of.bytes_out, of.dropped, of.evicted, of.buffered_bytes};
-                }),
+      sessions_(service_, [this] { return network_.UsageOf(Way::kResp); }),
       site_(service_, [this] { return MeasureClients(); }),
       grpc_(service_),
       network_(loop_, WarnThrough(network_log_, clock_)),
@@ -167,7 +163,7 @@ void Daemon::RefuseWaitingRequests() {
 
 http::ClientLoads Daemon::MeasureClients() const {
   const auto load_on = [this](Way way, size_t connected) {
-    const Network::Usage usage = network_.UsageOf(way);
+    const NetworkUsage usage = network_.UsageOf(way);
     return http::ClientLoad{connected, usage.buffered_bytes, usage.dropped, usage.evicted};
   };
   return {load_on(Way::kResp, sessions_.sessions().size()), load_on(Way::kHttp, site_.client_count()),

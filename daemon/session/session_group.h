@@ -5,6 +5,7 @@
 #include <memory>
 #include <vector>
 
+#include "daemon/net/network_usage.h"
 #include "daemon/net/protocol.h"
 #include "daemon/resp/request_parser.h"
 #include "daemon/service/log.h"
@@ -12,15 +13,6 @@
 #include "daemon/session/command_table.h"
 
 namespace hotkv {
-
-// What the sockets add to INFO.
-struct NetworkUsage {
-  uint64_t bytes_in = 0;
-  uint64_t bytes_out = 0;
-  uint64_t dropped = 0;
-  uint64_t evicted = 0;
-  size_t buffered_bytes = 0;
-};
 
 // The RESP clients of a daemon, and what they share. It outlives them.
 class SessionGroup {
