@@ -14,11 +14,11 @@ namespace hotkv {
 Limiter::Limiter(LimiterId id, Definition definition, uint64_t seed, MemoryBudget& budget)
     : memory_(budget),
       id_(id),
+      keys_(seed, memory_),
+      counters_(id, memory_),
       meter_(std::move(definition.policy),
              {.anchor = definition.anchor, .floor_ms = definition.floor_ms, .first_kept = definition.first_kept}),
-      keys_(seed, memory_),
       limits_(meter_, seed, memory_),
-      counters_(id, memory_),
       name_(std::move(definition.name)),
       declared_(definition.declared),
       id_seed_(definition.id_seed),

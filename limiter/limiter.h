@@ -32,6 +32,21 @@ class Limiter {
                                          const Operation& operation);
 
   Key Hash(std::string_view key) const { return keys_.Hash(key); }
+  // For a limiter that is itself out of the cache, these stages come before those of Prefetch. They load what a plain
+  // check reads, a few lines at a time, since the processor drops prefetches that come all at once.
+  static constexpr int kOwnPrefetchStages = 3;
+  void PrefetchOwn(uint64_t hash, int stage) const {
+    if (stage == 0) {
+      PrefetchObject(keys_);
+    } else if (stage == 1) {
+      keys_.PrefetchDirectory(hash);
+      PrefetchObject(counters_.totals());
+      limits_.Prefetch();
+    } else {
+      keys_.PrefetchShard(hash);
+      meter_.Prefetch();
+    }
+  }
   int prefetch_stages() const {
     return meter_.facts().keeps_charges ? KeyTable::kPrefetchStages : KeyTable::kFirstLogStage;
   }
@@ -140,11 +155,11 @@ class Limiter {
   // First, since the other parts report to it until they are destroyed.
   MemoryMeter memory_;
   LimiterId id_;
-  Meter meter_;
-  KeyTable keys_;
-  KeyLimits limits_;
   std::unique_ptr<SideTable> sides_;
+  KeyTable keys_;
   Counters counters_;
+  Meter meter_;
+  KeyLimits limits_;
   // No search for room sweeps before this steady time.
   int64_t next_search_us_ = 0;
   std::string name_;

@@ -3,6 +3,7 @@
 #include <variant>
 
 #include "limiter/algorithms/all.h"
+#include "limiter/prefetch.h"
 
 namespace hotkv {
 
@@ -18,6 +19,13 @@ class Meter {
   template <typename Use>
   decltype(auto) Visit(Use use) {
     return std::visit(use, algorithm_);
+  }
+
+  // What a plain check reads of it.
+  void Prefetch() const {
+    PrefetchLine(&policy_.limit);
+    PrefetchLine(&has_plain_checks_);
+    PrefetchObject(algorithm_);
   }
 
   // The policy has the same algorithm.

@@ -9,12 +9,6 @@
 namespace hotkv {
 namespace {
 
-void PrefetchWhole(const Limiter& limiter) {
-  constexpr size_t kCacheLineBytes = 64;
-  for (size_t at = 0; at < sizeof limiter; at += kCacheLineBytes)
-    PrefetchLine(reinterpret_cast<const char*>(&limiter) + at);
-}
-
 void PrefetchSideRecords(std::span<Lookahead> commands) {
   for (int stage = 0; stage < SideTable::kPrefetchStages; ++stage) {
     for (Lookahead& command : commands) {
@@ -37,7 +31,7 @@ Limiter* Registry::Create(Definition definition, const Operation& operation) {
 void Registry::Drop(Limiter& limiter, const Operation& operation) {
   operation.changes.Add({.kind = DefinitionChange::Kind::kDrop, .id = limiter.id()});
   limiter.set_cold_counts(nullptr);
-  last_found_ = nullptr;
+  ForgetFinds();
   const Key name = by_name_.Hash(limiter.name());
   by_name_.Erase(name, *by_name_.Find(name));
   dropped_.push_back(std::move(by_id_.extract(limiter.id()).mapped()));
@@ -54,21 +48,20 @@ void Registry::Prefetch(std::span<Lookahead> commands) {
   // A limiter that a whole pipeline shares is in the cache already. Of many, most are not.
   const bool many =
       !std::ranges::all_of(commands, [&](const auto& one) { return SameBytes(one.name, commands[0].name); });
-  if (many) PrefetchNames(commands);
+  met_many_limiters_ = many;
+  if (many) FindAhead(commands);
   const Limiter* shared = many ? nullptr : Find(commands[0].name);
   bool any_unknown = false;
   bool any_id = false;
   for (Lookahead& command : commands) {
-    command.limiter = many ? Find(command.name) : shared;
+    if (!many) command.limiter = shared;
     command.hash = HashKey(command.key, seed_).hash;
-    if (many && command.limiter != nullptr) PrefetchWhole(*command.limiter);
     any_unknown |= command.limiter == nullptr;
     any_id |= !command.id.empty();
   }
   if (any_unknown) commands = {commands.begin(), std::ranges::remove(commands, nullptr, &Lookahead::limiter).begin()};
-  if (many) {
-    for (const Lookahead& command : commands) command.limiter->keys().PrefetchDirectory(command.hash);
-    for (const Lookahead& command : commands) command.limiter->keys().PrefetchShard(command.hash);
+  for (int stage = 0; many && stage < Limiter::kOwnPrefetchStages; ++stage) {
+    for (const Lookahead& command : commands) command.limiter->PrefetchOwn(command.hash, stage);
   }
   const int stages = shared != nullptr ? shared->prefetch_stages() : KeyTable::kPrefetchStages;
   for (int stage = 0; stage < stages; ++stage) {
@@ -77,12 +70,25 @@ void Registry::Prefetch(std::span<Lookahead> commands) {
   if (any_id) PrefetchSideRecords(commands);
 }
 
-void Registry::PrefetchNames(std::span<Lookahead> commands) const {
+void Registry::FindAhead(std::span<Lookahead> commands) {
   for (Lookahead& command : commands) {
     command.hash = by_name_.Hash(command.name).hash;
     by_name_.PrefetchIndex(command.hash);
   }
   for (const Lookahead& command : commands) by_name_.PrefetchEntry(command.hash);
+  ForgetFinds();
+  for (Lookahead& command : commands) {
+    const NameEntry* entry = by_name_.Find({command.name, command.hash});
+    if (entry == nullptr) continue;
+    command.limiter = entry->value;
+    if (expected_.empty() || expected_.back() != entry) expected_.push_back(entry);
+  }
+  std::ranges::reverse(expected_);
+}
+
+void Registry::ForgetFinds() {
+  last_found_ = nullptr;
+  expected_.clear();
 }
 
 Limiter* Registry::Load(LimiterId id, Definition definition) {
@@ -125,7 +131,9 @@ size_t Registry::CountEntries() const {
 }
 
 Limiter* Registry::Search(std::string_view name) {
-  const auto* entry = by_name_.Find(by_name_.Hash(name));
+  const bool is_expected = !expected_.empty() && SameBytes(expected_.back()->key.view(), name);
+  const NameEntry* entry = is_expected ? expected_.back() : by_name_.Find(by_name_.Hash(name));
+  if (is_expected) expected_.pop_back();
   if (entry == nullptr) return nullptr;
   last_name_ = entry->key.view();
   last_found_ = entry->value;
@@ -134,8 +142,8 @@ Limiter* Registry::Search(std::string_view name) {
 
 Limiter* Registry::Add(std::unique_ptr<Limiter> limiter) {
   Limiter* added = limiter.get();
-  last_found_ = nullptr;
   HOTKV_ASSERT(Search(added->name()) == nullptr);
+  ForgetFinds();
   by_name_.Insert(by_name_.Hash(added->name())).value = added;
   by_id_.emplace(added->id(), std::move(limiter));
   return added;

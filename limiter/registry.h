@@ -45,6 +45,9 @@ class Registry final : public Catalog {
 
   // Brings what these commands will read into the cache. Each step runs over all of them, so that the misses overlap.
   void Prefetch(std::span<Lookahead> commands);
+  // Where commands name many limiters, each has a dozen lines, and those of a whole pipeline would not stay in the
+  // nearest cache until it has run.
+  size_t best_prefetch_count() const { return met_many_limiters_ ? 16 : std::numeric_limits<size_t>::max(); }
 
   // Takes in a stored limiter, whatever the cap. Null if its name or id is taken, or the id was never given out.
   Limiter* Load(LimiterId id, Definition definition);
@@ -71,8 +74,13 @@ class Registry final : public Catalog {
   void set_max_limiters(size_t count) { max_limiters_ = count; }
 
  private:
+  using NameEntry = HashTable<Limiter*>::Entry;
+
   Limiter* Search(std::string_view name);
-  void PrefetchNames(std::span<Lookahead> commands) const;
+  // Gives each command its limiter, or null.
+  void FindAhead(std::span<Lookahead> commands);
+  // Comes before by_name_ changes, since that moves its entries.
+  void ForgetFinds();
   Limiter* Add(std::unique_ptr<Limiter> limiter);
 
   // First, since every limiter reports to it until destroyed.
@@ -89,6 +97,9 @@ class Registry final : public Catalog {
   // The name points into by_name_, so that comparing it touches no limiter.
   Limiter* last_found_ = nullptr;
   std::string_view last_name_;
+  // What the prefetched commands will search for, the next one last.
+  std::vector<const NameEntry*> expected_;
+  bool met_many_limiters_ = false;
   std::vector<std::unique_ptr<Limiter>> dropped_;
 };
 

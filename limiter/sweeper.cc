@@ -169,7 +169,7 @@ bool Sweeper::FreeSome(Limiter& dropped) {
   } else {
     dropped.limits_.overrides().FreeSome();
   }
-  return dropped.keys_.size() > 0 || !dropped.limits_.empty();
+  return dropped.keys_.size() > 0 || !dropped.limits_.empty() || !dropped.overrides().empty();
 }
 
 Swept Sweeper::SweepShard(Limiter& limiter, uint64_t hash, const Operation& operation, Haste haste) {

@@ -45,16 +45,20 @@ Conversation::~Conversation() {
 
 size_t Conversation::Consume(std::string_view input) {
   using enum RequestReader::Result;
-  Now now = service_.clock.Read();
-  const int64_t began_us = service_.clock.BootTimeUs(now);
   const size_t round_end = answers_.size() + kRoundResponseBytes;
   std::string_view rest = input;
+  std::string_view unread = input;
+  RequestReader::Result result = kNeedMore;
+  const auto read_request = [&] {
+    unread = rest;
+    result = ReadRequest(rest);
+  };
+  link_.RunAside(read_request);
+  Now now = service_.clock.Read();
+  const int64_t began_us = service_.clock.BootTimeUs(now);
   uint64_t answered = 0;
-  while (!rest.empty() && answered < kRoundRequests && answers_.size() < round_end && state() == State::kListening) {
+  while (true) {
     if (!awaited_since_us_) awaited_since_us_ = began_us;
-    const std::string_view unread = rest;
-    RequestReader::Result result = kNeedMore;
-    if (link_.RunAside([&] { result = ReadRequest(rest); })) now = service_.clock.Read();
     if (result == kNeedMore) break;
     if (result == kError) {
       Dismiss(reader_.fault().status, reader_.fault().message);
@@ -71,6 +75,9 @@ size_t Conversation::Consume(std::string_view input) {
       reader_.Next();
       awaited_since_us_.reset();
     }
+    if (rest.empty() || answered == kRoundRequests || answers_.size() >= round_end || state() != State::kListening)
+      break;
+    if (link_.RunAside(read_request)) now = service_.clock.Read();
   }
   if (answered > 0) site_.stats().latency.Add(service_.clock.BootTimeUs() - began_us, answered);
   answers_.EndRead(now, /*input_left=*/!rest.empty());

@@ -1,7 +1,9 @@
 #pragma once
 
+#include <fmt/compile.h>
+
 #include <algorithm>
-#include <charconv>
+
 #include <cstdint>
 #include <string>
 #include <string_view>
@@ -62,7 +64,7 @@ class Response {
   void Append(int64_t number) {
     constexpr size_t kMaxDigits = 20;
     char* room = out_.Reserve(kMaxDigits);
-    out_.Commit(std::to_chars(room, room + kMaxDigits, number).ptr);
+    out_.Commit(fmt::format_to(room, FMT_COMPILE("{}"), number));
   }
 
   ByteBuffer& out_;

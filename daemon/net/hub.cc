@@ -105,7 +105,7 @@ absl::Status Hub::Listen(std::unique_ptr<Listener> listener, int bind_result, co
     self.hub.Warn(std::string("cannot accept a connection: ") + uv_strerror(status));
   };
   // Started now, so that a machine without room for a thread fails the start and no client.
-  if (listener->tls != nullptr && !takers_) handshakes();
+  if (listener->tls != nullptr) ExpectTls();
   const int result = bind_result != 0 ? bind_result : uv_listen(&listener->socket->stream, kBacklog, on_connection);
   if (result != 0) return CannotListen(where, result);
   listeners_.push_back(std::move(listener));
@@ -130,6 +130,11 @@ bool Hub::Drain(bool insists) {
   bool all_over = true;
   for (const auto& [connection, owner] : connections_) all_over &= connection->Drain(insists);
   return all_over;
+}
+
+void Hub::ExpectTls() {
+  if (takers_) return takers_->expect_tls();
+  handshakes();
 }
 
 HandshakeThread& Hub::handshakes() {

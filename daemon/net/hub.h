@@ -67,6 +67,8 @@ class Hub {
   struct Takers {
     std::function<size_t()> count_connections;
     std::function<void(Accepted)> take;
+    // Has them start their threads for handshakes.
+    std::function<void()> expect_tls;
   };
 
   // `warn` hears of connections that ended badly, as often as that happens.
@@ -88,6 +90,8 @@ class Hub {
   void Adopt(const Accepted& accepted);
   // The cap on buffers is for all these hubs together, of which this is one.
   void ShareLimits(std::vector<const Hub*> siblings) { siblings_ = std::move(siblings); }
+  // Starts the threads for handshakes.
+  void ExpectTls();
   void StopListening();
   // Connection::Drain for each. True once all conversations are over.
   bool Drain(bool insists);

@@ -19,7 +19,10 @@ void Network::StartThreads(size_t count, std::function<bool()> needs_main_loop) 
       for (const auto& thread : threads_) sum += thread->CountConnections(way);
       return sum;
     };
-    hubs_[way].HandOver({count_connections, std::bind_front(&Network::HandOver, this, way)});
+    const auto expect_tls = [this, way] {
+      for (const auto& thread : threads_) thread->Post([&hub = thread->hubs()[way]] { hub.ExpectTls(); });
+    };
+    hubs_[way].HandOver({count_connections, std::bind_front(&Network::HandOver, this, way), expect_tls});
     std::vector<const Hub*> siblings;
     siblings.reserve(count);
     for (const auto& thread : threads_) siblings.push_back(&thread->hubs()[way]);
@@ -29,7 +32,11 @@ void Network::StartThreads(size_t count, std::function<bool()> needs_main_loop) 
 }
 
 void Network::HandOver(Way way, Hub::Accepted accepted) {
-  const auto load = [way](const std::unique_ptr<IoThread>& thread) { return thread->CountConnections(way); };
+  const auto load = [way](const std::unique_ptr<IoThread>& thread) {
+    size_t of_all_ways = 0;
+    for (const Way any : kWays) of_all_ways += thread->CountConnections(any);
+    return std::pair(thread->CountConnections(way), of_all_ways);
+  };
   (*std::ranges::min_element(threads_, {}, load))->Adopt(way, std::move(accepted));
 }
 

@@ -22,7 +22,8 @@ class Serialized final : public Protocol, private Link {
   std::string_view Sendable() override;
   void Sent(size_t bytes) override;
   State state() const override { return state_; }
-  bool owes_output() const override { return owes_output_; }
+  // Once it has been woken, its notes are out of date.
+  bool owes_output() const override { return owes_output_ || woken_; }
   size_t max_unsent_bytes() const override { return max_unsent_bytes_; }
   size_t buffered_bytes() const override { return protocol_bytes_ + output_.capacity(); }
   void Tick(int64_t idle_ms) override;

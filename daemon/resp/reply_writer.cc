@@ -1,8 +1,9 @@
 #include "daemon/resp/reply_writer.h"
 
+#include <fmt/compile.h>
+
 #include <algorithm>
 #include <array>
-#include <charconv>
 #include <cstring>
 
 namespace hotkv {
@@ -30,7 +31,7 @@ constexpr auto kSmallLines = [] {
 }();
 
 [[gnu::noinline]] char* PutLargeLine(char* at, int64_t value) {
-  return PutBytes(std::to_chars(at, at + 20, value).ptr, kLineEnd);
+  return PutBytes(fmt::format_to(at, FMT_COMPILE("{}"), value), kLineEnd);
 }
 
 inline char* PutNumberLine(char* at, char type, int64_t value) {

@@ -4,6 +4,9 @@
 
 #include <csignal>
 #include <cstddef>
+#include <cstdio>
+#include <cstdlib>
+#include <exception>
 
 #include "storage/inheritance.h"
 
@@ -21,6 +24,17 @@ void ShrinkThreadStacks() {
   pthread_attr_destroy(&attributes);
 }
 
+// An exception that leaves another thread ends the daemon as one on the main thread does. The log may be in use.
+[[noreturn]] void EndForException() {
+  try {
+    if (const std::exception_ptr thrown = std::current_exception()) std::rethrow_exception(thrown);
+  } catch (const std::exception& error) {
+    std::fprintf(stderr, "hotkvd: %s\n", error.what());
+    std::_Exit(EXIT_FAILURE);
+  }
+  std::abort();
+}
+
 }  // namespace
 
 void PrepareProcess() {
@@ -29,6 +43,7 @@ void PrepareProcess() {
   UnblockSignals();
   ReserveStandardDescriptors();
   ShrinkThreadStacks();
+  std::set_terminate(EndForException);
 }
 
 }  // namespace hotkv

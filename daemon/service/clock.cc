@@ -13,8 +13,8 @@ int64_t ReadMicroseconds(clockid_t clock) {
 
 }  // namespace
 
-Now ReadSystemClocks() {
-  return {.steady_us = ReadMicroseconds(CLOCK_BOOTTIME), .wall_us = ReadMicroseconds(CLOCK_REALTIME)};
-}
+int64_t ReadSteadyUs() { return ReadMicroseconds(CLOCK_BOOTTIME); }
+
+Now ReadSystemClocks() { return {.steady_us = ReadSteadyUs(), .wall_us = ReadMicroseconds(CLOCK_REALTIME)}; }
 
 }  // namespace hotkv

@@ -2,7 +2,6 @@
 
 #include <cstdint>
 #include <functional>
-#include <utility>
 
 #include "limiter/now.h"
 
@@ -10,11 +9,14 @@ namespace hotkv {
 
 // The system's clocks. Steady time counts from boot, and goes on while the machine sleeps.
 Now ReadSystemClocks();
+int64_t ReadSteadyUs();
 
 // The daemon's time.
 class Clock {
  public:
-  explicit Clock(std::function<Now()> source = ReadSystemClocks) : source_(std::move(source)) {}
+  Clock() = default;
+  explicit Clock(const std::function<Now()>& source)
+      : source_(source), steady_source_([source] { return source().steady_us; }) {}
 
   Now Read() const {
     Now now = source_();
@@ -23,7 +25,7 @@ class Clock {
   }
   // For ages and deadlines that may span the loading of the store: ContinueFrom does not move it.
   int64_t BootTimeUs(Now now) const { return now.steady_us - offset_us_; }
-  int64_t BootTimeUs() const { return source_().steady_us; }
+  int64_t BootTimeUs() const { return steady_source_(); }
 
   // Makes steady time go on from where a store left it.
   void ContinueFrom(Now saved) {
@@ -32,7 +34,8 @@ class Clock {
   }
 
  private:
-  std::function<Now()> source_;
+  std::function<Now()> source_ = ReadSystemClocks;
+  std::function<int64_t()> steady_source_ = ReadSteadyUs;
   int64_t offset_us_ = 0;
 };
 

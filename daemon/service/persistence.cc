@@ -62,7 +62,8 @@ uint64_t Persistence::Upkeep(Now now) {
 
 bool Persistence::NeedsUpkeep() const {
   if (!waiters_.empty() || !cold_waiters_.empty()) return true;
-  return state_ == State::kServing && storage_rested_ && write_behind_->has_open_changes();
+  if (state_ != State::kServing || !write_behind_->has_open_changes()) return false;
+  return storage_rested_ || (!write_behind_->has_batch_out() && write_behind_->DueAtUs() < next_upkeep_us_);
 }
 
 uint64_t Persistence::Serve(Now now) {
@@ -79,12 +80,14 @@ uint64_t Persistence::Serve(Now now) {
 
   // Last, since it may have been waiting for the batch that has just gone out.
   int64_t sleep_us = StepColdKeys(now);
-  if (sweeping || folding || commit == GroupCommit::Step::kGather) return 0;
+  if (sweeping || folding || commit == GroupCommit::Step::kGather) sleep_us = 0;
   // The storage thread wakes the loop when it has saved a batch, and again when a quiet one is due.
   if (writer.has_open_changes() && !writer.has_batch_out()) {
     sleep_us = std::min(sleep_us, storage_rested_ ? 0 : std::max<int64_t>(0, writer.DueAtUs() - now.steady_us));
   }
-  return std::min(kIdleSleepMs, DivideRoundingUp<uint64_t>(static_cast<uint64_t>(sleep_us), 1000));
+  sleep_us = std::min(sleep_us, int64_t{kIdleSleepMs} * 1000);
+  next_upkeep_us_ = now.steady_us + sleep_us;
+  return DivideRoundingUp<uint64_t>(static_cast<uint64_t>(sleep_us), 1000);
 }
 
 int64_t Persistence::StepColdKeys(Now now) {

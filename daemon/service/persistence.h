@@ -35,7 +35,7 @@ class Persistence {
   // Call before the loop sleeps: Pump, and a slice each of sweeping and folding. Returns the most milliseconds to
   // sleep.
   uint64_t Upkeep(Now now);
-  // Upkeep should come soon, since somebody waits.
+  // Upkeep should come sooner than it said, since somebody waits or a batch is due before then.
   bool NeedsUpkeep() const;
   // Waits for a write under way. Whatever has not been submitted is not saved.
   void Close();
@@ -112,6 +112,7 @@ class Persistence {
   ThrottledLog cold_log_;
   int64_t next_disk_warning_us_ = 0;
   Now last_save_;
+  int64_t next_upkeep_us_ = 0;
   bool storage_rested_ = false;
   bool congested_ = false;
   uint64_t slowdowns_ = 0;

@@ -96,8 +96,10 @@ std::string_view Session::Sendable() {
     first += arguments.size();
   }
 
-  if (count > 1 && service_.persistence.loaded()) Prefetch({requests.data(), count});
-  for (const Request& request : std::span(requests.data(), count)) {
+  size_t prefetched = service_.persistence.loaded() ? 0 : count;
+  for (size_t i = 0; i < count; ++i) {
+    const Request& request = requests[i];
+    if (i == prefetched && count > 1) prefetched += Prefetch({&request, count - i});
     Dispatch(request.command, parser.arguments().subspan(request.first_argument, request.argument_count));
     if (answers_.postponed()) [[unlikely]] {
       if (cold_.waiting()) PrepareKeys({&request + 1, requests.data() + count});
@@ -112,16 +114,19 @@ std::string_view Session::Sendable() {
   return result == RequestParser::Result::kRequest && !input.empty();
 }
 
-void Session::Prefetch(std::span<const Request> requests) {
+size_t Session::Prefetch(std::span<const Request> requests) {
   std::vector<Lookahead>& ahead = group_.lookahead_;
   const Arguments arguments = group_.parser_.arguments();
   ahead.clear();
-  for (const Request& request : requests) {
+  Registry& registry = service_.persistence.registry();
+  const size_t most = std::min(requests.size(), registry.best_prefetch_count());
+  for (const Request& request : requests.first(most)) {
     if (request.command == nullptr || request.command->of_limiter == nullptr) continue;
     AddLookahead(*request.command->of_limiter, arguments.subspan(request.first_argument, request.argument_count),
                  ahead);
   }
-  service_.persistence.registry().Prefetch(ahead);
+  registry.Prefetch(ahead);
+  return most;
 }
 
 void Session::Dispatch(const Command* command, Arguments arguments) {

@@ -107,7 +107,8 @@ class Session final : public Protocol, private Auditor {
   bool IsStopped() const { return service_.stopping && !answers_.waits_for_load(); }
   // False if the input holds no more whole requests, or the client's turn is over.
   bool RunBatch(std::string_view& input, size_t round_end);
-  void Prefetch(std::span<const Request> requests);
+  // For the first few. Returns how many.
+  size_t Prefetch(std::span<const Request> requests);
   // Runs, queues or refuses the request, unless the queue of answers postpones it.
   void Dispatch(const Command* command, Arguments arguments);
   // If not, the request is postponed or has been refused.

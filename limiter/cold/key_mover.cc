@@ -43,7 +43,8 @@ KeyMover::Survey KeyMover::SurveyShard(uint64_t first_hash, bool cools) {
       if (some_must_stay && MustStay(limiter_.Hash(entry.key.view()))) return;
       if (entry.key.is_warm()) {
         // Half of a shard may be spare, and the index comes on top.
-        survey.warm_bytes += (5 * sizeof entry / 2) + entry.heap_bytes();
+        survey.warm_bytes +=
+            (5 * (sizeof entry + StoredKey::ExtraFor(entry.key.view().size())) / 2) + entry.value_heap_bytes();
       } else {
         survey.unused.emplace_back(limiter_.Hash(entry.key.view()).hash, entry.key.view());
       }

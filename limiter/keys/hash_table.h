@@ -8,6 +8,7 @@
 #include <stdexcept>
 #include <vector>
 
+#include <utility>
 #include "limiter/keys/shard.h"
 #include "limiter/memory_meter.h"
 #include "limiter/prefetch.h"
@@ -24,19 +25,6 @@ struct Swept {
   size_t looked_at = 0;
   // If not, the same shard has to be swept again.
   bool finished = true;
-};
-
-// `Value` may own memory, which it then reports as heap_bytes().
-template <typename Value, typename OwnedKey = StoredKey>
-struct TableEntry {
-  Value value;
-  OwnedKey key;
-
-  size_t value_heap_bytes() const {
-    if constexpr (requires { value.heap_bytes(); }) return value.heap_bytes();
-    return 0;
-  }
-  size_t heap_bytes() const { return value_heap_bytes() + key.heap_bytes(); }
 };
 
 // Maps keys to values. A directory, indexed by a hash's leading bits, points to shards that split in two when
@@ -73,16 +61,18 @@ class HashTable {
   }
   void PrefetchEntry(uint64_t hash) const {
     if (size_ == 0) return;
-    const Entry* entry = ShardOf(hash).Guess(hash);
+    const EntryArray<Entry>& entries = ShardOf(hash).entries();
+    const char* place = reinterpret_cast<const char*>(ShardOf(hash).Guess(hash));
     // A new key will go behind the last. An empty shard may have no place for it yet.
-    if (entry == nullptr) entry = std::to_address(ShardOf(hash).entries().end());
-    if (entry == nullptr) return;
-    PrefetchLine(entry);
-    PrefetchLine(reinterpret_cast<const char*>(entry) + sizeof(Entry) - 1);
+    if (place == nullptr) place = entries.PlaceOf(entries.size());
+    if (place == nullptr) return;
+    PrefetchLine(place);
+    PrefetchLine(place + entries.stride() - 1);
   }
   // The entry that Find would compare first, which may be another key's; null if there is none.
   const Entry* Guess(uint64_t hash) const { return size_ == 0 ? nullptr : ShardOf(hash).Guess(hash); }
-  // For a table that is itself out of the cache, these two come before PrefetchIndex.
+  // For a table that is itself out of the cache, these three come before PrefetchIndex.
+  void PrefetchSize() const { PrefetchLine(&size_); }
   void PrefetchDirectory(uint64_t hash) const {
     PrefetchLine(static_cast<const void*>(directory_.data() + SlotOf(hash)));
   }
@@ -101,14 +91,14 @@ class HashTable {
     if (size_ == 0) return;
     const Shard& shard = ShardOf(first);
     const bool whole = (first << shard.depth()) == 0 && last >= ShardEnd(first);
-    const std::span<const Entry> entries = shard.entries();
+    const EntryArray<Entry>& entries = shard.entries();
     for (size_t i = 0; i < entries.size(); ++i) {
       if constexpr (requires { entries[i].value.PrefetchHeap(); }) {
         constexpr size_t kAhead = 8;
         if (i + kAhead < entries.size()) entries[i + kAhead].value.PrefetchHeap();
       }
       const uint64_t hash = whole ? first : Hash(entries[i].key.view()).hash;
-      if (hash >= first && hash <= last) visit(entries[i]);
+      if (hash >= first && hash <= last) visit(std::as_const(entries[i]));
     }
   }
 
@@ -131,8 +121,8 @@ class HashTable {
   // Cools the keys that VisitShard would visit.
   void Cool(uint64_t first, uint64_t last) {
     if (size_ == 0) return;
-    Entry* entries = ShardOf(first).entries().data();
-    VisitShard(first, [entries](const Entry& entry) { entries[&entry - entries].key.Cool(); }, last);
+    const EntryArray<Entry>& entries = ShardOf(first).entries();
+    VisitShard(first, [&entries](const Entry& entry) { entries[entries.PositionOf(entry)].key.Cool(); }, last);
   }
   // Gives back all the room that the shard of this hash can spare.
   void Shrink(uint64_t hash) {
@@ -185,8 +175,8 @@ auto HashTable<Value, OwnedKey>::Insert(const Key& key) -> Entry& {
   while (ShardOf(key.hash).full()) Split(key.hash);
   Shard& shard = ShardOf(key.hash);
   const size_t before = shard.bytes();
-  Entry& entry = shard.Insert({.value = {}, .key = OwnedKey(key.bytes)}, key.hash);
-  memory_.Replace(before, shard.bytes() + entry.heap_bytes());
+  Entry& entry = shard.Insert(key);
+  memory_.Replace(before, shard.bytes() + entry.value_heap_bytes());
   ++size_;
   return entry;
 }
@@ -214,7 +204,7 @@ size_t HashTable<Value, OwnedKey>::FreeOneShard() {
   const std::unique_ptr<Shard> shard = std::move(shards_.back());
   shards_.pop_back();
   size_t bytes = shard->bytes();
-  for (const Entry& entry : shard->entries()) bytes += entry.heap_bytes();
+  for (size_t i = 0; i < shard->entries().size(); ++i) bytes += shard->entries()[i].value_heap_bytes();
   memory_.Replace(bytes, 0);
   size_ -= shard->entries().size();
   return shard->entries().size();
@@ -232,20 +222,22 @@ void HashTable<Value, OwnedKey>::Split(uint64_t hash) {
     depth_ = depth;
   }
 
-  std::vector<uint64_t> hashes;
-  hashes.reserve(kMaxShardEntries);
-  for (const Entry& entry : whole.entries()) hashes.push_back(Hash(entry.key.view()).hash);
+  const size_t before = whole.bytes();
+  EntryArray<Entry>& entries = whole.entries();
+  std::vector<uint64_t> hashes(entries.size());
+  for (size_t i = 0; i < hashes.size(); ++i) hashes[i] = Hash(entries[i].key.view()).hash;
   const auto is_upper = [depth](uint64_t of) { return ((of >> (64 - depth)) & 1) != 0; };
   const auto upper_count = static_cast<size_t>(std::ranges::count_if(hashes, is_upper));
 
   Shard lower(depth);
   Shard& upper = *shards_.emplace_back(std::make_unique<Shard>(depth));
-  lower.Resize(hashes.size() - upper_count);
-  upper.Resize(upper_count);
+  const size_t extra_key_bytes = entries.PrepareToMove();
+  lower.Resize(hashes.size() - upper_count, extra_key_bytes);
+  upper.Resize(upper_count, extra_key_bytes);
   for (size_t i = 0; i < hashes.size(); ++i) {
-    (is_upper(hashes[i]) ? upper : lower).Insert(std::move(whole.entries()[i]), hashes[i]);
+    (is_upper(hashes[i]) ? upper : lower).Adopt(std::move(entries[i]), hashes[i]);
   }
-  memory_.Replace(whole.bytes(), lower.bytes() + upper.bytes());
+  memory_.Replace(before, lower.bytes() + upper.bytes());
   whole = std::move(lower);
 
   const size_t slots_per_half = size_t{1} << (depth_ - depth);
@@ -255,8 +247,9 @@ void HashTable<Value, OwnedKey>::Split(uint64_t hash) {
 
 template <typename Value, typename OwnedKey>
 void HashTable<Value, OwnedKey>::Remove(Shard& shard, Entry& entry) {
-  memory_.Replace(entry.heap_bytes(), 0);
+  const size_t before = shard.bytes() + entry.value_heap_bytes();
   shard.Erase(entry, seed_);
+  memory_.Replace(before, shard.bytes());
   --size_;
 }
 

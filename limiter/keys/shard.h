@@ -4,12 +4,11 @@
 #include <bit>
 #include <cstddef>
 #include <cstdint>
-#include <iterator>
-#include <span>
 #include <utility>
 #include <vector>
 
 #include "limiter/invariant.h"
+#include "limiter/keys/entry_array.h"
 #include "limiter/keys/key.h"
 #include "limiter/numbers.h"
 
@@ -43,21 +42,25 @@ class Shard {
   const void* HomeSlot(uint64_t hash) const { return &index_[hash & mask()]; }
 
   // The key is absent, and the shard is not full.
-  Entry& Insert(Entry entry, uint64_t hash);
+  Entry& Insert(const Key& key);
+  // The same, for an entry of another shard. This one has room for it.
+  void Adopt(Entry&& entry, uint64_t hash) {
+    entries_.Append(std::move(entry));
+    Place(SlotFor(hash, entries_.size() - 1));
+  }
   // The last entry takes the place of the erased one.
   void Erase(Entry& entry, uint64_t seed);
   // Makes room for `count` entries, with no more to spare than growth would leave.
-  [[gnu::noinline]] void Resize(size_t count);
+  [[gnu::noinline]] void Resize(size_t count, size_t extra_key_bytes);
+  void Resize(size_t count) { Resize(count, entries_.PrepareToMove()); }
   // Gives memory back if most of it is unused.
   void Trim();
 
-  std::span<Entry> entries() { return entries_; }
-  std::span<const Entry> entries() const { return entries_; }
+  const EntryArray<Entry>& entries() const { return entries_; }
+  EntryArray<Entry>& entries() { return entries_; }
   bool full() const { return entries_.size() == kMaxShardEntries; }
-  // The arrays alone, without what entries own.
-  size_t bytes() const {
-    return sizeof(Shard) + (entries_.capacity() * sizeof(Entry)) + (index_.size() * sizeof(Slot));
-  }
+  // Without what values own.
+  size_t bytes() const { return sizeof(Shard) + entries_.bytes() + (index_.size() * sizeof(Slot)); }
 
   // How many leading bits the hashes in this shard share.
   int depth() const { return depth_; }
@@ -90,23 +93,24 @@ class Shard {
   size_t Locate(size_t position, uint64_t seed) const;
 
   std::vector<Slot> index_;
-  std::vector<Entry> entries_;
+  EntryArray<Entry> entries_;
   int64_t sweep_at_us_ = 0;
   int depth_;
 };
 
 template <typename Entry>
-Entry& Shard<Entry>::Insert(Entry entry, uint64_t hash) {
+Entry& Shard<Entry>::Insert(const Key& key) {
   HOTKV_ASSERT(!full());
   if (entries_.size() == entries_.capacity()) Resize(entries_.size() + 1);
-  Place(SlotFor(hash, entries_.size()));
+  Entry& entry = entries_.Append(key.bytes);
+  Place(SlotFor(key.hash, entries_.size() - 1));
   sweep_at_us_ = 0;
-  return entries_.emplace_back(std::move(entry));
+  return entry;
 }
 
 template <typename Entry>
 void Shard<Entry>::Erase(Entry& entry, uint64_t seed) {
-  const auto position = static_cast<size_t>(&entry - entries_.data());
+  const size_t position = entries_.PositionOf(entry);
   // Closes the hole by moving back each later slot of the run that may stand there, so there are no tombstones.
   size_t hole = Locate(position, seed);
   for (size_t at = (hole + 1) & mask(); index_[at] != 0; at = (at + 1) & mask()) {
@@ -119,17 +123,15 @@ void Shard<Entry>::Erase(Entry& entry, uint64_t seed) {
   if (const size_t last = entries_.size() - 1; position != last) {
     Slot& slot = index_[Locate(last, seed)];
     slot = TagOf(slot) | static_cast<Slot>(position + 1);
-    entry = std::move(entries_.back());
   }
-  entries_.pop_back();
+  entries_.Erase(position);
 }
 
 template <typename Entry>
-void Shard<Entry>::Resize(size_t count) {
+void Shard<Entry>::Resize(size_t count, size_t extra_key_bytes) {
   const size_t capacity = CapacityFor(count);
-  std::vector<Entry> entries;
-  entries.reserve(capacity);
-  std::ranges::move(entries_, std::back_inserter(entries));
+  EntryArray<Entry> entries(capacity, extra_key_bytes);
+  for (size_t i = 0; i < entries_.size(); ++i) entries.Append(std::move(entries_[i]));
   entries_ = std::move(entries);
 
   // At most three quarters of the slots are ever taken.
@@ -142,7 +144,7 @@ void Shard<Entry>::Resize(size_t count) {
 
 template <typename Entry>
 void Shard<Entry>::Trim() {
-  if (entries_.size() < entries_.capacity() / 2 || entries_.empty()) Resize(entries_.size());
+  if (entries_.size() < entries_.capacity() / 2 || entries_.size() == 0) Resize(entries_.size());
 }
 
 template <typename Entry>

@@ -32,7 +32,12 @@ class KeyLimits {
       : meter_(meter), overrides_(seed, memory), plans_(seed, memory) {}
 
   // True if every key has the limiter's limit.
-  bool empty() const { return overrides_.empty() && plans_.assignments().size() == 0; }
+  bool empty() const { return overrides_.index().size() == 0 && plans_.assignments().size() == 0; }
+  // What `empty` reads.
+  void Prefetch() const {
+    overrides_.index().PrefetchSize();
+    plans_.assignments().PrefetchSize();
+  }
   [[gnu::noinline]] KeyLimit Of(const Key& key, int64_t now_us);
   // An override that starts now, and whose odometer goes on from the key's.
   OverrideRecord NewOverride(const Key& key, int64_t limit, int64_t until_us, int64_t now_us);

@@ -43,7 +43,8 @@ size_t Evictor::EvictFromShard(Limiter& limiter, const Operation& operation) {
   KeyMover mover(limiter);
   const KeyMover::Survey survey = mover.SurveyShard(walk_.hash(), round_.cools);
   for (const auto& [hash, bytes] : survey.unused) {
-    if (!MoveOut(limiter, {bytes, hash}, operation)) round_.spared_bytes += (3 * sizeof(Entry)) + bytes.size();
+    if (!MoveOut(limiter, {bytes, hash}, operation))
+      round_.spared_bytes += 3 * (sizeof(Entry) + StoredKey::ExtraFor(bytes.size()));
   }
   if (!survey.unused.empty()) mover.ShrinkShard(walk_.hash());
   walk_.MovePast(survey.last_hash);

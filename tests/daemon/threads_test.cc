@@ -29,6 +29,17 @@ TEST(IoThreads, ConnectionsSpreadEvenlyAndFillTheGapsThatOthersLeave) {
   EXPECT_EQ(daemon.Stop(), 0);
 }
 
+TEST(IoThreads, TheFirstConnectionsOfTwoProtocolsGoToDifferentThreads) {
+  TestDaemon daemon;
+  const int http_port = FreePort();
+  daemon.Start({"--io-threads", "2", "--http-port", std::to_string(http_port)});
+  Client client = daemon.Connect();
+  ASSERT_EQ(client.Say("PING"), "+PONG");
+  const Client silent(http_port);
+  WaitUntil("both have a thread", [&] { return client.Info("io_thread_connections") != "1,0"; });
+  EXPECT_EQ(client.Info("io_thread_connections"), "1,1");
+}
+
 TEST(IoThreads, ClientsOnAllThreadsShareOneLimitAndSeeWholeTransactions) {
   constexpr int kClients = 8;
   constexpr int kRounds = 300;

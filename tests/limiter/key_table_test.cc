@@ -5,6 +5,7 @@
 #include <map>
 #include <random>
 #include <string>
+#include <vector>
 
 namespace hotkv {
 namespace {
@@ -12,9 +13,9 @@ namespace {
 // A table beside a map, which every change is made to as well.
 class KeyTableTest : public testing::Test {
  protected:
-  // Lengths on both sides of what fits inline, and a zero byte.
+  // Lengths on both sides of what fits in an entry, with or without extra bytes, and a zero byte.
   static std::string KeyNumber(uint64_t number) {
-    return number == 0 ? "" : std::to_string(number) + std::string(number % 31, '\0');
+    return number == 0 ? "" : std::to_string(number) + std::string(number % (number % 5 == 0 ? 301 : 47), '\0');
   }
 
   // 0 erases.
@@ -129,6 +130,41 @@ TEST_F(KeyTableTest, AShortKeyTakesUnderSixtyBytes) {
       ASSERT_LT(memory_.bytes(), 60 * table_.size()) << count;
     }
   }
+}
+
+TEST_F(KeyTableTest, AKeyOfFortyBytesTakesUnderNinety) {
+  for (int count = 1; count <= 50'000; ++count) {
+    table_.Insert(table_.Hash(std::string(34, 'k') + std::to_string(100'000 + count)));
+    if (count >= 1000) {
+      ASSERT_LT(memory_.bytes(), 90 * table_.size()) << count;
+    }
+  }
+}
+
+TEST_F(KeyTableTest, AFewLongKeysDoNotWidenTheEntriesOfTheShortOnes) {
+  for (int count = 1; count <= 50'000; ++count) {
+    table_.Insert(table_.Hash(std::string(count % 10 == 0 ? 34 : 4, 'k') + std::to_string(100'000 + count)));
+  }
+  EXPECT_LT(memory_.bytes(), 60 * table_.size());
+}
+
+TEST_F(KeyTableTest, KeysKeepTheirValuesAndWarmthWhenMostOthersChangeTheirLength) {
+  const std::string lasting(40, 'w');
+  Put(lasting, 7);
+  table_.Find(table_.Hash(lasting))->key.Warm();
+  for (const size_t length : {40U, 4U, 100U, 200U, 30U}) {
+    std::vector<std::string> keys;
+    for (int number = 0; number < 500; ++number) keys.push_back(std::string(length, 'k') + std::to_string(number));
+    for (const std::string& key : keys) Put(key, 1);
+    for (const std::string& key : keys) ASSERT_NE(table_.Find(table_.Hash(key)), nullptr) << key;
+    for (const std::string& key : keys) Put(key, 0);
+    const Entry* entry = table_.Find(table_.Hash(lasting));
+    ASSERT_NE(entry, nullptr) << length;
+    EXPECT_EQ(entry->value.low(), 7);
+    EXPECT_TRUE(entry->key.is_warm());
+  }
+  Put(lasting, 0);
+  EXPECT_EQ(memory_.bytes(), 0);
 }
 
 }  // namespace

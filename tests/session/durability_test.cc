@@ -38,6 +38,21 @@ class Durability : public testing::Test {
   std::optional<RigClient> client{rig};
 };
 
+// An I/O thread that has run requests asks this, and otherwise lets the main loop sleep.
+TEST_F(Durability, ABurstThatMakesABatchDueSoonerAsksForUpkeep) {
+  Persistence& persistence = rig.service().persistence;
+  WaitUntil("no batch is out", [&] {
+    rig.RunLoop();
+    return !persistence.write_behind().has_batch_out();
+  });
+  EXPECT_FALSE(persistence.NeedsUpkeep());
+  std::string burst;
+  for (int key = 0; key < 100; ++key)
+    burst += "RATELIMIT.CHECK l " + std::to_string(key) + std::string(200, 'k') + "\n";
+  for (std::string_view rest = burst; !rest.empty();) rest.remove_prefix(client->session().Consume(rest));
+  EXPECT_TRUE(persistence.NeedsUpkeep());
+}
+
 TEST_F(Durability, ADefinitionIsAcknowledgedOnlyOnceItIsSaved) {
   for (const std::string command :
        {"RATELIMIT.CREATE a 1 1", "RATELIMIT.DEFINE a 2 1", "RATELIMIT.OVERRIDE a k 3", "RATELIMIT.DROP a", "SAVE"}) {

@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import statistics
 import subprocess
 import tempfile
 import time
@@ -12,7 +13,8 @@ from drop_ins import write_envoy_files
 from servers import HERE, QUIET, REDIS, Server, configured, free_port, running
 from tables import head, row
 
-SECONDS = 4
+SECONDS = 2
+RUNS = 3
 POLICY = "[[limiter]]\nname = 'api'\nlimit = 1000000000\nwindow = '1m'\nalgo = 'token_bucket'\n"
 
 
@@ -25,7 +27,12 @@ def serial_seconds(server: Server) -> float:
 
 
 def measure(server: Server, load: Callable[[], object], checks_per_call: int = 1) -> tuple[float, float]:
-    """Returns the microseconds for each call: in the serial part, and on all threads."""
+    """Returns the median microseconds for each call: in the serial part, and on all threads."""
+    serial_us, cpu_us = zip(*(measure_once(server, load, checks_per_call) for _ in range(RUNS)))
+    return statistics.median(serial_us), statistics.median(cpu_us)
+
+
+def measure_once(server: Server, load: Callable[[], object], checks_per_call: int) -> tuple[float, float]:
     before = server.info("total_allowed"), serial_seconds(server), server.cpu_seconds()
     load()
     after = server.info("total_allowed"), serial_seconds(server), server.cpu_seconds()
@@ -40,23 +47,25 @@ def measure_ways(folder: Path, count: int) -> dict[str, tuple[float, float]]:
               f"gate = [{{name = 'site', limiters = 'api'}}]\n{POLICY}{QUIET}")
     with configured("--io-threads", str(count), config=config) as (server, _):
         server.check = ["RATELIMIT.CHECK", "api", "user:@"]
-        ways = {
+        return {
             "RESP": measure(server, lambda: server.load(seconds=SECONDS)),
             "RESP with TLS": measure(server, lambda: run(
-                "redis-benchmark", "--tls", "--insecure", "-p", tls, "-n", 300_000, "-r", 1_000_000,
+                "redis-benchmark", "--tls", "--insecure", "-p", tls, "-n", 150_000, "-r", 1_000_000,
                 "RATELIMIT.CHECK", "api", "user:__rand_int__")),
             "Gate": measure(server, lambda: run(
                 "wrk", "-t1", "-c50", f"-d{SECONDS}", "-H", "X-Forwarded-For: 203.0.113.7",
                 f"http://127.0.0.1:{http}/gate/site")),
             "gRPC, two descriptors": measure(server, lambda: run(
-                "h2load", "-n300000", "-c50", "-m1", "-d", folder / "call", "-H", "content-type: application/grpc",
+                "h2load", "-n150000", "-c50", "-m1", "-d", folder / "call", "-H", "content-type: application/grpc",
                 f"http://127.0.0.1:{grpc}/envoy.service.ratelimit.v3.RateLimitService/ShouldRateLimit"), 2),
         }
-    with configured("--io-threads", str(count)) as (server, _):
+
+
+def measure_idle() -> None:
+    with configured("--io-threads", "4") as (server, _):
         before = server.cpu_seconds()
         time.sleep(10)
-        print(f"Idle with {count} threads: {(server.cpu_seconds() - before) * 10:.1f}% of a core\n")
-    return ways
+        print(f"Idle with 4 threads: {(server.cpu_seconds() - before) * 10:.1f}% of a core\n")
 
 
 def measure_peer(program: str) -> None:
@@ -87,11 +96,12 @@ def threads() -> None:
         run("openssl", "req", "-x509", "-newkey", "rsa:2048", "-nodes", "-subj", "/CN=bench", "-keyout",
             folder / "tls.key", "-out", folder / "tls.crt")
         one, four = measure_ways(folder, 1), measure_ways(folder, 4)
+    measure_idle()
     head("µs per unpipelined call", "CPU, 1 thread", "CPU, 4 threads", "Serial, 4 threads")
     for way, (serial_us, cpu_us) in four.items():
         row(way, f"{one[way][1]:.1f}", f"{cpu_us:.1f}", f"{serial_us:.2f}")
     for program in (REDIS, os.environ.get("VALKEY_SERVER", "valkey-server")):
-        if shutil.which(program):
-            measure_peer(program)
+        if path := shutil.which(program):
+            measure_peer(os.path.abspath(path))
         else:
             print(f"There is no {program} to race. VALKEY_SERVER names another.")
