@@ -15,6 +15,10 @@ std::string CommandWord(std::string_view bytes);
 
 bool EqualsIgnoringCase(std::string_view a, std::string_view b);
 
+// How many bytes have to be added, removed or replaced to turn one name into the other, apart from letter case.
+// It gives up at `enough`.
+size_t EditDistance(std::string_view from, std::string_view to, size_t enough);
+
 // Without the ASCII white space at either end.
 std::string_view Trimmed(std::string_view text);
 

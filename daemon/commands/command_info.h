@@ -1,6 +1,8 @@
 // What is known about a command without running it. One row feeds dispatch, access control and COMMAND.
 #pragma once
 
+#include <algorithm>
+#include <array>
 #include <cstddef>
 #include <cstdint>
 #include <span>
@@ -98,6 +100,14 @@ struct CommandInfo {
     return arity < 0 ? count >= static_cast<size_t>(-arity) : count == static_cast<size_t>(arity);
   }
 };
+
+// The first version that had the command.
+inline std::string_view FirstVersionWith(std::string_view command) {
+  constexpr auto kNewInSecond = std::to_array<std::string_view>(
+      {"cl.throttle", "ratelimit.assign", "ratelimit.hits", "ratelimit.hold", "ratelimit.keys", "ratelimit.settle",
+       "ratelimit.throttle", "readonly", "readwrite", "rescue"});
+  return std::ranges::count(kNewInSecond, command) > 0 || command.starts_with("ratelimit.front.") ? "0.2.0" : "0.1.0";
+}
 
 inline std::string WrongArgumentCount(std::string_view command) {
   return "ERR wrong number of arguments for '" + std::string(command) + "' command";

@@ -4,6 +4,8 @@
 #include <array>
 #include <iostream>
 
+#include "daemon/config/environment.h"
+
 namespace hotkv {
 namespace {
 
@@ -37,18 +39,22 @@ std::variant<CommandLine, ExitCode> ReadCommandLine(int argc, const char* const*
   CommandLine line;
   CLI::App app("A rate limiter that speaks the Redis protocol and keeps its state on disk.", "hotkvd");
   app.set_version_flag("--version", "hotkvd " HOTKV_VERSION, "Print the version and exit");
-  CLI::Option* config = app.add_option("--config", line.config_file, "TOML file with settings, limiters and users")
-                            ->type_name("FILE")
-                            ->take_last();
-  app.add_flag("--check-config", line.check_config, "Validate the config and exit")->needs(config);
+  app.add_option("--config", line.config_file, "TOML file with settings, limiters and users")
+      ->type_name("FILE")
+      ->take_last();
+  app.add_flag("--check-config", line.check_config, "Validate the config and exit");
   for (const Setting& setting : AllSettings()) {
     if (!setting.flag.empty()) AddFlag(app, setting, line);
   }
   app.footer(
-      "Flags win over the config file. SIGHUP reloads it; SIGTERM and SIGINT save everything and exit.\n"
+      "Each flag can also be set in the environment: --max-memory is HOTKV_MAX_MEMORY.\n"
+      "Flags win over the environment, and that wins over the config file.\n"
+      "SIGHUP reloads the file; SIGTERM and SIGINT save everything and exit.\n"
       "Exit codes: 0 done, 1 could not start or could not save, 2 bad flags or config.");
   try {
     app.parse(argc, argv);
+    if (const Complaint fault = AddEnvironment(line)) throw CLI::ValidationError(*fault);
+    if (line.check_config && line.config_file.empty()) throw CLI::RequiresError("--check-config", "--config");
   } catch (const CLI::Success& request) {
     app.exit(request);
     return kExitOk;

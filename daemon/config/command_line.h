@@ -15,14 +15,18 @@ struct CommandLine {
     const Setting* setting;
     // They have passed Setting::Set.
     std::vector<std::string> words;
+    // If it came from the environment.
+    std::string variable{};
   };
 
   std::string config_file;
   bool check_config = false;
   std::vector<Flag> flags;
+  std::vector<std::string> warnings;
 };
 
-// Gives an exit code instead if it has printed the help, the version or an error.
+// Reads the flags, and the environment variables that stand for them. Gives an exit code instead if it has printed the
+// help, the version or an error.
 std::variant<CommandLine, ExitCode> ReadCommandLine(int argc, const char* const* argv);
 
 }  // namespace hotkv

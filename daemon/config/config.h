@@ -120,6 +120,8 @@ struct Config {
   // The table of each gate by its name, on one line, for the audit trail.
   std::map<std::string, std::string> gate_texts;
   DeclaredEnvoy envoy;
+  // All that a reload reads again, by the paths that were given.
+  std::vector<std::string> reloaded_files;
   // About values that are valid but probably mistakes. Each is one line, and holds no password.
   std::vector<std::string> warnings;
 };

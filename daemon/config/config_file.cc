@@ -19,7 +19,7 @@ namespace {
 
 // Where a setting got the value that counts.
 struct Origin {
-  // "file:line: ", or empty for a flag.
+  // "file:line: " or "VARIABLE: ", or empty for a flag.
   std::string prefix;
   Complaint doubt;
 };
@@ -91,14 +91,22 @@ void ReadConfigFile(Config& config, Origins& origins) {
   config.limiters = ReadNamedTables(top, "limiter", ReadLimiterTable);
   config.users = ReadNamedTables(top, "user", ReadUserTable);
   config.gates = ReadNamedTables(top, "gate", ReadGateTable);
+  for (const TableReader& user : top.Tables("user")) {
+    if (const std::optional<std::string> path = user.Path("password_file")) config.reloaded_files.push_back(*path);
+  }
   for (const TableReader& gate : top.Tables("gate")) config.gate_texts.merge(DescribeGateTable(gate));
-  if (!config.settings.envoy_config.empty()) ReadEnvoyFiles(config);
+  const Settings& settings = config.settings;
+  for (const std::string& path :
+       {config.file, settings.tls_cert_file, settings.tls_key_file, settings.tls_client_ca_file}) {
+    if (!path.empty()) config.reloaded_files.push_back(path);
+  }
+  if (!settings.envoy_config.empty()) ReadEnvoyFiles(config);
 }
 
 }  // namespace
 
 absl::StatusOr<Config> LoadConfig(const CommandLine& line) {
-  Config config = {.file = line.config_file};
+  Config config = {.file = line.config_file, .warnings = line.warnings};
   Origins origins;
   try {
     if (!config.file.empty()) ReadConfigFile(config, origins);
@@ -107,7 +115,8 @@ absl::StatusOr<Config> LoadConfig(const CommandLine& line) {
   }
   for (const CommandLine::Flag& flag : line.flags) {
     flag.setting->Set(config.settings, flag.words);
-    origins[flag.setting->FullName()] = {.doubt = flag.setting->Doubt(flag.words)};
+    origins[flag.setting->FullName()] = {flag.variable.empty() ? "" : flag.variable + ": ",
+                                         flag.setting->Doubt(flag.words)};
   }
   for (const auto& [name, origin] : origins) {
     if (origin.doubt) config.warnings.push_back(origin.prefix + name + ": " + *origin.doubt);

@@ -7,7 +7,8 @@
 
 namespace hotkv {
 
-// The defaults, then the config file if there is one, then the flags. An error is one line, and holds no password.
+// The defaults, then the config file if there is one, then the environment and the flags. An error is one line, and
+// holds no password.
 absl::StatusOr<Config> LoadConfig(const CommandLine& line);
 
 }  // namespace hotkv

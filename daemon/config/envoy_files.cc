@@ -77,6 +77,7 @@ class EnvoyReader {
   void Read() {
     auto domains = std::make_shared<rules::Domains>();
     for (const std::string& file : ListYamlFiles(config_.settings.envoy_config, config_.warnings)) {
+      config_.reloaded_files.push_back(file);
       const YamlTable top = YamlTable::OfFile(file, config_.warnings);
       if (top.Has("apiVersion"))
         top.Fail("apiVersion", "this is a Kubernetes manifest: give the file that is under its 'data'");

@@ -108,6 +108,7 @@ absl::Status Daemon::Listen() {
 uint64_t Daemon::BeforeSleep() {
   constexpr uint64_t kDrainingSleepMs = 5;
   if (outcome_) return 0;
+  if (config_links_.HasMoved(loop_.NowMs())) reload_wanted_ = true;
   if (serving_ && !service_.stopping && std::exchange(reload_wanted_, false)) Reload();
   const uint64_t sleep_ms = front_ ? KeepCluster() : KeepStore();
   if (service_.draining && !service_.stopping) ContinueDraining();
@@ -338,6 +339,7 @@ void Daemon::Adopt(Config config) {
   limit(Way::kGrpc, config.settings.envoy_max_clients);
   if (tls_) grpc_tls_ = tls_->ForHttp2();
   SetLogLevel(config.settings);
+  config_links_.Watch(config.reloaded_files);
   service_.config = std::move(config);
   site_.Configure();
   grpc_.Configure();

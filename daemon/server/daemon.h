@@ -10,6 +10,7 @@
 
 #include "daemon/cluster/front.h"
 #include "daemon/config/command_line.h"
+#include "daemon/config/link_watch.h"
 #include "daemon/control/control.h"
 #include "daemon/grpc/server.h"
 #include "daemon/http/site.h"
@@ -78,6 +79,7 @@ class Daemon {
 
   Ports ports_;
   bool serving_ = false;
+  LinkWatch config_links_;
   bool reload_wanted_ = false;
   std::optional<uint64_t> draining_since_ms_;
   // Once stopping: the ticket that covers everything, and since when it has been awaited.

@@ -1,12 +1,10 @@
 #include "daemon/service/config_warnings.h"
 
-#include <absl/strings/ascii.h>
 #include <fmt/format.h>
 
 #include <algorithm>
 #include <iterator>
 #include <map>
-#include <numeric>
 
 #include "daemon/rules/gate_check.h"
 #include "daemon/rules/rule_warnings.h"
@@ -16,24 +14,6 @@ namespace hotkv {
 namespace {
 
 using KnownLimiters = std::map<std::string_view, Algorithm>;
-
-// How many bytes have to be added, removed or replaced to turn one name into the other, apart from letter case.
-// It gives up at `enough`.
-size_t EditDistance(std::string_view from, std::string_view to, size_t enough) {
-  const auto lower = [](char c) { return absl::ascii_tolower(static_cast<unsigned char>(c)); };
-  std::vector<size_t> row(to.size() + 1);
-  std::iota(row.begin(), row.end(), size_t{0});
-  for (const char c : from) {
-    size_t diagonal = row[0]++;
-    for (size_t i = 1; i < row.size(); ++i) {
-      const size_t replaced = diagonal + (lower(c) == lower(to[i - 1]) ? 0 : 1);
-      diagonal = row[i];
-      row[i] = std::min({replaced, row[i] + 1, row[i - 1] + 1});
-    }
-    if (std::ranges::min(row) >= enough) return enough;
-  }
-  return row.back();
-}
 
 std::string_view NearestName(std::string_view name, const KnownLimiters& known) {
   std::string_view nearest;

@@ -1,3 +1,4 @@
+# Each runbook_url leads into the manual as the package installs it. If you publish the manual, put its address there.
 groups:
   - name: hotkvd
     rules:
@@ -7,6 +8,7 @@ groups:
         labels: {severity: critical}
         annotations:
           summary: "hotkvd on {{ $labels.instance }} cannot be scraped."
+          runbook_url: file:///usr/share/doc/hotkvd/docs/runbook.md#the-daemon-does-not-answer
 
       - alert: HotkvNotReady
         expr: hotkv_ready == 0
@@ -14,6 +16,7 @@ groups:
         labels: {severity: critical}
         annotations:
           summary: "hotkvd on {{ $labels.instance }} answers no checks. Its /readyz says why."
+          runbook_url: file:///usr/share/doc/hotkvd/docs/runbook.md#the-daemon-is-not-ready
 
       - alert: HotkvStoreFailing
         expr: hotkv_store_healthy == 0
@@ -21,6 +24,7 @@ groups:
         labels: {severity: critical}
         annotations:
           summary: "hotkvd on {{ $labels.instance }} cannot write its store, so a restart would lose usage."
+          runbook_url: file:///usr/share/doc/hotkvd/docs/runbook.md#the-store-cannot-be-written
 
       - alert: HotkvStoreSlow
         expr: hotkv_store_oldest_unsaved_seconds > 1 and hotkv_store_healthy == 1
@@ -28,6 +32,7 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: "The disk of {{ $labels.instance }} is {{ $value | humanizeDuration }} behind."
+          runbook_url: file:///usr/share/doc/hotkvd/docs/runbook.md#the-disk-is-slow
 
       - alert: HotkvClusterFailing
         expr: hotkv_cluster_healthy == 0
@@ -35,18 +40,21 @@ groups:
         labels: {severity: critical}
         annotations:
           summary: "hotkvd on {{ $labels.instance }} cannot use all of its cluster. Its log says why."
+          runbook_url: file:///usr/share/doc/hotkvd/docs/runbook.md#the-cluster-is-away
 
       - alert: HotkvClusterLostLimiters
         expr: increase(hotkv_cluster_lost_limiters_total[15m]) > 0
         labels: {severity: warning}
         annotations:
           summary: "The cluster behind {{ $labels.instance }} has lost limiters, with their usage and overrides."
+          runbook_url: file:///usr/share/doc/hotkvd/docs/runbook.md#the-cluster-has-lost-limiters
 
       - alert: HotkvRefusingNewKeys
         expr: increase(hotkv_errors_total{kind="OOM"}[5m]) > 0
         labels: {severity: critical}
         annotations:
           summary: "hotkvd on {{ $labels.instance }} refuses new keys: max_memory or a limiter's max_keys is reached."
+          runbook_url: file:///usr/share/doc/hotkvd/docs/runbook.md#new-keys-are-refused
 
       # With a max_disk, memory is meant to be nine tenths full.
       - alert: HotkvMemoryNearCap
@@ -57,6 +65,7 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: "hotkvd on {{ $labels.instance }} uses {{ $value | humanizePercentage }} of max_memory."
+          runbook_url: file:///usr/share/doc/hotkvd/docs/runbook.md#new-keys-are-refused
 
       - alert: HotkvDiskNearCap
         expr: hotkv_cold_bytes / hotkv_cold_max_bytes > 0.85
@@ -64,12 +73,14 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: "hotkvd on {{ $labels.instance }} uses {{ $value | humanizePercentage }} of max_disk."
+          runbook_url: file:///usr/share/doc/hotkvd/docs/runbook.md#new-keys-are-refused
 
       - alert: HotkvColdKeysUnreadable
         expr: increase(hotkv_cold_read_failures_total[5m]) > 0
         labels: {severity: critical}
         annotations:
           summary: "hotkvd on {{ $labels.instance }} cannot read some of its cold keys."
+          runbook_url: file:///usr/share/doc/hotkvd/docs/runbook.md#cold-keys-cannot-be-read
 
       - alert: HotkvLimiterNearKeyCap
         expr: hotkv_limiter_keys / hotkv_limiter_keys_max > 0.85
@@ -77,6 +88,7 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: "Limiter {{ $labels.limiter }} tracks {{ $value | humanizePercentage }} of its max_keys."
+          runbook_url: file:///usr/share/doc/hotkvd/docs/runbook.md#new-keys-are-refused
 
       - alert: HotkvClientsNearCap
         expr: hotkv_clients / hotkv_clients_max > 0.85
@@ -84,6 +96,7 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: "{{ $value | humanizePercentage }} of the {{ $labels.protocol }} max_clients are connected."
+          runbook_url: file:///usr/share/doc/hotkvd/docs/runbook.md#connections-are-refused
 
       - alert: HotkvGateNotDeciding
         expr: rate(hotkv_gate_requests_total{outcome="error"}[2m]) > 0
@@ -91,6 +104,7 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: "Gate {{ $labels.gate }} on {{ $labels.instance }} leaves requests to on_error. The log says why."
+          runbook_url: file:///usr/share/doc/hotkvd/docs/runbook.md#requests-pass-without-a-limit
 
       - alert: HotkvEnvoyNotLimited
         expr: >-
@@ -100,6 +114,7 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: "Envoy gets errors from {{ $labels.instance }}, or asks about an unknown domain. The log says which."
+          runbook_url: file:///usr/share/doc/hotkvd/docs/runbook.md#requests-pass-without-a-limit
 
       - alert: HotkvReloadFailed
         expr: hotkv_config_last_reload_successful == 0
@@ -107,3 +122,4 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: "hotkvd on {{ $labels.instance }} refused its config file, and may not start with it. See its log."
+          runbook_url: file:///usr/share/doc/hotkvd/docs/runbook.md#a-reload-was-refused

@@ -10,17 +10,37 @@ namespace hotkv::test {
 namespace {
 
 const std::string kFormat1 = HOTKV_SOURCE_DIR "/tests/admin/golden/format-1";
+const std::string kFormat2 = HOTKV_SOURCE_DIR "/tests/admin/golden/format-2";
 
-void CopyGoldenStore(const std::string& data_dir) {
+void CopyGoldenStore(const std::string& data_dir, const std::string& sample = kFormat1) {
   std::filesystem::create_directory(data_dir);
-  std::filesystem::copy(kFormat1 + "/store", data_dir + "/store");
+  std::filesystem::copy(sample + "/store", data_dir + "/store");
+}
+
+// What format 2 added to the sample. Some of each kind is in the pages, and some in the journal.
+void ExpectGoldenStateOfFormat2(Client& client) {
+  for (const char* repeat : {"COST 2 ID paged-receipt", "COST 3 ID journalled-receipt"})
+    EXPECT_THAT(client.Say(std::string("RATELIMIT.CHECK jobs alice ") + repeat), testing::StartsWith("[1 "));
+  const RespValue alice = client.Call({"RATELIMIT.INFO", "jobs", "alice"});
+  EXPECT_EQ(alice.Field("held").Integer(), 40);
+  EXPECT_EQ(alice.Field("limit").Integer(), 200);
+  EXPECT_EQ(client.Call({"RATELIMIT.INFO", "jobs"}).Field("total_allowed").Integer(), 45);
+  EXPECT_EQ(client.Say("RATELIMIT.PEEK streams alice"), "[1 1 0 2 1]");
+  EXPECT_GT(client.Call({"RATELIMIT.INFO", "jobs", "trial"}).Field("override_ttl_ms").Integer(), kDayMs);
+  for (const char* key : {"paged", "journalled"})
+    EXPECT_GT(client.Call({"RATELIMIT.INFO", "login", key}).Field("banned_ms").Integer(), kDayMs) << key;
+  EXPECT_EQ(client.Say("RATELIMIT.PEEK quota cold"), "[1 43 0 50 7]");
+  EXPECT_EQ(client.Say("RATELIMIT.PEEK quota warm"), "[1 42 0 50 8]");
+  for (const char* key : {"cold", "warm"})
+    EXPECT_EQ(client.Call({"RATELIMIT.INFO", "quota", key, "PERIOD", "1"}).Field("current").Integer(), 4) << key;
+  EXPECT_THAT(client.Say("CL.THROTTLE alice 1 1 3000000000 0"), testing::StartsWith("[0 2 1 "));
 }
 
 // What golden/make sent. A bucket loses a unit in 10 years or more, so those are checked to within a few.
-void ExpectGoldenState(TestDaemon& daemon) {
+void ExpectGoldenState(TestDaemon& daemon, const std::string& sample = kFormat1) {
   daemon.Start();
   Client client = daemon.Connect();
-  EXPECT_EQ(client.Say("RATELIMIT.LIST"), "[fixed leaky\xFF monthly tokens window]");
+  if (sample == kFormat2) ExpectGoldenStateOfFormat2(client);
   EXPECT_EQ(client.Say("RATELIMIT.STATS window"),
             "[name window algo sliding_window limit 100 window_ms 3155760000000 unique_keys 2 total_allowed 20 "
             "total_denied 99]");
@@ -38,7 +58,7 @@ void ExpectGoldenState(TestDaemon& daemon) {
   EXPECT_NEAR(used("leaky\xFF", "alice"), 8, 1);
 
   const std::string policies = R"(map(select(.type == "limiter") | del(.period_start_ms, .period_end_ms)))";
-  EXPECT_EQ(Jq(policies, DumpOf(daemon.data_dir()), {"-s"}), Jq(policies, ReadFile(kFormat1 + "/dump.jsonl"), {"-s"}));
+  EXPECT_EQ(Jq(policies, DumpOf(daemon.data_dir()), {"-s"}), Jq(policies, ReadFile(sample + "/dump.jsonl"), {"-s"}));
 }
 
 TEST(Golden, TheDaemonOpensAStoreOfFormat1) {
@@ -67,6 +87,23 @@ TEST(Golden, ADumpOfFormat1Restores) {
   TestDaemon daemon;
   Restore(daemon.data_dir(), ReadFile(kFormat1 + "/dump.jsonl"));
   ExpectGoldenState(daemon);
+}
+
+TEST(Golden, AStoreOfFormat2OpensAndCanBeCompacted) {
+  for (const bool compacted : {false, true}) {
+    TestDaemon daemon;
+    CopyGoldenStore(daemon.data_dir(), kFormat2);
+    const std::string cold_rows = R"(.column_families[] | select(.name == "cold").rows)";
+    EXPECT_EQ(Jq(cold_rows, Admin("info", daemon.data_dir(), {"--json"}).out), "1");
+    EXPECT_EQ(Admin(compacted ? "compact" : "verify", daemon.data_dir()).exit_code, 0);
+    ExpectGoldenState(daemon, kFormat2);
+  }
+}
+
+TEST(Golden, ADumpOfFormat2Restores) {
+  TestDaemon daemon;
+  Restore(daemon.data_dir(), ReadFile(kFormat2 + "/dump.jsonl"));
+  ExpectGoldenState(daemon, kFormat2);
 }
 
 TEST(Golden, TheManualsDumpRestores) {

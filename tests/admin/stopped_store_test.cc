@@ -266,7 +266,7 @@ TEST_F(StoppedStoreTest, ShowsProgressOnATerminal) {
 
 TEST(AdminCommandLine, NamesWhatIsWrong) {
   const std::vector<std::pair<Words, std::string>> cases = {
-      {{}, "start with dump, restore, usage, compact, verify or info"},
+      {{}, "start with dump, restore, usage, compact, verify, info or ping"},
       {{"dmup"}, "unknown command 'dmup'"},
       {{"dump"}, "--data-dir or --url is required"},
       {{"verify"}, "--data-dir is required"},

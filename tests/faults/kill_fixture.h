@@ -13,17 +13,21 @@
 
 namespace hotkv::test {
 
-// Sends numbered requests to the real daemon, and kills it meanwhile. The parameter is its durability, or "cold" for
-// write_behind with so little memory that keys move all the time.
+// Sends numbered requests to the real daemon, and kills it meanwhile. The parameter is its durability. If that ends in
+// "_cold", the daemon has so little memory that keys move all the time.
 class KillFixture : public testing::TestWithParam<std::string> {
  protected:
   using Milliseconds = std::chrono::milliseconds;
 
   virtual std::string RequestAt(int64_t number) const = 0;
 
+  static bool is_cold() { return GetParam().ends_with("_cold"); }
+  static bool always_syncs() { return GetParam().starts_with("always"); }
+
   void Start() {
-    daemon.Start(GetParam() == "cold" ? Words{"--max-memory", "256KiB", "--max-disk", "1GiB"}
-                                      : Words{"--durability", GetParam()});
+    Words flags = {"--durability", always_syncs() ? "always" : "write_behind"};
+    if (is_cold()) flags.insert(flags.end(), {"--max-memory", "256KiB", "--max-disk", "1GiB"});
+    daemon.Start(flags);
   }
 
   // The next so many requests, with no kill.
@@ -65,7 +69,7 @@ class KillFixture : public testing::TestWithParam<std::string> {
     saved_ = saved;
     const auto first_lost = answered_.upper_bound(saved);
     if (first_lost == answered_.end()) return;
-    ASSERT_NE(GetParam(), "always") << "an answered request was lost";
+    ASSERT_FALSE(always_syncs()) << "an answered request was lost";
     most_forgotten_ = std::max(most_forgotten_, std::chrono::ceil<Milliseconds>(killed_at_ - first_lost->second));
   }
 

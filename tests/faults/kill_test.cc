@@ -74,7 +74,7 @@ class Kills : public KillFixture {
 TEST_P(Kills, LeaveAPrefixOfTheRequests) {
   ASSERT_NO_FATAL_FAILURE(Prepare());
   // More than memory holds, so that keys move from the first request on, however slow the machine is.
-  if (GetParam() == "cold") {
+  if (is_cold()) {
     ASSERT_NO_FATAL_FAILURE(SendAndSave(kKeys / 4));
   }
   const std::vector<uint64_t> seeds = Seeds(10);
@@ -87,7 +87,7 @@ TEST_P(Kills, LeaveAPrefixOfTheRequests) {
     ASSERT_NO_FATAL_FAILURE(ReadAndVerify(mark));
   }
   EXPECT_GT(saved(), 0);
-  if (GetParam() == "cold") {
+  if (is_cold()) {
     EXPECT_GT(std::stoll(daemon.Connect().Info("cold_moves_in")), 0);
   }
   // A measurement, which on a busy machine says more about the machine.
@@ -96,7 +96,7 @@ TEST_P(Kills, LeaveAPrefixOfTheRequests) {
             << " ms before its kill\n";
 }
 
-INSTANTIATE_TEST_SUITE_P(With, Kills, testing::Values("write_behind", "always", "cold"),
+INSTANTIATE_TEST_SUITE_P(With, Kills, testing::Values("write_behind", "always", "write_behind_cold", "always_cold"),
                          [](const auto& durability) { return durability.param; });
 
 }  // namespace

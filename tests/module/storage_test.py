@@ -7,6 +7,8 @@ from pathlib import Path
 
 import redis
 
+import customers
+import ids
 from rdb import payload_of
 from servers import DAY, Case, wait_until
 
@@ -65,6 +67,21 @@ class Storage(Case):
                 node = self.server(*flags, clock_shift_s=1_700_000_000 - int(time.time()))
                 shutil.copy(SAMPLES / sample, node.folder / place)
                 self.assertEqual(node.start().call.snapshot(), fresh.snapshot())
+
+    def test_the_samples_of_format_2_load(self):
+        """samples/make wrote both. The clock is set back, so that no downtime counts."""
+        fresh = self.server().start().call
+        fresh.make_every_change()
+        for sample, place, flags in (("format-2.rdb", "dump.rdb", ()),
+                                     ("format-2.aof", "appendonly.aof", ("--appendonly", "yes"))):
+            with self.subTest(sample):
+                node = self.server(*flags, clock_shift_s=1_700_000_000 - int(time.time()))
+                shutil.copy(SAMPLES / sample, node.folder / place)
+                call = node.start().call
+                ids.use(self, call)
+                customers.read(self, call)
+                call("DEL", *ids.NAMES, *customers.NAMES)
+                self.assertEqual(call.snapshot(), fresh.snapshot())
 
     def test_a_newer_value_is_refused(self):
         node = self.server().start()

@@ -18,6 +18,7 @@ add_executable(hotkv-admin
   info.cc
   main.cc
   output_file.cc
+  ping.cc
   remote/remote_pages.cc
   remote/restore_payload.cc
   remote/restore_to_server.cc

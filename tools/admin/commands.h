@@ -64,5 +64,7 @@ absl::Status ReportUsage(const CommonOptions& common, const UsageOptions& option
 absl::Status Compact(const CommonOptions& common);
 absl::Status Verify(const CommonOptions& common);
 absl::Status Info(const CommonOptions& common, bool as_json);
+// With neither a data directory nor a URL, it asks this port of this host.
+absl::Status Ping(const CommonOptions& common, const std::string& port);
 
 }  // namespace hotkv::admin

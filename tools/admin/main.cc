@@ -7,6 +7,7 @@
 #include <functional>
 #include <string>
 
+#include "daemon/config/flag_variable.h"
 #include "daemon/net/server_url.h"
 #include "limiter/partition.h"
 #include "limiter/text.h"
@@ -24,7 +25,7 @@ constexpr const char* kOverview = R"(Examples:
   hotkv-admin restore backup.jsonl --data-dir /var/lib/hotkvd --force
   hotkv-admin info --data-dir /var/lib/hotkvd
 
-Every command but restore works whether hotkvd is running or stopped.
+Every command but restore and ping works whether hotkvd is running or stopped.
 'hotkv-admin COMMAND --help' lists a command's options.
 
 Exit codes:
@@ -49,6 +50,11 @@ constexpr const char* kUsageExamples = R"(Examples:
   hotkv-admin usage --data-dir /var/lib/hotkvd --limiter monthly --period 1 --output last-month.csv
   hotkv-admin usage --data-dir /var/lib/hotkvd --limiter monthly --above 80 --format jsonl | jq -r .key)";
 
+constexpr const char* kPingExamples = R"(Examples:
+  hotkv-admin ping
+  hotkv-admin ping --data-dir /var/lib/hotkvd
+  hotkv-admin ping --url redis://10.0.0.5:6379)";
+
 ExitCode ExitCodeOf(const absl::Status& status) {
   if (status.ok()) return kDone;
   if (absl::IsDataLoss(status)) return kDamaged;
@@ -67,6 +73,8 @@ CLI::Validator WholeNumber(const std::string& expected, std::string_view unit = 
   };
   return {check, ""};
 }
+
+std::string FindUrlFault(const std::string& text) { return std::string(ParseServerUrl(text).status().message()); }
 
 class CommandLine {
  public:
@@ -112,6 +120,7 @@ class CommandLine {
         "Example:\n  hotkv-admin info --data-dir /var/lib/hotkvd --json | jq '.limiters[].keys'",
         [this] { return Info(common_, as_json_); })
         ->add_flag("--json", as_json_, "One JSON object, for scripts");
+    AddPing();
     app_.footer(kOverview);
   }
 
@@ -133,10 +142,15 @@ class CommandLine {
   CLI::App* Add(const char* name, const char* summary, const char* examples, std::function<absl::Status()> run) {
     CLI::App* command = app_.add_subcommand(name, summary)->footer(examples);
     command->callback([this, run = std::move(run)] { command_ = run; });
-    command->add_option("-d,--data-dir", common_.data_dir, "hotkvd's data directory (required)")
+    command->add_option("-d,--data-dir", common_.data_dir, "hotkvd's data directory (default: $HOTKV_DATA_DIR)")
         ->option_text("DIR")
-        ->required()
         ->check(not_empty_);
+    command->parse_complete_callback([this, command] {
+      if (!common_.server.url.empty() || !common_.data_dir.empty()) return;
+      common_.data_dir = ReadFlagVariable("--data-dir").value_or("");
+      const bool takes_url = command->get_option_no_throw("--url") != nullptr;
+      if (common_.data_dir.empty()) throw CLI::RequiredError(takes_url ? "--data-dir or --url" : "--data-dir");
+    });
     command->add_option("--memory", common_.memory_bytes, "For the keys held at one time (default 64MB)")
         ->option_text("SIZE")
         ->transform(CLI::AsSizeValue(/*kb_is_1000=*/false))
@@ -167,17 +181,33 @@ class CommandLine {
     AddUrl(*usage);
   }
 
+  void AddPing() {
+    CLI::App* ping =
+        app_.add_subcommand("ping", "Exit with 0 if hotkvd is ready, as a health check")->footer(kPingExamples);
+    ping->callback([this] { command_ = [this] { return Ping(common_, port_); }; });
+    CLI::Option* port =
+        ping->add_option("--port", port_, "Its port on this host (default: $HOTKV_PORT, or 6379)")->option_text("N");
+    ping->add_option("--url", common_.server.url, "Its address, with a user and password if you like")
+        ->option_text("URL")
+        ->excludes(port)
+        ->check(FindUrlFault);
+    ping->add_option("-d,--data-dir", common_.data_dir,
+                     "Ask through its data directory, which needs no port or password")
+        ->option_text("DIR")
+        ->excludes(port)
+        ->excludes("--url")
+        ->check(not_empty_);
+  }
+
   // Either --data-dir or --url says where the limiters are.
   CLI::Option* AddUrl(CLI::App& command) {
     ServerOptions& server = common_.server;
-    CLI::Option* data_dir = command.get_option("--data-dir")->required(false);
-    data_dir->description("hotkvd's data directory (required, unless there is a --url)");
     CLI::Option* url =
         command.add_option("--url", server.url, "A Valkey or Redis server or cluster that has hotkv-module.so")
             ->option_text("URL")
-            ->excludes(data_dir)
+            ->excludes("--data-dir")
             ->excludes("--memory")
-            ->check([](const std::string& text) { return std::string(ParseServerUrl(text).status().message()); });
+            ->check(FindUrlFault);
     const auto add = [&](const char* flag, auto& value, const char* text, const char* help) {
       return command.add_option(flag, value, help)->option_text(text)->needs(url);
     };
@@ -190,9 +220,6 @@ class CommandLine {
     add("--ca-file", server.ca_file, "FILE", "For rediss://: the authority to trust (default: the system's)");
     add("--cert-file", server.cert_file, "FILE", "For rediss://: a client certificate");
     add("--key-file", server.key_file, "FILE", "The key of that certificate");
-    command.parse_complete_callback([this] {
-      if (common_.server.url.empty() && common_.data_dir.empty()) throw CLI::RequiredError("--data-dir or --url");
-    });
     return url;
   }
 
@@ -201,7 +228,7 @@ class CommandLine {
     const std::vector<std::string> unknown = app_.remaining(/*recurse=*/true);
     if (!app_.get_subcommands().empty())
       return unknown.empty() ? error.what() : "unexpected " + Quoted(unknown.front());
-    const std::string commands = "start with dump, restore, usage, compact, verify or info";
+    const std::string commands = "start with dump, restore, usage, compact, verify, info or ping";
     return unknown.empty() ? commands : "unknown command " + Quoted(unknown.front()) + ": " + commands;
   }
 
@@ -213,6 +240,7 @@ class CommandLine {
   RestoreOptions restore_;
   UsageOptions usage_;
   bool as_json_ = false;
+  std::string port_ = ReadFlagVariable("--port").value_or("6379");
   std::function<absl::Status()> command_;
 };
 
