@@ -1,4 +1,4 @@
-"""What short races miss: long runs, ten million keys, one huge key, and many limiters."""
+"""What short races miss: long runs, ten million keys, and one huge key."""
 
 import os
 import signal
@@ -104,19 +104,6 @@ def one_key() -> None:
             journalled = server.info("store_journalled_bytes") - before
             print(f"one key, 15 s more: {run.cpu_ns:.0f} ns of CPU and {journalled / run.requests:.1f} journal bytes "
                   f"per check; the limiter holds {server.info('used_memory_dataset'):,} bytes")
-
-
-def limiters() -> None:
-    with hotkvd("token_bucket") as server:
-        server.call("RATELIMIT.DROP", "api")
-        before = server.resident_bytes()
-        server.call("--pipe", lines="".join(f"RATELIMIT.CREATE api{n:04} 100 {DAY} ALGO token_bucket\n"
-                                            for n in range(10_000)))
-        print(f"an empty limiter: {(server.resident_bytes() - before) / 10_000:.0f} resident bytes")
-        for title, name in (("one limiter", "api0000"), ("10,000 limiters", "api%")):
-            server.load("RATELIMIT.CHECK", name, "user:@", depth=64)
-            run = server.load("RATELIMIT.CHECK", name, "user:@", depth=64, seconds=5)
-            print(f"1M keys in {title}: {run.per_second:,.0f}/s, {run.cpu_ns:.0f} ns of CPU per check")
 
 
 def soak() -> None:

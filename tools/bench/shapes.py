@@ -1,35 +1,40 @@
-"""What users send beside a plain check: longer keys, several limits at once, and floods that are denied."""
+"""What users send beside a plain check: several limits at once, floods that are denied, many limiters, long keys."""
 
 import statistics
 
 from scale import MILLION
-from servers import DAY, hotkvd
+from servers import DAY, Server, configured, hotkvd
 from tables import head, row
 
-RUNS = 3
-KEYS = 100_000
+ROUNDS = 7
+SHAPES = {"CHECK": "RATELIMIT.CHECK a user:@",
+          "CHECK that is denied": "RATELIMIT.CHECK flooded user:@",
+          "CHECKALL of three": "RATELIMIT.CHECKALL 3 a user:@ 1 b user:@ 1 c user:@ 1"}
 
 
-def cpu_ns_of(command: str, limit: int) -> float:
-    runs = []
-    for _ in range(RUNS):
-        with hotkvd("token_bucket") as server:
-            for name in "abc":
-                server.call("RATELIMIT.CREATE", name, limit, 3650 * DAY, "ALGO", "token_bucket")
-            server.load(*command.split(), clients=1, depth=50, keys=KEYS, once=True)
-            runs.append(server.load(*command.split(), depth=64, keys=KEYS).cpu_ns)
-    return statistics.median(runs)
+def compare(server: Server, commands: dict[str, str], keys: int) -> None:
+    """They take turns, so that a machine whose speed varies treats them alike. The first round makes the keys."""
+    rounds = [[server.load(*command.split(), depth=64, keys=keys, seconds=1).cpu_ns for command in commands.values()]
+              for _ in range(1 + ROUNDS)][1:]
+    head(f"{keys:,} keys, 64 deep", "CPU ns", "Against the first row")
+    for place, title in enumerate(commands):
+        row(title, f"{statistics.median(cpu_ns[place] for cpu_ns in rounds):.0f}",
+            f"{statistics.median(cpu_ns[place] / cpu_ns[0] for cpu_ns in rounds):.1f}")
+    print()
 
 
 def shapes() -> None:
-    head("100,000 keys, 64 deep", "CPU ns", "Plain checks")
-    plain = cpu_ns_of("RATELIMIT.CHECK a user:@", MILLION)
-    row("CHECK, allowed", f"{plain:.0f}", "1.0")
-    others = (("CHECK, always denied", "RATELIMIT.CHECK a user:@", 1),
-              ("CHECKALL of three", "RATELIMIT.CHECKALL 3 a user:@ 1 b user:@ 1 c user:@ 1", MILLION))
-    for title, command, limit in others:
-        cpu_ns = cpu_ns_of(command, limit)
-        row(title, f"{cpu_ns:.0f}", f"{cpu_ns / plain:.1f}")
+    with configured() as (server, _):
+        for name, limit in (("a", MILLION), ("b", MILLION), ("c", MILLION), ("flooded", 1)):
+            server.call("RATELIMIT.CREATE", name, limit, 3650 * DAY, "ALGO", "token_bucket")
+        compare(server, SHAPES, keys=100_000)
+    with configured() as (server, _):
+        before = server.resident_bytes()
+        server.call("--pipe", lines="".join(f"RATELIMIT.CREATE api{n:04} 100 {DAY} ALGO token_bucket\n"
+                                            for n in range(10_000)))
+        print(f"An empty limiter: {(server.resident_bytes() - before) / 10_000:.0f} resident bytes\n")
+        compare(server, {"One limiter": "RATELIMIT.CHECK api0000 user:@",
+                         "10,000 limiters": "RATELIMIT.CHECK api% user:@"}, keys=MILLION)
     for length in (15, 40):
         with hotkvd("token_bucket", window_ms=3650 * DAY) as server:
             sizes = []
