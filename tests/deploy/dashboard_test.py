@@ -84,7 +84,8 @@ class Dashboard(DaemonCase):
         choices = {}
         for variable in DASHBOARD["templating"]["list"]:
             if found := re.fullmatch(r"label_values\((.*), (\w+)\)", variable["query"]):
-                choices[variable["name"]] = self.prometheus(f"label/{found[2]}/values", **{"match[]": filled_in(found[1])})
+                series = {"match[]": filled_in(found[1])}
+                choices[variable["name"]] = self.prometheus(f"label/{found[2]}/values", **series)
         self.assertEqual(len(choices["instance"]), 2)
         self.assertLessEqual({"api", "trial", "capped"}, set(choices["limiter"]))
 

@@ -28,7 +28,8 @@ class Manifests(DaemonCase):
         service = self.objects["Service", name]["spec"]
         container, = template["spec"]["containers"]
         self.assertEqual(service["selector"], template["metadata"]["labels"])
-        self.assertEqual({port["targetPort"] for port in service["ports"]}, {port["name"] for port in container["ports"]})
+        self.assertEqual({port["targetPort"] for port in service["ports"]},
+                         {port["name"] for port in container["ports"]})
         version = subprocess.check_output([BUILD / "bin/hotkvd", "--version"], text=True).split()[1]
         self.assertEqual(container["image"].partition(":")[2], version)
         return template["spec"], container
@@ -51,9 +52,8 @@ class Manifests(DaemonCase):
                          {"resp": 6379, "http": int(variables["HOTKV_HTTP_PORT"])})
         variables = {name: f"{root}{value}" if value.startswith("/") else value for name, value in variables.items()}
         ports = {"resp": free_port(), "http": free_port()}
-        process = subprocess.Popen(
-            [BUILD / "bin/hotkvd", "--bind", "127.0.0.1", "--port", str(ports["resp"]), "--http-port", str(ports["http"])],
-            env={**os.environ, **variables})
+        flags = ["--bind", "127.0.0.1", "--port", str(ports["resp"]), "--http-port", str(ports["http"])]
+        process = subprocess.Popen([BUILD / "bin/hotkvd", *flags], env={**os.environ, **variables})
         self.addCleanup(process.wait)
         self.addCleanup(process.kill)
 

@@ -88,7 +88,8 @@ class Demo(Case):
         self.assertIn(f"http://127.0.0.1:{http_port}/", demo.stdout.readline() + demo.stdout.readline())
 
         def is_refused(limiter, key):
-            return not json.loads(ask(http_port, "/v1/check", {"limiter": limiter, "key": key, "cost": 0})[2])["allowed"]
+            _, _, body = ask(http_port, "/v1/check", {"limiter": limiter, "key": key, "cost": 0})
+            return not json.loads(body)["allowed"]
 
         wait_until("the month of globex is used up",
                    lambda: re.search(r'denied_units_total{limiter="monthly"} [1-9]', ask(http_port, "/metrics")[2]))
