@@ -114,9 +114,15 @@ absl::StatusOr<Config> LoadConfig(const CommandLine& line) {
     return absl::InvalidArgumentError(error.what());
   }
   for (const CommandLine::Flag& flag : line.flags) {
+    const std::string name = flag.setting->FullName();
+    const std::string in_file = flag.setting->Show(config.settings);
     flag.setting->Set(config.settings, flag.words);
-    origins[flag.setting->FullName()] = {flag.variable.empty() ? "" : flag.variable + ": ",
-                                         flag.setting->Doubt(flag.words)};
+    // Unlike a flag, a variable is easily forgotten, and an edit of the file would then seem to have worked.
+    if (!flag.variable.empty() && origins.contains(name) && in_file != flag.setting->Show(config.settings)) {
+      config.warnings.push_back(
+          fmt::format("{}{}: has no effect, since {} is set", origins[name].prefix, name, flag.variable));
+    }
+    origins[name] = {flag.variable.empty() ? "" : flag.variable + ": ", flag.setting->Doubt(flag.words)};
   }
   for (const auto& [name, origin] : origins) {
     if (origin.doubt) config.warnings.push_back(origin.prefix + name + ": " + *origin.doubt);

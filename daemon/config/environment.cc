@@ -43,13 +43,19 @@ std::map<std::string, std::string> LikelyVariables() {
   return advice;
 }
 
+bool LooksLike(const std::string& name, const std::string& meant) {
+  // A long name may have more slips, as in HOTKV_MAX_MEM, and still be plain.
+  const size_t too_many = std::max<size_t>(2, meant.size() / 4);
+  const bool is_cut_short = name.size() >= std::string_view("HOTKV_CONF").size() && meant.starts_with(name);
+  return EditDistance(name, meant, too_many) < too_many || std::ranges::is_permutation(name, meant) || is_cut_short ||
+         name == meant + "_FILE" || name == meant + "_PATH";
+}
+
 // Empty if it is read, or is like nothing that is. Other programs have variables with this prefix too.
 std::string AdviceOnVariable(const std::string& name, const std::map<std::string, std::string>& likely) {
   if (const auto found = likely.find(name); found != likely.end()) return found->second;
   for (const auto& [candidate, advice] : likely) {
-    // A long name may have more slips, as in HOTKV_MAX_MEM, and still be plain.
-    const size_t too_many = 2 * (candidate.size() - std::string_view("HOTKV_").size()) / 5;
-    if (advice.empty() && EditDistance(name, candidate, too_many) < too_many) return "did you mean " + candidate + "?";
+    if (advice.empty() && LooksLike(name, candidate)) return "did you mean " + candidate + "?";
   }
   return "";
 }

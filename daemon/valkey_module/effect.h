@@ -1,4 +1,4 @@
-// The module's one stored format, as docs/module.md lays it out. An effect states what a command changed in one
+// The module's one stored format, as docs/store-format.md lays it out. An effect states what a command changed in one
 // limiter. A run of effects, of which the first has the definition, states a whole limiter: that is the RDB value.
 #pragma once
 

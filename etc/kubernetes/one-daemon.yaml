@@ -6,6 +6,10 @@ metadata:
 data:
   # The daemon reloads when a change arrives.
   hotkv.toml: |
+    [ratelimit]
+    # docs/choosing.md says how much memory the container needs for this.
+    max_memory = "256MiB"
+
     [[limiter]]
     name = "api"
     limit = 100
@@ -50,6 +54,8 @@ spec:
     metadata:
       labels: {app.kubernetes.io/name: hotkv}
     spec:
+      # After trouble with the disk, a stop may have to save every key.
+      terminationGracePeriodSeconds: 300
       automountServiceAccountToken: false
       securityContext:
         runAsNonRoot: true
@@ -63,8 +69,6 @@ spec:
             - {name: HOTKV_CONFIG, value: /etc/hotkv/config/hotkv.toml}
             # The volume's top folder belongs to root, so the daemon makes one of its own.
             - {name: HOTKV_DATA_DIR, value: /var/lib/hotkvd/data}
-            # docs/choosing.md says how much memory the container needs for this.
-            - {name: HOTKV_MAX_MEMORY, value: 256MiB}
             - {name: HOTKV_LOG_FORMAT, value: json}
           ports:
             - {name: resp, containerPort: 6379}

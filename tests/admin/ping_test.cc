@@ -22,11 +22,32 @@ class PingTest : public testing::Test {
 
 TEST_F(PingTest, PassesByEachWayOnlyWhileTheDaemonRuns) {
   const std::vector<Words> ways = {
-      {}, {"--port", port}, {"--url", "redis://127.0.0.1:" + port}, {"-d", daemon.data_dir()}};
+      {}, {"-h", "127.0.0.1", "-p", port}, {"--url", "redis://127.0.0.1:" + port}, {"-d", daemon.data_dir()}};
   daemon.Start();
   for (const Words& way : ways) EXPECT_EQ(Ping(way), "0 PONG\n");
   daemon.Stop(SIGKILL);
   for (const Words& way : ways) EXPECT_THAT(Ping(way), testing::MatchesRegex("1 .*no answer.*Connection refused.*"));
+}
+
+TEST_F(PingTest, CanWaitForAStart) {
+  Process waiting({BuiltProgram("hotkv-admin"), "ping", "-d", daemon.data_dir(), "--wait", "60"});
+  daemon.Start();
+  EXPECT_EQ(waiting.Wait(), 0);
+  EXPECT_EQ(daemon.Stop(), 0);
+  EXPECT_THAT(Ping({"-d", daemon.data_dir(), "--wait", "1"}), testing::MatchesRegex("1 .*no hotkvd is ready in.*"));
+}
+
+TEST_F(PingTest, FailsForRedis) {
+  const Process redis(
+      {"redis-server", "--bind", "127.0.0.1", "--port", port, "--save", "", "--dir", daemon.dir().path()});
+  WaitUntil("Redis is ready", [&] { return daemon.Cli({"PING"}) == "PONG\n"; });
+  EXPECT_THAT(Ping(), testing::MatchesRegex("1 .*is not hotkvd.*"));
+}
+
+TEST_F(PingTest, ABadPortIsAWrongCommandLine) {
+  EXPECT_THAT(Ping({"--port", "abc"}), testing::MatchesRegex("2 .*'abc' is not a port.*"));
+  EXPECT_THAT(RunProgram({"env", "HOTKV_PORT=abc", BuiltProgram("hotkv-admin"), "ping"}).err,
+              testing::HasSubstr("HOTKV_PORT: 'abc' is not a port"));
 }
 
 TEST_F(PingTest, FailsForADaemonThatHangs) {

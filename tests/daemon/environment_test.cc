@@ -24,6 +24,8 @@ TEST(Environment, FlagsBeatItAndItBeatsTheFileAlsoAfterAReload) {
                {"env", "HOTKV_CONFIG=" + WriteFile(daemon.config_file(), config), "HOTKV_MAX_MEMORY=64MiB",
                 "HOTKV_DURABILITY=nonsense", "HOTKV_LOADING_WAIT=", "HOTKV_TRUSTED_PROXIES=10.0.0.0/8, ::1"});
   ASSERT_TRUE(daemon.Reload(config));
+  EXPECT_THAT(daemon.log(),
+              HasSubstr("hotkv.toml:1: ratelimit.max_memory: has no effect, since HOTKV_MAX_MEMORY is set"));
   Client client = daemon.Connect();
   const auto setting = [&](const std::string& name) { return client.Call({"CONFIG", "GET", name}).items.at(1).Show(); };
   EXPECT_EQ(setting("ratelimit.max_memory"), "67108864");
@@ -34,12 +36,13 @@ TEST(Environment, FlagsBeatItAndItBeatsTheFileAlsoAfterAReload) {
 
 TEST(Environment, WhatKubernetesSetsForAServiceDoesNoHarm) {
   const TempDir dir;
-  const Finished run = RunWithVariables(
-      {"HOTKV_PORT=tcp://10.0.0.5:6379", "HOTKV_HTTP_PORT=tcp://10.0.0.6:80", "HOTKV_TLS_PORT=tcp://10.0.0.7:6380",
-       "HOTKV_SERVICE_HOST=10.0.0.5", "HOTKV_SERVICE_PORT=6379", "HOTKV_PORT_6379_TCP_PORT=6379",
-       "HOTKV_PORT_6379_TCP=tcp://10.0.0.5:6379", "HOTKVD_PORT=tcp://10.0.0.8:6379", "HOTKV_URL=redis://hotkv",
-       "HOTKV_PASSWORD=secret", "HOTKV_CONFIG=" + WriteFile(dir / "c.toml", ""), "HOTKV_CHECK_CONFIG=yes"},
-      {});
+  const Finished run =
+      RunWithVariables({"HOTKV_PORT=tcp://10.0.0.5:6379", "HOTKV_HTTP_PORT=tcp://10.0.0.6:80",
+                        "HOTKV_TLS_PORT=tcp://10.0.0.7:6380", "HOTKV_SERVICE_HOST=10.0.0.5", "HOTKV_SERVICE_PORT=6379",
+                        "HOTKV_PORT_6379_TCP_PORT=6379", "HOTKV_PORT_6379_TCP=tcp://10.0.0.5:6379",
+                        "HOTKVD_PORT=tcp://10.0.0.8:6379", "HOTKV_URL=redis://hotkv", "HOTKV_PASSWORD=secret",
+                        "HOTKV_HOST=hotkv", "HOTKV_CONFIG=" + WriteFile(dir / "c.toml", ""), "HOTKV_CHECK_CONFIG=yes"},
+                       {});
   EXPECT_EQ(run.exit_code, 0);
   EXPECT_EQ(run.err, "");
 }
@@ -61,6 +64,10 @@ TEST(Environment, AVariableThatLooksLikeASettingButIsNoneGetsAWarning) {
   for (const auto& [variable, advice] : std::vector<std::pair<std::string, std::string>>{
            {"HOTKV_MAX_MEM", "did you mean HOTKV_MAX_MEMORY?"},
            {"HOTKV_CLUSTER_URLS", "did you mean HOTKV_CLUSTER_URL?"},
+           {"HOTKV_PROT", "did you mean HOTKV_PORT?"},
+           {"HOTKVD_PORT", "did you mean HOTKV_PORT?"},
+           {"HOTKV_CONF", "did you mean HOTKV_CONFIG?"},
+           {"HOTKV_CONFIG_FILE", "did you mean HOTKV_CONFIG?"},
            {"HOTKVD_CONFIG", "did you mean HOTKV_CONFIG?"},
            {"hotkv_data_dir", "did you mean HOTKV_DATA_DIR?"},
            {"HOTKV_SERVER_PORT", "use HOTKV_PORT"},

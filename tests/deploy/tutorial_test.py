@@ -38,14 +38,12 @@ class Terminal:
         return [line.rstrip() for line in lines if line.strip()]
 
     def type_and_pause(self, command):
-        """A person is slower than a start, a reload or a stop."""
+        """A person is slower than a reload."""
         def reloads():
             return self.type("redis-cli INFO | grep config_reloads:")
 
         before = reloads() if "kill -HUP" in command else None
         lines = self.type(command)
-        if command.endswith("&"):
-            wait_until("the daemon is ready", lambda: self.type("redis-cli PING") == ["PONG"])
         if before:
             wait_until("the daemon has reloaded", lambda: reloads() != before)
         return lines
@@ -74,7 +72,7 @@ class Manual(Case):
         self.assertGreater(self.play("docs/tutorial.md"), 20)
 
     def test_the_readme(self):
-        self.terminal.type_and_pause("build/bin/hotkvd 2>log &")
+        self.terminal.type("build/bin/hotkvd 2>log & build/bin/hotkv-admin ping --wait 60")
         self.assertGreater(self.play("README.md"), 1)
 
 

@@ -8,6 +8,7 @@
 #include <string>
 #include <vector>
 
+#include "daemon/net/server_url.h"
 #include "tools/admin/format/records.h"
 
 namespace hotkv::admin {
@@ -57,6 +58,13 @@ struct UsageOptions {
   std::string format = "csv";
 };
 
+struct PingOptions {
+  // It counts if there is neither a data directory nor a URL.
+  ServerAddress address = {.host = "127.0.0.1"};
+  // How long to keep asking.
+  int wait_seconds = 0;
+};
+
 absl::Status Dump(const CommonOptions& common, const DumpOptions& options);
 absl::Status Restore(const CommonOptions& common, const RestoreOptions& options);
 absl::Status RestoreToServer(const ServerOptions& server, const RestoreOptions& options);
@@ -64,7 +72,6 @@ absl::Status ReportUsage(const CommonOptions& common, const UsageOptions& option
 absl::Status Compact(const CommonOptions& common);
 absl::Status Verify(const CommonOptions& common);
 absl::Status Info(const CommonOptions& common, bool as_json);
-// With neither a data directory nor a URL, it asks this port of this host.
-absl::Status Ping(const CommonOptions& common, const std::string& port);
+absl::Status Ping(const CommonOptions& common, const PingOptions& options);
 
 }  // namespace hotkv::admin

@@ -184,17 +184,31 @@ class CommandLine {
   void AddPing() {
     CLI::App* ping =
         app_.add_subcommand("ping", "Exit with 0 if hotkvd is ready, as a health check")->footer(kPingExamples);
-    ping->callback([this] { command_ = [this] { return Ping(common_, port_); }; });
-    CLI::Option* port =
-        ping->add_option("--port", port_, "Its port on this host (default: $HOTKV_PORT, or 6379)")->option_text("N");
+    ping->callback([this] { command_ = [this] { return Ping(common_, ping_); }; });
+    // As in redis-cli. A health check with -h must not print the help and pass.
+    ping->set_help_flag("--help", "Print this help message and exit");
+    CLI::Option* host =
+        ping->add_option("-h,--host", ping_.address.host, "Its host (default 127.0.0.1)")->option_text("HOST");
+    CLI::Option* port = ping->add_option("-p,--port", ping_.address.port, "Its port (default: $HOTKV_PORT, or 6379)")
+                            ->option_text("N")
+                            ->transform(WholeNumber("a port"))
+                            ->check(CLI::Range(1, 65535));
+    ping->parse_complete_callback([this, port] {
+      const std::optional<std::string> text = ReadFlagVariable("--port");
+      if (!text || port->count() > 0 || absl::SimpleAtoi(*text, &ping_.address.port)) return;
+      throw CLI::ValidationError(VariableOfFlag("--port"), Quoted(*text) + " is not a port");
+    });
+    ping->add_option("--wait", ping_.wait_seconds, "Keep asking for this long, as after a start")
+        ->option_text("SECONDS")
+        ->transform(WholeNumber("a whole number of seconds", "s"));
     ping->add_option("--url", common_.server.url, "Its address, with a user and password if you like")
         ->option_text("URL")
-        ->excludes(port)
+        ->excludes(host, port)
         ->check(FindUrlFault);
     ping->add_option("-d,--data-dir", common_.data_dir,
                      "Ask through its data directory, which needs no port or password")
         ->option_text("DIR")
-        ->excludes(port)
+        ->excludes(host, port)
         ->excludes("--url")
         ->check(not_empty_);
   }
@@ -239,8 +253,8 @@ class CommandLine {
   DumpOptions dump_;
   RestoreOptions restore_;
   UsageOptions usage_;
+  PingOptions ping_;
   bool as_json_ = false;
-  std::string port_ = ReadFlagVariable("--port").value_or("6379");
   std::function<absl::Status()> command_;
 };
 

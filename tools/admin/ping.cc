@@ -2,11 +2,14 @@
 #include <fcntl.h>
 #include <fmt/format.h>
 #include <hiredis/hiredis.h>
+#include <unistd.h>
 
 #include <cerrno>
+#include <chrono>
 #include <csignal>
 #include <cstdlib>
 #include <memory>
+#include <thread>
 
 #include "daemon/net/server_url.h"
 #include "storage/data_dir.h"
@@ -29,12 +32,18 @@ class Pinger {
     return !reply.ok() || *reply == "OK" ? reply.status() : Refusal(*reply);
   }
 
-  absl::Status Ping() {
-    const absl::StatusOr<std::string> reply = Ask({"PING"});
-    if (!reply.ok()) return reply.status();
-    if (*reply != "PONG" && !reply->starts_with("NOAUTH")) return Refusal(*reply);
-    fmt::print("{}\n", *reply == "PONG" ? "PONG" : "It answers. Only with a password does it say whether it is ready.");
-    return absl::OkStatus();
+  // What to tell the user, if it is ready.
+  absl::StatusOr<std::string> Ping() {
+    absl::StatusOr<std::string> reply = Ask({"PING"});
+    if (!reply.ok() || *reply == "PONG") return reply;
+    if (reply->starts_with("NOAUTH")) return "It answers. Only with a password does it say whether it is ready.";
+    return Refusal(*reply);
+  }
+
+  // Redis has the same port by default, and the same answer to PING.
+  bool IsAnotherProgram() {
+    const std::string info = Ask({"INFO", "server"}).value_or("");
+    return info.starts_with("# Server") && info.find("hotkv_version:") == std::string::npos;
   }
 
  private:
@@ -57,31 +66,42 @@ class Pinger {
 };
 
 // That socket needs no password, and exists from when the store is loaded.
-absl::Status PingDataDir(const std::string& data_dir) {
+absl::StatusOr<std::string> PingDataDir(const std::string& data_dir) {
   const absl::StatusOr<File> directory = File::Open(data_dir, O_RDONLY | O_DIRECTORY);
   if (!directory.ok()) return absl::AbortedError(directory.status().message());
-  return Pinger(redisConnectUnixWithTimeout(DataDir::SocketPath(*directory).c_str(), kPingPatience), data_dir).Ping();
+  if (const std::string socket = DataDir::SocketPath(*directory); access(socket.c_str(), F_OK) == 0) {
+    return Pinger(redisConnectUnixWithTimeout(socket.c_str(), kPingPatience), data_dir).Ping();
+  }
+  return absl::AbortedError(fmt::format("no hotkvd is ready in {}: none runs there, or it is still loading", data_dir));
 }
 
-absl::Status PingUrl(const std::string& text) {
-  absl::StatusOr<ServerUrl> url = ParseServerUrl(text);
-  if (!url.ok()) return url.status();
-  if (url->tls) return absl::InvalidArgumentError("ping has no TLS: give it --data-dir, or ask /readyz over HTTP");
-  if (const char* password = std::getenv("REDISCLI_AUTH"); password != nullptr && url->password.empty())
-    url->password = password;
-  const ServerAddress& address = url->address;
-  Pinger pinger(redisConnectWithTimeout(address.host.c_str(), address.port, kPingPatience), address.Show());
-  const absl::Status login = url->password.empty() ? absl::OkStatus() : pinger.LogIn(url->user, url->password);
-  return login.ok() ? pinger.Ping() : login;
+absl::StatusOr<std::string> PingServer(ServerUrl url) {
+  if (url.tls) return absl::InvalidArgumentError("ping has no TLS: give it --data-dir, or ask /readyz over HTTP");
+  if (const char* password = std::getenv("REDISCLI_AUTH"); password != nullptr && url.password.empty())
+    url.password = password;
+  Pinger pinger(redisConnectWithTimeout(url.address.host.c_str(), url.address.port, kPingPatience), url.address.Show());
+  if (!url.password.empty()) {
+    if (absl::Status login = pinger.LogIn(url.user, url.password); !login.ok()) return login;
+  }
+  absl::StatusOr<std::string> answer = pinger.Ping();
+  if (!answer.ok() || !pinger.IsAnotherProgram()) return answer;
+  return absl::AbortedError(fmt::format("the server at {} is not hotkvd: is Redis running there?", url.address.Show()));
 }
 
 }  // namespace
 
-absl::Status Ping(const CommonOptions& common, const std::string& port) {
+absl::Status Ping(const CommonOptions& common, const PingOptions& options) {
   // hiredis uses write(), which raises the signal if the daemon has closed the connection.
   std::signal(SIGPIPE, SIG_IGN);
-  if (!common.data_dir.empty()) return PingDataDir(common.data_dir);
-  return PingUrl(common.server.url.empty() ? "redis://127.0.0.1:" + port : common.server.url);
+  const ServerUrl url =
+      common.server.url.empty() ? ServerUrl{options.address} : ParseServerUrl(common.server.url).value();
+  const auto deadline = std::chrono::steady_clock::now() + std::chrono::seconds(options.wait_seconds);
+  while (true) {
+    const absl::StatusOr<std::string> answer = common.data_dir.empty() ? PingServer(url) : PingDataDir(common.data_dir);
+    if (answer.ok()) fmt::print("{}\n", *answer);
+    if (answer.ok() || std::chrono::steady_clock::now() >= deadline) return answer.status();
+    std::this_thread::sleep_for(std::chrono::milliseconds(100));
+  }
 }
 
 }  // namespace hotkv::admin

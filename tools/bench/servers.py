@@ -48,7 +48,9 @@ class Server:
     def start(self) -> float:
         """Returns the seconds until it answered."""
         began = time.monotonic()
-        self.process = subprocess.Popen(self.command, cwd=self.folder, stdout=subprocess.DEVNULL)
+        # No variable may change the daemon's settings.
+        variables = {name: value for name, value in os.environ.items() if not name.startswith("HOTKV")}
+        self.process = subprocess.Popen(self.command, cwd=self.folder, env=variables, stdout=subprocess.DEVNULL)
         while self.call("PING") != "PONG":
             if self.process.poll() is not None:
                 raise RuntimeError(f"{self.command[0]} did not start")
