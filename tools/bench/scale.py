@@ -111,6 +111,9 @@ def soak() -> None:
     config = "[[limiter]]\nname = 'declared'\nwindow = 30000\nalgo = 'token_bucket'\nlimit = {}\n"
     with configured() as (server, config_file):
         print("| Minutes | Most keys | Resident MiB | Descriptors | Disk MiB |\n|---|--:|--:|--:|--:|")
+        server.call("RATELIMIT.CREATE", "passing", 5, DAY)
+        # A PING that came too soon has got LOADING.
+        errors_before = server.info("total_error_replies")
         began, turn = time.monotonic(), 0
         for span in range(6):
             samples = []
@@ -133,4 +136,4 @@ def soak() -> None:
             peaks = " | ".join(f"{max(column):,}" for column in zip(*samples))
             print(f"| {5 * span} to {5 * span + 5} | {peaks} |", flush=True)
         print(f"\n{server.info('total_commands_processed'):,} commands, {server.info('config_reloads')} reloads, "
-              f"{server.info('store_folds')} folds, {server.info('total_error_replies')} errors")
+              f"{server.info('store_folds')} folds, {server.info('total_error_replies') - errors_before} errors")
