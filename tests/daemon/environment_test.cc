@@ -1,4 +1,5 @@
 // How a container configures the daemon: by variables, and by files behind a link that is swapped.
+#include <absl/strings/str_cat.h>
 #include <gmock/gmock.h>
 
 #include <filesystem>
@@ -75,7 +76,7 @@ TEST(Environment, AVariableThatLooksLikeASettingButIsNoneGetsAWarning) {
     const TempDir dir;
     const Finished run = RunWithVariables({variable + "=1"}, {"--check-config", "--config", WriteFile(dir / "c", "")});
     EXPECT_EQ(run.exit_code, 0);
-    EXPECT_THAT(run.err, HasSubstr("'" + variable + "' has no effect: " + advice));
+    EXPECT_THAT(run.err, HasSubstr(absl::StrCat("'", variable, "' has no effect: ", advice)));
   }
 }
 
