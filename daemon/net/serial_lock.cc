@@ -9,17 +9,19 @@ void SerialLock::Wait() {
   constexpr std::chrono::microseconds kSpin(3);
   const auto until = std::chrono::steady_clock::now() + kSpin;
   while (std::chrono::steady_clock::now() < until) {
-    if (mutex_.try_lock()) return;
+    if (TryLock()) return;
   }
+  reserved_.wait(true);
   ++waiters_;
   mutex_.lock();
   --waiters_;
+  if (reserved_.exchange(false)) reserved_.notify_all();
 }
 
 void SerialLock::UnlockAndYield() {
   const auto held = std::chrono::steady_clock::now() - taken_at_;
   unlock();
-  if (waiters_ > 0) std::this_thread::sleep_for(held);
+  if (has_waiters()) std::this_thread::sleep_for(held);
 }
 
 }  // namespace hotkv

@@ -1,4 +1,5 @@
 // Too many keys, too many clients, and clients that misbehave, against the real daemon.
+#include <absl/strings/str_split.h>
 #include <gmock/gmock.h>
 #include <sys/resource.h>
 #include <sys/socket.h>
@@ -39,6 +40,15 @@ class Floods : public testing::Test {
     setrlimit(RLIMIT_NOFILE, &limit);
     std::vector<Client> clients;
     while (std::ssize(clients) < count) clients.push_back(daemon.Connect());
+    return clients;
+  }
+  // Only the user may be connected. The last of these clients is on the user's thread.
+  std::vector<Client> ConnectUntilOneSharesTheUsersThread() {
+    const auto connections = [&]() -> Words { return absl::StrSplit(user->Info("io_thread_connections"), ','); };
+    const Words at_first = connections();
+    const auto users_thread = static_cast<size_t>(std::ranges::find(at_first, "1") - at_first.begin());
+    std::vector<Client> clients;
+    while (connections().at(users_thread) == "1") clients.emplace_back(daemon.Connect()).Say("PING");
     return clients;
   }
   void ExpectBuffersToBeCappedAndFreed(std::vector<Client> clients) {
@@ -130,8 +140,10 @@ TEST_F(Floods, ClientsThatNeverFinishARequestAreBoundedTogether) {
 TEST_F(Floods, ADeepPipelineTakesTurnsWithOthers) {
   const std::string check = "RATELIMIT.CHECK api k\n";
   Start();
+  // Of two threads, the kernel would choose which one goes first. SerialLock's test covers their turns.
+  std::vector<Client> clients = ConnectUntilOneSharesTheUsersThread();
+  Client& deep = clients.back();
   // Traffic makes the kernel enlarge the connection's buffers.
-  Client deep = daemon.Connect();
   deep.Send(Repeated("\n", 8'000'000) + "PING\n");
   deep.Read();
 
