@@ -154,6 +154,7 @@ TEST_F(KeyTableTest, KeysKeepTheirValuesAndWarmthWhenMostOthersChangeTheirLength
   table_.Find(table_.Hash(lasting))->key.Warm();
   for (const size_t length : {40U, 4U, 100U, 200U, 30U}) {
     std::vector<std::string> keys;
+    keys.reserve(500);
     for (int number = 0; number < 500; ++number) keys.push_back(std::string(length, 'k') + std::to_string(number));
     for (const std::string& key : keys) Put(key, 1);
     for (const std::string& key : keys) ASSERT_NE(table_.Find(table_.Hash(key)), nullptr) << key;
