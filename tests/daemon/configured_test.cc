@@ -99,17 +99,18 @@ TEST_F(Configured, CheckConfigValidatesAndTouchesNothing) {
 }
 
 TEST_F(Configured, TheCheckTheStartAndAReloadWarnOfLikelyMistakes) {
-  const std::string limiters = "http.port = " + std::to_string(FreePort()) + "\n" + LimiterTable("all", 9) +
-                               "[[limiter]]\nname = 'search'\nlimit = 1\nwindow = 60\n";
+  // The audit trail names gates too, and its lines may come after the reload has ended.
+  const std::string limiters = "log.audit_file = 'audit'\nhttp.port = " + std::to_string(FreePort()) + "\n" +
+                               LimiterTable("all", 9) + "[[limiter]]\nname = 'search'\nlimit = 1\nwindow = 60\n";
   const std::string config = limiters + "[[gate]]\nname = 'site'\nlimiters = ['all', 'serach']\n";
-  const std::string of_window = "hotkv.toml:10: limiter.window: 60 means 60 milliseconds";
+  const std::string of_window = "hotkv.toml:11: limiter.window: 60 means 60 milliseconds";
   const Finished check =
       RunProgram({BuiltProgram("hotkvd"), "--check-config", "--config", WriteFile(daemon.config_file(), config)});
   EXPECT_EQ(check.exit_code, 0);
   EXPECT_THAT(check.err, HasSubstr(of_window));
   EXPECT_THAT(
       check.err,
-      HasSubstr("hotkv.toml:13: gate.limiters: 'serach' is not declared, and this check does not read the store; "
+      HasSubstr("hotkv.toml:14: gate.limiters: 'serach' is not declared, and this check does not read the store; "
                 "unless it exists there, gate 'site' limits nobody; the nearest name is 'search'"));
 
   daemon.StartWithConfig(config);

@@ -23,7 +23,8 @@ TEST_F(HttpDaemon, GatesAndProxiesReloadAndAnAnsweredChargeSurvivesAKill) {
   EXPECT_EQ(Get("/gate/g").status, 403);
   ASSERT_TRUE(daemon.Reload(gated));
   ASSERT_FALSE(daemon.Reload(gated + "http.trusted_proxies = 'nobody'"));
-  const Client idle = daemon.Connect();
+  Client idle = daemon.Connect();
+  ASSERT_EQ(idle.Say("PING"), "+PONG");  // A connection that is only made may still be on its way to a thread.
   const std::string metrics = Get("/metrics").body;
   EXPECT_THAT(metrics, HasSubstr("{gate=\"g\",outcome=\"allowed\"} 1\n"));
   EXPECT_THAT(metrics, HasSubstr("\nhotkv_config_reload_failures_total 1\n"));
