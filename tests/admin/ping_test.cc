@@ -52,7 +52,7 @@ TEST_F(PingTest, ABadPortIsAWrongCommandLine) {
 
 TEST_F(PingTest, FailsForADaemonThatHangs) {
   daemon.Start();
-  daemon.process().Signal(SIGSTOP);
+  daemon.process().Freeze();
   EXPECT_THAT(Ping(), testing::MatchesRegex("1 .*it was silent for 3 s.*"));
 }
 

@@ -246,7 +246,7 @@ TEST_F(RunningStoreTest, ACheckpointGoesWithItsToolOrItsDaemon) {
 TEST_F(RunningStoreTest, AnInterruptedDumpLeavesNoFile) {
   daemon.Start();
   const TempDir backups;
-  daemon.process().Signal(SIGSTOP);
+  daemon.process().Freeze();
   Process interrupted(AdminCommand("dump", data, {"--output", backups / "dump"}));
   // The handler is in place before the tool connects.
   WaitUntil("the dump waits for the daemon", [&] {

@@ -3,7 +3,6 @@
 #include <gmock/gmock.h>
 #include <sys/resource.h>
 #include <sys/socket.h>
-#include <sys/wait.h>
 
 #include "tests/support/test_daemon.h"
 
@@ -148,8 +147,7 @@ TEST_F(Floods, ADeepPipelineTakesTurnsWithOthers) {
   deep.Read();
 
   // With the daemon stopped, both clients' requests are waiting when it next looks.
-  daemon.process().Signal(SIGSTOP);
-  ASSERT_EQ(waitpid(daemon.process().pid(), nullptr, WUNTRACED), daemon.process().pid());
+  daemon.process().Freeze();
   const size_t waiting = SendWhatFits(deep, Repeated(check, 100'000)) / check.size();
   user->Send("RATELIMIT.STATS api\n");
   daemon.process().Signal(SIGCONT);

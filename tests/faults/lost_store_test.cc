@@ -50,6 +50,18 @@ class LostStore : public testing::Test {
     return files;
   }
 
+  // Both freeze the daemon, since RocksDB would otherwise make and delete files in the middle of the removal.
+  void Remove(const fs::path& folder) {
+    daemon.process().Freeze();
+    fs::remove_all(folder);
+    daemon.process().Signal(SIGCONT);
+  }
+  void RemoveFilesNamed(std::string_view part) {
+    daemon.process().Freeze();
+    for (const fs::path& file : FilesNamed(part)) fs::remove(file);
+    daemon.process().Signal(SIGCONT);
+  }
+
   void AwaitLoss() {
     WaitUntil("the log tells of the loss", [&] { return daemon.log().find("damaged or gone") != std::string::npos; });
     EXPECT_THAT(user->Info("store_error"), HasSubstr("RESCUE"));
@@ -78,7 +90,7 @@ class LostFiles : public LostStore, public testing::WithParamInterface<const cha
 INSTANTIATE_TEST_SUITE_P(Each, LostFiles, testing::Values(".log", ".sst", "MANIFEST", "CURRENT", "FORMAT"));
 
 TEST_P(LostFiles, AreNoticedAndTheRestIsSetAside) {
-  for (const fs::path& file : FilesNamed(GetParam())) fs::remove(file);
+  RemoveFilesNamed(GetParam());
   AwaitLoss();
   EXPECT_THAT(user->Say("RESCUE"), HasSubstr("The old store is in '" + daemon.data_dir() + "/replaced-"));
   ExpectEverythingIn(daemon.data_dir());
@@ -89,7 +101,7 @@ TEST_F(LostStore, ColdKeysGiveErrorsUntilTheOperatorGivesThemUp) {
   Start({"--max-memory", "256KiB", "--max-disk", "1GiB"});
   WaitUntil("keys are cold", [&] { return std::stoll(user->Info("hot_keys")) < kKeys / 2; });
   ASSERT_EQ(user->Say("SAVE"), "+OK");
-  fs::remove_all(store());
+  Remove(store());
   WaitUntil("the log tells of the loss", [&] { return daemon.log().find("damaged or gone") != std::string::npos; });
   int errors = 0;
   for (int i = 0; i < 100; ++i) {
@@ -107,7 +119,7 @@ TEST_F(LostStore, ColdKeysGiveErrorsUntilTheOperatorGivesThemUp) {
 
 TEST_F(LostStore, ARemovedDirectoryIsMadeAgainAtASignal) {
   EXPECT_THAT(user->Say("RESCUE"), StartsWith("-ERR there is nothing to rescue"));
-  fs::remove_all(daemon.data_dir());
+  Remove(daemon.data_dir());
   AwaitLoss();
   daemon.process().Signal(SIGUSR1);
   ExpectEverythingIn(daemon.data_dir());
@@ -126,7 +138,7 @@ TEST_F(LostStore, CanBeRescuedIntoAnotherDirectoryThatHoldsNoStore) {
 }
 
 TEST_F(LostStore, ACopyThatTakesItsPlaceIsNotWrittenTo) {
-  daemon.process().Signal(SIGSTOP);
+  daemon.process().Freeze();
   fs::rename(store(), daemon.dir() / "original");
   fs::copy(daemon.dir() / "original", store());
   const std::string count = ReadFile(store() / "WRITES");
@@ -140,7 +152,7 @@ TEST_F(LostStore, ACopyThatTakesItsPlaceIsNotWrittenTo) {
 TEST_F(LostStore, NoChargeIsAnsweredAsSyncedAndAStopDoesNotClaimSuccess) {
   daemon.Stop();
   Start({"--durability", "always"});
-  fs::remove_all(daemon.data_dir());
+  Remove(daemon.data_dir());
   EXPECT_THAT(user->Say("RATELIMIT.CHECK api key:7"), StartsWith("-MISCONF"));
   EXPECT_EQ(daemon.Stop(), 1);
   EXPECT_THAT(daemon.log(), HasSubstr("stopped without saving"));
@@ -148,9 +160,9 @@ TEST_F(LostStore, NoChargeIsAnsweredAsSyncedAndAStopDoesNotClaimSuccess) {
 }
 
 TEST_F(LostStore, ARemovalThatWasNoticedHalfwayIsNotOverruledAtAStop) {
-  for (const fs::path& file : FilesNamed(".sst")) fs::remove(file);
+  RemoveFilesNamed(".sst");
   AwaitLoss();
-  fs::remove_all(daemon.data_dir());
+  Remove(daemon.data_dir());
   EXPECT_EQ(daemon.Stop(), 1);
   EXPECT_FALSE(fs::exists(daemon.data_dir()));
 }

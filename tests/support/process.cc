@@ -56,6 +56,13 @@ void Process::Signal(int number) const {
   if (!exit_code_) kill(pid_, number);
 }
 
+void Process::Freeze() const {
+  Signal(SIGSTOP);
+  siginfo_t change{};
+  waitid(P_PID, static_cast<id_t>(pid_), &change, WSTOPPED | WEXITED | WNOWAIT);
+  if (change.si_code != CLD_STOPPED) throw std::runtime_error("the process has ended, and cannot be frozen");
+}
+
 bool Process::HasEnded() {
   if (int status = 0; !exit_code_ && waitpid(pid_, &status, WNOHANG) == pid_) {
     exit_code_ = WIFEXITED(status) ? WEXITSTATUS(status) : 128 + WTERMSIG(status);

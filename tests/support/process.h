@@ -30,6 +30,8 @@ class Process {
   ~Process();
 
   void Signal(int number) const;
+  // Returns once all its threads stand still. SIGCONT lets it go on.
+  void Freeze() const;
   bool HasEnded();
   // The exit code, or as in a shell 128 plus the signal that ended it.
   int Wait();
