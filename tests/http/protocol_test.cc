@@ -101,6 +101,15 @@ TEST_F(HttpProtocol, TellsAWaitingClientToSendItsBody) {
   EXPECT_EQ(caller.Ask("ab").status, 200);
 }
 
+TEST_F(HttpProtocol, AnEmptyChunkedBodyMayArriveAByteAtATime) {
+  Caller caller(rig);
+  std::string output;
+  for (const char byte : "POST /gate/g HTTP/1.1\r\nTransfer-Encoding: chunked\r\n\r\n0\r\n\r\n" + gate) {
+    output += caller.Send(std::string(1, byte));
+  }
+  EXPECT_THAT(StatusesIn(output), ElementsAre(200, 200));
+}
+
 TEST_F(HttpProtocol, RefusesWhatItCannotFrameAndCloses) {
   std::string many_fields;
   std::string many_chunks;
