@@ -39,6 +39,7 @@ Rig::Running::Running(Rig& rig)
       persistence(
           clock, [] {}, rig.write_behind_options),
       sessions(service, [] { return NetworkUsage(); }) {
+  service.rescue = [](std::string_view /*directory*/) { return absl::FailedPreconditionError("a rig has no files"); };
   if (has_cluster()) {
     BackingServer::Get()->AddTo(service.config.settings);
     front.emplace(loop.emplace(), service, cluster::AccessOf(service.config).value());
