@@ -64,12 +64,9 @@ RequestReader::Result RequestReader::Read(std::string_view& input) {
   // Some clients end a body with a line break that they do not count.
   if (!parser_->got_some()) input.remove_prefix(std::min(input.find_first_not_of("\r\n"), input.size()));
   while (!input.empty()) {
-    const bool in_head = !parser_->is_header_done();
-    // In a build with assertions, Beast aborts if it is offered a part of this twice.
-    constexpr std::string_view kEmptyChunkedBody = "0\r\n\r\n";
-    const bool begins_chunks = !in_head && part_bytes_ == 0 && parser_->chunked();
-    if (begins_chunks && input.size() < kEmptyChunkedBody.size()) return Result::kNeedMore;
+    if (AwaitsFirstChunk(input)) break;
     // Beast's own limits hold for each call, and leave out the framing of chunks.
+    const bool in_head = !parser_->is_header_done();
     const size_t room = (in_head ? kMaxHeadBytes : kMaxBodyBytes) - part_bytes_;
     const bool at_limit = input.size() >= room;
     beast::error_code failure;
@@ -87,6 +84,12 @@ RequestReader::Result RequestReader::Read(std::string_view& input) {
     if (part_bytes_ == kMaxBodyBytes) return FailAsTooLarge(/*in_head=*/false);
   }
   return Result::kNeedMore;
+}
+
+// In a build with assertions, Beast aborts if it is twice offered only a part of an empty chunked body.
+bool RequestReader::AwaitsFirstChunk(std::string_view input) const {
+  constexpr std::string_view kEmptyBody = "0\r\n\r\n";
+  return parser_->is_header_done() && parser_->chunked() && part_bytes_ == 0 && input.size() < kEmptyBody.size();
 }
 
 RequestReader::Result RequestReader::AfterHead() {

@@ -52,6 +52,7 @@ class RequestReader {
 
   Result Fail(int status, std::string message);
   Result FailAsTooLarge(bool in_head);
+  bool AwaitsFirstChunk(std::string_view input) const;
   Result AfterHead();
 
   Request request_;
