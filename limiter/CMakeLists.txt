@@ -34,9 +34,9 @@ add_library(hotkv_limiter STATIC
   reports/key_standing.cc
   reports/top_denied.cc
   requests/account.cc
+  requests/execute.cc
   requests/hits.cc
   requests/request.cc
-  requests/weighing.cc
   saving/applier.cc
   saving/change.cc
   saving/codec.cc

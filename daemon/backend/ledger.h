@@ -14,17 +14,6 @@
 
 namespace hotkv {
 
-// How a gate or Envoy asks about a request's parts.
-struct Terms {
-  // A check without an id.
-  UsageRequest request{};
-  // If set, the parts are counted as by CountHits.
-  std::optional<Charging> hits{};
-  rules::OnError on_error = rules::OnError::kApproximate;
-  // As WeighRequest.
-  bool only_weigh = false;
-};
-
 // What has become of each part of one request, however often its handler runs. A part is known by its limiter's name
 // and its key, so none is asked twice even if a reload or a DROP changes the others in between. It asks no limiter
 // itself, apart from the stand-in.
@@ -33,8 +22,8 @@ class Ledger {
   // Places in the ledger. They last as long as it does.
   using Entries = std::vector<size_t>;
 
-  // Starts a run. The parts last until its end.
-  void Begin(const Terms& terms, std::span<RequestPart> parts);
+  // Starts a run of a check without an id. The parts last until its end.
+  void Begin(const UsageRequest& request, rules::OnError on_error, std::span<RequestPart> parts);
 
   // Those that have yet to be asked.
   Entries FindOpen() const;
@@ -43,10 +32,9 @@ class Ledger {
   std::vector<RequestPart> PartsToAsk(const Entries& entries) const;
   const std::string& limiter_name(size_t entry) const { return entries_[entry].limiter; }
   bool empty() const { return entries_.empty(); }
-  const Terms& terms() const { return terms_; }
-  bool is_all_or_nothing() const { return terms_.hits != Charging::kAlways; }
-  // Nothing more is to be charged, since the request is refused.
-  bool only_weighs() const;
+  // It is only weighed once nothing more is to be charged, since it is refused.
+  UsageRequest RequestToAsk() const;
+  bool is_all_or_nothing() const { return request_.hits != Charging::kAlways; }
 
   void MarkSent(const Entries& entries);
   // Those that a failure has kept from being charged are open again. False, with no change, if it is no answer for
@@ -56,9 +44,8 @@ class Ledger {
   // Does what on_error says with those that have failed.
   void FollowOnError(StandIn& stand_in, Now now);
 
-  // None is open or sent. Gives each part its decision, or its status if there are any.
-  RequestResult Finish(StandIn& stand_in, Now now, std::span<HitStatus> statuses,
-                       std::vector<rules::PartFault>& faults);
+  // None is open or sent. Gives each part its decision.
+  RequestResult Finish(StandIn& stand_in, Now now, std::vector<rules::PartFault>& faults);
 
  private:
   enum class State : uint8_t { kOpen, kSent, kFailed, kLeftOut, kDecided };
@@ -68,9 +55,7 @@ class Ledger {
     // Null if this run does not have it.
     RequestPart* part = nullptr;
     State state = State::kOpen;
-    // Its verdict is also that of the status.
     LongDecision decision{};
-    HitStatus status{};
     rules::Fault fault = rules::Fault::kNone;
     std::string error{};
     std::optional<int64_t> own_limit{};
@@ -78,14 +63,12 @@ class Ledger {
     int64_t reserved = 0;
   };
 
-  static bool Refuses(const Entry& entry);
   RequestPart PartToAsk(const Entry& entry) const;
-  bool TakeChecks(const Entries& entries, const RequestAnswer& answer);
-  bool TakeHits(const Entries& entries, const RequestAnswer& answer);
-  void Blame(size_t entry, Failure failure, std::optional<int64_t> own_limit);
+  void Blame(size_t entry, const RequestAnswer::Part& answer);
   void Approximate(Entry& entry, StandIn& stand_in, Now now);
 
-  Terms terms_;
+  UsageRequest request_;
+  rules::OnError on_error_ = rules::OnError::kApproximate;
   std::vector<Entry> entries_;
   // The entry of each of this run's parts.
   Entries of_parts_;

@@ -3,8 +3,7 @@
 #include <utility>
 
 #include "daemon/backend/backend.h"
-#include "daemon/commands/checks.h"
-#include "daemon/service/logs/audit_trail.h"
+#include "daemon/resp/reply_writer.h"
 #include "daemon/service/store/cold_claim.h"
 #include "limiter/requests/account.h"
 
@@ -13,20 +12,15 @@ namespace {
 
 class CallerAuditor final : public Auditor {
  public:
-  explicit CallerAuditor(const Caller& caller) : caller_(caller) {}
+  CallerAuditor(Service& service, const Caller& caller) : service_(service), caller_(caller) {}
 
-  void Audit(const AuditEntry& entry) override { WriteToAuditTrail({caller_.user, caller_.address}, entry); }
+  void Audit(const AuditEntry& entry) override { service_.Audit({caller_.user, caller_.address}, entry); }
   Role role() const override { return caller_.role; }
 
  private:
+  Service& service_;
   const Caller& caller_;
 };
-
-RequestResult RunByTerms(const Terms& terms, bool only_weigh, std::span<RequestPart> parts,
-                         std::span<HitStatus> statuses, const Operation& operation) {
-  if (terms.hits) return CountHits(*terms.hits, parts, statuses, operation);
-  return only_weigh ? WeighRequest(terms.request, parts, operation) : RunRequest(terms.request, parts, operation);
-}
 
 class LocalQuery final : public Query {
  public:
@@ -46,19 +40,6 @@ class LocalQuery final : public Query {
 
   Limiter* Find(std::string_view name, std::string_view /*key*/) override { return service().registry().Find(name); }
 
-  std::optional<RequestResult> Run(const UsageRequest& request, std::span<RequestPart> parts,
-                                   const Operation& operation) override {
-    if (!HasKeysAtHand(parts)) return std::nullopt;
-    return RunRequest(request, parts, operation);
-  }
-
-  bool Reset(Limiter& limiter, std::string_view key, const Caller& caller, const Operation& operation) override {
-    if (!HasKeyAtHand(limiter, key)) return false;
-    CallerAuditor auditor(caller);
-    ResetKey(limiter, key, operation, &auditor);
-    return true;
-  }
-
   std::optional<Diagnosis> Diagnose(Limiter& limiter, std::string_view key, const CostsToWeigh& costs,
                                     const Operation& operation) override {
     if (!HasKeyAtHand(limiter, key)) return std::nullopt;
@@ -70,8 +51,6 @@ class LocalQuery final : public Query {
     return Account(limiter, limiter.Hash(key), operation).BannedMs();
   }
 
-  std::vector<DeniedKey> Top(Limiter& limiter, size_t count, Now now) override { return limiter.Top(count, now); }
-
   std::optional<KeyPage> ListKeys(Limiter& limiter, const KeyFilter& filter, uint64_t cursor,
                                   const Operation& operation) override {
     if (!filter.banned && !FollowClaim(cold_.UseRange(limiter, cursor))) return std::nullopt;
@@ -79,20 +58,36 @@ class LocalQuery final : public Query {
         .NextPage(cursor, KeySearch::kMostWork, cold_.RangeFrom(limiter, cursor));
   }
 
-  std::optional<RequestResult> Decide(const Terms& terms, std::span<RequestPart> parts, std::span<HitStatus> statuses,
-                                      const Operation& operation, std::vector<rules::PartFault>& faults) override {
+  std::optional<RequestResult> Decide(const UsageRequest& request, rules::OnError on_error,
+                                      std::span<RequestPart> parts, const Operation& operation,
+                                      std::vector<rules::PartFault>& faults) override {
     // Nearly every request ends here, without a ledger.
     if (is_plain() && HasKeysAtHand(parts)) {
-      const RequestResult result = RunByTerms(terms, terms.only_weigh, parts, statuses, operation);
-      const auto has_room = [](const HitStatus& status) { return status.lack_of_room == Failure::kNone; };
-      if (result.failure == Failure::kNone && std::ranges::all_of(statuses, has_room)) return result;
-      ledger().Begin(terms, parts);
-      Note(ledger().FindOpen(), RequestAnswer::Of(result, parts, statuses));
+      const RequestResult result = Execute(request, parts, operation);
+      if (std::ranges::all_of(parts, [](const RequestPart& part) { return part.failure == Failure::kNone; }))
+        return result;
+      ledger().Begin(request, on_error, parts);
+      Note(ledger().FindOpen(), RequestAnswer::Of(result, parts));
     }
-    return Query::Decide(terms, parts, statuses, operation, faults);
+    return Query::Decide(request, on_error, parts, operation, faults);
   }
 
  protected:
+  std::optional<RequestResult> AskRequest(const UsageRequest& request, std::span<RequestPart> parts,
+                                          const Operation& operation) override {
+    return HasKeysAtHand(parts) ? std::optional(Execute(request, parts, operation)) : std::nullopt;
+  }
+
+  std::optional<ReplyValue> AskCommand(Arguments words, const Caller& caller, const Operation& operation) override {
+    const LimiterCommand& command = *FindLimiterCommand(words[0]);
+    if (service().persistence.has_cold_keys() && !FollowClaim(cold_.UseKeysOf(command, words))) return std::nullopt;
+    ByteBuffer bytes;
+    ReplyWriter reply(bytes);
+    CallerAuditor auditor(service(), caller);
+    command.run({words, service().registry(), operation, reply, service().config.file, &auditor, &cold_});
+    return ReplyValue::Of(bytes.view());
+  }
+
   std::optional<std::string> Create(const std::string& name, const Policy& policy, const Operation& operation,
                                     Limiter*& limiter) override {
     if (limiter == nullptr) limiter = service().registry().Create({.name = name, .policy = policy}, operation);
@@ -112,15 +107,14 @@ class LocalQuery final : public Query {
     // One key's error must not hide that the next one is still being read.
     Rewind();
     const RequestPart& part = ledger().part(entry);
-    if (!HasKeyAtHand(*part.limiter, part.key.bytes) && !waiting()) ledger().Fail(entry, FaultOf(error()), error());
+    if (!HasKeyAtHand(*part.limiter, part.key.bytes) && !waiting()) FailEntry(entry, error());
     return !waiting();
   }
 
   void Ask(const Ledger::Entries& open, const Operation& operation) override {
     std::vector<RequestPart> parts = ledger().PartsToAsk(open);
-    std::vector<HitStatus> statuses(ledger().terms().hits ? parts.size() : 0);
-    const RequestResult result = RunByTerms(ledger().terms(), ledger().only_weighs(), parts, statuses, operation);
-    Note(open, RequestAnswer::Of(result, parts, statuses));
+    const RequestResult result = Execute(ledger().RequestToAsk(), parts, operation);
+    Note(open, RequestAnswer::Of(result, parts));
   }
 
   bool TakeAnswers() override { return true; }

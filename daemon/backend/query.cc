@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "daemon/commands/checks.h"
 #include "limiter/base/text.h"
 
 namespace hotkv {
@@ -15,6 +16,29 @@ void Query::Rewind() {
 void Query::Clear() {
   if (!ledger_.empty()) ledger_ = {};
   copies_.reset();
+}
+
+std::optional<RequestResult> Query::Run(const UsageRequest& request, std::span<RequestPart> parts,
+                                        const Operation& operation) {
+  const std::optional<RequestResult> result = AskRequest(request, parts, operation);
+  if (!result || result->failure == Failure::kNone) return result;
+  Fail(ExplainFailure(*result->failed_limiter, result->failure));
+  return std::nullopt;
+}
+
+std::optional<ReplyValue> Query::RunCommand(Arguments words, const Caller& caller, const Operation& operation) {
+  std::optional<ReplyValue> reply = AskCommand(words, caller, operation);
+  return Accept(reply) ? std::move(reply) : std::nullopt;
+}
+
+std::vector<DeniedKey> Query::Top(Limiter& limiter, size_t count, const Operation& operation) {
+  if (!service_.FiguresOf(limiter).has_denied_keys) return {};
+  const std::string most = std::to_string(count);
+  const std::optional<ReplyValue> reply = AskCommand({{"ratelimit.top", limiter.name(), "COUNT", most}}, {}, operation);
+  std::vector<DeniedKey> top;
+  for (size_t at = 1; reply && at < reply->items.size(); at += 2)
+    top.push_back({(*reply)[at - 1].text, (*reply)[at].number});
+  return top;
 }
 
 Query::Copies& Query::copies() {
@@ -43,11 +67,11 @@ Limiter* Query::FindOrCreate(const std::string& name, const Policy& policy, cons
   return CopyOf(name, policy, operation.now);
 }
 
-std::optional<RequestResult> Query::Decide(const Terms& terms, std::span<RequestPart> parts,
-                                           std::span<HitStatus> statuses, const Operation& operation,
+std::optional<RequestResult> Query::Decide(const UsageRequest& request, rules::OnError on_error,
+                                           std::span<RequestPart> parts, const Operation& operation,
                                            std::vector<rules::PartFault>& faults) {
   if (waiting_) return std::nullopt;
-  ledger_.Begin(terms, parts);
+  ledger_.Begin(request, on_error, parts);
   if (!FailUnreachableParts(operation)) return std::nullopt;
   while (true) {
     waiting_ = !TakeAnswers();
@@ -57,7 +81,7 @@ std::optional<RequestResult> Query::Decide(const Terms& terms, std::span<Request
     Ask(open, operation);
   }
   if (waiting_) return std::nullopt;
-  return ledger_.Finish(service_.stand_in, operation.now, statuses, faults);
+  return ledger_.Finish(service_.stand_in, operation.now, faults);
 }
 
 bool Query::FailUnreachableParts(const Operation& operation) {

@@ -10,9 +10,10 @@
 
 #include "daemon/backend/caller.h"
 #include "daemon/backend/ledger.h"
+#include "daemon/commands/errors.h"
+#include "daemon/resp/reply_reader.h"
 #include "daemon/service/service.h"
 #include "limiter/reports/key_search.h"
-#include "limiter/requests/hits.h"
 
 namespace hotkv {
 
@@ -48,22 +49,22 @@ class Query {
   bool waiting() const { return waiting_; }
   // With its kind. It is the first of this run.
   const std::string& error() const { return error_; }
-  // In spite of the error, the request may have been applied.
-  virtual bool in_doubt() const { return false; }
   virtual Work work() const = 0;
 
   // The limiters and figures in the service are as of this request, as far as the backend answers.
   virtual bool Refresh() { return true; }
   // Null also if there is none.
   virtual Limiter* Find(std::string_view name, std::string_view key) = 0;
-  // Its keys have to lie in one partition.
-  virtual std::optional<RequestResult> Run(const UsageRequest& request, std::span<RequestPart> parts,
-                                           const Operation& operation) = 0;
-  virtual bool Reset(Limiter& limiter, std::string_view key, const Caller& caller, const Operation& operation) = 0;
+  // Its keys have to lie in one partition. A failure is an error.
+  std::optional<RequestResult> Run(const UsageRequest& request, std::span<RequestPart> parts,
+                                   const Operation& operation);
+  // Any RATELIMIT command, by its name in lower case, with a fitting number of arguments. One that changes something
+  // has to be the request's last question.
+  std::optional<ReplyValue> RunCommand(Arguments words, const Caller& caller, const Operation& operation);
+  std::vector<DeniedKey> Top(Limiter& limiter, size_t count, const Operation& operation);
   virtual std::optional<Diagnosis> Diagnose(Limiter& limiter, std::string_view key, const CostsToWeigh& costs,
                                             const Operation& operation) = 0;
   virtual int64_t BannedMs(Limiter& limiter, std::string_view key, const Operation& operation) = 0;
-  virtual std::vector<DeniedKey> Top(Limiter& limiter, size_t count, Now now) = 0;
   // The filter has no pattern, plan or period.
   virtual std::optional<KeyPage> ListKeys(Limiter& limiter, const KeyFilter& filter, uint64_t cursor,
                                           const Operation& operation) = 0;
@@ -81,12 +82,16 @@ class Query {
   Limiter* FindOrCreate(const std::string& name, const Policy& policy, const Operation& operation);
   // Runs the parts, of which one that its limiter cannot decide follows on_error alone, and is added to `faults`. So
   // the result has no failure, and is empty only while it waits. In a cluster it goes through the partitions in turn,
-  // and a refusal leaves those before it charged. There are statuses if the terms are those of hits.
-  virtual std::optional<RequestResult> Decide(const Terms& terms, std::span<RequestPart> parts,
-                                              std::span<HitStatus> statuses, const Operation& operation,
+  // and a refusal leaves those before it charged.
+  virtual std::optional<RequestResult> Decide(const UsageRequest& request, rules::OnError on_error,
+                                              std::span<RequestPart> parts, const Operation& operation,
                                               std::vector<rules::PartFault>& faults);
 
  protected:
+  virtual std::optional<RequestResult> AskRequest(const UsageRequest& request, std::span<RequestPart> parts,
+                                                  const Operation& operation) = 0;
+  // The command's own error is a reply.
+  virtual std::optional<ReplyValue> AskCommand(Arguments words, const Caller& caller, const Operation& operation) = 0;
   // Sees that the limiter exists, and sets `limiter` if it is null and can be had. Empty while it waits. Otherwise an
   // error if the backend gave no answer, and no text if it did.
   virtual std::optional<std::string> Create(const std::string& name, const Policy& policy, const Operation& operation,
@@ -100,8 +105,13 @@ class Query {
   // Puts the answers that have come since into the ledger. False if some have not.
   virtual bool TakeAnswers() = 0;
 
-  static rules::Fault FaultOf(std::string_view error) {
-    return error.starts_with("OOM") ? rules::Fault::kFull : rules::Fault::kUnavailable;
+  void FailEntry(size_t entry, std::string_view error) {
+    ledger_.Fail(entry, KindOf(error) == ErrorKind::kFull ? rules::Fault::kFull : rules::Fault::kUnavailable, error);
+  }
+  // False if there is none or it is an error, which is then the query's.
+  bool Accept(const std::optional<ReplyValue>& reply) {
+    if (reply && reply->is_error()) Fail(reply->text);
+    return reply && !reply->is_error();
   }
   void Fail(std::string_view error) {
     if (error_.empty()) error_ = error;

@@ -8,7 +8,6 @@
 #include "daemon/cluster/merges.h"
 #include "daemon/commands/checks.h"
 #include "daemon/commands/named_keys.h"
-#include "daemon/service/logs/audit_trail.h"
 #include "limiter/base/text.h"
 
 namespace hotkv::cluster {
@@ -51,8 +50,7 @@ struct ChangeReporter {
                             .before = entry.before,
                             .after = entry.after};
     *audited = true;
-    WriteToAuditTrail({caller.user, caller.address}, own);
-    front.service().stray_keys.Notice(front.service().config, own);
+    front.service().Audit({caller.user, caller.address}, own);
   }
 
   void AuditUnknown(const Change& change) const {

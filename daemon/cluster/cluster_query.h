@@ -22,22 +22,20 @@ class ClusterQuery final : public Query {
   void Clear() override;
   void LimitPatience(int64_t ms, int64_t arrival_us) override;
   bool begun() const override { return !requests_.empty() || !commands_.empty() || !sent_.empty(); }
-  bool in_doubt() const override { return error().starts_with(kMaybeApplied); }
   Work work() const override { return {.of_look_up = 50, .of_wait = KeySearch::kMostWork}; }
 
   bool Refresh() override;
   Limiter* Find(std::string_view name, std::string_view key) override;
-  std::optional<RequestResult> Run(const UsageRequest& request, std::span<RequestPart> parts,
-                                   const Operation& operation) override;
-  bool Reset(Limiter& limiter, std::string_view key, const Caller& caller, const Operation& operation) override;
   std::optional<Diagnosis> Diagnose(Limiter& limiter, std::string_view key, const CostsToWeigh& costs,
                                     const Operation& operation) override;
   int64_t BannedMs(Limiter& limiter, std::string_view key, const Operation& operation) override;
-  std::vector<DeniedKey> Top(Limiter& limiter, size_t count, Now now) override;
   std::optional<KeyPage> ListKeys(Limiter& limiter, const KeyFilter& filter, uint64_t cursor,
                                   const Operation& operation) override;
 
  protected:
+  std::optional<RequestResult> AskRequest(const UsageRequest& request, std::span<RequestPart> parts,
+                                          const Operation& operation) override;
+  std::optional<ReplyValue> AskCommand(Arguments words, const Caller& caller, const Operation& operation) override;
   std::optional<std::string> Create(const std::string& name, const Policy& policy, const Operation& operation,
                                     Limiter*& limiter) override;
   std::optional<int64_t> FindOwnLimit(const RequestPart& /*part*/, const Operation& /*operation*/) override {
@@ -70,15 +68,11 @@ class ClusterQuery final : public Query {
   std::optional<ReplyValue> ReplyTo(const Request& request, size_t partition) const;
   // It may take one in so many shares of the patience that is left.
   Awaited Send(Request request, uint64_t shares = 1);
-  // Each is empty while it waits. An error is a reply.
+  // Empty while it waits.
   std::optional<ReplyValue> AskOnce(Request request, size_t partition);
-  const ReplyValue* AskCommand(std::vector<std::string> words, const Caller& caller = {});
-  // False if there is none or it is an error, which is then the query's.
-  bool Accept(const ReplyValue* reply);
-  bool Accept(const std::optional<ReplyValue>& reply) { return Accept(reply ? &*reply : nullptr); }
 
   Group FirstGroupOf(std::span<const RequestPart> parts) const;
-  Request RequestFor(const Terms& terms, std::span<const RequestPart> parts, const Group& group) const;
+  Request RequestFor(const UsageRequest& usage, std::span<const RequestPart> parts, const Group& group) const;
   bool AwaitsAbsentShard(const std::string& name) const;
 
   Front& front_;

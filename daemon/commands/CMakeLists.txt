@@ -1,5 +1,4 @@
 add_library(hotkv_commands STATIC
-  audit.cc
   checks.cc
   declaration.cc
   definition_commands.cc

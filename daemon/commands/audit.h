@@ -6,7 +6,6 @@
 #include <string_view>
 
 #include "daemon/commands/command_info.h"
-#include "limiter/limiter.h"
 
 namespace hotkv {
 
@@ -34,9 +33,5 @@ class Auditor {
   virtual void Audit(const AuditEntry& entry) = 0;
   virtual Role role() const = 0;
 };
-
-// RESET, for every way in. An application resets keys all day, so only a higher role is audited. The auditor may be
-// null.
-void ResetKey(Limiter& limiter, std::string_view key, const Operation& operation, Auditor* auditor);
 
 }  // namespace hotkv

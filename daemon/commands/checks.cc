@@ -87,6 +87,8 @@ std::string ExplainFailure(const Limiter& limiter, Failure failure) {
       return "ERR limiter " + name + " has ALGO " + algorithm + ": use CL.THROTTLE or RATELIMIT.THROTTLE";
     case Failure::kCannotPace:
       return "ERR MAXWAIT needs a bucket, and limiter " + name + " is a " + algorithm;
+    case Failure::kNoLimiter:
+      return std::string(kLimiterNotFound) + ": " + name;
     case Failure::kNone:
       break;
   }

@@ -7,6 +7,7 @@
 #include <string_view>
 
 #include "daemon/commands/call.h"
+#include "daemon/commands/errors.h"
 #include "limiter/base/numbers.h"
 #include "limiter/requests/request.h"
 
@@ -32,8 +33,6 @@ inline bool CheckKey(const Call& call, std::string_view key) {
 inline bool CheckNameAndKey(const Call& call) {
   return CheckName(call, call.arguments[1]) && CheckKey(call, call.arguments[2]);
 }
-
-inline constexpr std::string_view kLimiterNotFound = "ERR limiter not found";
 
 inline Limiter* FindLimiter(const Call& call, std::string_view name) {
   Limiter* limiter = call.catalog.Find(name);

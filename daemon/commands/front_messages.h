@@ -15,7 +15,6 @@
 #include "daemon/commands/packing.h"
 #include "limiter/reports/diagnosis.h"
 #include "limiter/reports/figures.h"
-#include "limiter/requests/hits.h"
 #include "limiter/requests/request.h"
 
 namespace hotkv {
@@ -87,54 +86,41 @@ struct AuditedAnswer {
   std::optional<LimiterRow> row;
 };
 
-struct HitOptions {
-  Charging charging = Charging::kAlways;
-  // One for each part.
-  std::vector<std::optional<int64_t>> limits{};
-};
-
-// A UsageRequest, with a part for each name that follows the message.
+// It has a part for each name that follows it.
 struct RequestMessage {
   struct Part {
     std::string key;
     int64_t units = 0;
+    std::optional<int64_t> limit{};
   };
 
-  UsageRequest::Kind kind = UsageRequest::Kind::kCheck;
+  // Without its id, which would not outlast a move.
+  UsageRequest request;
   std::string id;
-  int64_t ttl_ms = 0;
-  std::optional<int64_t> max_wait_ms;
-  int64_t age_ms = 0;
-  // For WeighRequest in place of RunRequest.
-  bool only_weigh = false;
-  std::vector<Part> parts;
-  // For CountHits in place of either.
-  std::optional<HitOptions> hits{};
+  std::vector<Part> parts{};
 };
 
 struct RequestAnswer {
-  // Hits have statuses in place of decisions.
-  static RequestAnswer Of(const RequestResult& result, std::span<const RequestPart> parts,
-                          std::span<const HitStatus> statuses) {
-    const auto blamed = std::ranges::find(parts, result.failed_limiter, &RequestPart::limiter);
-    RequestAnswer answer = {result.allowed, result.retry_after_ms, result.failure, false,
-                            static_cast<size_t>(blamed - parts.begin())};
-    if (statuses.empty()) {
-      for (const RequestPart& part : parts) answer.decisions.push_back(part.decision);
-    } else {
-      answer.statuses.emplace(statuses.begin(), statuses.end());
-    }
+  struct Part {
+    LongDecision decision{};
+    Failure failure = Failure::kNone;
+  };
+
+  static RequestAnswer Of(const RequestResult& result, std::span<const RequestPart> parts) {
+    RequestAnswer answer = {result};
+    for (const RequestPart& part : parts) answer.parts.push_back({part.decision, part.failure});
     return answer;
   }
+  // It can be the answer to a request of so many parts.
+  bool Fits(size_t count) const {
+    const auto is_known = [](const Part& part) { return part.failure <= Failure::kNoLimiter; };
+    return parts.size() == count && std::ranges::all_of(parts, is_known) &&
+           (result.failure == Failure::kNone || std::ranges::count(parts, result.failure, &Part::failure) > 0);
+  }
 
-  bool allowed = false;
-  int64_t retry_after_ms = 0;
-  Failure failure = Failure::kNone;
-  bool limiter_is_missing = false;
-  // The first part with the limiter that has failed or is missing.
-  size_t blamed_part = 0;
-  std::vector<LongDecision> decisions;
-  std::optional<std::vector<HitStatus>> statuses{};
+  // Its failed_limiter does not travel.
+  RequestResult result;
+  std::vector<Part> parts{};
 };
 
 struct ExportedPage {
@@ -161,16 +147,12 @@ void Fields(auto& io, OldKeysAnswer& of) { io(of.is_old, of.longest_key); }
 void Fields(auto& io, AuditedCommand& of) { io(of.role, of.words); }
 void Fields(auto& io, AuditedAnswer::Entry& of) { io(of.action, of.name, of.key, of.before, of.after); }
 void Fields(auto& io, AuditedAnswer& of) { io(of.entries, of.row); }
-void Fields(auto& io, RequestMessage::Part& of) { io(of.key, of.units); }
-void Fields(auto& io, HitOptions& of) { io(of.charging, of.limits); }
-void Fields(auto& io, HitStatus& of) {
-  io(of.allowed, of.remaining, of.limit, of.window_ms, of.reset_ms, of.lack_of_room);
-}
-void Fields(auto& io, RequestMessage& of) {
-  io(of.kind, of.id, of.ttl_ms, of.max_wait_ms, of.age_ms, of.only_weigh, of.parts, of.hits);
-}
+void Fields(auto& io, UsageRequest& of) { io(of.kind, of.ttl_ms, of.max_wait_ms, of.age_ms, of.only_weigh, of.hits); }
+void Fields(auto& io, RequestMessage::Part& of) { io(of.key, of.units, of.limit); }
+void Fields(auto& io, RequestMessage& of) { io(of.request, of.id, of.parts); }
+void Fields(auto& io, RequestAnswer::Part& of) { io(of.decision, of.failure); }
 void Fields(auto& io, RequestAnswer& of) {
-  io(of.allowed, of.retry_after_ms, of.failure, of.limiter_is_missing, of.blamed_part, of.decisions, of.statuses);
+  io(of.result.allowed, of.result.retry_after_ms, of.result.failure, of.parts);
 }
 void Fields(auto& io, CostsToWeigh& of) { io(of.asked, of.usual, of.with_last_denied); }
 void Fields(auto& io, Weighing& of) { io(of.cost, of.decision); }

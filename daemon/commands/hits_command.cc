@@ -44,14 +44,14 @@ void RunHits(const Call& call) {
     part.key = part.limiter->Hash(words[1]);
     part.own_operation = call.catalog.OwnOperation(*part.limiter);
   }
-  absl::InlinedVector<HitStatus, 4> statuses(parts.size());
-  const RequestResult result =
-      CountHits(always ? Charging::kAlways : Charging::kIfAllowed, parts, statuses, call.operation);
+  const RequestResult result = CountHits(always ? Charging::kAlways : Charging::kIfAllowed, parts, call.operation);
   if (result.failure != Failure::kNone) return call.reply.Error(ExplainFailure(*result.failed_limiter, result.failure));
-  call.reply.Array(1 + statuses.size());
+  call.reply.Array(1 + parts.size());
   call.reply.Integer(result.allowed ? 1 : 0);
-  for (const HitStatus& status : statuses) {
-    call.reply.Integers(std::array<int64_t, 5>{status.allowed ? 1 : 0, status.remaining, status.limit, status.window_ms,
+  for (const RequestPart& part : parts) {
+    const LongDecision& status = part.decision;
+    call.reply.Integers(std::array<int64_t, 5>{status.allowed ? 1 : 0, status.remaining, status.limit,
+                                               part.limiter->WindowMs(part.OperationOr(call.operation)),
                                                status.reset_ms});
   }
 }

@@ -136,6 +136,11 @@ class PartWords {
   RequestParts parts_;
 };
 
+std::string DescribeUsage(Account& account) {
+  return "used " + std::to_string(account.Used()) + ", held " + std::to_string(account.held().units) + ", banned_ms " +
+         std::to_string(account.BannedMs());
+}
+
 }  // namespace
 
 [[gnu::flatten]] void RunCheck(const Call& call) {
@@ -179,10 +184,21 @@ void RunPeek(const Call& call) {
 
 void RunReset(const Call& call) {
   if (!CheckNameAndKey(call)) return;
-  if (Limiter* limiter = FindLimiter(call, call.arguments[1])) {
-    ResetKey(*limiter, call.arguments[2], call.operation, call.auditor);
-    call.reply.Ok();
+  Limiter* limiter = FindLimiter(call, call.arguments[1]);
+  if (limiter == nullptr) return;
+  Account account(*limiter, limiter->Hash(call.arguments[2]), call.operation);
+  // An application resets keys all day, so only a higher role is audited.
+  const bool is_audited = call.auditor != nullptr && call.auditor->role() >= Role::kSupport;
+  const std::string before = is_audited ? DescribeUsage(account) : "";
+  account.Reset();
+  if (is_audited) {
+    call.Audit({.action = "RESET",
+                .name = limiter->name(),
+                .key = call.arguments[2],
+                .before = before,
+                .after = DescribeUsage(account)});
   }
+  call.reply.Ok();
 }
 
 void RunAdjust(const Call& call) {

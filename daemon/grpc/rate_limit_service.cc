@@ -26,7 +26,7 @@ int UnitNumberOf(const Policy& policy) {
 
 Status StatusOf(const rules::PartFault& failed) {
   if (failed.fault == rules::Fault::kFull) return {Code::kResourceExhausted, failed.error};
-  return {failed.error.starts_with("ERR") ? Code::kFailedPrecondition : Code::kUnavailable, failed.error};
+  return {failed.fault == rules::Fault::kUnavailable ? Code::kUnavailable : Code::kFailedPrecondition, failed.error};
 }
 
 }  // namespace
@@ -130,13 +130,12 @@ Status RateLimitService::Decide(Query& query, const Operation& operation) {
     if (first_error.ok() || status.code == Code::kInvalidArgument) first_error = std::move(status);
   }
   if (query.waiting()) return {};
-  const Terms terms = {
-      .hits = service_.config.settings.envoy_charge == "always" ? Charging::kAlways : Charging::kIfAllowed,
-      // Envoy lets a request through after an error, so the other limits have to count it.
-      .on_error = approximates() ? rules::OnError::kApproximate : rules::OnError::kAllow};
-  const std::span hit_statuses = std::span(hit_statuses_).first(parts_.size());
+  const UsageRequest request = {.hits = service_.config.settings.envoy_charge == "always" ? Charging::kAlways
+                                                                                          : Charging::kIfAllowed};
+  // Envoy lets a request through after an error, so the other limits have to count it.
+  const rules::OnError on_error = approximates() ? rules::OnError::kApproximate : rules::OnError::kAllow;
   std::vector<rules::PartFault> faults;
-  const std::optional<RequestResult> result = query.Decide(terms, parts_, hit_statuses, operation, faults);
+  const std::optional<RequestResult> result = query.Decide(request, on_error, parts_, operation, faults);
   if (!result) return {};
   for (size_t i = 0; i < parts_.size(); ++i) Describe(i);
   for (const rules::PartFault& failed : faults) {
@@ -148,7 +147,7 @@ Status RateLimitService::Decide(Query& query, const Operation& operation) {
 }
 
 void RateLimitService::Describe(size_t part) {
-  const HitStatus& hits = hit_statuses_.at(part);
+  const LongDecision& hits = parts_[part].decision;
   const size_t descriptor = descriptors_of_parts_.at(part);
   const rules::DescriptorLimit* limit = matches_[descriptor].limit;
   statuses_[descriptor] = {hits.allowed, hits.remaining,

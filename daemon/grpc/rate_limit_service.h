@@ -9,7 +9,6 @@
 #include "daemon/grpc/messages.h"
 #include "daemon/service/logs/log.h"
 #include "daemon/service/service.h"
-#include "limiter/requests/hits.h"
 
 namespace hotkv::grpc {
 
@@ -49,7 +48,6 @@ class RateLimitService {
   RateLimitRequest request_;
   std::vector<RequestPart> parts_;
   std::array<size_t, kMaxParts> descriptors_of_parts_{};
-  std::array<HitStatus, kMaxParts> hit_statuses_{};
 };
 
 }  // namespace hotkv::grpc

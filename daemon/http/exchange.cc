@@ -1,6 +1,7 @@
 #include "daemon/http/exchange.h"
 
-#include "daemon/commands/checks.h"
+#include <array>
+
 #include "daemon/http/handlers.h"
 
 namespace hotkv::http {
@@ -23,12 +24,9 @@ bool Exchange::AdmitOrRefuse(Need need) {
 }
 
 void Exchange::RefuseUnlessWaiting() {
-  if (query.waiting()) return;
-  const std::string& error = query.error();
-  if (error.starts_with(kLimiterNotFound)) return Refuse(404, error);
-  if (error.starts_with("CROSSSLOT")) return Refuse(400, error);
-  // Clients send a request again after a 503.
-  Refuse(query.in_doubt() ? 504 : 503, error);
+  // By ErrorKind. Clients send a request again after a 503, so one that may have been applied gets another status.
+  constexpr std::array kStatuses = {400, 404, 409, 503, 503, 504};
+  if (!query.waiting()) Refuse(kStatuses.at(static_cast<size_t>(KindOf(query.error()))), query.error());
 }
 
 }  // namespace hotkv::http

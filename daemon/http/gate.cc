@@ -152,10 +152,9 @@ bool AskLimiters(Exchange& exchange, GateCheck& check, const rules::Visit& visit
   Query& query = exchange.query;
   if (obstacle != Obstacle::kNone) query.set_obstacle(ErrorFor(obstacle));
   const auto find = [&](std::string_view name) { return query.FindKnown(name, exchange.now); };
-  const auto run = [&](const UsageRequest& request, std::span<RequestPart> parts,
-                       std::vector<rules::PartFault>& faults) {
-    const Terms terms = {.request = request, .on_error = check.gate().on_error, .only_weigh = only_weigh};
-    return query.Decide(terms, parts, {}, operation, faults);
+  const auto run = [&](UsageRequest request, std::span<RequestPart> parts, std::vector<rules::PartFault>& faults) {
+    request.only_weigh = only_weigh;
+    return query.Decide(request, check.gate().on_error, parts, operation, faults);
   };
   const std::string_view why_unknown = exchange.site.service().loaded() ? "" : ErrorFor(obstacle);
   return check.Charge(visit, {find, run, why_unknown}, exchange.may_wait_for_turn);

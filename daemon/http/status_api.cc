@@ -34,7 +34,7 @@ void KeepBusiest(const Service& service, std::vector<Limiter*>& limiters) {
 Json MostDeniedJson(Exchange& exchange, const std::vector<Limiter*>& limiters) {
   std::vector<std::pair<const Limiter*, DeniedKey>> all;
   for (Limiter* limiter : limiters) {
-    for (DeniedKey& denied : exchange.query.Top(*limiter, kShownKeys, exchange.now))
+    for (DeniedKey& denied : exchange.query.Top(*limiter, kShownKeys, exchange.operation()))
       all.emplace_back(limiter, std::move(denied));
   }
   std::ranges::sort(all, {}, [](const auto& entry) {

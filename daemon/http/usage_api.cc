@@ -4,7 +4,6 @@
 #include <limits>
 #include <vector>
 
-#include "daemon/commands/checks.h"
 #include "daemon/http/handlers.h"
 #include "daemon/http/json_body.h"
 #include "limiter/base/text.h"
@@ -106,22 +105,6 @@ Limiter* FindLimiterOrRefuse(Exchange& exchange, const WantedPart& wanted) {
   return limiter;
 }
 
-// Clients send a request again after a 503, which helps only when there was no room.
-int StatusFor(Failure failure) {
-  switch (failure) {
-    case Failure::kIdUsed:
-    case Failure::kIdOfHold:
-      return 409;
-    case Failure::kMaxKeys:
-    case Failure::kMemory:
-    case Failure::kMemoryForId:
-    case Failure::kTooManyHolds:
-      return 503;
-    default:
-      return 400;
-  }
-}
-
 Json AnswerJson(const UsageBody& body, const RequestResult& result, const std::vector<RequestPart>& parts) {
   if (!body.listed) return DecisionJson(parts.front().decision);
   Json answer;
@@ -160,9 +143,6 @@ void ServeUsage(Exchange& exchange, const BodyForm& form) {
   body->request.id = body->id;
   const std::optional<RequestResult> result = exchange.query.Run(body->request, parts, exchange.operation());
   if (!result) return exchange.RefuseUnlessWaiting();
-  if (result->failure != Failure::kNone) {
-    return exchange.Refuse(StatusFor(result->failure), ExplainFailure(*result->failed_limiter, result->failure));
-  }
   ReplyToChange(exchange, AnswerJson(*body, *result, parts));
 }
 
@@ -214,10 +194,10 @@ void ServeReset(Exchange& exchange) {
   const std::optional<WantedPart> wanted = ReadBodyOrRefuse(
       exchange, [](const Json& document) { return ReadLimiterAndKey({document, "a reset", {"limiter", "key"}}); });
   if (!wanted || !exchange.AdmitOrRefuse(Need::kCharge)) return;
-  Limiter* limiter = FindLimiterOrRefuse(exchange, *wanted);
-  if (limiter == nullptr) return;
+  if (FindLimiterOrRefuse(exchange, *wanted) == nullptr) return;
   const Caller caller = {exchange.user, exchange.peer.address, exchange.role};
-  if (!exchange.query.Reset(*limiter, wanted->key, caller, exchange.operation())) return exchange.RefuseUnlessWaiting();
+  if (!exchange.query.RunCommand({{"ratelimit.reset", wanted->limiter, wanted->key}}, caller, exchange.operation()))
+    return exchange.RefuseUnlessWaiting();
   ReplyToChange(exchange, {{"ok", true}});
 }
 

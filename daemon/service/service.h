@@ -22,6 +22,7 @@
 #include "daemon/service/declared/stray_keys.h"
 #include "daemon/service/health/stats.h"
 #include "daemon/service/health/troubles.h"
+#include "daemon/service/logs/audit_trail.h"
 #include "daemon/service/stand_in.h"
 #include "daemon/service/store/persistence.h"
 
@@ -122,6 +123,11 @@ struct Service {
   // With many limiters it is shared for a moment, so that a crowd of clients who ask for INFO holds no check up.
   const LimiterSummary& SummarizeLimiters();
 
+  // A client has changed something.
+  void Audit(const Actor& actor, const AuditEntry& entry) {
+    WriteToAuditTrail(actor, entry);
+    stray_keys.Notice(config, entry);
+  }
   // Protected mode.
   bool Serves(bool same_host) const { return same_host || !users.empty() || !config.settings.protected_mode; }
 };

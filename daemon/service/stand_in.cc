@@ -67,27 +67,17 @@ StandIn::StandIn(const Clock& clock, size_t max_bytes) : clock_(clock), max_byte
   registry_.memory().set_cap(max_bytes / 2);
 }
 
-LongDecision StandIn::Run(const UsageRequest& request, const Question& question) {
-  const Operation operation = Begin(question.now);
-  const auto [decision, failure] = RunRequest(request, Place(question, operation), operation);
-  HOTKV_ASSERT(failure == Failure::kNone);
-  if (request.kind == UsageRequest::Kind::kCheck) Count(decision.allowed, operation);
-  return decision;
-}
-
-LongDecision StandIn::Weigh(const UsageRequest& request, const Question& question) {
-  const Operation operation = Begin(question.now);
-  RequestPart part = Place(question, operation);
-  WeighRequest(request, {&part, 1}, operation);
-  return part.decision;
-}
-
-HitStatus StandIn::CountHits(Charging charging, const Question& question) {
-  const Operation operation = Begin(question.now);
-  const RequestPart part = Place(question, operation);
-  HitStatus status;
-  Count(hotkv::CountHits(charging, {&part, 1}, {&status, 1}, operation).allowed, operation);
-  return status;
+LongDecision StandIn::Run(const UsageRequest& request, const RequestPart& part, std::optional<int64_t> own_limit,
+                          Now now) {
+  const Operation operation = Begin(now);
+  RequestPart placed = Place(part, own_limit.value_or(LimitOfUnknownKey(part)), operation);
+  const RequestResult result = Execute(request, {&placed, 1}, operation);
+  HOTKV_ASSERT(result.failure == Failure::kNone);
+  if (request.kind == UsageRequest::Kind::kCheck && (request.hits || !request.only_weigh)) {
+    ++(result.allowed ? counts_.allowed : counts_.denied);
+    counts_.last_decision_us = operation.now.steady_us;
+  }
+  return placed.decision;
 }
 
 // Steady time jumps when a store has been loaded, so the stand-in goes by the time since boot.
@@ -106,10 +96,9 @@ Operation StandIn::Begin(Now now) {
   return operation;
 }
 
-RequestPart StandIn::Place(const Question& question, const Operation& operation) {
-  const int64_t limit = question.own_limit.value_or(LimitOfUnknownKey(question.part));
-  Limiter& limiter = LimiterFor(*question.part.limiter, limit, operation);
-  const uint64_t hash = limiter.Hash(question.part.key.bytes).hash;
+RequestPart StandIn::Place(const RequestPart& part, int64_t limit, const Operation& operation) {
+  Limiter& limiter = LimiterFor(*part.limiter, limit, operation);
+  const uint64_t hash = limiter.Hash(part.key.bytes).hash;
   const auto account_of = [&](const uint64_t& place) {
     return Account(limiter, KeyOfPlace(limiter, place), operation);
   };
@@ -129,7 +118,7 @@ RequestPart StandIn::Place(const Question& question, const Operation& operation)
   if (vacant && account_of(used).IsInUse()) account_of(place_).Import(account_of(used).Export());
   // It has been decided above whether there may be one more place.
   registry_.memory().set_makes_room(!account_of(place_).IsInUse());
-  return {.limiter = &limiter, .key = KeyOfPlace(limiter, place_), .units = question.part.units, .limit = limit};
+  return {.limiter = &limiter, .key = KeyOfPlace(limiter, place_), .units = part.units, .limit = limit};
 }
 
 Limiter& StandIn::LimiterFor(const Limiter& original, int64_t limit, const Operation& operation) {
@@ -142,11 +131,6 @@ Limiter& StandIn::LimiterFor(const Limiter& original, int64_t limit, const Opera
   if (limiter != nullptr && limiter->policy() == definition.policy) return *limiter;
   if (limiter != nullptr) registry_.Drop(*limiter, operation);
   return *registry_.Create(std::move(definition), operation);
-}
-
-void StandIn::Count(bool allowed, const Operation& operation) {
-  ++(allowed ? counts_.allowed : counts_.denied);
-  counts_.last_decision_us = operation.now.steady_us;
 }
 
 }  // namespace hotkv

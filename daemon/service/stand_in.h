@@ -6,7 +6,7 @@
 
 #include "daemon/service/clock.h"
 #include "limiter/registry.h"
-#include "limiter/requests/hits.h"
+#include "limiter/requests/request.h"
 #include "limiter/sweeper.h"
 
 namespace hotkv {
@@ -21,13 +21,6 @@ class StandIn {
   // For all limiters together. Past it, a limiter gets only one more place.
   static constexpr size_t kMaxBytes = size_t{32} << 20;
 
-  // Of a part, only its limiter's name and policy are read, so that limiter need not have any keys.
-  struct Question {
-    const RequestPart& part;
-    // Empty if the key's own limit is not known.
-    std::optional<int64_t> own_limit;
-    Now now;
-  };
   struct Counts {
     uint64_t allowed = 0;
     uint64_t denied = 0;
@@ -37,10 +30,9 @@ class StandIn {
 
   explicit StandIn(const Clock& clock, size_t max_bytes = kMaxBytes);
 
-  // As RunRequest, WeighRequest and CountHits, but they never lack room. The limiter takes checks.
-  LongDecision Run(const UsageRequest& request, const Question& question);
-  LongDecision Weigh(const UsageRequest& request, const Question& question);
-  HitStatus CountHits(Charging charging, const Question& question);
+  // As Execute, but it never lacks room. The part's limiter takes checks. Only its name and policy are read, so it need
+  // not have any keys. `own_limit` is empty if the key's own limit is not known.
+  LongDecision Run(const UsageRequest& request, const RequestPart& part, std::optional<int64_t> own_limit, Now now);
 
   const Counts& counts() const { return counts_; }
   size_t memory_bytes() { return registry_.memory().bytes(); }
@@ -48,9 +40,8 @@ class StandIn {
  private:
   Operation Begin(Now now);
   // The result's key lasts until the next call.
-  RequestPart Place(const Question& question, const Operation& operation);
+  RequestPart Place(const RequestPart& part, int64_t limit, const Operation& operation);
   Limiter& LimiterFor(const Limiter& original, int64_t limit, const Operation& operation);
-  void Count(bool allowed, const Operation& operation);
 
   const Clock& clock_;
   size_t max_bytes_;

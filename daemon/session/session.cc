@@ -7,7 +7,6 @@
 
 #include "daemon/backend/backend.h"
 #include "daemon/commands/lookahead.h"
-#include "daemon/service/logs/audit_trail.h"
 #include "limiter/base/text.h"
 
 namespace hotkv {
@@ -239,11 +238,6 @@ void Session::EndExecution(const Command& command, Arguments arguments) {
     Reject(&command, failure);
   }
   execution_.reset();
-}
-
-void Session::Audit(const AuditEntry& entry) {
-  WriteToAuditTrail({facts_.user, link_.peer().address}, entry);
-  service_.stray_keys.Notice(service_.config, entry);
 }
 
 void Session::Queue(const Command& command, Arguments arguments) {

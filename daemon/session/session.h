@@ -102,7 +102,7 @@ class Session final : public Protocol, private Auditor {
     uint64_t errors_ = 0;
   };
 
-  void Audit(const AuditEntry& entry) override;
+  void Audit(const AuditEntry& entry) override { service_.Audit({facts_.user, link_.peer().address}, entry); }
   Role role() const override { return role_.value_or(Role::kRead); }
 
   // A daemon that is stopping takes no more requests, but those that were waiting for it to load hear why.

@@ -95,59 +95,45 @@ void RunAudited(const Call& call) {
   call.reply.Bulk(Pack(answer));
 }
 
-bool AreValidHits(const RequestMessage& message) {
-  const auto& [charging, limits] = *message.hits;
-  const auto is_valid = [](const RequestMessage::Part& of) {
-    return of.key.size() <= kMaxKeyBytes && of.units >= -kMaxInteger;
-  };
-  return charging <= Charging::kIfAllowed && limits.size() == message.parts.size() &&
-         std::ranges::all_of(limits, [](const auto& limit) { return limit.value_or(0) >= 0; }) &&
-         std::ranges::all_of(message.parts, is_valid);
-}
-
 bool IsValidRequest(const RequestMessage& message, Arguments names) {
   using enum UsageRequest::Kind;
+  const UsageRequest& request = message.request;
   const auto is_time = [](int64_t ms) { return ms >= 0 && ms <= kMaxWindowMs; };
-  const bool needs_id = message.kind == kHold || message.kind == kSettle;
-  const bool is_check = message.kind == kCheck;
-  if (message.kind > kSettle || message.id.size() > kMaxIdBytes || (needs_id && message.id.empty()) ||
-      !is_time(message.ttl_ms) || (message.kind == kHold && message.ttl_ms == 0) || message.age_ms < 0 ||
-      !is_time(message.max_wait_ms.value_or(0)) || (!is_check && (message.only_weigh || message.max_wait_ms)) ||
+  const bool needs_id = request.kind == kHold || request.kind == kSettle;
+  if (request.kind > kSettle || message.id.size() > kMaxIdBytes || (needs_id && message.id.empty()) ||
+      !is_time(request.ttl_ms) || (request.kind == kHold && request.ttl_ms == 0) || request.age_ms < 0 ||
+      !is_time(request.max_wait_ms.value_or(0)) || request.hits > Charging::kIfAllowed ||
+      (request.kind != kCheck && (request.only_weigh || request.max_wait_ms || request.hits)) ||
       names.size() != message.parts.size() || names.size() > kMaxParts) {
     return false;
   }
-  if (message.hits) return is_check && AreValidHits(message);
+  const int64_t least_units = request.kind == kAdjust ? INT64_MIN : (request.hits ? -kMaxInteger : 0);
   std::set<std::pair<std::string_view, std::string_view>> seen;
   for (size_t i = 0; i < names.size(); ++i) {
-    const auto& [key, units] = message.parts[i];
-    const bool is_new = names.size() == 1 || seen.emplace(names[i], key).second;
-    if (!is_new || key.size() > kMaxKeyBytes || (units < 0 && message.kind != kAdjust)) return false;
+    const auto& [key, units, limit] = message.parts[i];
+    const bool is_new = names.size() == 1 || request.hits || seen.emplace(names[i], key).second;
+    if (!is_new || key.size() > kMaxKeyBytes || units < least_units || limit.value_or(0) < 0) return false;
   }
   return true;
 }
 
 void RunRequestMessage(const Call& call) {
   const Arguments names = call.arguments.subspan(2);
-  const auto message = ReadMessage<RequestMessage>(call, 1, [&](const auto& of) { return IsValidRequest(of, names); });
+  auto message = ReadMessage<RequestMessage>(call, 1, [&](const auto& of) { return IsValidRequest(of, names); });
   if (!message) return;
-  std::vector<RequestPart> parts;
-  for (const auto& [key, units] : message->parts) {
-    Limiter* limiter = call.catalog.Find(names[parts.size()]);
-    if (limiter == nullptr) {
-      return call.reply.Bulk(Pack(RequestAnswer{.limiter_is_missing = true, .blamed_part = parts.size()}));
+  message->request.id = message->id;
+  std::vector<RequestPart> parts(names.size());
+  RequestResult result;
+  for (size_t i = 0; i < parts.size(); ++i) {
+    const auto& [key, units, limit] = message->parts[i];
+    if (Limiter* limiter = call.catalog.Find(names[i])) {
+      parts[i] = {limiter, limiter->Hash(key), units, {}, call.catalog.OwnOperation(*limiter), limit};
+    } else {
+      result = RequestResult::Blame(parts[i], Failure::kNoLimiter);
     }
-    parts.push_back({limiter, limiter->Hash(key), units, {}, call.catalog.OwnOperation(*limiter)});
-    if (message->hits) parts.back().limit = message->hits->limits[parts.size() - 1];
   }
-  if (message->hits) {
-    std::vector<HitStatus> statuses(parts.size());
-    const RequestResult result = CountHits(message->hits->charging, parts, statuses, call.operation);
-    return call.reply.Bulk(Pack(RequestAnswer::Of(result, parts, statuses)));
-  }
-  const UsageRequest request = {message->kind, message->id, message->ttl_ms, message->max_wait_ms, message->age_ms};
-  const RequestResult result =
-      message->only_weigh ? WeighRequest(request, parts, call.operation) : RunRequest(request, parts, call.operation);
-  call.reply.Bulk(Pack(RequestAnswer::Of(result, parts, {})));
+  if (result.failure == Failure::kNone) result = Execute(message->request, parts, call.operation);
+  call.reply.Bulk(Pack(RequestAnswer::Of(result, parts)));
 }
 
 void RunDiagnose(const Call& call) {

@@ -58,6 +58,8 @@ enum class Failure : uint8_t {
   kNeedsHold,
   kNeedsThrottle,
   kCannotPace,
+  // Only a cluster says this, of a limiter that its daemon still knows.
+  kNoLimiter,
 };
 
 // The value means nothing, and nothing has changed, unless the failure is kNone.

@@ -9,22 +9,16 @@
 namespace hotkv {
 namespace {
 
-bool HaveSameKey(const RequestPart& a, const RequestPart& b) {
-  return a.limiter == b.limiter && a.key.bytes == b.key.bytes;
-}
-
 class HitCounter {
  public:
-  HitCounter(std::span<const RequestPart> parts, std::span<HitStatus> statuses, const Operation& operation)
-      : parts_(parts), statuses_(statuses), operation_(operation) {}
+  HitCounter(std::span<RequestPart> parts, const Operation& operation) : parts_(parts), operation_(operation) {}
 
   void DecideEachAlone() {
-    for (size_t i = 0; i < parts_.size(); ++i) {
-      const RequestPart& part = parts_[i];
+    for (RequestPart& part : parts_) {
       const Decision decision = Weigh(part);
       Failure failure = part.units != 0 ? Run(part) : Failure::kNone;
       if (!decision.allowed && decision.remaining > 0) failure = Adjust(part, decision.remaining);
-      statuses_[i] = Describe(part, decision, failure);
+      Describe(part, decision, failure);
     }
   }
 
@@ -38,43 +32,35 @@ class HitCounter {
       if (same != nullptr) same->units = SaturatingAdd(same->units, part.units);
       if (same == nullptr) charges.push_back(part);
     }
-    absl::InlinedVector<Decision, 4> decisions;
     bool allowed = true;
-    for (const RequestPart& part : parts_) {
+    for (RequestPart& part : parts_) {
       RequestPart whole = part;
       if (part.units > 0) whole.units = FindSameKey(charges, part)->units;
-      allowed &= decisions.emplace_back(Weigh(whole)).allowed || part.limiter->policy().shadow;
+      part.decision = {Weigh(whole)};
+      allowed &= part.decision.allowed || part.limiter->policy().shadow;
     }
     if (allowed && !charges.empty()) Note(RunRequest({}, charges, operation_));
     for (const RequestPart& charge : charges) {
       // This only counts its denial.
       if (!allowed && !Weigh(charge).allowed) Run(charge);
     }
-    const RequestPart* blamed = FindPartWithoutRoom(charges);
-    for (size_t i = 0; i < parts_.size(); ++i) {
-      const bool has_failed = blamed != nullptr && HaveSameKey(*blamed, parts_[i]);
-      statuses_[i] = Describe(parts_[i], decisions[i], has_failed ? failed_.failure : Failure::kNone);
+    for (RequestPart& part : parts_) {
+      const RequestPart* charge = FindSameKey(charges, part);
+      Describe(part, part.decision, charge != nullptr ? charge->failure : Failure::kNone);
     }
   }
 
   RequestResult Result() const {
-    if (!std::ranges::all_of(statuses_, &HitStatus::allowed)) return {};
+    if (!std::ranges::all_of(parts_, &Decision::allowed, &RequestPart::decision)) return {};
     return failed_.failure != Failure::kNone ? failed_ : RequestResult{.allowed = true};
   }
 
  private:
   static RequestPart* FindSameKey(std::span<RequestPart> among, const RequestPart& part) {
-    const auto found = std::ranges::find_if(among, [&](const RequestPart& other) { return HaveSameKey(other, part); });
+    const auto found = std::ranges::find_if(among, [&](const RequestPart& other) {
+      return other.limiter == part.limiter && other.key.bytes == part.key.bytes;
+    });
     return found != among.end() ? &*found : nullptr;
-  }
-
-  // Null unless they have failed. Of the keys that their limiter does not track, the last is the one that is too many.
-  const RequestPart* FindPartWithoutRoom(std::span<const RequestPart> charges) const {
-    const RequestPart* last = nullptr;
-    for (const RequestPart& charge : charges) {
-      if (charge.limiter == failed_.failed_limiter && (last == nullptr || charge.decision.current == 0)) last = &charge;
-    }
-    return last;
   }
 
   Account AccountOf(const RequestPart& part) const {
@@ -103,29 +89,25 @@ class HitCounter {
   }
 
   // `weighed` is from before the part was charged.
-  HitStatus Describe(const RequestPart& part, const Decision& weighed, Failure failure) const {
+  void Describe(RequestPart& part, Decision weighed, Failure failure) const {
     Limiter& limiter = *part.limiter;
     const Operation& operation = part.OperationOr(operation_);
     Account account = AccountOf(part);
     const Decision now = account.Decide(1);
-    HitStatus status = {.allowed = weighed.allowed || limiter.policy().shadow,
-                        .remaining = weighed.allowed ? now.remaining : 0,
-                        .limit = now.limit,
-                        .window_ms = limiter.WindowMs(operation),
-                        .lack_of_room = failure};
-    if (part.units <= 0 && weighed.allowed && !limiter.policy().shadow && !account.HasEntry())
-      status.lack_of_room = limiter.FindLackOfRoom();
+    LongDecision& status = part.decision = {{.allowed = weighed.allowed || limiter.policy().shadow,
+                                             .remaining = weighed.allowed ? now.remaining : 0,
+                                             .limit = now.limit}};
+    const bool asks_for_room = part.units <= 0 && weighed.allowed && !limiter.policy().shadow && !account.HasEntry();
+    part.failure = asks_for_room ? limiter.FindLackOfRoom() : failure;
     if (limiter.facts().has_periods) {
       status.reset_ms = std::max(limiter.tally().period.span.end_ms - operation.now.wall_ms(), account.BannedMs());
     } else {
       const int64_t wait_ms = weighed.allowed ? 0 : account.Decide(std::max<int64_t>(1, part.units)).retry_after_ms;
       status.reset_ms = wait_ms > 0 ? wait_ms : account.WithWaits(now).reset_ms;
     }
-    return status;
   }
 
-  std::span<const RequestPart> parts_;
-  std::span<HitStatus> statuses_;
+  std::span<RequestPart> parts_;
   const Operation& operation_;
   // The first failure, if there was one.
   RequestResult failed_;
@@ -133,16 +115,14 @@ class HitCounter {
 
 }  // namespace
 
-RequestResult CountHits(Charging charging, std::span<const RequestPart> parts, std::span<HitStatus> statuses,
-                        const Operation& operation) {
-  HOTKV_ASSERT(parts.size() <= kMaxParts && statuses.size() == parts.size());
-  for (const RequestPart& part : parts) {
+RequestResult CountHits(Charging charging, std::span<RequestPart> parts, const Operation& operation) {
+  HOTKV_ASSERT(parts.size() <= kMaxParts);
+  for (RequestPart& part : parts) {
     const AlgorithmFacts& facts = part.limiter->facts();
-    if (facts.takes_checks()) continue;
-    return {.failure = facts.holds_only ? Failure::kNeedsHold : Failure::kNeedsThrottle,
-            .failed_limiter = part.limiter};
+    if (!facts.takes_checks())
+      return RequestResult::Blame(part, facts.holds_only ? Failure::kNeedsHold : Failure::kNeedsThrottle);
   }
-  HitCounter counter(parts, statuses, operation);
+  HitCounter counter(parts, operation);
   charging == Charging::kAlways ? counter.DecideEachAlone() : counter.DecideTogether();
   return counter.Result();
 }

@@ -96,6 +96,7 @@ class PartRunner {
   }
 
   const Limiter* limiter() const { return part_.limiter; }
+  RequestResult Blame(Failure failure) { return RequestResult::Blame(part_, failure); }
 
  private:
   using Kind = UsageRequest::Kind;
@@ -205,7 +206,7 @@ RequestResult InspectAll(const UsageRequest& request, std::span<RequestPart> par
   runners.reserve(parts.size());
   for (RequestPart& part : parts) {
     const Failure failure = runners.emplace_back(request, part, operation).Inspect();
-    if (failure != Failure::kNone) return {.failure = failure, .failed_limiter = part.limiter};
+    if (failure != Failure::kNone) return RequestResult::Blame(part, failure);
   }
   return {};
 }
@@ -218,7 +219,7 @@ RequestResult MakeRoomForAll(std::span<PartRunner, kCount> runners) {
     const bool adds_key = !runner.HasRoomForKeys(runners.size()) && runner.AddsKey(/*alone=*/runners.size() == 1);
     const auto keys_before = static_cast<size_t>(std::ranges::count(gaining_a_key, runner.limiter()));
     const Failure failure = runner.MakeRoom(adds_key, keys_before);
-    if (failure != Failure::kNone) return {.failure = failure, .failed_limiter = runner.limiter()};
+    if (failure != Failure::kNone) return runner.Blame(failure);
     if (adds_key && runners.size() > 1) gaining_a_key.push_back(runner.limiter());
   }
   return {};
@@ -247,7 +248,7 @@ RequestResult DecideAndCommit(const UsageRequest& request, std::span<PartRunner,
 RequestResult RunOnlyPart(const UsageRequest& request, RequestPart& part, const Operation& operation) {
   PartRunner runner(request, part, operation);
   const Failure failure = runner.Inspect();
-  if (failure != Failure::kNone) return {.failure = failure, .failed_limiter = part.limiter};
+  if (failure != Failure::kNone) return RequestResult::Blame(part, failure);
   return DecideAndCommit(request, std::span<PartRunner, 1>(&runner, 1));
 }
 

@@ -11,6 +11,15 @@ namespace hotkv {
 
 inline constexpr size_t kMaxParts = 64;
 
+// How Envoy's hits are counted.
+enum class Charging : uint8_t {
+  // Each part is decided alone. One that does not fit also uses up what its key had left, because Envoy may be
+  // reporting work that is already done.
+  kAlways,
+  // All parts are charged, or none.
+  kIfAllowed,
+};
+
 // What is asked of every part. The default is a CHECKALL without an id.
 struct UsageRequest {
   enum class Kind : uint8_t { kCheck, kAdjust, kHold, kSettle };
@@ -26,6 +35,10 @@ struct UsageRequest {
   int64_t age_ms = 0;
   // For CHECK's reply, which has no next_ms or reset_ms, and no wait of kNeverFits.
   bool short_decision = false;
+  // These two are for Execute. A check that is only weighed charges and counts nothing, and a shadow's decision is then
+  // the one that it would enforce.
+  bool only_weigh = false;
+  std::optional<Charging> hits{};
 };
 
 struct RequestPart {
@@ -39,6 +52,8 @@ struct RequestPart {
   const Operation* own_operation = nullptr;
   // If set, it stands in for the limiter's limit. A key's override or plan still comes first.
   std::optional<int64_t> limit{};
+  // Set on the part that makes its request fail.
+  Failure failure = Failure::kNone;
 
   const Operation& OperationOr(const Operation& of_call) const {
     return own_operation != nullptr ? *own_operation : of_call;
@@ -46,6 +61,10 @@ struct RequestPart {
 };
 
 struct RequestResult {
+  static RequestResult Blame(RequestPart& part, Failure failure) {
+    return {.failure = part.failure = failure, .failed_limiter = part.limiter};
+  }
+
   // ADJUST and SETTLE do not ask, and always are.
   bool allowed = false;
   // The longest wait among the parts that refuse, or kNeverFits. If it is allowed, the longest wait for a turn.
@@ -60,9 +79,8 @@ struct RequestResult {
                                        const Operation& operation);
 OrFailure<LongDecision> RunRequest(const UsageRequest& request, RequestPart part, const Operation& operation);
 
-// Answers a check as RunRequest would, and charges and counts nothing. A shadow's decision is the one that it would
-// enforce.
-RequestResult WeighRequest(const UsageRequest& request, std::span<RequestPart> parts, const Operation& operation);
+// Runs a request, weighs it or counts its hits, as it says. One machine, a stand-in and the module all decide by this.
+RequestResult Execute(const UsageRequest& request, std::span<RequestPart> parts, const Operation& operation);
 
 // The first failure that RunRequest would find before it decides anything, as for an id that was used. It changes
 // nothing, and is for the parts that stand before one whose limiter is missing.

@@ -40,10 +40,11 @@ TEST(Packing, AFieldThatTheReaderLacksIsPassedOver) {
 }
 
 TEST(Packing, KeepsEmptyValuesApartFromMissingOnes) {
-  const std::vector<std::optional<int64_t>> limits = {std::nullopt, 0, std::nullopt, INT64_MIN};
-  EXPECT_EQ(Unpack<HitOptions>(Pack(HitOptions{.limits = limits})).value().limits, limits);
-  EXPECT_FALSE(Unpack<RequestAnswer>(Pack(RequestAnswer())).value().statuses);
-  EXPECT_TRUE(Unpack<RequestAnswer>(Pack(RequestAnswer{.statuses = std::vector<HitStatus>()})).value().statuses);
+  using Limits = std::vector<std::optional<int64_t>>;
+  const Limits limits = {std::nullopt, 0, std::nullopt, INT64_MIN};
+  EXPECT_EQ(Unpack<Limits>(Pack(limits)), limits);
+  EXPECT_FALSE(Unpack<UsageRequest>(Pack(UsageRequest())).value().hits);
+  EXPECT_EQ(Unpack<UsageRequest>(Pack(UsageRequest{.hits = Charging::kAlways})).value().hits, Charging::kAlways);
   EXPECT_TRUE(Unpack<std::vector<LimiterRow>>(Pack(std::vector<LimiterRow>())).value().empty());
   EXPECT_EQ(Unpack<CostsToWeigh>(Pack(CostsToWeigh{.usual = {5}})).value().usual, std::vector<int64_t>{5});
   EXPECT_EQ(Unpack<uint64_t>(Pack(UINT64_MAX)), UINT64_MAX);

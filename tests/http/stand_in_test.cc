@@ -15,7 +15,7 @@ class StandIns : public testing::Test {
     return *originals.Create({.name = name, .policy = policy}, {now, unsaved});
   }
   LongDecision Check(Limiter& limiter, const std::string& key, std::optional<int64_t> own_limit = {}) {
-    return stand_in.Run({}, {{&limiter, limiter.Hash(key), 1}, own_limit, now});
+    return stand_in.Run({}, {&limiter, limiter.Hash(key), 1}, own_limit, now);
   }
   int CountAllowed(Limiter& limiter, const std::string& key, int requests, std::optional<int64_t> own_limit = {}) {
     int allowed = 0;

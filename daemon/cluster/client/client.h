@@ -9,14 +9,9 @@
 #include <string_view>
 
 #include "daemon/cluster/client/topology.h"
+#include "daemon/commands/errors.h"
 
 namespace hotkv::cluster {
-
-// The kind of every error that the client gives in place of a reply.
-inline constexpr std::string_view kNoAnswer = "CLUSTERDOWN";
-// Each starts with one of these, and goes on with the cause.
-inline constexpr std::string_view kNotApplied = "CLUSTERDOWN nothing was applied: ";
-inline constexpr std::string_view kMaybeApplied = "CLUSTERDOWN the command may have been applied: ";
 
 // Takes requests to the primaries that have their slots, over two shared connections to each. It follows redirections,
 // and waits out a failover for as long as a request has time. Once primaries are known, the requests for one slot and

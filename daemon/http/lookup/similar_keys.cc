@@ -82,7 +82,7 @@ Progress SimilarKeys::Search(Limiter& limiter, uint64_t hash) {
   Progress progress = {.work = WorkOfLookUp(exchange_)};
   if (hash == 0) {
     for (const Spelling& spelling : spellings_) Consider(limiter, spelling.key);
-    for (const DeniedKey& denied : exchange_.query.Top(limiter, TopDenied::kCandidates, exchange_.now)) {
+    for (const DeniedKey& denied : exchange_.query.Top(limiter, TopDenied::kCandidates, exchange_.operation())) {
       Consider(limiter, denied.key);
       progress.work += 1 + (denied.key.size() / 512);
     }

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <span>
 
+#include "daemon/commands/named_keys.h"
 #include "storage/layout.h"
 
 namespace hotkv {
@@ -21,11 +22,31 @@ std::string_view ErrorFor(Fetcher::Outcome outcome) {
   return outcome == kDamaged ? damaged : kUnreadableError;
 }
 
+// Passes over what the handler will refuse.
+void ForEachKeyOf(const LimiterCommand& command, Arguments arguments, Registry& registry, const auto& use) {
+  ForEachNamedKey(command, arguments, [&](std::string_view name, std::string_view key) {
+    Limiter* limiter = registry.Find(name);
+    if (limiter != nullptr && key.size() <= kMaxKeyBytes) use(*limiter, limiter->Hash(key));
+  });
+}
+
 }  // namespace
 
-void ColdClaim::Prepare(Limiter& limiter, const Key& key) {
-  if (!limiter.has_cold_rows() || KeyMover(limiter).IsInMemory(key)) return;
-  pins_.push_back(service_.persistence.cold_keys().fetcher().Fetch(limiter, key));
+bool ColdClaim::UseKeysOf(const LimiterCommand& command, Arguments arguments) {
+  Registry& registry = service_.persistence.registry();
+  bool at_hand = true;
+  ForEachKeyOf(command, arguments, registry, [&](Limiter& limiter, const Key& key) { at_hand &= Use(limiter, key); });
+  if (command.cluster.routing != Routing::kByCursor) return at_hand;
+  const Limiter* limiter = registry.Find(arguments[1]);
+  const std::optional<uint64_t> cursor = ParseKeysCursor(arguments[2]);
+  return limiter == nullptr || !cursor || UseRange(*limiter, *cursor);
+}
+
+void ColdClaim::Prepare(const LimiterCommand& command, Arguments arguments) {
+  ForEachKeyOf(command, arguments, service_.persistence.registry(), [this](Limiter& limiter, const Key& key) {
+    if (limiter.has_cold_rows() && !KeyMover(limiter).IsInMemory(key))
+      pins_.push_back(service_.persistence.cold_keys().fetcher().Fetch(limiter, key));
+  });
 }
 
 bool ColdClaim::Fetch(Limiter& limiter, const Key& key) {

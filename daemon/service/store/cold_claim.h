@@ -8,6 +8,7 @@
 #include <string_view>
 #include <vector>
 
+#include "daemon/commands/limiter_commands.h"
 #include "daemon/service/service.h"
 #include "limiter/cold/key_mover.h"
 
@@ -39,8 +40,10 @@ class ColdClaim final : public ColdRanges, private WaitList::Waiter {
     if (at_hand) ++service_.persistence.cold_stats().lookups;
     return at_hand;
   }
+  // The same for all that a command needs, whose number of arguments fits.
+  bool UseKeysOf(const LimiterCommand& command, Arguments arguments);
   // For a later request, so that one wait serves a whole pipeline.
-  void Prepare(Limiter& limiter, const Key& key);
+  void Prepare(const LimiterCommand& command, Arguments arguments);
   // True if RangeFrom has what a KeySearch needs.
   bool UseRange(const Limiter& limiter, uint64_t first_hash);
   const ColdRange* RangeFrom(const Limiter& limiter, uint64_t first_hash) const override;

@@ -83,7 +83,7 @@ std::string ServerLink::ServerOf(uint16_t slot) const {
 absl::StatusOr<ReplyValue> ServerLink::Await(const cluster::RequestPtr& request) {
   if (absl::Status status = RunUntil([&request] { return request->done; }, kTroublePatienceMs); !status.ok())
     return status;
-  for (const std::string_view start : {cluster::kNotApplied, cluster::kMaybeApplied}) {
+  for (const std::string_view start : {kNotApplied, kMaybeApplied}) {
     if (request->error().starts_with(start))
       return absl::AbortedError(std::string(request->error().substr(start.size())));
   }

@@ -1,27 +1,24 @@
-// What a request would come to, without running it.
 #include <algorithm>
 #include <vector>
 
 #include "limiter/requests/account.h"
-#include "limiter/requests/request.h"
+#include "limiter/requests/hits.h"
 
 namespace hotkv {
 namespace {
 
 RequestResult FindPartWithoutRoom(std::span<RequestPart> parts, const Operation& operation) {
   std::vector<const Limiter*> gaining_a_key;
-  for (const RequestPart& part : parts) {
+  for (RequestPart& part : parts) {
     Account account(*part.limiter, part.key, part.OperationOr(operation));
     if (part.limiter->policy().shadow || part.units == 0 || account.IsInUse()) continue;
     const Failure failure =
         account.MakeRoomForKey(static_cast<size_t>(std::ranges::count(gaining_a_key, part.limiter)));
-    if (failure != Failure::kNone) return {.failure = failure, .failed_limiter = part.limiter};
+    if (failure != Failure::kNone) return RequestResult::Blame(part, failure);
     gaining_a_key.push_back(part.limiter);
   }
   return {};
 }
-
-}  // namespace
 
 RequestResult WeighRequest(const UsageRequest& request, std::span<RequestPart> parts, const Operation& operation) {
   // This leaves each part with its decision.
@@ -35,6 +32,13 @@ RequestResult WeighRequest(const UsageRequest& request, std::span<RequestPart> p
   }
   const RequestResult lack = result.allowed ? FindPartWithoutRoom(parts, operation) : RequestResult();
   return lack.failure == Failure::kNone ? result : lack;
+}
+
+}  // namespace
+
+RequestResult Execute(const UsageRequest& request, std::span<RequestPart> parts, const Operation& operation) {
+  if (request.hits) return CountHits(*request.hits, parts, operation);
+  return request.only_weigh ? WeighRequest(request, parts, operation) : RunRequest(request, parts, operation);
 }
 
 }  // namespace hotkv
