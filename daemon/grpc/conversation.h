@@ -20,7 +20,9 @@
 namespace hotkv::grpc {
 
 inline constexpr uint32_t kMaxStreams = 1024;
-inline constexpr size_t kMaxBodyBytes = size_t{64} << 10;
+// A call may send this much at once. A larger one waits until it fits among those that are open on its connection.
+inline constexpr size_t kSmallCallBytes = size_t{16} << 10;
+inline constexpr size_t kLargeCallsBytes = 2 * kMaxMessageBytes;
 // From connecting to the first frame, for a client that takes none of what it is sent, and for calls that stand still.
 inline constexpr int64_t kPatienceMs = 10'000;
 // Longer than the hour for which Envoy keeps a connection idle, so that it closes first.
@@ -60,10 +62,20 @@ class Conversation final : public Protocol {
     // It is whole, or is to be refused. From then on, what the client still sends is dropped.
     bool arrived = false;
     Status status;
+    // With the prefix. It is 0 until that has come.
+    size_t declared_bytes = 0;
     // The request's body, and then the response's, of which `sent` bytes have been taken.
     std::string body;
     size_t sent = 0;
   };
+  struct LargeCall {
+    int32_t id;
+    size_t bytes;
+    bool admitted = false;
+  };
+  // A stop as gRPC makes it: a GOAWAY that refuses nothing, and then a PING. Whatever the client has sent without
+  // knowing of the stop arrives before the PING's answer.
+  enum class Farewell : uint8_t { kNone, kAnnounced, kAcknowledged };
   struct SessionDeleter {
     void operator()(nghttp2_session* session) const { nghttp2_session_del(session); }
   };
@@ -77,11 +89,14 @@ class Conversation final : public Protocol {
   void OnHeader(int32_t id, std::string_view name, std::string_view value);
   void OnData(int32_t id, std::string_view bytes);
   void OnFrame(const nghttp2_frame_hd& frame);
+  void OnCancel(const Stream* stream);
   void OnFrameSent(const nghttp2_frame_hd& frame);
   void OnStreamClosed(int32_t id);
   ssize_t TakeBody(int32_t id, uint8_t* room, size_t room_bytes, uint32_t& flags);
 
   void Arrive(int32_t id, Stream& stream, Status status);
+  void AdmitLargeCalls();
+  void AnnounceStop();
 
   void RunArrived();
   void Run(int32_t id, Stream& stream);
@@ -97,8 +112,10 @@ class Conversation final : public Protocol {
   Link& link_;
   IpAddress peer_address_;
   bool has_place_ = false;
-  // Unless it is OK, every call gets this, and the connection is soon closed.
+  // Unless it is OK, every call but a health check gets this, and the connection is soon closed.
   Status refusal_;
+  bool has_refused_ = false;
+  Farewell farewell_ = Farewell::kNone;
   int64_t opened_us_;
   bool greeted_ = false;
   bool finished_ = false;
@@ -116,6 +133,10 @@ class Conversation final : public Protocol {
   // What the callbacks have left: calls to run, and those that were cancelled while they waited.
   std::vector<int32_t> arrived_;
   std::vector<Streams::node_type> cancelled_;
+  // Those that the client has given up on in this read, whether or not they had been answered.
+  uint64_t given_up_ = 0;
+  // In the order of their arrival.
+  std::vector<LargeCall> large_calls_;
   // The calls that wait for the cluster or the disk, and those of them that have been woken.
   std::unordered_set<int32_t> waiting_;
   std::vector<int32_t> roused_;

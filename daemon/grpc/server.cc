@@ -2,7 +2,6 @@
 
 #include <fmt/format.h>
 
-#include <algorithm>
 #include <boost/endian/conversion.hpp>
 
 #include "daemon/grpc/conversation.h"
@@ -15,18 +14,18 @@ constexpr std::string_view kRateLimitServiceName = "envoy.service.ratelimit.v3.R
 constexpr std::string_view kShouldRateLimitPath = "/envoy.service.ratelimit.v3.RateLimitService/ShouldRateLimit";
 constexpr std::string_view kHealthCheckPath = "/grpc.health.v1.Health/Check";
 
-// Before each message: a byte that says whether it is compressed, and its length.
-constexpr size_t kPrefixBytes = 5;
-
 Status CheckFraming(std::string_view body) {
-  const auto* bytes = reinterpret_cast<const unsigned char*>(body.data());
-  if (body.size() < kPrefixBytes || boost::endian::load_big_u32(bytes + 1) != body.size() - kPrefixBytes) {
+  if (body.size() < kPrefixBytes || DeclaredBytes(body) != body.size()) {
     return {Code::kInvalidArgument, "ERR a call must have exactly one whole message"};
   }
   return body.front() == 0 ? Status() : Status{Code::kUnimplemented, "ERR compressed messages are not supported"};
 }
 
 }  // namespace
+
+size_t DeclaredBytes(std::string_view body) {
+  return kPrefixBytes + boost::endian::load_big_u32(reinterpret_cast<const unsigned char*>(&body[1]));
+}
 
 void Server::Configure() {
   trusted_.clear();
@@ -42,8 +41,10 @@ std::unique_ptr<Protocol> Server::Open(Link& link) {
 Status Server::CheckPeer(const Peer& peer, const IpAddress& address) const {
   if (!service_.Serves(peer.same_host))
     return {Code::kPermissionDenied, "DENIED " + std::string(kProtectedModeRefusal)};
-  if (std::ranges::any_of(trusted_, [&](const IpNetwork& network) { return network.Contains(address); })) return {};
-  return {Code::kPermissionDenied, fmt::format("DENIED {} is not in http.trusted_proxies", peer.ip)};
+  if (IsTrustedProxy(address, trusted_)) return {};
+  return {Code::kPermissionDenied,
+          fmt::format("DENIED {} is not in http.trusted_proxies{}", peer.ip,
+                      address.is_sidecar() ? ": that is Istio's sidecar, so add it to serve the mesh" : "")};
 }
 
 Status Server::FindMethod(std::string_view path, Method& method) {
@@ -75,7 +76,7 @@ Status Server::CheckHealth(std::string_view message, std::string& response) cons
   // Probes that were written for Envoy's own service ask for "ratelimit".
   if (!name.empty() && name != "ratelimit" && name != kRateLimitServiceName)
     return {Code::kNotFound, "ERR unknown service " + Quoted(name)};
-  AppendHealthResponse(FindRefusal(service_, Need::kCharge) == Obstacle::kNone, response);
+  AppendHealthResponse(!service_.leaving() && FindRefusal(service_, Need::kCharge) == Obstacle::kNone, response);
   return {};
 }
 
@@ -85,6 +86,15 @@ void Server::Report(const Peer& peer, std::string_view error, bool is_answered) 
            fmt::format("gRPC client {} got {}: {}", peer.address,
                        is_answered ? "an approximate answer, as envoy.on_error says" : "an error", error),
            service_.clock.BootTimeUs());
+}
+
+void Server::ReportCancelled(const Peer& peer, uint64_t calls) {
+  service_.envoy_counts.cancelled += calls;
+  cancel_log_.Log(Severity::kWarning,
+                  fmt::format("gRPC client {} has cancelled a call, so no limit has applied to its request. Envoy does "
+                              "that after its filter's timeout, or when the visitor has left",
+                              peer.address),
+                  service_.clock.BootTimeUs());
 }
 
 }  // namespace hotkv::grpc

@@ -158,6 +158,7 @@ void ExposeEnvoy(Exposition& out, const EnvoyCounts& counts) {
   out.Sample(Label("outcome", "allowed"), counts.allowed);
   out.Sample(Label("outcome", "denied"), counts.denied);
   out.Sample(Label("outcome", "unknown_domain"), counts.unknown_domain);
+  out.Single("hotkv_envoy_cancelled_calls_total", counts.cancelled, "Calls that Envoy gave up on before their answer.");
   out.Single("hotkv_envoy_descriptors_without_limit_total", counts.descriptors_without_limit,
              "Descriptors that matched no limit of their domain.");
 }

@@ -45,9 +45,7 @@ TrustedProxies::TrustedProxies(const std::vector<std::string>& networks) {
   for (const std::string& network : networks) networks_.push_back(IpNetwork::Parse(network).value());
 }
 
-bool TrustedProxies::Contain(const IpAddress& address) const {
-  return std::ranges::any_of(networks_, [&](const IpNetwork& network) { return network.Contains(address); });
-}
+bool TrustedProxies::Contain(const IpAddress& address) const { return IsTrustedProxy(address, networks_); }
 
 VisitorAddress TrustedProxies::VisitorBehind(const IpAddress& peer, const Request& request,
                                              const AddressSource& source) const {

@@ -48,7 +48,8 @@ Peer PeerOf(const Socket& socket) {
   if (uv_tcp_getpeername(&socket.tcp, address, &size) != 0) return peer;
   peer.ip = IpText(address);
   peer.address = AddressText(address);
-  peer.same_host = peer.ip.starts_with("127.") || peer.ip == "::1";
+  // Istio's sidecar passes on other hosts' connections from that one address.
+  peer.same_host = (peer.ip.starts_with("127.") && peer.ip != "127.0.0.6") || peer.ip == "::1";
   return peer;
 }
 

@@ -27,6 +27,10 @@ std::optional<IpAddress> IpAddress::Parse(std::string_view text) {
 
 bool IpAddress::is_v4() const { return std::equal(kMappedPrefix.begin(), kMappedPrefix.end(), bytes.begin()); }
 
+bool IpAddress::is_sidecar() const {
+  return bytes.back() == 6 && (bytes == Parse("127.0.0.6").value().bytes || bytes == Parse("::6").value().bytes);
+}
+
 std::optional<IpAddress> IpAddress::BehindNat64() const {
   if (!std::equal(kNat64Prefix.begin(), kNat64Prefix.end(), bytes.begin())) return std::nullopt;
   IpAddress own = *this;
@@ -61,6 +65,13 @@ bool IpNetwork::Contains(const IpAddress& address) const {
   const int rest = prefix_bits % 8;
   return std::equal(base.bytes.data(), base.bytes.data() + whole, address.bytes.data()) &&
          (rest == 0 || (base.bytes[whole] ^ address.bytes[whole]) >> (8 - rest) == 0);
+}
+
+bool IsTrustedProxy(const IpAddress& address, std::span<const IpNetwork> trusted) {
+  constexpr int kLoopbackBits = 96 + 8;
+  return std::ranges::any_of(trusted, [&](const IpNetwork& network) {
+    return network.Contains(address) && !(network.prefix_bits == kLoopbackBits && address.is_sidecar());
+  });
 }
 
 }  // namespace hotkv

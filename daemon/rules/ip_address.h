@@ -3,6 +3,7 @@
 #include <array>
 #include <cstdint>
 #include <optional>
+#include <span>
 #include <string_view>
 
 namespace hotkv {
@@ -17,6 +18,8 @@ struct IpAddress {
   static IpAddress OfPeer(std::string_view ip) { return Parse(ip.substr(0, ip.find('%'))).value_or(IpAddress()); }
 
   bool is_v4() const;
+  // Istio's sidecar passes on the connections of a whole mesh from 127.0.0.6, or from ::6.
+  bool is_sidecar() const;
   // Behind NAT64, every IPv4 visitor arrives from 64:ff9b::/96. This is that visitor's own address.
   std::optional<IpAddress> BehindNat64() const;
   // With all later bits set to 0.
@@ -33,5 +36,8 @@ struct IpNetwork {
 
   bool Contains(const IpAddress& address) const;
 };
+
+// Whoever lists the loopback network means this host, so a sidecar has to be listed apart from that.
+bool IsTrustedProxy(const IpAddress& address, std::span<const IpNetwork> trusted);
 
 }  // namespace hotkv

@@ -76,7 +76,7 @@ absl::Status Daemon::Run(Config config, Home home, std::optional<TlsContext> tls
     persistence_.StartLoading(OpenerOfStore(data_dir_->store_path(), ColdReadingOf(service_.config.settings)),
                               static_cast<size_t>(service_.config.settings.max_memory));
   }
-  service_.drains_first = front_ || ports_.has_inherited();
+  service_.drains_first = front_ || ports_.has_inherited() || service_.config.settings.serves_envoy();
   if (absl::Status status = Listen(); !status.ok()) return status;
   loop_.Run([this] { return BeforeSleep(); });
   network_.StopListening();

@@ -142,6 +142,17 @@ groups:
           summary: "Envoy gets no exact answers from {{ $labels.instance }}. The log says why."
           runbook_url: file:///usr/share/doc/hotkvd/docs/runbook.md#requests-pass-without-a-limit
 
+      # Envoy also cancels the call of a visitor who has left, so a few are normal.
+      - alert: HotkvEnvoyTimingOut
+        expr: >-
+          rate(hotkv_envoy_cancelled_calls_total[2m])
+          > 0.01 * sum without (outcome) (rate(hotkv_envoy_calls_total[2m]))
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "Envoy gives up on over 1% of its calls to {{ $labels.instance }}, so no limit applies to them."
+          runbook_url: file:///usr/share/doc/hotkvd/docs/runbook.md#requests-pass-without-a-limit
+
       - alert: HotkvReloadFailed
         expr: hotkv_config_last_reload_successful == 0
         for: 5m

@@ -1,12 +1,15 @@
 """The real daemon and real gRPC clients. The class Grpcurl needs grpcurl, so only .ci/grpcurl runs it."""
 
+import contextlib
 import importlib
 import json
 import os
 import signal
+import socket
 import subprocess
 import sys
 import tempfile
+import threading
 import time
 import unittest
 import urllib.request
@@ -74,19 +77,19 @@ class Grpcio(Case):
         sys.path.append(compiled)
         cls.api = importlib.import_module("rate_limit_pb2")
 
-    def channel(self, tls=False):
+    def channel(self, tls=False, port=None):
         options = [("grpc.enable_http_proxy", 0), ("grpc.use_local_subchannel_pool", 1)]
         if not tls:
-            return self.enterContext(grpc.insecure_channel(f"127.0.0.1:{self.port}", options))
+            return self.enterContext(grpc.insecure_channel(f"127.0.0.1:{port or self.port}", options))
         authority = grpc.ssl_channel_credentials((self.folder / "cert.pem").read_bytes())
         return self.enterContext(grpc.secure_channel(f"127.0.0.1:{self.tls_port}", authority, options))
 
-    def method(self, tls=False):
-        return self.channel(tls).unary_unary("/" + METHOD, self.api.Question.SerializeToString,
-                                             self.api.Answer.FromString)
+    def method(self, tls=False, port=None):
+        return self.channel(tls, port).unary_unary("/" + METHOD, self.api.Question.SerializeToString,
+                                                   self.api.Answer.FromString)
 
-    def ask(self, *descriptors, tls=False, domain="d", **more):
-        return self.method(tls)(self.api.Question(domain=domain, descriptors=descriptors, **more), timeout=120)
+    def ask(self, *descriptors, tls=False, port=None, domain="d", **more):
+        return self.method(tls, port)(self.api.Question(domain=domain, descriptors=descriptors, **more), timeout=120)
 
     def test_every_field_means_what_envoy_means(self):
         self.start()
@@ -137,6 +140,59 @@ class Grpcio(Case):
             metrics = page.read().decode()
         self.assertIn('hotkv_envoy_calls_total{outcome="unknown_domain"} 1\n', metrics)
         self.assertIn('hotkv_errors_total{protocol="grpc",kind="ERR"} 1\n', metrics)
+
+    def relay(self, source="127.0.0.1", before_passing_on=lambda data: None):
+        """Returns the port of a proxy for one channel, which connects from this address."""
+        listener = self.enterContext(socket.create_server(("127.0.0.1", 0)))
+        daemon = self.enterContext(socket.create_connection(("127.0.0.1", self.port), source_address=(source, 0)))
+
+        def copy(sender, receiver, wait):
+            with contextlib.suppress(OSError):
+                while data := sender.recv(65536):
+                    wait(data)
+                    receiver.sendall(data)
+                receiver.shutdown(socket.SHUT_WR)
+
+        def serve():
+            with listener.accept()[0] as client:
+                threading.Thread(target=copy, args=(client, daemon, before_passing_on), daemon=True).start()
+                copy(daemon, client, lambda data: None)
+
+        threading.Thread(target=serve, daemon=True).start()
+        return listener.getsockname()[1]
+
+    def test_a_stop_answers_a_call_that_is_on_its_way(self):
+        self.start()
+        unsent = [b"latecomer"]
+
+        def stop_first(data):
+            if unsent and unsent[0] in data:
+                unsent.clear()
+                self.daemon.terminate()
+                # Until it has stopped listening.
+                with contextlib.suppress(ConnectionError):
+                    while True:
+                        socket.create_connection(("127.0.0.1", self.http_port)).close()
+                        time.sleep(0.002)
+
+        method = self.method(port=self.relay(before_passing_on=stop_first))
+        for name in ("a", "latecomer"):
+            answer = method(self.api.Question(domain="d", descriptors=[of_user(name)]), timeout=120)
+            self.assertEqual(answer.statuses[0].limit_remaining, 499)
+        self.assertEqual(self.daemon.wait(), 0)
+
+    def test_istios_sidecar_is_not_this_host(self):
+        for flags, refusal in (([], "protected mode"), (["--protected-mode", "false"], "Istio's sidecar"),
+                               (["--protected-mode", "false", "--trusted-proxies", "127.0.0.6"], None)):
+            self.start(*flags)
+            health = self.channel(port=self.relay("127.0.0.6")).unary_unary("/grpc.health.v1.Health/Check")
+            self.assertEqual(health(b"", timeout=120), b"\x08\x01")
+            port = self.relay("127.0.0.6")
+            if refusal:
+                self.assertRaisesRegex(grpc.RpcError, refusal, self.ask, of_user("a"), port=port)
+            else:
+                self.assertEqual(self.ask(of_user("a"), port=port).statuses[0].limit_remaining, 499)
+            self.stop(self.daemon)
 
     def test_the_samples_fit_together(self):
         envoy = yaml.safe_load((SAMPLES / "envoy.yaml").read_text())["static_resources"]

@@ -175,17 +175,24 @@ void GrpcCaller::Cancel(int32_t stream) {
   nghttp2_submit_rst_stream(session_.get(), NGHTTP2_FLAG_NONE, stream, NGHTTP2_CANCEL);
 }
 
+std::string GrpcCaller::TakeOutput() {
+  std::string sent;
+  const uint8_t* bytes = nullptr;
+  for (ssize_t size = 0; (size = nghttp2_session_mem_send(session_.get(), &bytes)) > 0;)
+    sent += TextAt(bytes, static_cast<size_t>(size));
+  return sent;
+}
+
+void GrpcCaller::Receive(std::string_view bytes) {
+  if (nghttp2_session_mem_recv(session_.get(), reinterpret_cast<const uint8_t*>(bytes.data()), bytes.size()) < 0)
+    throw std::runtime_error("the server has broken HTTP/2");
+}
+
 void GrpcCaller::Exchange() {
   for (bool moved = true; moved;) {
-    std::string sent;
-    const uint8_t* bytes = nullptr;
-    for (ssize_t size = 0; (size = nghttp2_session_mem_send(session_.get(), &bytes)) > 0;)
-      sent += TextAt(bytes, static_cast<size_t>(size));
+    const std::string sent = TakeOutput();
     const std::string received = SendRaw(sent);
-    if (nghttp2_session_mem_recv(session_.get(), reinterpret_cast<const uint8_t*>(received.data()), received.size()) <
-        0) {
-      throw std::runtime_error("the server has broken HTTP/2");
-    }
+    Receive(received);
     moved = !sent.empty() || !received.empty();
   }
 }

@@ -81,6 +81,10 @@ class GrpcCaller final : private Link {
   void Exchange();
   const GrpcReply& Call(std::string body, const Options& options);
   const GrpcReply& Call(std::string body) { return Call(std::move(body), Options()); }
+  // Takes what the client has to send, which is then on its way until SendRaw.
+  std::string TakeOutput();
+  // Gives the client what the server has sent.
+  void Receive(std::string_view bytes);
   // Offers bytes past the client's session, and returns what may be sent at once.
   std::string SendRaw(std::string_view bytes);
 

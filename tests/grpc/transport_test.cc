@@ -36,6 +36,7 @@ TEST_F(GrpcTransport, BadInputGetsAStatusAndTheConnectionGoesOn) {
       {"", "3 ERR a call must have exactly one whole message"},
       {call.substr(0, call.size() - 1), "3 ERR a call must have exactly one"},
       {call + call, "3 ERR a call must have exactly one"},
+      {call + std::string(100'000, 'x'), "3 ERR a call must have exactly one"},
       {"\1" + call.substr(1), "12 ERR compressed"},
       {Framed("\x12\x7f"), "3 ERR the message is not valid protobuf"},
       {Framed(EncodeRateLimitRequest("", {"k=v"})), "3 ERR the request has no domain"},
@@ -45,7 +46,7 @@ TEST_F(GrpcTransport, BadInputGetsAStatusAndTheConnectionGoesOn) {
        "3 ERR too many descriptors (max 256)"},
       {Framed(EncodeRateLimitRequest("d", std::vector<std::string>(65, "k=many"))),
        "3 ERR too many descriptors have a limit"},
-      {Framed(std::string(300'000, 'x')), "8 ERR message too large"}};
+      {Framed(std::string(grpc::kMaxMessageBytes + 1, 'x')), "8 ERR message too large (max 4 MiB)"}};
   GrpcCaller caller(rig);
   for (const auto& [body, error] : cases) EXPECT_THAT(caller.Call(body).Show(), testing::StartsWith("error " + error));
   EXPECT_THAT(caller.Call("", {.path = "/old/\xff", .ends = false}).Show(),
@@ -73,20 +74,79 @@ TEST_F(GrpcTransport, MoreCallsThanStreamsAreAllAnsweredAndLeaveNothingBehind) {
   EXPECT_LT(caller.protocol().buffered_bytes(), idle_bytes + (32 << 10));
 }
 
+TEST_F(GrpcTransport, LongValuesAreCountedUpToTheLargestMessage) {
+  const auto with_value = [](size_t bytes) { return EncodeRateLimitRequest("d", {"k=" + std::string(bytes, 'x')}); };
+  const std::string largest = with_value(grpc::kMaxMessageBytes - (with_value(3'000'000).size() - 3'000'000));
+  ASSERT_EQ(largest.size(), grpc::kMaxMessageBytes);
+  EXPECT_EQ(GrpcCaller(rig).Call(Framed(largest)).Show(), "ok; ok 8999 of 9000/3 in 3590");
+  const std::string header = "k=" + std::string(33'000, 'x');
+  EXPECT_EQ(rig.Ask({header, header}), "ok; ok 8999 of 9000/3 in 3590; ok 8998 of 9000/3 in 3590");
+}
+
+TEST_F(GrpcTransport, LargeCallsTakeTurnsAndNoneIsRefused) {
+  GrpcCaller caller(rig);
+  const std::string large = Framed(EncodeRateLimitRequest("d", {"k=" + std::string(200'000, 'x')}));
+  for (size_t i = 0; i < 100; ++i) caller.Begin(large, {});
+  caller.Exchange();
+  EXPECT_EQ(caller.Call(large).Show(), "ok; ok 8899 of 9000/3 in 3590");
+}
+
 TEST_F(GrpcTransport, CallsThatNeverEndAreBoundedAndTimedOut) {
   GrpcCaller caller(rig);
-  int32_t last = 0;
-  for (size_t i = 0; i < 100; ++i) last = caller.Begin(std::string(grpc::kMaxBodyBytes, 'x'), {.ends = false});
+  for (size_t i = 0; i < 100; ++i) caller.Begin(Framed(std::string(300'000, 'x')), {.ends = false});
   caller.Exchange();
-  EXPECT_LT(caller.protocol().buffered_bytes(), 5 << 20);
-  int refused = 0;
-  for (int32_t stream = 1; stream <= last; stream += 2)
-    refused += caller.reply(stream).Show().starts_with("error 8") ? 1 : 0;
-  EXPECT_GE(refused, 36);
+  EXPECT_LT(caller.protocol().buffered_bytes(), grpc::kLargeCallsBytes + (100 * grpc::kSmallCallBytes));
+  EXPECT_EQ(caller.Call(call).Show(), "ok; ok 8999 of 9000/3 in 3590");
   caller.protocol().Tick(grpc::kPatienceMs);
   EXPECT_FALSE(caller.closed());
   caller.protocol().Tick(grpc::kPatienceMs + 1);
   EXPECT_TRUE(caller.closed());
+}
+
+TEST_F(GrpcTransport, CancelledCallsAreCountedAndCloseNoConnection) {
+  GrpcCaller caller(rig);
+  caller.Call(call);
+  for (int round = 0; round < 3; ++round) {
+    std::vector<int32_t> streams(500);
+    for (int32_t& stream : streams) stream = caller.Begin(call, {});
+    const std::string calls = caller.TakeOutput();
+    // In the first round the answers are on their way. In the others the daemon has not even read the calls.
+    const std::string answers = round == 0 ? caller.SendRaw(calls) : "";
+    for (const int32_t stream : streams) caller.Cancel(stream);
+    const std::string cancels = caller.TakeOutput();
+    caller.Receive(answers + caller.SendRaw(round == 0 ? cancels : calls + cancels));
+  }
+  EXPECT_EQ(rig.service().envoy_counts.cancelled, 1500);
+  EXPECT_EQ(caller.Call(call).Show(), "ok; ok 8498 of 9000/3 in 3590");
+}
+
+TEST_F(GrpcTransport, AStopGivesNoticeAndAnswersTheCallsThatWereOnTheirWay) {
+  GrpcCaller caller(rig);
+  caller.Call(call);
+  const int32_t late = caller.Begin(call, {});
+  const std::string on_its_way = caller.TakeOutput();
+  rig.service().Enter(Phase::kDraining);
+  EXPECT_EQ(Health(), "not serving");
+  EXPECT_FALSE(caller.protocol().AgreesToEnd(/*insists=*/false));
+  const std::string notice = caller.SendRaw("");
+  caller.Receive(notice + caller.SendRaw(on_its_way));
+  EXPECT_EQ(caller.reply(late).Show(), "ok; ok 8998 of 9000/3 in 3590");
+  EXPECT_FALSE(caller.protocol().AgreesToEnd(/*insists=*/false));
+  caller.Exchange();
+  EXPECT_TRUE(caller.protocol().AgreesToEnd(/*insists=*/false));
+  caller.Exchange();
+  EXPECT_TRUE(caller.closed());
+}
+
+TEST_F(GrpcTransport, AnyoneMayCheckTheHealthAndNothingElse) {
+  GrpcCaller kubelet(rig, "192.0.2.1");
+  EXPECT_EQ(kubelet.Call(Framed(""), {.path = kHealthPath}).Show(), "ok");
+  EXPECT_THAT(rig.service().grpc_stats.errors, testing::IsEmpty());
+  EXPECT_EQ(rig.service().grpc_stats.connections_rejected, 0);
+  EXPECT_THAT(kubelet.Call(call).Show(), testing::StartsWith("error 7"));
+  EXPECT_EQ(rig.service().grpc_stats.connections_rejected, 1);
+  EXPECT_EQ(kubelet.Call(Framed(std::string(2000, 'x')), {.path = kHealthPath}).Show(),
+            "error 8 ERR message too large (max 1 KiB)");
 }
 
 TEST_F(GrpcTransport, ASilentClientIsClosedSoonAndAnIdleOneLate) {

@@ -51,6 +51,9 @@ tests:
       - {series: 'hotkv_limiter_keys{instance="well", limiter="api"}', values: 90x10}
       - {series: 'hotkv_gate_requests_total{instance="well", outcome="denied"}', values: 0+100x10}
       - {series: 'hotkv_envoy_calls_total{instance="well", outcome="denied"}', values: 0+100x10}
+      - {series: 'hotkv_envoy_cancelled_calls_total{instance="well"}', values: 0+0.5x10}
+      - {series: 'hotkv_envoy_calls_total{instance="late", outcome="denied"}', values: 0+100x10}
+      - {series: 'hotkv_envoy_cancelled_calls_total{instance="late"}', values: 0+2x10}
       - {series: 'hotkv_config_last_reload_successful{instance="well"}', values: 1x10}
       - {series: 'hotkv_gate_rule_errors_total{instance="refusing", cause="full"}', values: 0+100x10}
     promql_expr_test:
@@ -77,4 +80,5 @@ tests:
           - {labels: '{alertname="HotkvGateNotDeciding", instance="refusing"}', value: 1}
           - {labels: '{alertname="HotkvEnvoyNotLimited", instance="ill"}', value: 1}
           - {labels: '{alertname="HotkvEnvoyNotLimited", instance="misspelt"}', value: 1}
+          - {labels: '{alertname="HotkvEnvoyTimingOut", instance="late"}', value: 1}
           - {labels: '{alertname="HotkvReloadFailed", instance="ill"}', value: 1}

@@ -49,6 +49,8 @@ struct EnvoyCounts {
   uint64_t allowed = 0;
   uint64_t denied = 0;
   uint64_t unknown_domain = 0;
+  // One whose answer came too late is among the others too.
+  uint64_t cancelled = 0;
   uint64_t descriptors_without_limit = 0;
 };
 
