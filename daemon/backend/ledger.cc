@@ -50,8 +50,8 @@ RequestPart Ledger::PartToAsk(const Entry& entry) const {
 
 UsageRequest Ledger::RequestToAsk() const {
   const auto ends_request = [this](const Entry& entry) {
-    const bool refuses = entry.part != nullptr && entry.state == State::kDecided && !entry.decision.allowed;
-    return refuses || (entry.fault != Fault::kNone && on_error_ == OnError::kDeny);
+    const bool refuses = entry.state == State::kDecided && !entry.decision.allowed;
+    return entry.part != nullptr && (refuses || (entry.fault != Fault::kNone && on_error_ == OnError::kDeny));
   };
   UsageRequest request = request_;
   request.only_weigh |= is_all_or_nothing() && std::ranges::any_of(entries_, ends_request);
@@ -59,7 +59,11 @@ UsageRequest Ledger::RequestToAsk() const {
 }
 
 void Ledger::MarkSent(const Entries& entries) {
-  for (const size_t entry : entries) entries_[entry].state = State::kSent;
+  const bool weighs = RequestToAsk().only_weigh;
+  for (const size_t entry : entries) {
+    entries_[entry].state = State::kSent;
+    entries_[entry].weighed = weighs && entries_[entry].part->units > 0;
+  }
 }
 
 bool Ledger::Take(const Entries& entries, const RequestAnswer& answer) {
@@ -67,7 +71,6 @@ bool Ledger::Take(const Entries& entries, const RequestAnswer& answer) {
   const bool has_failed = answer.result.failure != Failure::kNone;
   // Lack of room stops only those hits that would be charged together.
   const bool none_has_run = has_failed && (!request_.hits || answer.result.failure >= Failure::kNeedsHold);
-  const bool was_weighed = RequestToAsk().only_weigh && !request_.only_weigh;
   for (size_t i = 0; i < entries.size(); ++i) {
     Entry& entry = entries_[entries[i]];
     const auto& [decision, failure] = answer.parts[i];
@@ -82,7 +85,8 @@ bool Ledger::Take(const Entries& entries, const RequestAnswer& answer) {
       entry.state = State::kDecided;
       entry.decision = decision;
       // A shadow that is weighed says what it would enforce.
-      if (was_weighed && entry.part != nullptr && entry.part->limiter->policy().shadow) entry.decision.Allow();
+      if (!request_.only_weigh && entry.weighed && entry.part != nullptr && entry.part->limiter->policy().shadow)
+        entry.decision.Allow();
     }
   }
   return true;
@@ -105,8 +109,10 @@ void Ledger::Fail(size_t entry, Fault fault, std::string_view error, std::option
   failed.own_limit = own_limit;
 }
 
-void Ledger::FollowOnError(StandIn& stand_in, Now now) {
+void Ledger::Review(StandIn& stand_in, Now now) {
   for (Entry& entry : entries_) {
+    if (entry.state == State::kDecided && entry.weighed && !RequestToAsk().only_weigh)
+      entry.state = entry.fault == Fault::kNone ? State::kOpen : State::kFailed;
     if (entry.state != State::kFailed) continue;
     entry.state = State::kLeftOut;
     const bool has_stand_in = (entry.fault == Fault::kFull || entry.fault == Fault::kUnavailable) &&
@@ -120,6 +126,7 @@ void Ledger::Approximate(Entry& entry, StandIn& stand_in, Now now) {
   const UsageRequest request = RequestToAsk();
   const RequestPart part = PartToAsk(entry);
   entry.decision = stand_in.Run(request, part, entry.own_limit, now);
+  entry.weighed = request.only_weigh && entry.part->units > 0;
   if (!request.only_weigh && entry.decision.allowed) entry.reserved = part.units;
   entry.state = State::kDecided;
 }

@@ -36,13 +36,15 @@ class Ledger {
   UsageRequest RequestToAsk() const;
   bool is_all_or_nothing() const { return request_.hits != Charging::kAlways; }
 
+  // They are asked as RequestToAsk says now.
   void MarkSent(const Entries& entries);
   // Those that a failure has kept from being charged are open again. False, with no change, if it is no answer for
   // them.
   [[nodiscard]] bool Take(const Entries& entries, const RequestAnswer& answer);
   void Fail(size_t entry, rules::Fault fault, std::string_view error, std::optional<int64_t> own_limit = {});
-  // Does what on_error says with those that have failed.
-  void FollowOnError(StandIn& stand_in, Now now);
+  // Does what on_error says with those that have failed. Those that were only weighed are open again if a reload has
+  // taken away what refused the request.
+  void Review(StandIn& stand_in, Now now);
 
   // None is open or sent. Gives each part its decision.
   RequestResult Finish(StandIn& stand_in, Now now, std::vector<rules::PartFault>& faults);
@@ -59,6 +61,8 @@ class Ledger {
     rules::Fault fault = rules::Fault::kNone;
     std::string error{};
     std::optional<int64_t> own_limit{};
+    // It has units, and was asked without being charged them.
+    bool weighed = false;
     // What the stand-in has been charged.
     int64_t reserved = 0;
   };

@@ -48,7 +48,7 @@ Query::Copies& Query::copies() {
 
 Limiter* Query::CopyOf(const std::string& name, const Policy& policy, Now now) {
   Limiter* copy = copies().registry.Find(name);
-  return copy != nullptr ? copy : copies_->registry.Create({.name = name, .policy = policy}, {now, copies_->unsaved});
+  return copy != nullptr ? copy : copies_->registry.Create({.name = name, .policy = policy}, Operation::Unsaved(now));
 }
 
 Limiter* Query::FindDeclared(std::string_view name, Now now) {
@@ -75,7 +75,7 @@ std::optional<RequestResult> Query::Decide(const UsageRequest& request, rules::O
   if (!FailUnreachableParts(operation)) return std::nullopt;
   while (true) {
     waiting_ = !TakeAnswers();
-    ledger_.FollowOnError(service_.stand_in, operation.now);
+    ledger_.Review(service_.stand_in, operation.now);
     const Ledger::Entries open = ledger_.FindOpen();
     if (open.empty() || (waiting_ && ledger_.is_all_or_nothing())) break;
     Ask(open, operation);

@@ -69,11 +69,8 @@ class Query {
   virtual std::optional<KeyPage> ListKeys(Limiter& limiter, const KeyFilter& filter, uint64_t cursor,
                                           const Operation& operation) = 0;
 
-  // For gates and Envoy, which need an answer whatever fails. All of these work while the store loads.
+  // For gates and Envoy, which need an answer whatever fails. These work while the store loads.
 
-  Operation OperationAt(Now now) {
-    return service_.loaded() ? service_.OperationAt(now) : Operation{now, copies().unsaved};
-  }
   // Null if it is missing. While the store loads, only those of the config are known.
   Limiter* FindKnown(std::string_view name, Now now) {
     return service_.loaded() ? service_.registry().Find(name) : FindDeclared(name, now);
@@ -126,7 +123,6 @@ class Query {
   // Limiters that have only a policy, in the place of those that are not loaded or cannot be made.
   struct Copies {
     Registry registry{/*seed=*/0};
-    ChangeLog unsaved;
     rules::Fault fault = rules::Fault::kNone;
     std::string error;
   };

@@ -92,11 +92,10 @@ void Batcher::Send(const BatchPtr& batch, const std::string& full_name, bool alo
       if (const SharedWaker waker = weak.lock()) (*waker)();
     }
   };
-  client_.Send(std::make_shared<Request>(
-      Request{.text = alone ? std::move(commands) : EncodeCommand({kBatchCommand, full_name, commands}),
-              .slot = SlotOf(full_name),
-              .repeatable = batch->repeatable,
-              .on_done = on_done}));
+  client_.Send(Request{.text = alone ? std::move(commands) : EncodeCommand({kBatchCommand, full_name, commands}),
+                       .slot = SlotOf(full_name),
+                       .repeatable = batch->repeatable,
+                       .on_done = on_done});
 }
 
 }  // namespace hotkv::cluster

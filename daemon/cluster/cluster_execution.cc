@@ -190,9 +190,7 @@ void ClusterExecution::Launch(size_t partition, Request request) {
     if (step.routing != Routing::kMirror) ++place;
   }
   if (!reporter.changes.empty()) request.on_done = std::move(reporter);
-  const auto shared = std::make_shared<Request>(std::move(request));
-  front_.client().Send(shared);
-  legs_.push_back({partition, {shared, waker_}});
+  legs_.push_back({partition, {front_.client().Send(std::move(request)), waker_}});
 }
 
 ReplyValue ClusterExecution::ReplyIn(const Step& step, const Leg& leg, ReplyValue reply) const {

@@ -28,27 +28,21 @@ void ClusterQuery::LimitPatience(int64_t ms, int64_t /*arrival_us*/) {
   if (!begun()) deadline_ms_ = front_.NowMs() + static_cast<uint64_t>(ms);
 }
 
-bool ClusterQuery::Refresh() { return !service().loaded() || AskCommand({}, {}, OperationAt({})); }
+bool ClusterQuery::Refresh() { return !service().loaded() || AskCommand({}, {}, Operation::Unsaved({})); }
 
 Limiter* ClusterQuery::Find(std::string_view name, std::string_view key) {
   if (Limiter* limiter = service().registry().Find(name)) return limiter;
   // It may have been made through another daemon, a moment ago.
   const size_t partition = front_.partitions().OfKey(key);
-  Request request = front_.mirror().Describe(name, partition);
-  request.pace = Request::Pace::kQuick;
-  Accept(AskOnce(std::move(request), partition));
+  Accept(AskOnce(front_.mirror().Describe(name, partition), partition));
   return nullptr;
 }
 
 std::optional<Diagnosis> ClusterQuery::Diagnose(Limiter& limiter, std::string_view key, const CostsToWeigh& costs,
                                                 const Operation& operation) {
-  const Partitions& partitions = front_.partitions();
-  const size_t partition = partitions.OfKey(key);
-  const std::optional<ReplyValue> reply = AskOnce(
-      {.text = EncodeCommand({kDiagnoseCommand, partitions.NameIn(partition, limiter.name()), key, Pack(costs)}),
-       .slot = partitions.SlotIn(partition, limiter.name()),
-       .repeatable = true},
-      partition);
+  const size_t partition = front_.partitions().OfKey(key);
+  const std::optional<ReplyValue> reply =
+      AskOnce(front_.mirror().RequestAbout(kDiagnoseCommand, limiter.name(), partition, {key, Pack(costs)}), partition);
   // A partition that does not have the limiter yet knows of the key what an empty one does.
   if (reply && reply->text == kLimiterNotFound) return hotkv::Diagnose(limiter, limiter.Hash(key), costs, operation);
   if (!Accept(reply)) return std::nullopt;
@@ -91,12 +85,11 @@ std::optional<ReplyValue> ClusterQuery::ReplyTo(const Request& request, size_t p
 
 Awaited ClusterQuery::Send(Request request, uint64_t shares) {
   if (deadline_ms_) request.patience_ms = (std::max(*deadline_ms_, front_.NowMs() + shares) - front_.NowMs()) / shares;
-  const auto shared = std::make_shared<Request>(std::move(request));
-  front_.client().Send(shared);
-  return {shared, waker_};
+  return {front_.client().Send(std::move(request)), waker_};
 }
 
 std::optional<ReplyValue> ClusterQuery::AskOnce(Request request, size_t partition) {
+  request.pace = Request::Pace::kQuick;
   auto asked = std::ranges::find_if(requests_, [&](const Awaited& other) { return other->text == request.text; });
   if (asked == requests_.end()) {
     requests_.push_back(Send(std::move(request)));

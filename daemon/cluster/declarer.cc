@@ -73,7 +73,8 @@ void Declarer::Send(const OrderPtr& order, size_t partition) {
     owed_[{order->name, partition}] = order;
     return;
   }
-  const auto take = [this, order, partition, generation = generation_](const Request& request) {
+  Request declaration = mirror_.RequestAbout(kDeclareCommand, order->name, partition, {Pack(order->declaration)});
+  declaration.on_done = [this, order, partition, generation = generation_](const Request& request) {
     --under_way_;
     const bool is_current = generation == generation_;
     if (is_current) refused_.erase({order->name, partition});
@@ -94,12 +95,7 @@ void Declarer::Send(const OrderPtr& order, size_t partition) {
     }
   };
   ++under_way_;
-  client_.Send(std::make_shared<Request>(Request{
-      .text = EncodeCommand({kDeclareCommand, partitions_.NameIn(partition, order->name), Pack(order->declaration)}),
-      .slot = partitions_.SlotIn(partition, order->name),
-      .pace = Request::Pace::kSlow,
-      .repeatable = true,
-      .on_done = take}));
+  client_.Send(std::move(declaration));
 }
 
 void Declarer::TakeRefusal(const OrderPtr& order, size_t partition, std::string_view error) {

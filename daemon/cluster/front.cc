@@ -36,10 +36,9 @@ absl::StatusOr<Access> AccessOf(const Config& config) {
   return access;
 }
 
-Front::Front(Loop& loop, Service& service, Access access)
-    : loop_(loop),
-      service_(service),
-      client_(loop, std::move(access)),
+Front::Front(std::unique_ptr<Transport> transport, Service& service, Access access)
+    : service_(service),
+      client_(std::move(transport), std::move(access)),
       partitions_(service.config.settings.cluster_prefix,
                   static_cast<size_t>(service.config.settings.cluster_partitions)) {
   service.backend = this;

@@ -21,7 +21,9 @@ absl::StatusOr<Access> AccessOf(const Config& config);
 class Front final : public Backend {
  public:
   // It enters itself in the service, whose config has a cluster.
-  Front(Loop& loop, Service& service, Access access);
+  Front(std::unique_ptr<Transport> transport, Service& service, Access access);
+  Front(Loop& loop, Service& service, Access access)
+      : Front{MakeTcpTransport(loop, access.tls), service, std::move(access)} {}
   Front(const Front&) = delete;
   Front& operator=(const Front&) = delete;
   ~Front() override = default;
@@ -42,7 +44,7 @@ class Front final : public Backend {
   const Partitions& partitions() const { return partitions_; }
   Batcher& batcher() { return batcher_; }
   Mirror& mirror() { return mirror_; }
-  uint64_t NowMs() const { return loop_.NowMs(); }
+  uint64_t NowMs() const { return client_.NowMs(); }
 
  private:
   enum class Stage : uint8_t { kSurveying, kCheckingOldKeys, kDeclaring, kOver };
@@ -53,13 +55,12 @@ class Front final : public Backend {
   void ReviewHealth();
   void ReviewRisksOfLoss();
 
-  Loop& loop_;
   Service& service_;
   ClusterView view_;
   Client client_;
   Partitions partitions_;
   Batcher batcher_{client_, partitions_};
-  Mirror mirror_{loop_, service_, client_, partitions_};
+  Mirror mirror_{service_, client_, partitions_};
   Declarer declarer_{service_, client_, partitions_, mirror_};
   OldKeyCheck old_keys_{service_, client_, partitions_, mirror_};
   Stage stage_ = Stage::kSurveying;

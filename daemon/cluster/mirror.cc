@@ -12,7 +12,7 @@ namespace hotkv::cluster {
 std::vector<RequestPtr> Mirror::Survey(uint64_t patience_ms) {
   if (IsFresh()) return {};
   const auto request = std::make_shared<Request>();
-  waiters_.push_back({request, loop_.NowMs() + patience_ms});
+  waiters_.push_back({request, client_.NowMs() + patience_ms});
   SurveyIfDue(0);
   return {request};
 }
@@ -21,11 +21,11 @@ std::vector<RequestPtr> Mirror::Survey(uint64_t patience_ms) {
 bool Mirror::IsFresh() const {
   constexpr size_t kFewRows = 256;
   constexpr size_t kRowsPerMs = 5;
-  return size() > kFewRows && loop_.NowMs() - survey_ended_ms_ < size() / kRowsPerMs;
+  return size() > kFewRows && client_.NowMs() - survey_ended_ms_ < size() / kRowsPerMs;
 }
 
 void Mirror::SurveyIfDue(uint64_t pause_ms) {
-  if (is_surveying() || loop_.NowMs() - survey_began_ms_ < pause_ms) return;
+  if (is_surveying() || client_.NowMs() - survey_began_ms_ < pause_ms) return;
   served_ = waiters_.size();
   // A request may be done as soon as it is sent.
   surveys_out_ = 1;
@@ -40,7 +40,7 @@ void Mirror::SurveyIfDue(uint64_t pause_ms) {
       EndSurvey();
     };
     ++surveys_out_;
-    survey_began_ms_ = loop_.NowMs();
+    survey_began_ms_ = client_.NowMs();
     // On the connection of the changes of policy, so that its answer is never older than theirs.
     client_.SendTo(
         *primary, std::make_shared<Request>(
@@ -51,7 +51,7 @@ void Mirror::SurveyIfDue(uint64_t pause_ms) {
 
 void Mirror::EndSurvey() {
   if (--surveys_out_ > 0) return;
-  survey_ended_ms_ = loop_.NowMs();
+  survey_ended_ms_ = client_.NowMs();
   if (IsFresh()) served_ = waiters_.size();
   while (served_ > 0) ReleaseWaiter();
   if (!waiters_.empty()) SurveyIfDue(0);
@@ -68,10 +68,10 @@ void Mirror::ReleaseWaiter() {
 void Mirror::Review() {
   // A server's INFO may tell of its restart only after a survey has missed its limiters.
   static constexpr uint64_t kSuspicionPatienceMs = 2000;
-  while (!waiters_.empty() && waiters_.front().deadline_ms <= loop_.NowMs()) ReleaseWaiter();
+  while (!waiters_.empty() && waiters_.front().deadline_ms <= client_.NowMs()) ReleaseWaiter();
   std::erase_if(missing_, [this](const std::pair<const std::string, Missing>& entry) {
     const auto& [name, missing] = entry;
-    if (missing.suspicions == suspicions_) return loop_.NowMs() - missing.since_ms >= kSuspicionPatienceMs;
+    if (missing.suspicions == suspicions_) return client_.NowMs() - missing.since_ms >= kSuspicionPatienceMs;
     ++service_.cluster_view->lost_limiters;
     Log(Severity::kWarning,
         fmt::format(
@@ -82,28 +82,32 @@ void Mirror::Review() {
   });
 }
 
+Request Mirror::RequestAbout(std::string_view command, std::string_view name, size_t partition,
+                             std::vector<std::string_view> words) const {
+  const std::string full_name = partitions_.NameIn(partition, name);
+  words.insert(words.begin(), {command, full_name});
+  return {.text = EncodeCommand(words), .slot = SlotOf(full_name), .pace = Request::Pace::kSlow, .repeatable = true};
+}
+
 Request Mirror::Describe(std::string_view name, size_t partition) {
-  const auto take = [this, name = std::string(name), partition](const Request& request) {
-    std::optional<LimiterRow> row = MessageIn<LimiterRow>(ReplyValue::Of(request.reply));
+  Request request = RequestAbout(kDescribeCommand, name, partition);
+  request.on_done = [this, name = std::string(name), partition](const Request& done) {
+    std::optional<LimiterRow> row = MessageIn<LimiterRow>(ReplyValue::Of(done.reply));
     if (const auto known = limiters_.find(name); known != limiters_.end()) {
       Part& part = known->second[partition];
       part.verifying = false;
       if (row && !row->policy && part.row && !part.row->declared)
-        missing_.try_emplace(name, Missing{part.suspicions, loop_.NowMs()});
+        missing_.try_emplace(name, Missing{part.suspicions, client_.NowMs()});
     }
     if (row) Take(*std::move(row));
   };
-  return {.text = EncodeCommand({kDescribeCommand, partitions_.NameIn(partition, name)}),
-          .slot = partitions_.SlotIn(partition, name),
-          .pace = Request::Pace::kSlow,
-          .repeatable = true,
-          .on_done = take};
+  return request;
 }
 
 void Mirror::Verify(const std::string& name, size_t partition) {
   const auto known = limiters_.find(name);
   if (known == limiters_.end() || std::exchange(known->second[partition].verifying, true)) return;
-  client_.Send(std::make_shared<Request>(Describe(name, partition)));
+  client_.Send(Describe(name, partition));
 }
 
 void Mirror::Take(LimiterRow row) {
@@ -192,7 +196,6 @@ void Mirror::Publish(Limiters::iterator limiter) {
     copy->set_revision(newest->revision);
     view.figures[copy->id()] = figures;
   }
-  view.unsaved.Clear();
 }
 
 }  // namespace hotkv::cluster

@@ -24,8 +24,8 @@ std::optional<Message> MessageIn(const ReplyValue& reply) {
 // Keeps the policies and figures in the service's view of the cluster up to date.
 class Mirror {
  public:
-  Mirror(Loop& loop, Service& service, Client& client, const Partitions& partitions)
-      : loop_(loop), service_(service), client_(client), partitions_(partitions) {}
+  Mirror(Service& service, Client& client, const Partitions& partitions)
+      : service_(service), client_(client), partitions_(partitions) {}
 
   // For a request that shows all limiters. What it gives, if anything, is done when a survey that began after this call
   // has ended, or after `patience_ms`. All callers share that survey, and one of many limiters serves them for a while.
@@ -36,7 +36,9 @@ class Mirror {
   void Review();
   // A server has restarted, failed over or evicted, so a limiter that is missing now was lost and not dropped.
   void SuspectLoss() { ++suspicions_; }
-  // Asks for one limiter, wherever it is by now. The request is not sent yet.
+  // These two are not sent yet. They go to the limiter wherever it is by now, and may be sent again.
+  Request RequestAbout(std::string_view command, std::string_view name, size_t partition,
+                       std::vector<std::string_view> words = {}) const;
   Request Describe(std::string_view name, size_t partition);
   // There is a sign that the limiter has gone from this partition.
   void Verify(const std::string& name, size_t partition);
@@ -82,7 +84,6 @@ class Mirror {
   Limiters::iterator Store(LimiterRow row);
   void Publish(Limiters::iterator limiter);
 
-  Loop& loop_;
   Service& service_;
   Client& client_;
   const Partitions& partitions_;

@@ -16,20 +16,13 @@ void OldKeyCheck::Begin() {
     if (!HashesMoreIn(service_.config, name)) continue;
     for (size_t partition = 0; partition < partitions_.count(); ++partition) {
       if (mirror_.Find(name, partition) == nullptr || !mirror_.CanReach(name, partition)) continue;
-      Request request = RequestFor(name, partition, /*accepts=*/false);
+      Request request = mirror_.RequestAbout(kOldKeysCommand, name, partition, {Pack(false)});
       request.on_done = [this, name, partition](const Request& done) { TakeAnswer(name, partition, done); };
       ++under_way_;
-      client_.Send(std::make_shared<Request>(std::move(request)));
+      client_.Send(std::move(request));
     }
   }
   if (--under_way_ == 0) End();
-}
-
-Request OldKeyCheck::RequestFor(const std::string& name, size_t partition, bool accepts) const {
-  return {.text = EncodeCommand({kOldKeysCommand, partitions_.NameIn(partition, name), Pack(accepts)}),
-          .slot = partitions_.SlotIn(partition, name),
-          .pace = Request::Pace::kSlow,
-          .repeatable = true};
 }
 
 void OldKeyCheck::TakeAnswer(const std::string& name, size_t partition, const Request& request) {
@@ -51,7 +44,7 @@ void OldKeyCheck::End() {
 
 void OldKeyCheck::Accept() {
   for (const auto& [name, partition] : std::exchange(old_parts_, {})) {
-    client_.Send(std::make_shared<Request>(RequestFor(name, partition, /*accepts=*/true)));
+    client_.Send(mirror_.RequestAbout(kOldKeysCommand, name, partition, {Pack(true)}));
   }
 }
 

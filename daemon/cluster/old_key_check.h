@@ -28,7 +28,6 @@ class OldKeyCheck {
   const absl::Status& outcome() const { return outcome_; }
 
  private:
-  Request RequestFor(const std::string& name, size_t partition, bool accepts) const;
   void TakeAnswer(const std::string& name, size_t partition, const Request& request);
   void End();
 

@@ -40,7 +40,7 @@ Status RateLimitService::ShouldRateLimit(std::string_view message, Query& query,
   Status status;
   if (const auto domain = domains->find(request_.domain); domain != domains->end()) {
     MatchAll(domain->second);
-    status = Decide(query, query.OperationAt(now));
+    status = Decide(query, service_.OperationAt(now));
     if (query.waiting()) return {};
     for (size_t i = 0; i < matches_.size(); ++i) {
       if (matches_[i].limit == nullptr && request_.descriptors[i].unit == nullptr) ++counts.descriptors_without_limit;

@@ -139,7 +139,7 @@ void PassThrough(Exchange& exchange, Gate& gate) {
   exchange.patience_us = check.gate().deadline_ms * 1000;
   const Obstacle obstacle = exchange.Admit(Need::kCharge);
   if (obstacle != Obstacle::kNone && exchange.answers.postponed()) return;
-  const Operation operation = exchange.query.OperationAt(exchange.now);
+  const Operation operation = exchange.operation();
   exchange.query.LimitPatience(check.gate().deadline_ms, exchange.answers.ArrivalUs(exchange.now));
   if (!AskLimiters(exchange, check, visit, obstacle, operation, /*only_weigh=*/false)) return;
   AnswerAsChecked(exchange, gate, visit, &operation, obstacle == Obstacle::kNone && exchange.must_sync());

@@ -14,7 +14,6 @@ namespace hotkv {
 struct ClusterView {
   // Each of the cluster's limiters with its policy, and no keys. Nothing is ever charged here.
   Registry registry{/*seed=*/0};
-  ChangeLog unsaved;
   // Of all partitions together.
   std::map<LimiterId, Figures> figures;
 

@@ -110,7 +110,7 @@ struct Service {
   // With a cluster these limiters have only their policies, and a Query asks about the rest.
   Registry& registry() const { return cluster_view != nullptr ? cluster_view->registry : persistence.registry(); }
   Operation OperationAt(Now now) const {
-    return cluster_view != nullptr ? Operation{now, cluster_view->unsaved} : persistence.OperationAt(now);
+    return persistence.loaded() ? persistence.OperationAt(now) : Operation::Unsaved(now);
   }
   Figures FiguresOf(const Limiter& limiter) const {
     return cluster_view != nullptr ? cluster_view->figures.at(limiter.id()) : Figures::Of(limiter);

@@ -83,8 +83,7 @@ LongDecision StandIn::Run(const UsageRequest& request, const RequestPart& part, 
 // Steady time jumps when a store has been loaded, so the stand-in goes by the time since boot.
 Operation StandIn::Begin(Now now) {
   now.steady_us = clock_.BootTimeUs(now);
-  const Operation operation = {now, unsaved_};
-  unsaved_.Clear();
+  const Operation operation = Operation::Unsaved(now);
   sweeper_.Step(registry_, operation);
   if (now.steady_us < next_drop_us_) return operation;
   next_drop_us_ = now.steady_us + 1'000'000;

@@ -49,7 +49,6 @@ class StandIn {
   Registry registry_;
   Sweeper sweeper_;
   int64_t next_drop_us_ = 0;
-  ChangeLog unsaved_;
   uint64_t place_ = 0;
   Counts counts_;
 };

@@ -139,6 +139,13 @@ class ChangeLog {
 // The moment of a call, and where its changes go. Reads take one too, since any call may be the first to see that a
 // fixed window's period has ended.
 struct Operation {
+  // For limiters that live only in memory.
+  static Operation Unsaved(Now now) {
+    thread_local ChangeLog discarded;
+    discarded.Clear();
+    return {now, discarded};
+  }
+
   Now now;
   ChangeLog& changes;
 };

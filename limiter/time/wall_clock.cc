@@ -70,13 +70,13 @@ std::string Roughly(int64_t length_us) {
   return std::to_string(seconds) + " seconds";
 }
 
-std::string DescribeDoubt(const ClockJumps& jumps) {
-  return "the system's clock is " + Roughly(jumps.doubted_us) + (jumps.doubted_us > 0 ? " ahead of" : " behind") +
+}  // namespace
+
+std::string DescribeDoubt(int64_t doubted_us) {
+  return "the system's clock is " + Roughly(doubted_us) + (doubted_us > 0 ? " ahead of" : " behind") +
          " the time that the limiters have kept, so they go on by their own. Correct the clock. If it is right, they "
          "follow it once it has stayed so for a day";
 }
-
-}  // namespace
 
 Now FirstTime(int64_t system_wall_us) {
   return {
@@ -118,7 +118,7 @@ void ReviewJumps(Now& now, int64_t system_wall_us) {
 
 std::optional<std::string> DescribeJump(const ClockJumps& before, const ClockJumps& after) {
   if (after.doubted_us != 0) {
-    return after.doubted_us != before.doubted_us ? std::optional(DescribeDoubt(after)) : std::nullopt;
+    return after.doubted_us != before.doubted_us ? std::optional(DescribeDoubt(after.doubted_us)) : std::nullopt;
   }
   const int64_t jump_us = after.lead_us - before.lead_us;
   const std::string jump = (jump_us > 0 ? " forward by " : " back by ") + Roughly(jump_us);
@@ -130,7 +130,7 @@ std::optional<std::string> DescribeJump(const ClockJumps& before, const ClockJum
 }
 
 std::optional<std::string> DescribeResumption(const ClockJumps& saved, const ClockJumps& resumed) {
-  if (resumed.doubted_us != 0) return DescribeDoubt(resumed);
+  if (resumed.doubted_us != 0) return DescribeDoubt(resumed.doubted_us);
   const int64_t jump_us = resumed.lead_us - saved.lead_us;
   if (saved.doubted_us != 0 || jump_us <= -kLeastJumpUs) return DescribeJump(saved, resumed);
   if (jump_us < kGraceUs) return std::nullopt;

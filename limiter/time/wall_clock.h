@@ -41,6 +41,7 @@ inline void PassTime(Now& now, int64_t elapsed_us, int64_t system_wall_us) {
   }
 }
 
+std::string DescribeDoubt(int64_t doubted_us);
 // What the log should say of a change by PassTime, or by Resume. Empty if it is not worth a line.
 std::optional<std::string> DescribeJump(const ClockJumps& before, const ClockJumps& after);
 std::optional<std::string> DescribeResumption(const ClockJumps& saved, const ClockJumps& resumed);

@@ -51,8 +51,10 @@ class FakeCluster::Network final : public Transport {
   FakeCluster& cluster_;
 };
 
+std::unique_ptr<Transport> FakeCluster::OpenTransport() { return std::make_unique<Network>(*this); }
+
 FakeCluster::FakeCluster() {
-  client_.emplace(std::make_unique<Network>(*this), Access{.seeds = {{"10.0.0.0"}}, .timeout_ms = kTimeoutMs});
+  client_.emplace(OpenTransport(), access());
   Run(20);
   EXPECT_EQ(client_->topology().primaries().size(), kServers);
 }
@@ -74,7 +76,7 @@ const FakeCluster::Charge& FakeCluster::Send(const Order& order) {
   held_bytes_ += text.size();
   const RequestPtr request(new Request{.text = std::move(text),
                                        .commands = order.in_multi ? 3U : 1U,
-                                       .slot = order.slot,
+                                       .slot = static_cast<uint16_t>(order.slot * kSlotWidth),
                                        .pace = order.pace,
                                        .repeatable = order.repeatable,
                                        .patience_ms = order.patience_ms,
@@ -138,6 +140,7 @@ void FakeCluster::Carry(Pipe& pipe) {
 std::string FakeCluster::Answer(Pipe& pipe, const ReplyValue& command) {
   const std::string& name = command[0].text;
   if (name == "CHARGE") return AnswerCharge(pipe, command);
+  if (name.starts_with("ratelimit.")) return AnswerForModule(pipe, command);
   if (name == "WAIT") return AnswerWait(pipe);
   if (name == "COMMAND") return "*2\r\n*1\r\n+check\r\n*1\r\n+survey\r\n";
   if (name == "CLUSTER") return DescribeSlots();
@@ -160,6 +163,14 @@ std::string FakeCluster::AnswerCharge(Pipe& pipe, const ReplyValue& command) {
   return "+QUEUED\r\n";
 }
 
+std::string FakeCluster::AnswerForModule(Pipe& pipe, const ReplyValue& command) {
+  if (command.items.size() == 1) return module(pipe.server, command);
+  const std::string& name = command[command[0].text.ends_with("request") ? 2 : 1].text;
+  const std::string refusal = FindRefusal(pipe, {{SlotOfName(name)}}, SlotOf(name));
+  pipe.asking = false;
+  return refusal.empty() ? module(pipe.server, command) : "-" + refusal + "\r\n";
+}
+
 std::string FakeCluster::AnswerWait(Pipe& pipe) {
   if (!servers.at(pipe.server).replica_confirms) {
     pipe.busy_until_ms = now_ms_ + 1000;
@@ -169,11 +180,11 @@ std::string FakeCluster::AnswerWait(Pipe& pipe) {
   return ":1\r\n";
 }
 
-std::string FakeCluster::FindRefusal(const Pipe& pipe, const Charge& charge) const {
+std::string FakeCluster::FindRefusal(const Pipe& pipe, const Charge& charge, std::optional<uint16_t> real_slot) const {
   const Slot& slot = slots.at(charge.order.slot);
   const unsigned moved = charge.order.limiters & slot.moved_limiters;
   const auto redirect = [&](std::string_view kind, size_t to) {
-    return fmt::format("{} {} {}:6379", kind, charge.order.slot, HostOf(to));
+    return fmt::format("{} {} {}:6379", kind, real_slot.value_or(charge.order.slot * kSlotWidth), HostOf(to));
   };
   if (pipe.server != slot.owner && !(pipe.asking && pipe.server == slot.importer)) return redirect("MOVED", slot.owner);
   if (pipe.server == slot.owner && moved == charge.order.limiters) return redirect("ASK", slot.importer.value());
@@ -193,8 +204,8 @@ std::string FakeCluster::DescribeSlots() const {
   std::string reply = fmt::format("*{}\r\n", slots.size());
   for (size_t slot = 0; slot < slots.size(); ++slot) {
     const size_t owner = slots.at(slot).owner;
-    reply += fmt::format("*3\r\n:{0}\r\n:{0}\r\n*4\r\n{1}:6379\r\n+id\r\n*2\r\n+ip\r\n+10.0.0.{2}\r\n", slot,
-                         Bulk(HostOf(owner)), owner);
+    reply += fmt::format("*3\r\n:{}\r\n:{}\r\n*4\r\n{}:6379\r\n+id\r\n*2\r\n+ip\r\n+10.0.0.{}\r\n", slot * kSlotWidth,
+                         ((slot + 1) * kSlotWidth) - 1, Bulk(HostOf(owner)), owner);
   }
   return reply;
 }

@@ -13,10 +13,12 @@
 #include <vector>
 
 #include "daemon/cluster/client/client.h"
+#include "limiter/partition.h"
 
 namespace hotkv::cluster {
 
-// Server number n is at 10.0.0.n, and at first has slot n. Each slot has two limiters, which are the bits of a mask.
+// Server number n is at 10.0.0.n, and at first has slot n. A slot here stands for a third of a cluster's, and has two
+// limiters, which are the bits of a mask.
 class FakeCluster {
  public:
   static constexpr size_t kServers = 3;
@@ -69,6 +71,11 @@ class FakeCluster {
   // Returns once the client knows the primaries.
   FakeCluster();
 
+  // For another client of the same servers.
+  std::unique_ptr<Transport> OpenTransport();
+  static Access access() { return {.seeds = {{"10.0.0.0"}}, .timeout_ms = kTimeoutMs}; }
+  static uint16_t SlotOfName(std::string_view name) { return SlotOf(name) / kSlotWidth; }
+
   const Charge& Send(const Order& order);
   void Run(uint64_t ms);
   // Resets the connections to it, with all that is on its way.
@@ -82,8 +89,12 @@ class FakeCluster {
 
   std::array<Server, kServers> servers;
   std::array<Slot, kServers> slots = {{{0}, {1}, {2}}};
+  // Gives the reply to a command of the module that this server has taken.
+  std::function<std::string(size_t server, const ReplyValue& command)> module;
 
  private:
+  static constexpr uint16_t kSlotWidth = (kSlots / kServers) + 1;
+
   class Network;
   class Plug;
   // Like a kernel, it delivers what was written even after the client has closed it.
@@ -103,8 +114,9 @@ class FakeCluster {
   void Carry(Pipe& pipe);
   std::string Answer(Pipe& pipe, const ReplyValue& command);
   std::string AnswerCharge(Pipe& pipe, const ReplyValue& command);
+  std::string AnswerForModule(Pipe& pipe, const ReplyValue& command);
   std::string AnswerWait(Pipe& pipe);
-  std::string FindRefusal(const Pipe& pipe, const Charge& charge) const;
+  std::string FindRefusal(const Pipe& pipe, const Charge& charge, std::optional<uint16_t> real_slot = {}) const;
   std::string RunCharge(Pipe& pipe, const ReplyValue& command);
   std::string DescribeSlots() const;
   std::string HostOf(size_t server) const;

@@ -1,20 +1,14 @@
-// Random charges meet servers that are slow, refuse, move their slots and are lost. A seed replays a run exactly.
-#include <gtest/gtest.h>
-
-#include <array>
+// Random charges meet a cluster in trouble.
 #include <map>
-#include <random>
 #include <tuple>
 
-#include "tests/cluster_client/fake_cluster.h"
+#include "tests/cluster_client/disturbed_cluster.h"
 
 namespace hotkv::cluster {
 namespace {
 
-class ClientSimulation : public testing::TestWithParam<unsigned> {
+class ClientSimulation : public DisturbedCluster {
  protected:
-  size_t Draw(size_t count) { return random_() % count; }
-
   void SendCharge() {
     const bool is_change = Draw(12) == 0;
     cluster_.Send({.slot = static_cast<uint16_t>(Draw(FakeCluster::kServers)),
@@ -24,67 +18,6 @@ class ClientSimulation : public testing::TestWithParam<unsigned> {
                    .in_multi = Draw(8) == 0,
                    .patience_ms = Draw(8) == 0 ? 1 + Draw(100) : 0,
                    .padding = Draw(10) == 0 ? Draw(4000) : 0});
-  }
-
-  // One step of a move key by key, or all at once as in a failover.
-  void Move(size_t number) {
-    FakeCluster::Slot& slot = cluster_.slots.at(number);
-    if (slot.moved_limiters == 3) {
-      // The client takes for granted that limiters do not leave a server and come back while one command waits.
-      return_ms_[{number, slot.owner}] = cluster_.now_ms() + 3500;
-      slot = {slot.importer.value()};
-    } else if (slot.importer) {
-      slot.moved_limiters |= 1U << Draw(2);
-    } else {
-      const size_t other = (slot.owner + 1 + Draw(FakeCluster::kServers - 1)) % FakeCluster::kServers;
-      if (cluster_.now_ms() < return_ms_[{number, other}]) return;
-      slot = Draw(2) == 0 ? FakeCluster::Slot{other} : FakeCluster::Slot{slot.owner, other};
-    }
-  }
-
-  void Disturb() {
-    using enum FakeCluster::Server::State;
-    static constexpr std::array kErrors = {"LOADING x", "TRYAGAIN x", "BUSY x", "CLUSTERDOWN x", "READONLY x", "OOM x"};
-    const size_t number = Draw(FakeCluster::kServers);
-    FakeCluster::Server& server = cluster_.servers.at(number);
-    switch (Draw(16)) {
-      case 0:
-        server.bytes_per_ms = 5 + Draw(200);
-        return;
-      case 1:
-        server.delay_ms = Draw(120);
-        return;
-      case 2:
-        server.state = Draw(2) == 0 ? kFrozen : kDown;
-        return;
-      case 3:
-        server.dial_ms = Draw(500);
-        return cluster_.Disconnect(number);
-      case 4:
-        server.refuses = [this, error = kErrors.at(Draw(kErrors.size())), odds = 1 + Draw(8)](const auto& /*charge*/) {
-          return Draw(odds) == 0 ? error : "";
-        };
-        return;
-      case 5:
-        server.replica_confirms = false;
-        return;
-      case 6:
-        server.is_unnamed = true;
-        return;
-      case 7:
-      case 8:
-      case 9:
-      case 10:
-        return Move(number);
-      default:
-        server = {};
-    }
-  }
-
-  void Heal() {
-    cluster_.servers = {};
-    for (FakeCluster::Slot& slot : cluster_.slots) slot = {slot.importer.value_or(slot.owner)};
-    cluster_.Run(5000);
   }
 
   static void ExpectTruthfulOutcome(const FakeCluster::Charge& charge) {
@@ -120,11 +53,6 @@ class ClientSimulation : public testing::TestWithParam<unsigned> {
       }
     }
   }
-
-  std::mt19937 random_{GetParam()};
-  FakeCluster cluster_;
-  // By slot and server.
-  std::map<std::pair<size_t, size_t>, uint64_t> return_ms_;
 };
 
 TEST_P(ClientSimulation, KeepsItsPromises) {
@@ -134,7 +62,7 @@ TEST_P(ClientSimulation, KeepsItsPromises) {
     cluster_.Run(1);
     if (ms % 100 == 0) ExpectNothingLingers();
   }
-  Heal();
+  Heal(/*ms=*/5000);
   EXPECT_EQ(cluster_.held_bytes(), 0);
   for (const FakeCluster::Charge& charge : cluster_.charges()) ASSERT_NO_FATAL_FAILURE(ExpectTruthfulOutcome(charge));
   ExpectOrder();

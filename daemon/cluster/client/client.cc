@@ -32,13 +32,19 @@ void Client::Send(const RequestPtr& request) {
   if (queue != nullptr && (!queue->parked.empty() || !TryDispatch(*queue, request))) Park(request, 0);
 }
 
+RequestPtr Client::Send(Request request) {
+  RequestPtr shared = std::make_shared<Request>(std::move(request));
+  Send(shared);
+  return shared;
+}
+
 void Client::SendTo(Node& node, const RequestPtr& request) {
   request->direct = true;
   if (Queue* queue = Admit(*request, QueueNumberOf(kSlots, *request))) Dispatch(*queue, node, request);
 }
 
 uint64_t Client::Upkeep() {
-  const uint64_t now_ms = transport_->NowMs();
+  const uint64_t now_ms = NowMs();
   if (now_ms >= next_expiry_ms_) Expire();
   topology_.Upkeep(now_ms, /*may_forget=*/stalled_.empty());
   ResumeParked();
@@ -84,7 +90,7 @@ void Client::OnRefused(const std::string& cause) {
 Client::Queue* Client::Admit(Request& request, uint16_t queue_number) {
   const uint64_t usual_ms = request.pace == Request::Pace::kQuick ? access_.timeout_ms : access_.slow_timeout_ms();
   request.patience_ms = request.patience_ms > 0 ? std::min(request.patience_ms, usual_ms) : usual_ms;
-  request.deadline_ms = transport_->NowMs() + request.patience_ms;
+  request.deadline_ms = NowMs() + request.patience_ms;
   request.number = next_number_++;
   request.queue = queue_number;
   request.bytes = sizeof request + request.text.size();
@@ -148,7 +154,7 @@ void Client::FailOvertaken(Queue& queue, const Request& answered) {
 void Client::Park(const RequestPtr& request, uint64_t pause_ms) {
   Queue& queue = queues_[request->queue];
   queue.parked.emplace(request->number, request);
-  queue.resume_ms = std::max(queue.resume_ms, transport_->NowMs() + pause_ms);
+  queue.resume_ms = std::max(queue.resume_ms, NowMs() + pause_ms);
   stalled_.insert(request->queue);
 }
 
@@ -156,7 +162,7 @@ void Client::ResumeParked() {
   std::erase_if(stalled_, [this](uint16_t number) {
     Queue& queue = queues_[number];
     // An earlier one that is dispatched may yet come back.
-    if (queue.dispatched > 0 || transport_->NowMs() < queue.resume_ms) return queue.parked.empty();
+    if (queue.dispatched > 0 || NowMs() < queue.resume_ms) return queue.parked.empty();
     while (!queue.parked.empty() && TryDispatch(queue, queue.parked.begin()->second)) {
       queue.parked.erase(queue.parked.begin());
     }
@@ -165,7 +171,7 @@ void Client::ResumeParked() {
 }
 
 void Client::Expire() {
-  const uint64_t now_ms = transport_->NowMs();
+  const uint64_t now_ms = NowMs();
   next_expiry_ms_ = UINT64_MAX;
   // Collected first, since a request that is done may send another.
   std::vector<std::pair<RequestPtr, std::string>> overdue;

@@ -29,10 +29,12 @@ class Client final : private Connection::Owner {
 
   // Every request is done by its deadline. One that cannot even be queued is done at once.
   void Send(const RequestPtr& request);
+  RequestPtr Send(Request request);
   void SendTo(Node& node, const RequestPtr& request);
   // Call before the loop sleeps: it sends what has gathered. Returns the most milliseconds to sleep.
   uint64_t Upkeep();
 
+  uint64_t NowMs() const { return transport_->NowMs(); }
   const Topology& topology() const { return topology_; }
   // The first sign of a wrong setting, as a sentence; empty if there was none.
   const std::string& refusal() const { return refusal_; }

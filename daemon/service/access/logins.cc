@@ -9,18 +9,18 @@
 namespace hotkv {
 namespace {
 
-Limiter& CreateLoginLimiter(Registry& registry, std::string name, int64_t per_second, ChangeLog& unsaved) {
+Limiter& CreateLoginLimiter(Registry& registry, std::string name, int64_t per_second) {
   const Policy policy = {
       .algorithm = Algorithm::kTokenBucket, .limit = per_second, .window_ms = 1000, .max_keys = Logins::kMostAddresses};
-  return *registry.Create({.name = std::move(name), .policy = policy}, {Now(), unsaved});
+  return *registry.Create({.name = std::move(name), .policy = policy}, Operation::Unsaved({}));
 }
 
 }  // namespace
 
 Logins::Logins()
     : registry_(std::random_device()()),
-      by_address_(CreateLoginLimiter(registry_, "address", kPerAddress, unsaved_)),
-      by_proxy_(CreateLoginLimiter(registry_, "proxy", kPerProxy, unsaved_)) {}
+      by_address_(CreateLoginLimiter(registry_, "address", kPerAddress)),
+      by_proxy_(CreateLoginLimiter(registry_, "proxy", kPerProxy)) {}
 
 Logins::Result Logins::Try(const Users& users, const LoginAttempt& attempt, std::optional<LastLogin>& last,
                            int64_t now_us) {
@@ -37,7 +37,7 @@ Logins::Result Logins::Try(const Users& users, const LoginAttempt& attempt, std:
 }
 
 bool Logins::Count(const LoginAttempt& attempt, int64_t cost, int64_t now_us) {
-  const Operation operation = {{.steady_us = now_us}, unsaved_};
+  const Operation operation = Operation::Unsaved({.steady_us = now_us});
   const auto count = [&](Limiter& limiter, const IpAddress& address) {
     rules::KeyRoom room;
     // Not "::/64", which ::1 has.
@@ -45,10 +45,8 @@ bool Logins::Count(const LoginAttempt& attempt, int64_t cost, int64_t now_us) {
     Account account(limiter, limiter.Hash(key), operation);
     return (cost == 0 ? account.Decide(1) : account.Check(cost).value).allowed;
   };
-  const bool fits = count(by_address_, attempt.visitor) &&
-                    (attempt.visitor.bytes == attempt.peer.bytes || count(by_proxy_, attempt.peer));
-  unsaved_.Clear();
-  return fits;
+  return count(by_address_, attempt.visitor) &&
+         (attempt.visitor.bytes == attempt.peer.bytes || count(by_proxy_, attempt.peer));
 }
 
 }  // namespace hotkv

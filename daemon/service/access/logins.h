@@ -54,7 +54,6 @@ class Logins {
   bool Count(const LoginAttempt& attempt, int64_t cost, int64_t now_us);
 
   Registry registry_;
-  ChangeLog unsaved_;
   Limiter& by_address_;
   Limiter& by_proxy_;
 };

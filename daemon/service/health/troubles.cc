@@ -1,15 +1,14 @@
 #include "daemon/service/health/troubles.h"
 
-#include <absl/time/time.h>
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
 #include <algorithm>
-#include <cstdlib>
 #include <utility>
 
 #include "daemon/service/declared/config_warnings.h"
 #include "daemon/service/service.h"
+#include "limiter/time/wall_clock.h"
 
 namespace hotkv {
 namespace {
@@ -119,14 +118,8 @@ std::vector<Trouble> FindTroubles(Service& service) {
   if (service.cluster_view != nullptr && !service.cluster_view->eviction_warning.empty()) {
     troubles.push_back({Kind::kEviction, service.cluster_view->eviction_warning});
   }
-  if (const int64_t ahead_us = service.clock.doubted_us(); ahead_us != 0) {
-    troubles.push_back(
-        {Kind::kClock,
-         fmt::format("The system's clock has jumped {} by {}, and is not believed. Periods go by the time "
-                     "from before the jump. Set the clock right.",
-                     ahead_us > 0 ? "ahead" : "back",
-                     absl::FormatDuration(absl::Seconds(std::abs(ahead_us) / kOneSecondUs)))});
-  }
+  if (const int64_t ahead_us = service.clock.doubted_us(); ahead_us != 0)
+    troubles.push_back({Kind::kClock, "The time is in doubt: " + DescribeDoubt(ahead_us) + "."});
   return troubles;
 }
 
