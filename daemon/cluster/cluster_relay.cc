@@ -1,5 +1,4 @@
-#include "daemon/cluster/cluster_relay.h"
-
+// Forwards a RESP client's commands to the cluster, and hands their replies back unread.
 #include <deque>
 
 #include "daemon/cluster/cluster_execution.h"
@@ -66,8 +65,8 @@ class ClusterRelay final : public Relay {
 
 }  // namespace
 
-std::unique_ptr<Relay> OpenRelay(Front& front, AnswerQueue& answers, Reply& reply) {
-  return std::make_unique<ClusterRelay>(front, answers, reply);
+std::unique_ptr<Relay> Front::OpenRelay(AnswerQueue& answers, Reply& reply) {
+  return std::make_unique<ClusterRelay>(*this, answers, reply);
 }
 
 }  // namespace hotkv::cluster

@@ -6,7 +6,6 @@
 #include <utility>
 
 #include "daemon/cluster/cluster_query.h"
-#include "daemon/cluster/cluster_relay.h"
 #include "daemon/service/declared/declared_limiters.h"
 
 namespace hotkv::cluster {
@@ -43,10 +42,6 @@ Front::Front(std::unique_ptr<Transport> transport, Service& service, Access acce
                   static_cast<size_t>(service.config.settings.cluster_partitions)) {
   service.backend = this;
   service.cluster_view = &view_;
-}
-
-std::unique_ptr<Relay> Front::OpenRelay(AnswerQueue& answers, Reply& reply) {
-  return cluster::OpenRelay(*this, answers, reply);
 }
 
 std::unique_ptr<Query> Front::OpenQuery(Service& /*service*/, std::function<void()> wake) {

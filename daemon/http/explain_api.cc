@@ -1,7 +1,6 @@
 // POST /v1/explain: what a gate would do with a request. openapi.json has the shape of the answer.
 #include <algorithm>
 
-#include "daemon/http/gate.h"
 #include "daemon/http/handlers.h"
 #include "daemon/http/json_body.h"
 #include "daemon/http/request_reader.h"
@@ -113,8 +112,7 @@ void ServeExplain(Exchange& exchange) {
   if (source.syntax != AddressSource::Syntax::kForwardedFor && request.Has(source.header)) {
     visitor = exchange.site.proxies().VisitorBehind(question->address, request, source);
   }
-  const RequestHeaders headers(request);
-  rules::Visit visit = {headers, visitor.address, visitor.in_doubt};
+  rules::Visit visit = {request, visitor.address, visitor.in_doubt};
   ReadRequestLine(request, visit);
   check.Match(visit);
   const Obstacle obstacle =

@@ -1,6 +1,4 @@
 // /gate/NAME, where a proxy asks whether to let a visitor's request through.
-#include "daemon/http/gate.h"
-
 #include <fmt/format.h>
 
 #include <algorithm>
@@ -128,10 +126,9 @@ void AnswerAsChecked(Exchange& exchange, Gate& gate, const rules::Visit& visit, 
 
 void PassThrough(Exchange& exchange, Gate& gate) {
   GateCheck& check = gate.check;
-  const RequestHeaders headers(exchange.request);
   const auto [address, in_doubt] =
       exchange.site.proxies().VisitorBehind(exchange.peer_address, exchange.request, check.gate().address_source);
-  rules::Visit visit = {headers, address, in_doubt};
+  rules::Visit visit = {exchange.request, address, in_doubt};
   if (check.reads_request_line()) ReadRequestLine(exchange.request, visit);
   check.Match(visit);
   if (!check.needs_limiters()) return AnswerAsChecked(exchange, gate, visit, nullptr, /*must_sync=*/false);

@@ -23,6 +23,9 @@ void ServeLookUp(Exchange& exchange);
 void ServeSimilarKeys(Exchange& exchange);
 void ServeKeyList(Exchange& exchange);
 
+// Has a gate's check that needs_limiters charged, or only weighed. False while the query waits.
+bool AskLimiters(Exchange& exchange, rules::GateCheck& check, const rules::Visit& visit, Obstacle obstacle,
+                 const Operation& operation, bool only_weigh);
 // {"error": its first word, "message": the rest}
 std::string ErrorJson(std::string_view error);
 

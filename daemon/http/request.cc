@@ -30,21 +30,19 @@ Request::Field Request::field(size_t index) const {
   return {{name, place.name_size}, {name + place.name_size, place.value_size}};
 }
 
-bool Request::Has(std::string_view name) const {
+rules::HeaderValues Request::Find(std::string_view name) const {
+  rules::HeaderValues values;
   for (size_t i = 0; i < fields_.size(); ++i) {
-    if (fields_[i].name_size == name.size() && EqualsIgnoringCase(field(i).name, name)) return true;
+    if (fields_[i].name_size != name.size()) continue;
+    // Proxies keep to the usual letter case.
+    if (const Field one = field(i); one.name == name || EqualsIgnoringCase(one.name, name)) values.push_back(one.value);
   }
-  return false;
+  return values;
 }
 
 std::string_view Request::Only(std::string_view name) const {
-  std::optional<std::string_view> found;
-  for (size_t i = 0; i < fields_.size(); ++i) {
-    if (fields_[i].name_size != name.size() || !EqualsIgnoringCase(field(i).name, name)) continue;
-    if (found) return {};
-    found = field(i).value;
-  }
-  return found.value_or("");
+  const rules::HeaderValues values = Find(name);
+  return values.size() == 1 ? values.front() : "";
 }
 
 void Request::Begin(std::string_view method, std::string_view target) {

@@ -7,12 +7,13 @@
 #include <string_view>
 #include <vector>
 
+#include "daemon/rules/visit.h"
 #include "limiter/base/bytes.h"
 
 namespace hotkv::http {
 
 // One request. It keeps its memory from one use to the next, so a connection's later requests allocate nothing.
-class Request {
+class Request final : public rules::Headers {
  public:
   struct Field {
     std::string_view name;
@@ -26,7 +27,8 @@ class Request {
   std::optional<std::string> Parameter(std::string_view name) const;
   size_t field_count() const { return fields_.size(); }
   Field field(size_t index) const;
-  bool Has(std::string_view name) const;
+  rules::HeaderValues Find(std::string_view name) const override;
+  bool Has(std::string_view name) const { return !Find(name).empty(); }
   // Empty unless the request has exactly one such field: programs disagree on which of two counts.
   std::string_view Only(std::string_view name) const;
   std::string_view body() const { return text_.view().substr(head_size_); }

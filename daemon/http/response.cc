@@ -2,37 +2,9 @@
 
 #include <absl/time/time.h>
 
-#include <array>
-#include <utility>
+#include <boost/beast/http/status.hpp>
 
 namespace hotkv::http {
-namespace {
-
-// A gate may deny with any status, and the phrase is optional.
-std::string_view ReasonFor(int status) {
-  static constexpr auto kReasons = std::to_array<std::pair<int, std::string_view>>({
-      {200, "OK"},
-      {429, "Too Many Requests"},
-      {400, "Bad Request"},
-      {401, "Unauthorized"},
-      {403, "Forbidden"},
-      {404, "Not Found"},
-      {405, "Method Not Allowed"},
-      {408, "Request Timeout"},
-      {409, "Conflict"},
-      {413, "Content Too Large"},
-      {431, "Request Header Fields Too Large"},
-      {501, "Not Implemented"},
-      {503, "Service Unavailable"},
-      {504, "Gateway Timeout"},
-  });
-  for (const auto& [known, reason] : kReasons) {
-    if (known == status) return reason;
-  }
-  return {};
-}
-
-}  // namespace
 
 std::string_view DateLine::At(int64_t wall_us) {
   if (const int64_t second = wall_us / 1'000'000; second != second_ || line_.empty()) {
@@ -43,7 +15,11 @@ std::string_view DateLine::At(int64_t wall_us) {
 }
 
 void Response::Start(int status) {
-  Write("HTTP/1.1 ", status, " ", ReasonFor(status), "\r\n", framing_.date_line);
+  namespace beast = boost::beast::http;
+  // A gate may deny with any status, and the phrase is optional.
+  const beast::status known = beast::int_to_status(static_cast<unsigned>(status));
+  Write("HTTP/1.1 ", status, " ", known == beast::status::unknown ? "" : beast::obsolete_reason(known), "\r\n",
+        framing_.date_line);
   if (!framing_.keep_alive || framing_.http10) Header("Connection", framing_.keep_alive ? "keep-alive" : "close");
 }
 

@@ -7,13 +7,6 @@
 namespace hotkv::http {
 namespace {
 
-inline bool IsNamed(const Request::Field& field, std::string_view name) {
-  if (field.name.size() != name.size()) return false;
-  // Proxies keep to the usual letter case, and many names differ only at their ends.
-  return field.name == name ||
-         ((field.name.back() | 0x20) == (name.back() | 0x20) && EqualsIgnoringCase(field.name, name));
-}
-
 // The place of the last separator outside quotes. It reads from the end, because a visitor may have written the start.
 size_t FindLastOutsideQuotes(std::string_view text, char separator) {
   bool quoted = false;
@@ -66,10 +59,9 @@ VisitorAddress TrustedProxies::VisitorBehind(const IpAddress& peer, const Reques
 std::optional<VisitorAddress> TrustedProxies::FollowHops(const IpAddress& peer, const Request& request,
                                                          bool forwarded) const {
   std::optional<VisitorAddress> visitor;
-  for (size_t index = request.field_count(); index-- > 0;) {
-    const Request::Field field = request.field(index);
-    if (!(forwarded ? IsNamed(field, "Forwarded") : IsNamed(field, "X-Forwarded-For"))) continue;
-    std::string_view hops = field.value;
+  for (rules::HeaderValues lists = request.Find(forwarded ? "Forwarded" : "X-Forwarded-For"); !lists.empty();
+       lists.pop_back()) {
+    std::string_view hops = lists.back();
     for (size_t comma = 0; comma != std::string_view::npos; hops = hops.substr(0, comma)) {
       comma = forwarded ? FindLastOutsideQuotes(hops, ',') : hops.rfind(',');
       const std::string_view item = hops.substr(comma + 1);
@@ -92,26 +84,16 @@ std::optional<IpAddress> ParseHop(std::string_view text) {
   return IpAddress::Parse(text.substr(0, text.find('%')));
 }
 
-rules::HeaderValues RequestHeaders::Find(std::string_view name) const {
-  rules::HeaderValues values;
-  for (size_t i = 0; i < request_.field_count(); ++i) {
-    if (const Request::Field field = request_.field(i); IsNamed(field, name)) values.push_back(field.value);
-  }
-  return values;
-}
-
 void ReadRequestLine(const Request& request, rules::Visit& visit) {
   // A proxy that keeps what the visitor sent under these names puts its own last.
-  for (size_t i = 0; i < request.field_count(); ++i) {
-    const Request::Field field = request.field(i);
-    if (IsNamed(field, "X-Forwarded-Method")) {
-      visit.method = field.value;
-    } else if (IsNamed(field, "X-Forwarded-Uri")) {
-      visit.target = field.value;
-    } else if (IsNamed(field, "X-Forwarded-Host")) {
-      visit.host = Trimmed(field.value.substr(field.value.rfind(',') + 1));
-    }
-  }
+  const auto last = [&request](std::string_view name) {
+    const rules::HeaderValues values = request.Find(name);
+    return values.empty() ? "" : values.back();
+  };
+  visit.method = last("X-Forwarded-Method");
+  visit.target = last("X-Forwarded-Uri");
+  const std::string_view hosts = last("X-Forwarded-Host");
+  visit.host = Trimmed(hosts.substr(hosts.rfind(',') + 1));
 }
 
 }  // namespace hotkv::http

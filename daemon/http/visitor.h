@@ -7,7 +7,6 @@
 
 #include "daemon/http/request.h"
 #include "daemon/rules/declared_gate.h"
-#include "daemon/rules/visit.h"
 
 namespace hotkv::http {
 
@@ -37,16 +36,6 @@ class TrustedProxies {
 
 // Some proxies add the port, as 203.0.113.7:4711 or [2001:db8::1]:4711, and a link-local address has its %zone.
 std::optional<IpAddress> ParseHop(std::string_view text);
-
-class RequestHeaders final : public rules::Headers {
- public:
-  explicit RequestHeaders(const Request& request) : request_(request) {}
-
-  rules::HeaderValues Find(std::string_view name) const override;
-
- private:
-  const Request& request_;
-};
 
 // Sets the visit's method, target and host from X-Forwarded-Method, X-Forwarded-Uri and X-Forwarded-Host.
 void ReadRequestLine(const Request& request, rules::Visit& visit);

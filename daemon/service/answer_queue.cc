@@ -115,10 +115,4 @@ void AnswerQueue::Sent(size_t bytes) {
   }
 }
 
-void AnswerQueue::WakeBy(int64_t deadline_us) {
-  if (is_listed() && wake_by_us_ <= deadline_us) return;
-  service_.persistence.waiters().Add(*this, deadline_us);
-  wake_by_us_ = deadline_us;
-}
-
 }  // namespace hotkv

@@ -96,7 +96,7 @@ class AnswerQueue final : private WaitList::Waiter {
   bool IsReleased(const Held& hold, int64_t now_us) const;
   void GiveUpOverdue(int64_t now_us);
   void ForgetHolds(size_t count);
-  void WakeBy(int64_t deadline_us);
+  void WakeBy(int64_t deadline_us) { service_.persistence.waiters().Add(*this, deadline_us); }
   void OnWake() override { Resume(); }
 
   Service& service_;
@@ -107,8 +107,6 @@ class AnswerQueue final : private WaitList::Waiter {
   bool postponed_ = false;
   LoadWait load_wait_ = LoadWait::kNone;
   std::optional<int64_t> waiting_since_us_;
-  // Its deadline, while it is on the wait list.
-  int64_t wake_by_us_ = 0;
 
   ByteBuffer buffer_;
   // Each keeps back those that follow it.

@@ -1,8 +1,11 @@
 #pragma once
 
+#include <absl/functional/function_ref.h>
+
+#include <boost/intrusive/list.hpp>
 #include <cstdint>
-#include <limits>
-#include <vector>
+
+#include "limiter/base/numbers.h"
 
 namespace hotkv {
 
@@ -10,58 +13,34 @@ namespace hotkv {
 class WaitList {
  public:
   // It is on one list at most, and leaves that when it is destroyed.
-  class Waiter {
+  class Waiter : public boost::intrusive::list_base_hook<boost::intrusive::link_mode<boost::intrusive::auto_unlink>> {
    public:
-    Waiter(const Waiter&) = delete;
-    Waiter& operator=(const Waiter&) = delete;
-
+    virtual ~Waiter() = default;
     // Something has changed, or the deadline has come. The waiter is off the list, and must not join it here.
     virtual void OnWake() = 0;
     // False if it is of no use to wake it before its deadline.
     virtual bool IsReady() const { return true; }
 
-   protected:
-    Waiter() = default;
-    virtual ~Waiter() { LeaveList(); }
-
-    bool is_listed() const { return list_ != nullptr; }
-    void LeaveList() {
-      if (is_listed()) list_->Remove(*this);
-    }
-
    private:
     friend WaitList;
 
-    WaitList* list_ = nullptr;
+    int64_t wake_by_us_ = 0;
   };
 
-  WaitList() = default;
-  WaitList(const WaitList&) = delete;
-  WaitList& operator=(const WaitList&) = delete;
-  ~WaitList();
-
-  // A waiter that is listed already gives up that place.
+  // A waiter that is listed already keeps the earlier of its two deadlines.
   void Add(Waiter& waiter, int64_t deadline_us);
 
-  bool empty() const { return places_.empty(); }
+  bool empty() const { return waiters_.empty(); }
   void WakeReady();
   // Returns the milliseconds until the next deadline.
   uint64_t WakeOverdue(int64_t now_us);
 
  private:
-  static constexpr int64_t kNever = std::numeric_limits<int64_t>::max();
+  void WakeIf(absl::FunctionRef<bool(const Waiter&)> is_due);
 
-  struct Place {
-    Waiter* waiter;
-    int64_t deadline_us;
-  };
-
-  void Remove(Waiter& waiter);
-  static void Wake(Waiter& waiter);
-
-  std::vector<Place> places_;
+  boost::intrusive::list<Waiter, boost::intrusive::constant_time_size<false>> waiters_;
   // No deadline lies before this.
-  int64_t earliest_us_ = kNever;
+  int64_t earliest_us_ = kMaxInteger;
 };
 
 }  // namespace hotkv

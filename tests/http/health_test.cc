@@ -98,7 +98,7 @@ TEST_F(Health, ADoubtedClockIsShownButIsNoOutage) {
   constexpr int64_t kJumpUs = 100'000'000 * kSecondUs;
   rig.StepWall(kJumpUs);
   EXPECT_TRUE(IsHealthy());
-  ExpectTrouble("clock", "the system's clock is 1157 days ahead of the time");
+  ExpectTrouble("clock", "The time is in doubt: the system's clock is 3 years ahead of the time");
   EXPECT_THAT(Get("/metrics"), HasSubstr("\nhotkv_clock_doubted_seconds 100000000\n"));
   rig.StepWall(-kJumpUs);
   EXPECT_THAT(rig.Say("INFO"), testing::AllOf(HasSubstr("clock_doubted_ms:0"), Not(HasSubstr("trouble_clock"))));

@@ -200,19 +200,18 @@ TEST_F(ColdKeysTest, ARequestThatNoLongerNeedsItsReadLeavesTheWaitList) {
   EXPECT_THAT(Replies(""), ElementsAre("+OK", StartsWith("-ERR limiter not found"), "+PONG", "[1 1 0 1 0]"));
 }
 
-TEST(WaitList, AWaiterHasOnePlaceAndEitherMayGoFirst) {
+TEST(WaitList, AWaiterHasOnePlaceWithItsEarliestDeadlineAndEitherMayGoFirst) {
   struct Counter final : WaitList::Waiter {
     void OnWake() override { ++wakes; }
     int wakes = 0;
   };
   Counter lasting;
   WaitList list;
-  list.Add(lasting, 1);
-  list.Add(lasting, 2);
+  for (const int64_t deadline_us : {3, 2, 4}) list.Add(lasting, deadline_us);
   list.Add(*std::make_unique<Counter>(), 2);
   list.WakeOverdue(1);
   EXPECT_EQ(lasting.wakes, 0);
-  list.WakeReady();
+  list.WakeOverdue(2);
   EXPECT_EQ(lasting.wakes, 1);
   list.Add(*std::make_unique<Counter>(), 2);
   EXPECT_TRUE(list.empty());

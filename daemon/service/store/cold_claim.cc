@@ -79,14 +79,14 @@ bool ColdClaim::Await(Fetcher::Outcome outcome) {
     return false;
   }
   has_waited_ = true;
-  if (!wake_by_us_) wake_by_us_ = deadline_us_.value_or(service_.clock.BootTimeUs() + kSavePatienceUs);
-  if (!is_listed()) service_.persistence.cold_waiters().Add(*this, *wake_by_us_);
+  if (!wait_ends_us_) wait_ends_us_ = deadline_us_.value_or(service_.clock.BootTimeUs() + kSavePatienceUs);
+  service_.persistence.cold_waiters().Add(*this, *wait_ends_us_);
   return false;
 }
 
 void ColdClaim::ReleaseAll() {
-  LeaveList();
-  wake_by_us_.reset();
+  unlink();
+  wait_ends_us_.reset();
   // A transaction may have needed many.
   constexpr size_t kKeptPins = 256;
   pins_.clear();
@@ -105,7 +105,7 @@ bool ColdClaim::IsReady() const {
 }
 
 void ColdClaim::OnWake() {
-  wake_by_us_.reset();
+  wait_ends_us_.reset();
   overdue_ = !IsReady();
   for (const auto& pin : std::span(pins_).subspan(std::exchange(first_new_pin_, pins_.size()))) {
     if (pin->outcome != kAtHand && pin->outcome != kPending) failed_.emplace(pin->row_key, pin->outcome);

@@ -27,7 +27,7 @@ class ColdClaim final : public ColdRanges, private WaitList::Waiter {
   void Rewind() {
     // Ranges are large, so they stay only for the request that has waited for them.
     if (!std::exchange(has_waited_, false)) views_.clear();
-    LeaveList();
+    unlink();
     error_ = {};
   }
   // All of its waiting ends by this time of Clock::BootTimeUs. Otherwise each wait takes up to kSavePatienceUs.
@@ -48,7 +48,7 @@ class ColdClaim final : public ColdRanges, private WaitList::Waiter {
   bool UseRange(const Limiter& limiter, uint64_t first_hash);
   const ColdRange* RangeFrom(const Limiter& limiter, uint64_t first_hash) const override;
 
-  bool waiting() const { return is_listed() && error_.empty(); }
+  bool waiting() const { return is_linked() && error_.empty(); }
   // With its kind. It names no path, so anyone may read it.
   std::string_view error() const { return error_; }
 
@@ -58,7 +58,7 @@ class ColdClaim final : public ColdRanges, private WaitList::Waiter {
 
   // After the request has run, or has been refused.
   void Release() {
-    if (wake_by_us_ || overdue_ || !pins_.empty() || !views_.empty()) ReleaseAll();
+    if (wait_ends_us_ || overdue_ || !pins_.empty() || !views_.empty()) ReleaseAll();
     deadline_us_.reset();
   }
 
@@ -81,7 +81,7 @@ class ColdClaim final : public ColdRanges, private WaitList::Waiter {
   std::map<std::pair<LimiterId, uint64_t>, std::shared_ptr<const Fetcher::View>> views_;
   std::optional<int64_t> deadline_us_;
   // Of the wait that has begun. A try that comes before its end does not prolong it.
-  std::optional<int64_t> wake_by_us_;
+  std::optional<int64_t> wait_ends_us_;
   bool has_waited_ = false;
   bool overdue_ = false;
   std::string_view error_;
