@@ -6,7 +6,6 @@
 #include <utility>
 
 #include "daemon/cluster/merges.h"
-#include "daemon/commands/checks.h"
 #include "daemon/commands/named_keys.h"
 #include "limiter/base/text.h"
 

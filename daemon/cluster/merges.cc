@@ -7,7 +7,7 @@
 #include <tuple>
 #include <utility>
 
-#include "daemon/commands/checks.h"
+#include "daemon/commands/errors.h"
 #include "daemon/commands/handlers.h"
 #include "limiter/base/text.h"
 

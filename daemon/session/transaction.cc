@@ -1,6 +1,5 @@
 #include "daemon/session/transaction.h"
 
-#include <algorithm>
 #include <array>
 #include <utility>
 
