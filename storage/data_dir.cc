@@ -10,14 +10,12 @@
 #include <cerrno>
 #include <string>
 
+#include "limiter/base/status_macros.h"
 #include "storage/rocks/rocks_store.h"
 
 namespace hotkv {
-namespace {
 
 namespace fs = std::filesystem;
-
-}  // namespace
 
 absl::StatusOr<DataDir> DataDir::Lock(const fs::path& path) { return Flock(path, LOCK_EX); }
 
@@ -25,9 +23,8 @@ absl::StatusOr<DataDir> DataDir::LockShared(const fs::path& path) { return Flock
 
 absl::StatusOr<DataDir> DataDir::Flock(const fs::path& path, int operation) {
   // The directory itself is the lock. RocksDB's own would not do: a refused open still rotates the live log file.
-  absl::StatusOr<File> lock = File::Open(path, O_RDONLY | O_DIRECTORY);
-  if (!lock.ok()) return lock.status();
-  if (flock(lock->descriptor(), operation | LOCK_NB) == 0) return DataDir(path, *std::move(lock));
+  ASSIGN_OR_RETURN(File lock, File::Open(path, O_RDONLY | O_DIRECTORY));
+  if (flock(lock.descriptor(), operation | LOCK_NB) == 0) return DataDir(path, std::move(lock));
   if (errno != EWOULDBLOCK) return FileError(errno, "lock", path);
   return absl::UnavailableError(
       fmt::format("the data directory {} is in use by another hotkvd or hotkv-admin", path.string()));
@@ -37,7 +34,7 @@ absl::StatusOr<DataDir> DataDir::CreateAndLock(const fs::path& path) {
   std::error_code error;
   if (fs::create_directories(path, error)) {
     fs::permissions(path, fs::perms::owner_all, error);
-    if (absl::Status status = SyncDirectory(path / ".."); !status.ok()) return status;
+    RETURN_IF_ERROR(SyncDirectory(path / ".."));
   }
   if (error) return FileError(error.value(), "create the data directory", path);
   if (faccessat(AT_FDCWD, path.c_str(), W_OK | X_OK, AT_EACCESS) != 0) {
@@ -51,14 +48,13 @@ std::string DataDir::SocketPath(const File& directory) {
 }
 
 absl::Status DataDir::CreateStoreIfMissing(int64_t wall_us) const {
-  std::error_code error;
   const fs::path staging = path_ / kStagingName;
-  fs::remove_all(staging, error);
+  const absl::Status removed = RemoveTree(staging);
   if (HasStore()) return absl::OkStatus();
-  if (error) return FileError(error.value(), "remove", staging);
-  if (absl::Status status = CreateStore(staging, NewManifest(wall_us)); !status.ok()) return status;
-  fs::rename(staging, store_path(), error);
-  return error ? FileError(error.value(), "rename", staging) : SyncDirectory(path_);
+  RETURN_IF_ERROR(removed);
+  RETURN_IF_ERROR(CreateStore(staging, NewManifest(wall_us)));
+  RETURN_IF_ERROR(Rename(staging, store_path()));
+  return SyncDirectory(path_);
 }
 
 bool DataDir::IsAt(const fs::path& path) const {
@@ -87,25 +83,30 @@ bool DataDir::StoreIsVolume() const {
 
 absl::Status PutStoreInPlace(const fs::path& staged, const fs::path& store_path, const fs::path& aside) {
   // This works unless a store is in the way.
-  if (Rename(staged, store_path).ok()) return absl::OkStatus();
+  absl::Status status = Rename(staged, store_path);
+  std::error_code error;
+  if (status.ok() || !fs::exists(store_path, error)) return status;
   if (mkdir(aside.c_str(), 0700) != 0 && errno != EEXIST) return FileError(errno, "create", aside);
+  // The old store must never be where the new one was staged, which anyone may remove after a crash.
   const fs::path waiting = DataDir::StorePath(aside);
-  absl::Status status = Rename(staged, waiting);
-  if (!status.ok()) return status;
+  status = Rename(staged, waiting);
+  if (status.ok()) status = SyncDirectory(aside);
+  if (status.ok()) status = SyncDirectory(aside / "..");
   // The two trade places in one step, since a start that found no store would make an empty one.
-  status = ExchangeDirectories(waiting, store_path);
-  if (!status.ok()) Rename(waiting, staged).IgnoreError();
+  if (status.ok()) status = ExchangeDirectories(waiting, store_path);
+  // While the old store is in its place, what waits is the new one.
+  if (!status.ok() && fs::exists(store_path, error)) Rename(waiting, staged).IgnoreError();
+  if (!status.ok()) rmdir(aside.c_str());
   return status;
 }
 
 absl::Status CreateStore(const fs::path& store_path, const Manifest& manifest) {
   if (mkdir(store_path.c_str(), 0700) != 0) return FileError(errno, "create", store_path);
-  const auto store = RocksStore::Open(store_path, RocksStore::Mode::kCreate);
-  if (!store.ok()) return store.status();
+  ASSIGN_OR_RETURN(const auto store, RocksStore::Open(store_path, RocksStore::Mode::kCreate));
   Batch batch;
   PutManifest(batch, manifest);
   batch.CompleteStore();
-  return (*store)->Write(batch);
+  return store->Write(batch);
 }
 
 }  // namespace hotkv

@@ -1,5 +1,7 @@
 #include "storage/file.h"
 
+#include "limiter/base/status_macros.h"
+
 #include <fcntl.h>
 #include <fmt/format.h>
 #include <unistd.h>
@@ -68,16 +70,20 @@ absl::Status FileError(int error_number, std::string_view action, const std::fil
 
 absl::StatusOr<std::string> ReadSmallFile(const std::filesystem::path& path) {
   constexpr size_t kMostBytes = size_t{16} << 20;
-  const absl::StatusOr<File> file = File::Open(path, O_RDONLY);
-  if (!file.ok()) return file.status();
+  ASSIGN_OR_RETURN(const File file, File::Open(path, O_RDONLY));
   std::string text;
   for (std::array<char, 4096> block{}; text.size() <= kMostBytes;) {
-    const absl::StatusOr<size_t> got = file->ReadSome(block);
-    if (!got.ok()) return got.status();
-    if (*got == 0) return text;
-    text.append(block.data(), *got);
+    ASSIGN_OR_RETURN(const size_t got, file.ReadSome(block));
+    if (got == 0) return text;
+    text.append(block.data(), got);
   }
   return FileError(EFBIG, "read", path);
+}
+
+absl::Status RemoveTree(const std::filesystem::path& path) {
+  std::error_code error;
+  std::filesystem::remove_all(path, error);
+  return error ? FileError(error.value(), "remove", path) : absl::OkStatus();
 }
 
 absl::Status SyncDirectory(const std::filesystem::path& path) {

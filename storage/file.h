@@ -17,6 +17,8 @@ class File {
   // As open(2), with O_CLOEXEC. A new file is for its owner only.
   static absl::StatusOr<File> Open(const std::filesystem::path& path, int flags);
 
+  // Takes the descriptor over. Errors call it `path`.
+  File(int descriptor, std::filesystem::path path) : descriptor_(descriptor), path_(std::move(path)) {}
   File(File&& other) noexcept : descriptor_(std::exchange(other.descriptor_, -1)), path_(std::move(other.path_)) {}
   File& operator=(File&& other) noexcept {
     std::swap(descriptor_, other.descriptor_);
@@ -41,8 +43,6 @@ class File {
   const std::filesystem::path& path() const { return path_; }
 
  private:
-  File(int descriptor, std::filesystem::path path) : descriptor_(descriptor), path_(std::move(path)) {}
-
   int descriptor_;
   std::filesystem::path path_;
 };
@@ -52,6 +52,9 @@ absl::Status FileError(int error_number, std::string_view action, const std::fil
 
 // For small files: more than 16 MiB is an error.
 absl::StatusOr<std::string> ReadSmallFile(const std::filesystem::path& path);
+
+// It need not exist.
+absl::Status RemoveTree(const std::filesystem::path& path);
 
 // Makes the creation or renaming of a directory's entries durable.
 absl::Status SyncDirectory(const std::filesystem::path& path);

@@ -1,15 +1,15 @@
 #include "storage/layout.h"
 
-#include "limiter/time/wall_clock.h"
-
 #include <endian.h>
 
 #include <array>
 #include <cstring>
 #include <limits>
-#include <random>
 #include <set>
 #include <utility>
+
+#include "limiter/base/random_seed.h"
+#include "limiter/time/wall_clock.h"
 
 namespace hotkv {
 namespace {
@@ -24,10 +24,7 @@ std::string_view NameOf(Family family) {
   return kNames.at(static_cast<size_t>(family));
 }
 
-Manifest NewManifest(int64_t wall_us) {
-  std::random_device entropy;
-  return {.seed = std::uniform_int_distribution<uint64_t>()(entropy), .clock = FirstTime(wall_us)};
-}
+Manifest NewManifest(int64_t wall_us) { return {.seed = RandomSeed(), .clock = FirstTime(wall_us)}; }
 
 Manifest RestoredManifest(int64_t dump_ms) {
   Manifest manifest = NewManifest(dump_ms * 1000);

@@ -10,6 +10,7 @@
 #include <utility>
 #include <vector>
 
+#include "limiter/base/status_macros.h"
 #include "limiter/base/text.h"
 #include "limiter/cold/key_mover.h"
 #include "limiter/saving/applier.h"
@@ -31,23 +32,20 @@ class Loader {
       : store_(store), manifest_(manifest), options_(options), registry_(registry), position_(manifest.journal_begin) {}
 
   absl::Status LoadLimiters() {
-    absl::Status status = Scan(Family::kLimiters, {}, {}, &Loader::LoadDefinition);
-    if (status.ok()) status = Scan(Family::kCounters, {}, {}, &Loader::LoadTallies);
-    return status.ok() ? CheckCount("totals", tallies_, registry_.limiters().size()) : status;
+    RETURN_IF_ERROR(Scan(Family::kLimiters, {}, {}, &Loader::LoadDefinition));
+    RETURN_IF_ERROR(Scan(Family::kCounters, {}, {}, &Loader::LoadTallies));
+    return CheckCount("totals", tallies_, registry_.limiters().size());
   }
 
   // The registry has the limiters, and none of this range's keys.
   absl::Status LoadKeys() {
-    absl::Status status =
-        Scan(Family::kKeys, RowKey(manifest_.generation), RowKey(manifest_.generation + 1), &Loader::LoadPage);
-    if (status.ok()) status = CheckCount("pages of keys", pages_, manifest_.page_count);
-    if (status.ok()) status = CheckCount("bytes of pages", page_bytes_, manifest_.page_bytes);
-    if (status.ok()) status = Scan(Family::kJournal, RowKey(position_), RowKey(manifest_.journal_end), &Loader::Replay);
-    if (status.ok()) {
-      status = CheckCount("journal bytes", position_ - manifest_.journal_begin,
-                          manifest_.journal_end - manifest_.journal_begin);
-    }
-    return status;
+    RETURN_IF_ERROR(
+        Scan(Family::kKeys, RowKey(manifest_.generation), RowKey(manifest_.generation + 1), &Loader::LoadPage));
+    RETURN_IF_ERROR(CheckCount("pages of keys", pages_, manifest_.page_count));
+    RETURN_IF_ERROR(CheckCount("bytes of pages", page_bytes_, manifest_.page_bytes));
+    RETURN_IF_ERROR(Scan(Family::kJournal, RowKey(position_), RowKey(manifest_.journal_end), &Loader::Replay));
+    return CheckCount("journal bytes", position_ - manifest_.journal_begin,
+                      manifest_.journal_end - manifest_.journal_begin);
   }
 
   // Comes last.
@@ -56,7 +54,7 @@ class Loader {
       registry_.ForgetColdCounts(id);
       if (registry_.FindById(id) == nullptr) continue;
       loaded.cold_keys_stored += counts.rows;
-      if (absl::Status status = LoadColdKeysOf(id); !status.ok()) return WithColdAdvice(status);
+      RETURN_IF_ERROR(WithColdAdvice(LoadColdKeysOf(id)));
     }
     loaded.cold_keys_loaded = cold_keys_;
     return absl::OkStatus();
@@ -215,11 +213,10 @@ class Loader {
 };
 
 absl::StatusOr<Recovered> RecoverLimiters(Store& store, const RecoveryOptions& options) {
-  const absl::StatusOr<Manifest> manifest = ReadManifest(store);
-  if (!manifest.ok()) return manifest.status();
-  auto registry = std::make_unique<Registry>(manifest->seed, manifest->next_id);
-  if (absl::Status status = Loader(store, *manifest, options, *registry).LoadLimiters(); !status.ok()) return status;
-  return Recovered{.registry = std::move(registry), .manifest = *manifest};
+  ASSIGN_OR_RETURN(const Manifest manifest, ReadManifest(store));
+  auto registry = std::make_unique<Registry>(manifest.seed, manifest.next_id);
+  RETURN_IF_ERROR(Loader(store, manifest, options, *registry).LoadLimiters());
+  return Recovered{.registry = std::move(registry), .manifest = manifest};
 }
 
 // Returns the bytes that it has freed.
@@ -255,27 +252,24 @@ absl::StatusOr<Manifest> ReadManifest(Store& store) {
 }
 
 absl::StatusOr<Recovered> Recover(Store& store, const RecoveryOptions& options) {
-  absl::StatusOr<Recovered> loaded = RecoverLimiters(store, options);
-  if (!loaded.ok()) return loaded;
-  Loader loader(store, loaded->manifest, options, *loaded->registry);
-  absl::Status status = loader.LoadKeys();
-  if (status.ok() && options.with_cold_keys) status = loader.LoadColdKeys(*loaded);
-  if (!status.ok()) return status;
+  ASSIGN_OR_RETURN(Recovered loaded, RecoverLimiters(store, options));
+  Loader loader(store, loaded.manifest, options, *loaded.registry);
+  if (!options.without_keys) RETURN_IF_ERROR(loader.LoadKeys());
+  if (options.with_cold_keys) RETURN_IF_ERROR(loader.LoadColdKeys(loaded));
   return loaded;
 }
 
 absl::StatusOr<Recovered> RecoverLiveKeys(Store& store, const StartOptions& options) {
   // Each range reads the whole store again, so there are few.
   constexpr Uint128 kLeastWidth = kAllHashes / 16;
-  absl::StatusOr<Recovered> loaded = RecoverLimiters(store, {.cancelled = options.cancelled});
-  if (!loaded.ok()) return loaded;
-  Registry* registry = loaded->registry.get();
-  const Manifest& manifest = loaded->manifest;
+  ASSIGN_OR_RETURN(Recovered loaded, RecoverLimiters(store, {.cancelled = options.cancelled}));
+  Registry* registry = loaded.registry.get();
+  const Manifest& manifest = loaded.manifest;
   Uint128 width = EstimateKeyMemory(manifest) <= options.max_memory ? kAllHashes : kLeastWidth;
   for (Uint128 first = 0, end = 0; first < kAllHashes; first = end) {
     end = std::min(first + width, kAllHashes);
     const RecoveryOptions range = {static_cast<uint64_t>(first), static_cast<uint64_t>(end - 1), options.cancelled};
-    if (absl::Status status = Loader(store, manifest, range, *registry).LoadKeys(); !status.ok()) return status;
+    RETURN_IF_ERROR(Loader(store, manifest, range, *registry).LoadKeys());
     const size_t idle_bytes = FreeIdleKeys(*registry, manifest.clock, Resume(manifest.clock, options.wall_us));
     // Hashes are even, so this range tells how wide the next may be for its idle keys to take a quarter of the cap.
     width = std::clamp(width * (options.max_memory / 4) / (idle_bytes + 1), kLeastWidth, kAllHashes);

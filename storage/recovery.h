@@ -22,6 +22,8 @@ struct RecoveryOptions {
   bool with_cold_keys = false;
   // Cold keys that cannot be read are left out.
   bool skips_damage = false;
+  // Leaves the pages and the journal unread, as if no key had ever been charged.
+  bool without_keys = false;
 };
 
 struct Recovered {

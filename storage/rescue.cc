@@ -1,5 +1,7 @@
 #include "storage/rescue.h"
 
+#include "limiter/base/status_macros.h"
+
 #include <fmt/format.h>
 
 #include <utility>
@@ -10,9 +12,7 @@ absl::StatusOr<RescueSite> PrepareRescue(const DataDir& held, const std::filesys
   if (path.native().find('\0') != std::string::npos) return absl::InvalidArgumentError("a path has no zero byte");
   RescueSite site;
   if (!held.IsAt(path)) {
-    absl::StatusOr<DataDir> lock = DataDir::CreateAndLock(path);
-    if (!lock.ok()) return lock.status();
-    site.new_lock = *std::move(lock);
+    ASSIGN_OR_RETURN(site.new_lock, DataDir::CreateAndLock(path));
   }
   const DataDir& target = site.new_lock ? *site.new_lock : held;
   std::error_code error;
@@ -84,9 +84,7 @@ void ColdRescue::RunAside(std::function<absl::Status()> work) {
 
 absl::Status ColdRescue::Write(const Batch& batch) {
   if (!store_) {
-    absl::StatusOr<std::unique_ptr<Store>> store = open_(StorageThread::Access::kWrite);
-    if (!store.ok()) return store.status();
-    store_ = *std::move(store);
+    ASSIGN_OR_RETURN(store_, open_(StorageThread::Access::kWrite));
   }
   return store_->Write(batch);
 }

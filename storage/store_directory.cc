@@ -8,6 +8,7 @@
 #include <cerrno>
 #include <cstdio>
 
+#include "limiter/base/status_macros.h"
 #include "storage/layout.h"
 
 namespace hotkv {
@@ -45,12 +46,11 @@ absl::StatusOr<int> CheckStoreFormat(const fs::path& store_path) {
 
 absl::Status WriteStoreFormat(const fs::path& store_path) {
   const fs::path staged = store_path / "FORMAT.new";
-  const absl::StatusOr<File> file = File::Open(staged, O_WRONLY | O_CREAT | O_TRUNC);
-  if (!file.ok()) return file.status();
-  absl::Status status = file->Write(fmt::format("{}{}\n", kFormatPrefix, kStoreFormat));
-  if (status.ok()) status = file->Sync();
-  if (status.ok()) status = Rename(staged, store_path / kFormatFile);
-  return status.ok() ? SyncDirectory(store_path) : status;
+  ASSIGN_OR_RETURN(const File file, File::Open(staged, O_WRONLY | O_CREAT | O_TRUNC));
+  RETURN_IF_ERROR(file.Write(fmt::format("{}{}\n", kFormatPrefix, kStoreFormat)));
+  RETURN_IF_ERROR(file.Sync());
+  RETURN_IF_ERROR(Rename(staged, store_path / kFormatFile));
+  return SyncDirectory(store_path);
 }
 
 absl::Status CheckInPlace(const File& directory) {
@@ -75,10 +75,9 @@ absl::Status ExchangeDirectories(const fs::path& fresh, const fs::path& current)
   if (errno != EINVAL && errno != ENOSYS) return FileError(errno, "replace", current);
   // NFS has no such step.
   const fs::path waiting = fresh.string() + ".new";
-  absl::Status status = Rename(fresh, waiting);
-  if (status.ok()) status = Rename(current, fresh);
-  if (!status.ok()) return status;
-  status = Rename(waiting, current);
+  RETURN_IF_ERROR(Rename(fresh, waiting));
+  RETURN_IF_ERROR(Rename(current, fresh));
+  absl::Status status = Rename(waiting, current);
   if (!status.ok()) Rename(fresh, current).IgnoreError();
   return status;
 }

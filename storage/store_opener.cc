@@ -4,6 +4,7 @@
 
 #include <utility>
 
+#include "limiter/base/status_macros.h"
 #include "storage/data_dir.h"
 #include "storage/rocks/rocks_store.h"
 #include "storage/store_directory.h"
@@ -23,20 +24,18 @@ class Home {
   bool is_known() const { return directory_.has_value(); }
 
   OpenedStore OpenFirst(RocksStore::Mode mode) {
-    OpenedStore store = RocksStore::Open(path_, mode, nullptr, cold_);
-    const absl::Status status = store.ok() ? MoveTo(path_) : store.status();
-    return status.ok() ? std::move(store) : status;
+    ASSIGN_OR_RETURN(std::unique_ptr<Store> store, RocksStore::Open(path_, mode, nullptr, cold_));
+    RETURN_IF_ERROR(MoveTo(path_));
+    return store;
   }
   OpenedStore OpenAgain(StorageThread::Access access) const {
-    if (absl::Status status = CheckInPlace(directory_.value()); !status.ok()) return status;
+    RETURN_IF_ERROR(CheckInPlace(directory_.value()));
     const bool reads = access == StorageThread::Access::kRead;
     return RocksStore::Open(path_, reads ? RocksStore::Mode::kStandIn : RocksStore::Mode::kReopen, nullptr, cold_);
   }
   absl::Status MoveTo(const fs::path& path) {
-    absl::StatusOr<File> opened = File::Open(path, O_RDONLY | O_DIRECTORY);
-    if (!opened.ok()) return opened.status();
+    ASSIGN_OR_RETURN(directory_, File::Open(path, O_RDONLY | O_DIRECTORY));
     path_ = path;
-    directory_ = *std::move(opened);
     return absl::OkStatus();
   }
 
@@ -61,19 +60,18 @@ class RescuedStore {
 
   OpenedStore Open(StorageThread::Access access) {
     if (!home_.is_known()) return Create();
-    absl::Status status;
     if (access == StorageThread::Access::kWrite && IsWholeAndStaged()) {
-      status = PutStoreInPlace(staged_, store_path_, aside_);
-      is_moved_ = status.ok();
+      RETURN_IF_ERROR(PutStoreInPlace(staged_, store_path_, aside_));
+      is_moved_ = true;
     }
     if (is_moved_ && home_.path() == staged_) {
       std::error_code in_use;
       fs::remove(staged_.parent_path(), in_use);
-      if (std::error_code error; fs::exists(aside_, error)) status = SyncDirectory(aside_);
-      if (status.ok()) status = SyncDirectory(store_path_.parent_path());
-      if (status.ok()) status = home_.MoveTo(store_path_);
+      if (std::error_code error; fs::exists(aside_, error)) RETURN_IF_ERROR(SyncDirectory(aside_));
+      RETURN_IF_ERROR(SyncDirectory(store_path_.parent_path()));
+      RETURN_IF_ERROR(home_.MoveTo(store_path_));
     }
-    return status.ok() ? home_.OpenAgain(access) : status;
+    return home_.OpenAgain(access);
   }
 
  private:
@@ -97,7 +95,7 @@ class RescuedStore {
 StorageThread::Opener OpenerOfStore(const fs::path& store_path, const ColdReading& cold) {
   return [home = std::make_shared<Home>(store_path, cold)](StorageThread::Access access) -> OpenedStore {
     if (home->is_known()) return home->OpenAgain(access);
-    if (const absl::StatusOr<int> format = CheckStoreFormat(home->path()); !format.ok()) return format.status();
+    RETURN_IF_ERROR(CheckStoreFormat(home->path()).status());
     return home->OpenFirst(RocksStore::Mode::kReadWrite);
   };
 }

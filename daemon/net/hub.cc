@@ -12,6 +12,7 @@
 #include "daemon/net/address.h"
 #include "daemon/net/connection.h"
 #include "daemon/net/handshake_thread.h"
+#include "limiter/base/status_macros.h"
 
 namespace hotkv {
 namespace {
@@ -80,7 +81,7 @@ absl::StatusOr<std::string> Hub::ListenTcp(const std::string& host, int port, co
   const int bound =
       uv_tcp_bind(&listener->socket->tcp, found->ai_addr, found->ai_family == AF_INET6 ? UV_TCP_IPV6ONLY : 0);
   std::string where = AddressText(found->ai_addr);
-  if (absl::Status status = Listen(std::move(listener), bound, where); !status.ok()) return status;
+  RETURN_IF_ERROR(Listen(std::move(listener), bound, where));
   return where;
 }
 

@@ -1,5 +1,7 @@
 #include "daemon/net/tls.h"
 
+#include "limiter/base/status_macros.h"
+
 #include <openssl/err.h>
 #include <openssl/ssl.h>
 #include <openssl/x509v3.h>
@@ -93,7 +95,7 @@ absl::StatusOr<TlsContext> TlsContext::Load(const std::string& cert_file, const 
   TlsContext loaded;
   loaded.context_.reset(SSL_CTX_new(TLS_server_method()), SSL_CTX_free);
   SSL_CTX* context = loaded.context_.get();
-  if (absl::Status status = SetUpTls(context, cert_file, key_file); !status.ok()) return status;
+  RETURN_IF_ERROR(SetUpTls(context, cert_file, key_file));
   SSL_CTX_set_alpn_select_cb(context, ChooseProtocol, nullptr);
   if (client_ca_file.empty()) return loaded;
   if (SSL_CTX_load_verify_file(context, client_ca_file.c_str()) != 1)
@@ -120,7 +122,7 @@ absl::StatusOr<TlsContext> TlsContext::LoadForClient(const std::string& ca_file,
   TlsContext loaded;
   loaded.context_.reset(SSL_CTX_new(TLS_client_method()), SSL_CTX_free);
   SSL_CTX* context = loaded.context_.get();
-  if (absl::Status status = SetUpTls(context, cert_file, key_file); !status.ok()) return status;
+  RETURN_IF_ERROR(SetUpTls(context, cert_file, key_file));
   if (ca_file.empty()) SSL_CTX_set_default_verify_paths(context);
   if (!ca_file.empty() && SSL_CTX_load_verify_file(context, ca_file.c_str()) != 1)
     return CannotUse("a PEM authority", ca_file);

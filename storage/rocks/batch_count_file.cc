@@ -1,5 +1,7 @@
 #include "storage/rocks/batch_count_file.h"
 
+#include "limiter/base/status_macros.h"
+
 #include <fcntl.h>
 #include <fmt/format.h>
 #include <unistd.h>
@@ -20,9 +22,8 @@ using CountWords = std::array<uint64_t, 2>;
 }  // namespace
 
 absl::StatusOr<BatchCountFile> BatchCountFile::Open(const std::filesystem::path& store_path) {
-  absl::StatusOr<File> file = File::Open(store_path / kCountFileName, O_WRONLY | O_CREAT);
-  if (!file.ok()) return file.status();
-  return BatchCountFile(*std::move(file));
+  ASSIGN_OR_RETURN(File file, File::Open(store_path / kCountFileName, O_WRONLY | O_CREAT));
+  return BatchCountFile(std::move(file));
 }
 
 absl::Status BatchCountFile::Check(const std::filesystem::path& store_path, uint64_t batches) {

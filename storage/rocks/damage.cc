@@ -8,6 +8,7 @@
 #include <algorithm>
 #include <cerrno>
 
+#include "limiter/base/status_macros.h"
 #include "storage/rocks/rocks_store.h"
 #include "storage/rocks/status.h"
 #include "storage/store_directory.h"
@@ -24,7 +25,7 @@ bool IsGone(const std::string& path) { return access(path.c_str(), F_OK) != 0 &&
 absl::Status RocksStore::VerifyTables() const {
   for (const TableFile& file : TableFiles()) {
     if (file.family == Family::kCold) continue;
-    if (absl::Status status = VerifyTableFile(file.path); !status.ok()) return status;
+    RETURN_IF_ERROR(VerifyTableFile(file.path));
   }
   return absl::OkStatus();
 }
@@ -53,7 +54,7 @@ absl::Status RocksStore::ProbeDisk() {
 }
 
 absl::Status RocksStore::CheckPresence() {
-  if (absl::Status status = CheckInPlace(*directory_); !status.ok()) return status;
+  RETURN_IF_ERROR(CheckInPlace(*directory_));
   std::unique_ptr<rocksdb::LogFile> log;
   if (const rocksdb::Status status = db_->GetCurrentWalFile(&log); !status.ok()) {
     if (!status.IsPathNotFound()) return FromRocks(status);

@@ -11,6 +11,7 @@
 #include <cstring>
 #include <vector>
 
+#include "limiter/base/status_macros.h"
 #include "storage/layout.h"
 #include "storage/rocks/cold_guard.h"
 #include "storage/rocks/manifest_guard.h"
@@ -79,23 +80,17 @@ absl::StatusOr<std::unique_ptr<RocksStore>> RocksStore::Open(const std::filesyst
     }
     if (look.ok()) (*look)->mends_ = mode != Mode::kReadOnly;
     if (!look.ok() || mode == Mode::kReadOnly || mode == Mode::kStandIn) return look;
-    if (absl::Status status = mode == Mode::kReopen ? absl::OkStatus() : (*look)->VerifyTables(); !status.ok())
-      return status;
+    if (mode != Mode::kReopen) RETURN_IF_ERROR((*look)->VerifyTables());
     RemoveStraySpares(path);
     for (const TableFile& table : (*look)->TableFiles()) {
       if (table.family == Family::kCold && !HasSpare(table.path)) WriteSpare(table.path);
     }
   }
-  absl::StatusOr<std::unique_ptr<RocksStore>> store = OpenOnce(path, mode, env, cold, cold_guard);
-  if (!store.ok()) return store;
-  (*store)->mends_ = true;
-  absl::StatusOr<BatchCountFile> count_file = BatchCountFile::Open(path);
-  if (!count_file.ok()) return count_file.status();
-  (*store)->count_file_ = *std::move(count_file);
-  absl::StatusOr<File> directory = File::Open(path, O_RDONLY | O_DIRECTORY);
-  if (!directory.ok()) return directory.status();
-  (*store)->directory_ = *std::move(directory);
-  (*store)->format_ = CheckStoreFormat(path).value_or(0);
+  ASSIGN_OR_RETURN(std::unique_ptr<RocksStore> store, OpenOnce(path, mode, env, cold, cold_guard));
+  store->mends_ = true;
+  ASSIGN_OR_RETURN(store->count_file_, BatchCountFile::Open(path));
+  ASSIGN_OR_RETURN(store->directory_, File::Open(path, O_RDONLY | O_DIRECTORY));
+  store->format_ = CheckStoreFormat(path).value_or(0);
   return store;
 }
 
@@ -136,9 +131,8 @@ absl::StatusOr<std::unique_ptr<RocksStore>> RocksStore::OpenOnce(const std::file
   store->compacts_by_itself_ = mode != Mode::kRewrite;
   guard->Watch(db);
   std::ranges::copy(handles, store->handles_.begin());
-  absl::Status counted = store->ReadBatchCount();
-  if (counted.ok()) counted = BatchCountFile::Check(path, store->batches_);
-  if (!counted.ok()) return counted;
+  RETURN_IF_ERROR(store->ReadBatchCount());
+  RETURN_IF_ERROR(BatchCountFile::Check(path, store->batches_));
   return store;
 }
 
@@ -238,7 +232,7 @@ absl::Status RocksStore::ScanOnce(Family family, std::string_view begin, std::st
     const std::string_view key = row->key().ToStringView();
     next.assign(key).push_back('\0');
     if (row->value().empty() || (family == Family::kDefault && key == kBatchCountKey)) continue;
-    if (absl::Status status = visit(key, row->value().ToStringView()); !status.ok()) return status;
+    RETURN_IF_ERROR(visit(key, row->value().ToStringView()));
   }
   if (family != Family::kCold || row->status().ok()) return FromRocks(row->status());
   resume = std::move(next);

@@ -9,6 +9,7 @@
 #include <chrono>
 #include <string>
 
+#include "limiter/base/status_macros.h"
 #include "storage/rocks/cold_guard.h"
 #include "storage/rocks/rocks_store.h"
 #include "storage/rocks/status.h"
@@ -20,18 +21,17 @@ absl::Status AddLiveFiles(rocksdb::DB& db, const std::filesystem::path& path, Ch
   rocksdb::LiveFilesStorageInfoOptions without_flush;
   without_flush.wal_size_for_flush = UINT64_MAX;
   std::vector<rocksdb::LiveFileStorageInfo> files;
-  absl::Status status = FromRocks(db.GetLiveFilesStorageInfo(without_flush, &files));
+  RETURN_IF_ERROR(FromRocks(db.GetLiveFilesStorageInfo(without_flush, &files)));
   for (const rocksdb::LiveFileStorageInfo& file : files) {
-    if (!status.ok()) break;
     if (file.replacement_contents.empty()) {
       const std::filesystem::path original = std::filesystem::path(file.directory) / file.relative_filename;
-      status = checkpoint.Hold(original, file.size, file.trim_to_size);
+      RETURN_IF_ERROR(checkpoint.Hold(original, file.size, file.trim_to_size));
     } else {
-      const absl::StatusOr<File> made = File::Open(path / file.relative_filename, O_WRONLY | O_CREAT | O_EXCL);
-      status = made.ok() ? made->Write(file.replacement_contents) : made.status();
+      ASSIGN_OR_RETURN(const File made, File::Open(path / file.relative_filename, O_WRONLY | O_CREAT | O_EXCL));
+      RETURN_IF_ERROR(made.Write(file.replacement_contents));
     }
   }
-  return status;
+  return absl::OkStatus();
 }
 
 // Undoes one call, and not ManifestGuard's too. RocksDB 9 always counts them, and 7 has to be asked to.
@@ -73,7 +73,7 @@ absl::Status RocksStore::VerifyTableFile(const std::filesystem::path& path) {
 // RocksDB's own Checkpoint does both steps in one call, and syncs the log and every copy.
 absl::StatusOr<Checkpoint> RocksStore::StartCheckpoint(const std::filesystem::path& path) {
   if (mkdir(path.c_str(), 0700) != 0) return FileError(errno, "create", path);
-  if (const rocksdb::Status status = db_->DisableFileDeletions(); !status.ok()) return FromRocks(status);
+  RETURN_IF_ERROR(FromRocks(db_->DisableFileDeletions()));
   Checkpoint checkpoint(path);
   absl::Status status = AddLiveFiles(*db_, path, checkpoint);
   status.Update(FromRocks(UndoDisableFileDeletions(*db_)));

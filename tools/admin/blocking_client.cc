@@ -32,10 +32,7 @@ absl::StatusOr<BlockingClient> BlockingClient::Connect(const std::string& unix_s
 absl::StatusOr<BlockingClient> BlockingClient::Connect(const sockaddr* address, socklen_t size, int patience_s) {
   const int descriptor = socket(address->sa_family, SOCK_STREAM | SOCK_CLOEXEC, 0);
   if (descriptor < 0) return absl::UnavailableError(std::generic_category().message(errno));
-  absl::StatusOr<File> file = File::Duplicate(descriptor, "a socket");
-  close(descriptor);
-  if (!file.ok()) return file.status();
-  BlockingClient client(*std::move(file), patience_s);
+  BlockingClient client(File(descriptor, "a socket"), patience_s);
   const timeval patience = {.tv_sec = patience_s};
   for (const int option : {SO_SNDTIMEO, SO_RCVTIMEO}) {
     setsockopt(client.socket_.descriptor(), SOL_SOCKET, option, &patience, sizeof patience);

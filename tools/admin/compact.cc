@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "daemon/control/requests.h"
+#include "limiter/base/status_macros.h"
 #include "limiter/sweeper.h"
 #include "limiter/time/wall_clock.h"
 #include "storage/cold/cold_sweeper.h"
@@ -21,12 +22,11 @@ namespace {
 
 // The store's odometers stand at `now`, so nothing but rows has to be saved.
 absl::Status SweepColdRows(Store& store, Now now) {
-  const absl::StatusOr<Recovered> loaded = Recover(store, {.last_hash = 0});
-  if (!loaded.ok()) return loaded.status();
+  ASSIGN_OR_RETURN(const Recovered loaded, Recover(store, {.last_hash = 0}));
   ChangeLog unsaved;
-  ColdRows rows(*loaded->registry);
-  Fetcher fetcher(*loaded->registry, rows, unsaved);
-  ColdSweeper sweeper(*loaded->registry, rows, fetcher);
+  ColdRows rows(*loaded.registry);
+  Fetcher fetcher(*loaded.registry, rows, unsaved);
+  ColdSweeper sweeper(*loaded.registry, rows, fetcher);
   absl::Status status;
   do {
     sweeper.Step({.hurries = true}, {now, unsaved});
@@ -41,53 +41,48 @@ absl::Status SweepColdRows(Store& store, Now now) {
 }
 
 absl::Status CompactStopped(const std::filesystem::path& data_dir, size_t memory_bytes) {
-  if (absl::Status status = RemoveScratch(data_dir); !status.ok()) return status;
+  RETURN_IF_ERROR(RemoveTree(data_dir / DataDir::kScratchName));
   Progress progress;
   progress.Show("Opening the store");
-  const auto store = RocksStore::Open(DataDir::StorePath(data_dir), RocksStore::Mode::kRewrite);
-  if (!store.ok()) return store.status();
-  const absl::StatusOr<Manifest> manifest = ReadManifest(**store);
-  if (!manifest.ok()) return manifest.status();
+  ASSIGN_OR_RETURN(const auto store, RocksStore::Open(DataDir::StorePath(data_dir), RocksStore::Mode::kRewrite));
+  ASSIGN_OR_RETURN(const Manifest manifest, ReadManifest(*store));
 
-  Rewriter rewriter(**store, *manifest);
+  Rewriter rewriter(*store, manifest);
   // The time is stored, and a doubt about the clock is for the daemon to raise.
-  const Now resumed = Resume(manifest->clock, absl::ToUnixMicros(absl::Now()));
-  const Now now = resumed.jumps.doubted_us == 0 ? resumed : manifest->clock;
+  const Now resumed = Resume(manifest.clock, absl::ToUnixMicros(absl::Now()));
+  const Now now = resumed.jumps.doubted_us == 0 ? resumed : manifest.clock;
   const PassOptions options = {now,       memory_bytes,           progress,
                                "Folding", /*without_keys=*/false, /*without_cold_keys=*/true};
-  absl::Status status = ReadInPasses(**store, options, [&rewriter](const Pass& pass) {
+  RETURN_IF_ERROR(ReadInPasses(*store, options, [&rewriter](const Pass& pass) {
     for (const auto& [id, limiter] : pass.registry.limiters()) Sweeper::SweepAll(*limiter, pass.operation);
     return rewriter.AddPass(pass);
-  });
+  }));
   progress.Show("Sweeping cold keys");
-  if (status.ok()) status = SweepColdRows(**store, now);
-  if (!status.ok()) return status;
+  RETURN_IF_ERROR(SweepColdRows(*store, now));
   progress.Show("Compacting");
-  return rewriter.Compact();
+  return store->StartCompaction().get();
 }
 
 absl::Status CompactRunning(const std::filesystem::path& data_dir) {
-  absl::StatusOr<DaemonLink> daemon = DaemonLink::Connect(data_dir);
-  if (!daemon.ok()) return daemon.status();
+  ASSIGN_OR_RETURN(DaemonLink daemon, DaemonLink::Connect(data_dir));
   Progress progress;
   progress.Show("hotkvd is compacting");
-  return daemon->Ask(control::kCompactRequest).status();
+  return daemon.Ask(control::kCompactRequest).status();
 }
 
 }  // namespace
 
 absl::Status Compact(const CommonOptions& common) {
-  if (const absl::StatusOr<int> format = FindStore(common.data_dir); !format.ok()) return format.status();
+  RETURN_IF_ERROR(FindStore(common.data_dir).status());
   const absl::StatusOr<DataDir> lock = DataDir::Lock(common.data_dir);
   if (!lock.ok() && !absl::IsUnavailable(lock.status())) return lock.status();
-  const absl::StatusOr<std::filesystem::path> data_dir =
-      lock.ok() ? BecomeOwner(common.data_dir) : std::filesystem::path(common.data_dir);
-  if (!data_dir.ok()) return data_dir.status();
+  ASSIGN_OR_RETURN(const std::filesystem::path data_dir,
+                   lock.ok() ? BecomeOwner(common.data_dir) : std::filesystem::path(common.data_dir));
 
-  const uint64_t before = BytesIn(DataDir::StorePath(*data_dir));
-  const absl::Status status = lock.ok() ? CompactStopped(*data_dir, common.memory_bytes) : CompactRunning(*data_dir);
+  const uint64_t before = BytesIn(DataDir::StorePath(data_dir));
+  const absl::Status status = lock.ok() ? CompactStopped(data_dir, common.memory_bytes) : CompactRunning(data_dir);
   if (!status.ok()) return BlameStore(common.data_dir, status);
-  const uint64_t after = BytesIn(DataDir::StorePath(*data_dir));
+  const uint64_t after = BytesIn(DataDir::StorePath(data_dir));
   return Print(
       fmt::format("Compacted {}: {} before, {} after\n", common.data_dir, ShowBytes(before), ShowBytes(after)));
 }

@@ -1,6 +1,7 @@
 #include "tools/admin/console.h"
 
 #include <absl/time/time.h>
+#include <fcntl.h>
 #include <fmt/format.h>
 #include <unistd.h>
 
@@ -10,7 +11,6 @@
 #include <utility>
 
 #include "limiter/policy/policy_fields.h"
-#include "storage/file.h"
 
 namespace hotkv::admin {
 
@@ -60,6 +60,10 @@ std::string ShowTable(const std::vector<std::vector<std::string>>& rows, size_t 
     }
   }
   return table;
+}
+
+absl::StatusOr<File> OpenInput(const std::string& path) {
+  return path == "-" ? File::Duplicate(STDIN_FILENO, "standard input") : File::Open(path, O_RDONLY);
 }
 
 absl::Status Print(std::string_view text) {

@@ -1,13 +1,14 @@
 // What the tool shows to a person.
 #pragma once
 
-#include <absl/status/status.h>
+#include <absl/status/statusor.h>
 
 #include <cstdint>
 #include <string>
 #include <string_view>
 #include <vector>
 
+#include "storage/file.h"
 #include "tools/admin/format/records.h"
 
 namespace hotkv::admin {
@@ -25,6 +26,8 @@ std::string ShowTime(int64_t unix_ms);
 // The first row is the heading. The first `text_columns` are aligned left, and the rest right.
 std::string ShowTable(const std::vector<std::vector<std::string>>& rows, size_t text_columns);
 
+// "-" is standard input.
+absl::StatusOr<File> OpenInput(const std::string& path);
 // To standard output.
 absl::Status Print(std::string_view text);
 // One line, to standard error.

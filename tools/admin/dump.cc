@@ -6,6 +6,7 @@
 #include <optional>
 #include <set>
 
+#include "limiter/base/status_macros.h"
 #include "limiter/base/text.h"
 #include "tools/admin/commands.h"
 #include "tools/admin/console.h"
@@ -23,9 +24,8 @@ absl::StatusOr<std::vector<Limiter*>> ChooseLimiters(Registry& registry, const s
   if (names.empty()) return LimitersByName(registry);
   std::vector<Limiter*> chosen;
   for (const std::string& name : std::set(names.begin(), names.end())) {
-    const absl::StatusOr<Limiter*> limiter = FindLimiter(registry, name);
-    if (!limiter.ok()) return limiter.status();
-    chosen.push_back(*limiter);
+    ASSIGN_OR_RETURN(Limiter * limiter, FindLimiter(registry, name));
+    chosen.push_back(limiter);
   }
   return chosen;
 }
@@ -36,12 +36,11 @@ class Dumper {
   Dumper(const DumpOptions& options, Now now, DumpWriter& writer) : options_(options), now_(now), writer_(writer) {}
 
   absl::Status AddPass(const Pass& pass) {
-    const absl::StatusOr<std::vector<Limiter*>> limiters = ChooseLimiters(pass.registry, options_.limiters);
-    if (!limiters.ok()) return limiters.status();
+    ASSIGN_OR_RETURN(const std::vector<Limiter*> limiters, ChooseLimiters(pass.registry, options_.limiters));
     if (pass.is_first()) {
-      for (Limiter* limiter : *limiters) AddLimiter(LineOf(*limiter, pass.operation));
+      for (Limiter* limiter : limiters) AddLimiter(LineOf(*limiter, pass.operation));
     }
-    for (Limiter* limiter : *limiters) AddRecords(*limiter, pass.operation);
+    for (Limiter* limiter : limiters) AddRecords(*limiter, pass.operation);
     return writer_.status();
   }
 
@@ -132,20 +131,17 @@ absl::StatusOr<bool> NeedsKeys(Store& store, PassOptions passes, const DumpOptio
   if (options.without_assignments) return false;
   passes.without_keys = true;
   bool has_plans = false;
-  absl::Status status = ReadInPasses(store, passes, [&](const Pass& pass) {
-    const absl::StatusOr<std::vector<Limiter*>> limiters = ChooseLimiters(pass.registry, options.limiters);
-    if (!limiters.ok()) return limiters.status();
-    has_plans = std::ranges::any_of(*limiters, [](const Limiter* limiter) { return !limiter->policy().plans.empty(); });
+  RETURN_IF_ERROR(ReadInPasses(store, passes, [&](const Pass& pass) {
+    ASSIGN_OR_RETURN(const std::vector<Limiter*> limiters, ChooseLimiters(pass.registry, options.limiters));
+    has_plans = std::ranges::any_of(limiters, [](const Limiter* limiter) { return !limiter->policy().plans.empty(); });
     return absl::OkStatus();
-  });
-  if (!status.ok()) return status;
+  }));
   return has_plans;
 }
 
 absl::Status FinishDump(const Dumper& dumper, DumpWriter& writer, OutputFile& output, Progress& progress) {
-  absl::Status status = writer.Finish();
-  if (status.ok()) status = output.Commit();
-  if (!status.ok()) return status;
+  RETURN_IF_ERROR(writer.Finish());
+  RETURN_IF_ERROR(output.Commit());
   progress.Finish(fmt::format("Dumped {}", ShowCounts(writer.counts())));
   dumper.WarnOfChanges();
   return absl::OkStatus();
@@ -154,18 +150,17 @@ absl::Status FinishDump(const Dumper& dumper, DumpWriter& writer, OutputFile& ou
 absl::Status DumpStore(const CommonOptions& common, const DumpOptions& options, OutputFile& output,
                        Progress& progress) {
   progress.Show("Opening the store");
-  absl::StatusOr<Snapshot> snapshot = Snapshot::Open(common.data_dir);
-  if (!snapshot.ok()) return snapshot.status();
+  ASSIGN_OR_RETURN(Snapshot snapshot, Snapshot::Open(common.data_dir));
 
-  DumpWriter writer(output.file(), snapshot->now().wall_ms());
-  Dumper dumper(options, snapshot->now(), writer);
-  PassOptions passes = {snapshot->now(), common.memory_bytes, progress, "Dumping"};
-  const absl::StatusOr<bool> needs_keys = NeedsKeys(snapshot->store(), passes, options);
-  if (!needs_keys.ok()) return snapshot->Explain(needs_keys.status());
+  DumpWriter writer(output.file(), snapshot.now().wall_ms());
+  Dumper dumper(options, snapshot.now(), writer);
+  PassOptions passes = {snapshot.now(), common.memory_bytes, progress, "Dumping"};
+  const absl::StatusOr<bool> needs_keys = NeedsKeys(snapshot.store(), passes, options);
+  if (!needs_keys.ok()) return snapshot.Explain(needs_keys.status());
   passes.without_keys = !*needs_keys;
   passes.skips_damage = options.skips_damage;
-  absl::Status status = snapshot->Explain(
-      ReadInPasses(snapshot->store(), passes, [&dumper](const Pass& pass) { return dumper.AddPass(pass); }));
+  absl::Status status = snapshot.Explain(
+      ReadInPasses(snapshot.store(), passes, [&dumper](const Pass& pass) { return dumper.AddPass(pass); }));
   if (absl::IsDataLoss(status) && options.definitions_only && *needs_keys) {
     Warn("assignments are stored with the keys: --without-assignments still saves the policies and overrides");
   }
@@ -174,16 +169,14 @@ absl::Status DumpStore(const CommonOptions& common, const DumpOptions& options, 
 
 absl::Status DumpServers(const ServerOptions& server, const DumpOptions& options, OutputFile& output,
                          Progress& progress) {
-  const absl::StatusOr<std::unique_ptr<ServerLink>> link = ServerLink::Open(server, /*needs_module=*/true);
-  if (!link.ok()) return link.status();
-  absl::StatusOr<std::set<std::string>> names = (*link)->ListLimiters();
-  if (!names.ok()) return names.status();
+  ASSIGN_OR_RETURN(const std::unique_ptr<ServerLink> link, ServerLink::Open(server, /*needs_module=*/true));
+  ASSIGN_OR_RETURN(std::set<std::string> names, link->ListLimiters());
   // A backup of nothing would be found out only when it is needed.
-  if (const std::string& foreign = (*link)->foreign_limiter(); names->empty() && !foreign.empty()) {
+  if (const std::string& foreign = link->foreign_limiter(); names.empty() && !foreign.empty()) {
     return absl::NotFoundError("no limiter fits --prefix and --partitions, but the servers have " + Quoted(foreign));
   }
   const auto is_of_daemons = [](const std::string& name) { return name.starts_with("{hotkv}"); };
-  if (std::ranges::any_of(*names, is_of_daemons))
+  if (std::ranges::any_of(names, is_of_daemons))
     Warn("warning: names keep their {hotkv}, unless you give --prefix '{hotkv}'");
   if (!options.limiters.empty()) names = std::set(options.limiters.begin(), options.limiters.end());
 
@@ -193,13 +186,13 @@ absl::Status DumpServers(const ServerOptions& server, const DumpOptions& options
     now.wall_us = page.operation.now.wall_us;
     return absl::CancelledError();
   };
-  if (!names->empty()) ReadRemotePages(**link, *names->begin(), take_time).IgnoreError();
+  if (!names.empty()) ReadRemotePages(*link, *names.begin(), take_time).IgnoreError();
   DumpWriter writer(output.file(), now.wall_ms());
   Dumper dumper(options, now, writer);
-  for (const std::string& name : *names) {
-    progress.Show("Dumping", static_cast<double>(writer.counts().limiters) / static_cast<double>(names->size()));
+  for (const std::string& name : names) {
+    progress.Show("Dumping", static_cast<double>(writer.counts().limiters) / static_cast<double>(names.size()));
     absl::Status status =
-        ReadRemotePages(**link, name, [&dumper](const RemotePage& page) { return dumper.AddPage(page); });
+        ReadRemotePages(*link, name, [&dumper](const RemotePage& page) { return dumper.AddPage(page); });
     const bool was_dropped_meanwhile = absl::IsNotFound(status) && options.limiters.empty();
     if (!status.ok() && !was_dropped_meanwhile) return status;
   }
@@ -209,11 +202,10 @@ absl::Status DumpServers(const ServerOptions& server, const DumpOptions& options
 }  // namespace
 
 absl::Status Dump(const CommonOptions& common, const DumpOptions& options) {
-  const absl::StatusOr<std::unique_ptr<OutputFile>> output = OutputFile::Open(options.output);
-  if (!output.ok()) return output.status();
-  Progress progress((*output)->leaves_terminal_free());
-  return common.server.url.empty() ? DumpStore(common, options, **output, progress)
-                                   : DumpServers(common.server, options, **output, progress);
+  ASSIGN_OR_RETURN(const std::unique_ptr<OutputFile> output, OutputFile::Open(options.output));
+  Progress progress(output->leaves_terminal_free());
+  return common.server.url.empty() ? DumpStore(common, options, *output, progress)
+                                   : DumpServers(common.server, options, *output, progress);
 }
 
 }  // namespace hotkv::admin

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <array>
 
+#include "limiter/base/status_macros.h"
 #include "limiter/base/text.h"
 #include "limiter/policy/policy_fields.h"
 #include "tools/admin/commands.h"
@@ -52,12 +53,13 @@ absl::Status MeasureFamilies(RocksStore& store, Survey& survey) {
   return status;
 }
 
-void MeasureLimiters(const Pass& pass, Survey& survey) {
+absl::Status MeasureLimiters(Survey& survey, const Pass& pass) {
   const std::vector<Limiter*> limiters = LimitersByName(pass.registry);
   for (size_t i = 0; i < limiters.size(); ++i) {
     if (pass.is_first()) survey.limiters.push_back({.line = LineOf(*limiters[i], pass.operation)});
     CountKeyRecords(*limiters[i], pass.operation, survey.limiters[i].counts);
   }
+  return absl::OkStatus();
 }
 
 std::string AsJson(const Snapshot& snapshot, const Survey& survey) {
@@ -148,25 +150,19 @@ std::string AsText(const Snapshot& snapshot, const Survey& survey) {
 absl::Status Info(const CommonOptions& common, bool as_json) {
   Progress progress;
   progress.Show("Opening the store");
-  absl::StatusOr<Snapshot> snapshot = Snapshot::Open(common.data_dir);
-  if (!snapshot.ok()) return snapshot.status();
+  ASSIGN_OR_RETURN(Snapshot snapshot, Snapshot::Open(common.data_dir));
 
   const std::filesystem::path store_path = DataDir::StorePath(common.data_dir);
   Survey survey = {.disk_bytes = BytesIn(store_path), .log_bytes = BytesIn(store_path, ".log")};
-  absl::Status status = MeasureFamilies(snapshot->store(), survey);
-  if (status.ok()) {
-    const PassOptions options = {snapshot->now(), common.memory_bytes, progress, "Counting keys"};
-    status = ReadInPasses(snapshot->store(), options, [&survey](const Pass& pass) {
-      MeasureLimiters(pass, survey);
-      return absl::OkStatus();
-    });
-  }
-  if (!status.ok()) return snapshot->Explain(status);
+  RETURN_IF_ERROR(snapshot.Explain(MeasureFamilies(snapshot.store(), survey)));
+  const PassOptions options = {snapshot.now(), common.memory_bytes, progress, "Counting keys"};
+  const auto measure = [&survey](const Pass& pass) { return MeasureLimiters(survey, pass); };
+  RETURN_IF_ERROR(snapshot.Explain(ReadInPasses(snapshot.store(), options, measure)));
   progress.Clear();
   for (const Survey::LimiterSize& limiter : survey.limiters) {
     if (const auto warning = LostZoneWarning(limiter.line.name, limiter.line.policy)) Warn(*warning);
   }
-  return Print(as_json ? AsJson(*snapshot, survey) : AsText(*snapshot, survey));
+  return Print(as_json ? AsJson(snapshot, survey) : AsText(snapshot, survey));
 }
 
 }  // namespace hotkv::admin

@@ -12,6 +12,8 @@
 #include <cstdlib>
 #include <string>
 
+#include "limiter/base/status_macros.h"
+
 namespace hotkv::admin {
 namespace {
 
@@ -86,15 +88,10 @@ absl::StatusOr<std::unique_ptr<OutputFile>> OutputFile::Hidden(const fs::path& d
     std::string partial = directory / fmt::format("{}{}", kPartialPrefix, kPartialPattern);
     const int descriptor = mkostemp(partial.data(), O_CLOEXEC);
     if (descriptor < 0) return FileError(errno, "create", shown);
-    absl::StatusOr<std::unique_ptr<OutputFile>> output = Direct(File::Duplicate(descriptor, shown));
-    close(descriptor);
-    if (!output.ok()) {
-      unlink(partial.c_str());
-      return output;
-    }
-    (*output)->SetPartial(partial);
+    std::unique_ptr<OutputFile> output(new OutputFile(File(descriptor, shown)));
+    output->SetPartial(partial);
     // Where locks do not work, no other dump gets one either, and so none removes this file.
-    flock((*output)->file_.descriptor(), LOCK_EX);
+    flock(output->file_.descriptor(), LOCK_EX);
     // Another dump may have taken it for abandoned before it was locked.
     if (access(partial.c_str(), F_OK) == 0) return output;
   }
@@ -109,9 +106,8 @@ bool OutputFile::leaves_terminal_free() const { return lseek(file_.descriptor(),
 
 absl::Status OutputFile::Commit() {
   if (target_.empty()) return absl::OkStatus();
-  absl::Status status = file_.Sync();
-  if (status.ok() && partial_.empty()) status = Link();
-  if (!status.ok()) return status;
+  RETURN_IF_ERROR(file_.Sync());
+  if (partial_.empty()) RETURN_IF_ERROR(Link());
   if (!partial_.empty() && rename(partial_.c_str(), target_.c_str()) != 0) return FileError(errno, "create", target_);
   SetPartial({});
   return SyncDirectory(target_.parent_path());

@@ -8,6 +8,7 @@
 #include <thread>
 
 #include "daemon/net/server_url.h"
+#include "limiter/base/status_macros.h"
 #include "storage/data_dir.h"
 #include "tools/admin/blocking_client.h"
 #include "tools/admin/commands.h"
@@ -70,9 +71,7 @@ absl::StatusOr<std::string> PingServer(ServerUrl url) {
   if (const char* password = std::getenv("REDISCLI_AUTH"); password != nullptr && url.password.empty())
     url.password = password;
   Pinger pinger(BlockingClient::Connect(url.address, kPingPatienceS), url.address.Show());
-  if (!url.password.empty()) {
-    if (absl::Status login = pinger.LogIn(url.user, url.password); !login.ok()) return login;
-  }
+  if (!url.password.empty()) RETURN_IF_ERROR(pinger.LogIn(url.user, url.password));
   absl::StatusOr<std::string> answer = pinger.Ping();
   if (!answer.ok() || !pinger.IsAnotherProgram()) return answer;
   return absl::AbortedError(fmt::format("the server at {} is not hotkvd: is Redis running there?", url.address.Show()));

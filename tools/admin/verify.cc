@@ -1,6 +1,7 @@
 // hotkv-admin verify
 #include <fmt/format.h>
 
+#include "limiter/base/status_macros.h"
 #include "tools/admin/commands.h"
 #include "tools/admin/console.h"
 #include "tools/admin/store/passes.h"
@@ -34,8 +35,7 @@ absl::Status VerifyTableFiles(const RocksStore& store, Progress& progress) {
 absl::Status Verify(const CommonOptions& common) {
   Progress progress;
   progress.Show("Opening the store");
-  absl::StatusOr<Snapshot> snapshot = Snapshot::Open(common.data_dir);
-  if (!snapshot.ok()) return snapshot.status();
+  ASSIGN_OR_RETURN(Snapshot snapshot, Snapshot::Open(common.data_dir));
 
   RecordCounts counts;
   const auto count = [&counts](const Pass& pass) {
@@ -43,11 +43,9 @@ absl::Status Verify(const CommonOptions& common) {
     for (const auto& [id, limiter] : pass.registry.limiters()) CountKeyRecords(*limiter, pass.operation, counts);
     return absl::OkStatus();
   };
-  absl::Status status = VerifyTableFiles(snapshot->store(), progress);
-  if (status.ok()) {
-    status = ReadInPasses(snapshot->store(), {snapshot->now(), common.memory_bytes, progress, "Decoding"}, count);
-  }
-  if (!status.ok()) return snapshot->Explain(status);
+  RETURN_IF_ERROR(snapshot.Explain(VerifyTableFiles(snapshot.store(), progress)));
+  const PassOptions options = {snapshot.now(), common.memory_bytes, progress, "Decoding"};
+  RETURN_IF_ERROR(snapshot.Explain(ReadInPasses(snapshot.store(), options, count)));
   progress.Clear();
   return Print(fmt::format("The store in {} is sound: {}\n", common.data_dir, ShowCounts(counts)));
 }

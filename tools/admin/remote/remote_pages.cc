@@ -7,6 +7,7 @@
 #include "daemon/commands/checks.h"
 #include "daemon/commands/front_messages.h"
 #include "daemon/valkey_module/effect.h"
+#include "limiter/base/status_macros.h"
 #include "limiter/base/text.h"
 #include "tools/admin/store/passes.h"
 
@@ -25,13 +26,13 @@ struct LoadedPage {
 absl::StatusOr<std::unique_ptr<LoadedPage>> LoadPage(ServerLink& link, const std::string& name, size_t partition,
                                                      uint64_t first_hash) {
   const uint16_t slot = link.partitions().SlotIn(partition, name);
-  const absl::StatusOr<ReplyValue> reply =
+  ASSIGN_OR_RETURN(
+      const ReplyValue reply,
       link.Send(slot, EncodeCommand({kExportCommand, link.partitions().NameIn(partition, name), Pack(first_hash)}),
-                /*repeatable=*/true);
-  if (!reply.ok()) return reply.status();
-  if (reply->text == kLimiterNotFound) return nullptr;
-  std::optional<ExportedPage> exported = reply->is_error() ? std::nullopt : Unpack<ExportedPage>(reply->text);
-  if (!exported) return absl::AbortedError(fmt::format("{} says: {}", link.ServerOf(slot), Quoted(reply->text)));
+                /*repeatable=*/true));
+  if (reply.text == kLimiterNotFound) return nullptr;
+  std::optional<ExportedPage> exported = reply.is_error() ? std::nullopt : Unpack<ExportedPage>(reply.text);
+  if (!exported) return absl::AbortedError(fmt::format("{} says: {}", link.ServerOf(slot), Quoted(reply.text)));
   auto page = std::make_unique<LoadedPage>();
   page->exported = *std::move(exported);
   valkey::Stamp stamp;
@@ -63,12 +64,9 @@ absl::Status VisitFrom(PagesByPartition& pages, ServerLink& link, const std::str
             fmt::format("limiter {} has changed or moved while it was read, or its partitions differ: run this again",
                         Quoted(name)));
       }
-      absl::Status status = visit({line, std::exchange(is_first, false), *page->limiter, page->operation});
-      if (!status.ok()) return status;
+      RETURN_IF_ERROR(visit({line, std::exchange(is_first, false), *page->limiter, page->operation}));
       if (page->exported.next_hash == 0) break;
-      absl::StatusOr<std::unique_ptr<LoadedPage>> next = LoadPage(link, name, partition, page->exported.next_hash);
-      if (!next.ok()) return next.status();
-      page = *std::move(next);
+      ASSIGN_OR_RETURN(page, LoadPage(link, name, partition, page->exported.next_hash));
     }
   }
   return absl::OkStatus();
@@ -82,14 +80,13 @@ absl::Status ReadRemotePages(ServerLink& link, const std::string& name,
   std::optional<LimiterLine> line;
   Figures sum;
   for (size_t partition = 0; partition < link.partitions().count(); ++partition) {
-    absl::StatusOr<std::unique_ptr<LoadedPage>> page = LoadPage(link, name, partition, 0);
-    if (!page.ok()) return page.status();
-    if (*page == nullptr) continue;
-    Limiter& limiter = *(*page)->limiter;
-    if (!line) line = LineOf(limiter, (*page)->operation);
+    ASSIGN_OR_RETURN(std::unique_ptr<LoadedPage> page, LoadPage(link, name, partition, 0));
+    if (page == nullptr) continue;
+    Limiter& limiter = *page->limiter;
+    if (!line) line = LineOf(limiter, page->operation);
     if (line->id_seed == 0) line->id_seed = limiter.definition().id_seed;
     sum.Add(Figures::Of(limiter));
-    pages[partition] = *std::move(page);
+    pages[partition] = std::move(page);
   }
   if (!line) return absl::NotFoundError("there is no limiter " + Quoted(name) + ": RATELIMIT.LIST lists them");
   line->totals = sum.totals;

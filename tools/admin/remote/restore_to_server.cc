@@ -1,9 +1,8 @@
 // hotkv-admin restore --url
 #include <absl/time/clock.h>
-#include <fcntl.h>
 #include <fmt/format.h>
-#include <unistd.h>
 
+#include "limiter/base/status_macros.h"
 #include "limiter/base/text.h"
 #include "limiter/registry.h"
 #include "storage/layout.h"
@@ -63,10 +62,9 @@ class LoadedDump final : public DumpSink {
 };
 
 absl::Status CheckNameIsFree(ServerLink& link, const std::string& name, bool force) {
-  const absl::StatusOr<ReplyValue> answer =
-      link.Send(SlotOf(name), EncodeCommand({"RATELIMIT.STATS", name}), /*repeatable=*/true);
-  if (!answer.ok()) return answer.status();
-  const std::string& error = answer->text;
+  ASSIGN_OR_RETURN(const ReplyValue answer,
+                   link.Send(SlotOf(name), EncodeCommand({"RATELIMIT.STATS", name}), /*repeatable=*/true));
+  const std::string& error = answer.text;
   const std::string server = link.ServerOf(SlotOf(name));
   if (error == "ERR limiter not found" || (error.empty() && force)) return absl::OkStatus();
   if (error.empty()) {
@@ -108,31 +106,26 @@ absl::Status SendLimiter(ServerLink& link, const Limiter& limiter, Now time, boo
 }  // namespace
 
 absl::Status RestoreToServer(const ServerOptions& server, const RestoreOptions& options) {
-  const absl::StatusOr<File> input =
-      options.input == "-" ? File::Duplicate(STDIN_FILENO, "standard input") : File::Open(options.input, O_RDONLY);
-  if (!input.ok()) return input.status();
-  DumpReader reader(*input, absl::ToUnixMillis(absl::Now()));
-  if (absl::Status status = reader.ReadHeader(); !status.ok()) return status;
+  ASSIGN_OR_RETURN(const File input, OpenInput(options.input));
+  DumpReader reader(input, absl::ToUnixMillis(absl::Now()));
+  RETURN_IF_ERROR(reader.ReadHeader());
 
   // A wrong address or password should not have to wait for a long dump to be read.
   const bool is_for_daemons = !server.prefix.empty() || server.partitions > 1;
-  const absl::StatusOr<std::unique_ptr<ServerLink>> opened = ServerLink::Open(server, /*needs_module=*/is_for_daemons);
-  if (!opened.ok()) return opened.status();
-  ServerLink& link = **opened;
-  if (absl::Status status = is_for_daemons ? link.ListLimiters().status() : absl::OkStatus(); !status.ok())
-    return status;
+  ASSIGN_OR_RETURN(const std::unique_ptr<ServerLink> opened, ServerLink::Open(server, /*needs_module=*/is_for_daemons));
+  ServerLink& link = *opened;
+  if (is_for_daemons) RETURN_IF_ERROR(link.ListLimiters().status());
 
   Progress progress;
   LoadedDump dump(reader, link.partitions());
   const auto show = [&](const RecordCounts& read) {
     progress.Show("Reading the dump: " + ShowCount(read.keys, "key"));
   };
-  const absl::StatusOr<RecordCounts> counts = FeedDump(reader, dump, {.filtered = options.filtered, .progress = show});
-  if (!counts.ok()) return counts.status();
+  ASSIGN_OR_RETURN(const RecordCounts counts, FeedDump(reader, dump, {.filtered = options.filtered, .progress = show}));
   progress.Clear();
   for (const std::string& warning : reader.warnings()) Warn("warning: " + warning);
   for (const auto& [id, limiter] : dump.limiters()) {
-    if (absl::Status status = CheckNameIsFree(link, limiter->name(), options.force); !status.ok()) return status;
+    RETURN_IF_ERROR(CheckNameIsFree(link, limiter->name(), options.force));
   }
   size_t sent = 0;
   for (const auto& [id, limiter] : dump.limiters()) {
@@ -145,7 +138,7 @@ absl::Status RestoreToServer(const ServerOptions& server, const RestoreOptions& 
     ++sent;
   }
   progress.Clear();
-  return Print(fmt::format("Restored {}, as of {}\n", ShowCounts(*counts), ShowTime(reader.time_ms())));
+  return Print(fmt::format("Restored {}, as of {}\n", ShowCounts(counts), ShowTime(reader.time_ms())));
 }
 
 }  // namespace hotkv::admin

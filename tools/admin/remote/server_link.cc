@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "daemon/commands/front_messages.h"
+#include "limiter/base/status_macros.h"
 #include "limiter/base/text.h"
 
 namespace hotkv::admin {
@@ -22,19 +23,18 @@ absl::StatusOr<std::unique_ptr<ServerLink>> ServerLink::Open(const ServerOptions
   const char* password = std::getenv("REDISCLI_AUTH");
   const bool takes_variable =
       password != nullptr && (!options.sentinel.empty() || ParseServerUrl(options.url)->password.empty());
-  absl::StatusOr<cluster::Access> access = cluster::Access::Of({{options.url},
+  ASSIGN_OR_RETURN(cluster::Access access, cluster::Access::Of({{options.url},
                                                                 options.sentinel,
                                                                 takes_variable ? password : "",
                                                                 options.ca_file,
                                                                 options.cert_file,
-                                                                options.key_file});
-  if (!access.ok()) return access.status();
-  access->timeout_ms = kReplyPatienceMs;
-  access->needs_module = needs_module;
+                                                                options.key_file}));
+  access.timeout_ms = kReplyPatienceMs;
+  access.needs_module = needs_module;
   std::signal(SIGPIPE, SIG_IGN);
-  auto link = std::make_unique<ServerLink>(options, *std::move(access));
+  auto link = std::make_unique<ServerLink>(options, std::move(access));
   const auto is_found = [&link] { return !link->client_.topology().primaries().empty(); };
-  if (absl::Status status = link->RunUntil(is_found, 0); !status.ok()) return status;
+  RETURN_IF_ERROR(link->RunUntil(is_found, 0));
   return link;
 }
 
@@ -59,10 +59,9 @@ absl::StatusOr<std::set<std::string>> ServerLink::ListLimiters() {
   }
   std::set<std::string> names;
   for (const cluster::RequestPtr& survey : surveys) {
-    const absl::StatusOr<ReplyValue> reply = Await(survey);
-    if (!reply.ok()) return reply.status();
-    const auto rows = reply->is_error() ? std::nullopt : Unpack<std::vector<LimiterRow>>(reply->text);
-    if (!rows) return absl::AbortedError("cannot list the limiters: " + Quoted(reply->text));
+    ASSIGN_OR_RETURN(const ReplyValue reply, Await(survey));
+    const auto rows = reply.is_error() ? std::nullopt : Unpack<std::vector<LimiterRow>>(reply.text);
+    if (!rows) return absl::AbortedError("cannot list the limiters: " + Quoted(reply.text));
     for (const LimiterRow& row : *rows) {
       const std::optional<Partitions::Place> place = partitions_.Locate(row.name);
       if (!place) foreign_limiter_ = row.name;
@@ -81,8 +80,7 @@ std::string ServerLink::ServerOf(uint16_t slot) const {
 }
 
 absl::StatusOr<ReplyValue> ServerLink::Await(const cluster::RequestPtr& request) {
-  if (absl::Status status = RunUntil([&request] { return request->done; }, kTroublePatienceMs); !status.ok())
-    return status;
+  RETURN_IF_ERROR(RunUntil([&request] { return request->done; }, kTroublePatienceMs));
   for (const std::string_view start : {kNotApplied, kMaybeApplied}) {
     if (request->error().starts_with(start))
       return absl::AbortedError(std::string(request->error().substr(start.size())));

@@ -7,14 +7,14 @@
 #include <cerrno>
 
 #include "daemon/control/requests.h"
+#include "limiter/base/status_macros.h"
 #include "storage/data_dir.h"
 
 namespace hotkv::admin {
 
 absl::StatusOr<DaemonLink> DaemonLink::Connect(const std::filesystem::path& data_dir) {
-  const absl::StatusOr<File> directory = File::Open(data_dir, O_RDONLY | O_DIRECTORY);
-  if (!directory.ok()) return directory.status();
-  const std::string socket = DataDir::SocketPath(*directory);
+  ASSIGN_OR_RETURN(const File directory, File::Open(data_dir, O_RDONLY | O_DIRECTORY));
+  const std::string socket = DataDir::SocketPath(directory);
   if (faccessat(AT_FDCWD, socket.c_str(), W_OK, AT_EACCESS) != 0 && errno == EACCES) {
     return absl::PermissionDeniedError(
         fmt::format("only the user that runs hotkvd, or root, may use {}", (data_dir / DataDir::kSocketName).string()));

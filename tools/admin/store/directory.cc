@@ -7,6 +7,7 @@
 
 #include <cerrno>
 
+#include "limiter/base/status_macros.h"
 #include "storage/data_dir.h"
 
 namespace hotkv::admin {
@@ -19,7 +20,7 @@ absl::StatusOr<int> FindStore(const fs::path& data_dir) {
   const fs::path store = DataDir::StorePath(data_dir);
   if (stat(store.c_str(), &found) == 0) return CheckStoreFormat(store);
   if (errno != ENOENT) return FileError(errno, "open the data directory", data_dir);
-  if (absl::Status status = RefuseStoreAsDataDir(data_dir); !status.ok()) return status;
+  RETURN_IF_ERROR(RefuseStoreAsDataDir(data_dir));
   return absl::NotFoundError(data_dir.string() + " holds no store: is it hotkvd's data directory?");
 }
 
@@ -58,12 +59,6 @@ absl::StatusOr<fs::path> BecomeOwner(const fs::path& data_dir) {
     return FileError(errno, fmt::format("become user {}, the owner of", owner.st_uid), data_dir);
   }
   return ".";
-}
-
-absl::Status RemoveScratch(const fs::path& data_dir) {
-  std::error_code error;
-  fs::remove_all(data_dir / DataDir::kScratchName, error);
-  return error ? FileError(error.value(), "remove", data_dir / DataDir::kScratchName) : absl::OkStatus();
 }
 
 }  // namespace hotkv::admin

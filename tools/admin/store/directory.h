@@ -25,7 +25,4 @@ uint64_t BytesIn(const std::filesystem::path& directory, std::string_view extens
 // good, so that the daemon can use what it writes. Returns the path that leads to the directory from then on.
 absl::StatusOr<std::filesystem::path> BecomeOwner(const std::filesystem::path& data_dir);
 
-// Removes what a killed process left behind. The caller holds the lock.
-absl::Status RemoveScratch(const std::filesystem::path& data_dir);
-
 }  // namespace hotkv::admin

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "limiter/base/status_macros.h"
 #include "limiter/base/text.h"
 #include "limiter/periods/key_periods.h"
 #include "limiter/requests/account.h"
@@ -13,43 +14,20 @@
 namespace hotkv::admin {
 namespace {
 
-// Shows a store as it would be had no key ever been charged.
-class WithoutKeys final : public Store {
- public:
-  WithoutKeys(Store& store, Manifest manifest) : store_(store) {
-    manifest.page_count = manifest.page_bytes = manifest.key_count = 0;
-    manifest.journal_begin = manifest.journal_end;
-    PutManifest(manifest_row_, manifest);
-  }
-
-  absl::Status Write(const Batch& /*batch*/) override { return absl::InternalError("the store is only for reading"); }
-  absl::Status Scan(Family family, std::string_view begin, std::string_view end, const RowVisitor& visit) override {
-    if (family == Family::kKeys || family == Family::kJournal) return absl::OkStatus();
-    if (family != Family::kDefault) return store_.Scan(family, begin, end, visit);
-    return visit(manifest_row_.writes().front().key, manifest_row_.writes().front().value);
-  }
-
- private:
-  Store& store_;
-  Batch manifest_row_;
-};
-
 // What the whole store would take in memory, erring on the high side.
-absl::StatusOr<uint64_t> EstimateMemory(Store& store, bool with_cold_keys) {
-  const absl::StatusOr<Manifest> manifest = ReadManifest(store);
-  if (!manifest.ok()) return manifest.status();
-  uint64_t bytes = EstimateKeyMemory(*manifest);
-  absl::Status status = store.Scan(Family::kLimiters, {}, {}, [&bytes](std::string_view key, std::string_view) {
+absl::StatusOr<uint64_t> EstimateMemory(Store& store, bool with_keys, bool with_cold_keys) {
+  ASSIGN_OR_RETURN(const Manifest manifest, ReadManifest(store));
+  uint64_t bytes = with_keys ? EstimateKeyMemory(manifest) : 0;
+  RETURN_IF_ERROR(store.Scan(Family::kLimiters, {}, {}, [&bytes](std::string_view key, std::string_view) {
     bytes += 256 + (2 * key.size());
     return absl::OkStatus();
-  });
+  }));
   const auto add_cold_keys = [&bytes](std::string_view key, std::string_view value) {
     const std::optional<ColdCounts> counts = key.size() > sizeof(LimiterId) ? ColdCounts::Decode(value) : std::nullopt;
     if (counts) bytes += static_cast<uint64_t>((64 * counts->rows) + (2 * counts->bytes));
     return absl::OkStatus();
   };
-  if (status.ok() && with_cold_keys) status = store.Scan(Family::kCounters, {}, {}, add_cold_keys);
-  if (!status.ok()) return status;
+  if (with_cold_keys) RETURN_IF_ERROR(store.Scan(Family::kCounters, {}, {}, add_cold_keys));
   return bytes;
 }
 
@@ -60,41 +38,6 @@ absl::Status CheckColdCount(int64_t found, int64_t stored, const PassOptions& op
   }
   options.progress.Clear();
   Warn(fmt::format("warning: {} of the {} cold keys cannot be read, and are left out", stored - found, stored));
-  return absl::OkStatus();
-}
-
-absl::Status ReadRanges(Store& store, const PassOptions& options, absl::FunctionRef<absl::Status(const Pass&)> visit) {
-  const bool with_cold_keys = !options.without_keys && !options.without_cold_keys;
-  const absl::StatusOr<uint64_t> estimate = EstimateMemory(store, with_cold_keys);
-  if (!estimate.ok()) return estimate.status();
-  const Uint128 least_width = DivideRoundingUp<Uint128>(kAllHashes, (*estimate / options.memory_bytes) + 1);
-  Uint128 width = least_width;
-  int64_t cold_keys = 0;
-  for (Uint128 first = 0; first < kAllHashes;) {
-    options.progress.Show(options.step, static_cast<double>(first) / static_cast<double>(kAllHashes));
-    const Uint128 end = std::min(first + width, kAllHashes);
-    const RecoveryOptions range = {.first_hash = static_cast<uint64_t>(first),
-                                   .last_hash = static_cast<uint64_t>(end - 1),
-                                   .with_cold_keys = with_cold_keys,
-                                   .skips_damage = options.skips_damage};
-    const absl::StatusOr<Recovered> loaded = Recover(store, range);
-    if (!loaded.ok()) return loaded.status();
-    cold_keys += loaded->cold_keys_loaded;
-    absl::Status counted =
-        end == kAllHashes ? CheckColdCount(cold_keys, loaded->cold_keys_stored, options) : absl::OkStatus();
-    if (!counted.ok()) return counted;
-    // Each pass reads the whole store, so they should be few. Hashes are even: this range tells what the next will
-    // take.
-    width =
-        std::clamp(width * options.memory_bytes / (loaded->registry->memory().bytes() + 1), least_width, kAllHashes);
-
-    ChangeLog unsaved;
-    const Operation operation = {options.now, unsaved};
-    if (absl::Status status = visit({*loaded->registry, range.first_hash, range.last_hash, operation}); !status.ok()) {
-      return status;
-    }
-    first = end;
-  }
   return absl::OkStatus();
 }
 
@@ -118,11 +61,32 @@ void VisitKeysWithUsage(const Limiter& limiter, absl::FunctionRef<void(const Key
 
 absl::Status ReadInPasses(Store& store, const PassOptions& options,
                           absl::FunctionRef<absl::Status(const Pass&)> visit) {
-  if (!options.without_keys) return ReadRanges(store, options, visit);
-  const absl::StatusOr<Manifest> manifest = ReadManifest(store);
-  if (!manifest.ok()) return manifest.status();
-  WithoutKeys definitions(store, *manifest);
-  return ReadRanges(definitions, options, visit);
+  const bool with_cold_keys = !options.without_keys && !options.without_cold_keys;
+  ASSIGN_OR_RETURN(const uint64_t estimate, EstimateMemory(store, !options.without_keys, with_cold_keys));
+  const Uint128 least_width = DivideRoundingUp<Uint128>(kAllHashes, (estimate / options.memory_bytes) + 1);
+  Uint128 width = least_width;
+  int64_t cold_keys = 0;
+  for (Uint128 first = 0; first < kAllHashes;) {
+    options.progress.Show(options.step, static_cast<double>(first) / static_cast<double>(kAllHashes));
+    const Uint128 end = std::min(first + width, kAllHashes);
+    const RecoveryOptions range = {.first_hash = static_cast<uint64_t>(first),
+                                   .last_hash = static_cast<uint64_t>(end - 1),
+                                   .with_cold_keys = with_cold_keys,
+                                   .skips_damage = options.skips_damage,
+                                   .without_keys = options.without_keys};
+    ASSIGN_OR_RETURN(const Recovered loaded, Recover(store, range));
+    cold_keys += loaded.cold_keys_loaded;
+    if (end == kAllHashes) RETURN_IF_ERROR(CheckColdCount(cold_keys, loaded.cold_keys_stored, options));
+    // Each pass reads the whole store, so they should be few. Hashes are even: this range tells what the next will
+    // take.
+    width = std::clamp(width * options.memory_bytes / (loaded.registry->memory().bytes() + 1), least_width, kAllHashes);
+
+    ChangeLog unsaved;
+    const Operation operation = {options.now, unsaved};
+    RETURN_IF_ERROR(visit({*loaded.registry, range.first_hash, range.last_hash, operation}));
+    first = end;
+  }
+  return absl::OkStatus();
 }
 
 void VisitLiveKeys(Limiter& limiter, const Operation& operation,

@@ -1,5 +1,7 @@
 #include "tools/admin/store/rewriter.h"
 
+#include "limiter/base/status_macros.h"
+
 #include <utility>
 
 namespace hotkv::admin {
@@ -24,7 +26,7 @@ absl::Status Rewriter::AddPass(const Pass& pass) {
   for (const auto& [id, limiter] : pass.registry.limiters()) {
     // A page begins where the one before it ended, so a limiter's next page covers this range too.
     if (limiter->entry_count() == 0 && !pass.is_last()) continue;
-    if (absl::Status status = AddPages(*limiter, pass); !status.ok()) return status;
+    RETURN_IF_ERROR(AddPages(*limiter, pass));
   }
   if (!pass.is_last()) return absl::OkStatus();
   std::vector<LimiterId> ids;
@@ -42,8 +44,6 @@ absl::Status Rewriter::AddPass(const Pass& pass) {
   PutManifest(batch_, manifest_);
   return store_.Write(std::exchange(batch_, Batch()));
 }
-
-absl::Status Rewriter::Compact() { return store_.StartCompaction().get(); }
 
 absl::Status Rewriter::AddPages(const Limiter& limiter, const Pass& pass) {
   for (uint64_t hash = pass.first_hash;;) {

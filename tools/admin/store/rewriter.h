@@ -10,7 +10,7 @@
 namespace hotkv::admin {
 
 // Writes a stopped store's next generation of pages, pass by pass. The store's state changes only with the last pass,
-// in one batch.
+// in one batch. A compaction then gives back the space of what it replaced.
 class Rewriter {
  public:
   // The store was opened with kRewrite, and outlives this.
@@ -21,8 +21,6 @@ class Rewriter {
   absl::Status AddColdRows(ColdRows& rows);
   // The passes come in order, and all have the same time. The last one also brings the totals and the clock.
   absl::Status AddPass(const Pass& pass);
-  // Gives back the space of what the new generation replaced.
-  absl::Status Compact();
 
  private:
   absl::Status AddPages(const Limiter& limiter, const Pass& pass);

@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "daemon/control/requests.h"
+#include "limiter/base/status_macros.h"
 #include "limiter/time/wall_clock.h"
 #include "storage/recovery.h"
 #include "tools/admin/console.h"
@@ -14,11 +15,10 @@
 namespace hotkv::admin {
 
 absl::StatusOr<Snapshot> Snapshot::Open(const std::filesystem::path& data_dir) {
-  const absl::StatusOr<int> format = FindStore(data_dir);
-  if (!format.ok()) return format.status();
-  Snapshot snapshot(data_dir, *format);
-  if (absl::Status status = snapshot.HoldStill(); !status.ok()) return status;
-  if (absl::Status status = snapshot.Load(); !status.ok()) return snapshot.Explain(status);
+  ASSIGN_OR_RETURN(const int format, FindStore(data_dir));
+  Snapshot snapshot(data_dir, format);
+  RETURN_IF_ERROR(snapshot.HoldStill());
+  RETURN_IF_ERROR(snapshot.Explain(snapshot.Load()));
   return snapshot;
 }
 
@@ -30,21 +30,16 @@ absl::Status Snapshot::HoldStill() {
   }
   if (!absl::IsUnavailable(lock.status())) return lock.status();
 
-  absl::StatusOr<DaemonLink> daemon = DaemonLink::Connect(data_dir_);
-  if (!daemon.ok()) return daemon.status();
-  daemon_ = *std::move(daemon);
-  const absl::StatusOr<std::string> checkpoint = daemon_->Ask(control::kCheckpointRequest);
-  if (checkpoint.ok()) path_ = data_dir_ / *checkpoint;
-  return checkpoint.status();
+  ASSIGN_OR_RETURN(daemon_, DaemonLink::Connect(data_dir_));
+  ASSIGN_OR_RETURN(const std::string checkpoint, daemon_->Ask(control::kCheckpointRequest));
+  path_ = data_dir_ / checkpoint;
+  return absl::OkStatus();
 }
 
 absl::Status Snapshot::Load() {
-  absl::StatusOr<std::unique_ptr<RocksStore>> store = RocksStore::Open(path_, RocksStore::Mode::kReadOnly);
-  if (!store.ok()) return store.status();
-  store_ = *std::move(store);
-  const absl::StatusOr<Manifest> manifest = ReadManifest(*store_);
-  if (!manifest.ok()) return manifest.status();
-  saved_at_ = manifest->clock;
+  ASSIGN_OR_RETURN(store_, RocksStore::Open(path_, RocksStore::Mode::kReadOnly));
+  ASSIGN_OR_RETURN(const Manifest manifest, ReadManifest(*store_));
+  saved_at_ = manifest.clock;
   const int64_t wall_us = running() ? saved_at_.wall_us + saved_at_.jumps.doubted_us : absl::ToUnixMicros(absl::Now());
   now_ = Resume(saved_at_, wall_us);
   const int64_t rest_of_ms_us = (1000 - (now_.wall_us % 1000)) % 1000;
@@ -58,9 +53,7 @@ absl::Status Snapshot::Load() {
 
 absl::Status Snapshot::Explain(const absl::Status& failure) {
   if (failure.ok()) return failure;
-  if (daemon_) {
-    if (const auto alive = daemon_->Ask(control::kPingRequest); !alive.ok()) return alive.status();
-  }
+  if (daemon_) RETURN_IF_ERROR(daemon_->Ask(control::kPingRequest).status());
   const std::string cause =
       absl::StrReplaceAll(failure.message(), {{path_.string(), DataDir::StorePath(data_dir_).string()}});
   return BlameStore(data_dir_, {failure.code(), cause});

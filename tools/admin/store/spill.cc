@@ -1,5 +1,7 @@
 #include "tools/admin/store/spill.h"
 
+#include "limiter/base/status_macros.h"
+
 namespace hotkv::admin {
 
 absl::Status Spill::Add(uint64_t hash, std::string_view record, size_t weight) {
@@ -9,9 +11,7 @@ absl::Status Spill::Add(uint64_t hash, std::string_view record, size_t weight) {
   part.open_block.Append(record);
   if (part.open_block.size() < kBlockBytes) return absl::OkStatus();
   if (!part.file) {
-    absl::StatusOr<File> file = File::CreateUnnamed(directory_);
-    if (!file.ok()) return file.status();
-    part.file = *std::move(file);
+    ASSIGN_OR_RETURN(part.file, File::CreateUnnamed(directory_));
   }
   part.block_sizes.push_back(static_cast<uint32_t>(part.open_block.size()));
   absl::Status status = part.file->Write(part.open_block.view());
@@ -25,9 +25,8 @@ absl::Status Spill::Take(size_t part, absl::FunctionRef<absl::Status(std::string
   uint64_t offset = 0;
   for (const uint32_t size : taken.block_sizes) {
     block.resize(size);
-    absl::Status status = taken.file->ReadAt(offset, block);
-    if (status.ok()) status = visit({block.data(), block.size()});
-    if (!status.ok()) return status;
+    RETURN_IF_ERROR(taken.file->ReadAt(offset, block));
+    RETURN_IF_ERROR(visit({block.data(), block.size()}));
     offset += size;
   }
   return visit(taken.open_block.view());

@@ -2,6 +2,7 @@
 
 #include <utility>
 
+#include "limiter/base/status_macros.h"
 #include "limiter/cold/key_mover.h"
 #include "limiter/saving/applier.h"
 #include "limiter/saving/codec.h"
@@ -88,19 +89,18 @@ uint64_t StoreBuilder::EstimateMemory() const {
 
 absl::Status StoreBuilder::Build(const std::filesystem::path& path, size_t memory_bytes, bool cold,
                                  Progress& progress) {
-  if (absl::Status status = CreateStore(path, manifest_); !status.ok()) return status;
-  const absl::StatusOr<std::unique_ptr<RocksStore>> store = RocksStore::Open(path, RocksStore::Mode::kRewrite);
-  if (!store.ok()) return store.status();
-  Rewriter rewriter(**store, manifest_);
-  if (absl::Status status = SaveDefinitions(rewriter); !status.ok()) return status;
+  RETURN_IF_ERROR(CreateStore(path, manifest_));
+  ASSIGN_OR_RETURN(const std::unique_ptr<RocksStore> store, RocksStore::Open(path, RocksStore::Mode::kRewrite));
+  Rewriter rewriter(*store, manifest_);
+  RETURN_IF_ERROR(SaveDefinitions(rewriter));
   for (size_t first = 0, end = 0; first < Spill::kParts; first = end) {
     progress.Show("Writing the store", static_cast<double>(first) / Spill::kParts);
     uint64_t weight = spill_.WeightOf(end++);
     while (end < Spill::kParts && weight + spill_.WeightOf(end) <= memory_bytes) weight += spill_.WeightOf(end++);
-    if (absl::Status status = WritePass(first, end, cold, rewriter); !status.ok()) return status;
+    RETURN_IF_ERROR(WritePass(first, end, cold, rewriter));
   }
   progress.Show("Compacting");
-  return rewriter.Compact();
+  return store->StartCompaction().get();
 }
 
 absl::Status StoreBuilder::WritePass(size_t first_part, size_t end_part, bool cold, Rewriter& rewriter) {
@@ -109,17 +109,14 @@ absl::Status StoreBuilder::WritePass(size_t first_part, size_t end_part, bool co
     Applier(*registry.Load(id, limiter->definition())).LoadTally(limiter->tally());
   }
   for (size_t part = first_part; part < end_part; ++part) {
-    absl::Status status = spill_.Take(part, [&](std::string_view block) {
-      for (ByteReader in(block); !in.empty();) {
-        if (absl::Status loaded = LoadRecord(in, registry); !loaded.ok()) return loaded;
-      }
+    RETURN_IF_ERROR(spill_.Take(part, [&](std::string_view block) {
+      for (ByteReader in(block); !in.empty();) RETURN_IF_ERROR(LoadRecord(in, registry));
       return SaveDefinitions(rewriter);
-    });
-    if (!status.ok()) return status;
+    }));
   }
   for (const auto& [id, limiter] : registry.limiters()) {
     if (!cold || limiter->policy().max_keys > 0) continue;
-    if (absl::Status status = MoveOutAll(*limiter, rewriter); !status.ok()) return status;
+    RETURN_IF_ERROR(MoveOutAll(*limiter, rewriter));
   }
   constexpr int kShift = 64 - Spill::kPartBits;
   return rewriter.AddPass({registry, uint64_t{first_part} << kShift, (uint64_t{end_part} << kShift) - 1, operation_});
@@ -153,7 +150,7 @@ absl::Status StoreBuilder::LoadRecord(ByteReader& in, Registry& registry) {
 absl::Status StoreBuilder::SaveDefinitions(Rewriter& rewriter) {
   changes_.ClearSegment();  // The pages will hold the keys.
   for (DefinitionChange& change : changes_.TakeDefinitions()) {
-    if (absl::Status status = rewriter.AddDefinition(std::move(change)); !status.ok()) return status;
+    RETURN_IF_ERROR(rewriter.AddDefinition(std::move(change)));
   }
   return absl::OkStatus();
 }
