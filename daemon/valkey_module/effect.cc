@@ -53,6 +53,13 @@ void AppendOverridePart(ByteBuffer& out, std::string_view key, std::string_view 
   out.AppendSized(record);
 }
 
+void BeginWithAllButKeys(const Limiter& limiter, const Stamp& stamp, ByteBuffer& out) {
+  BeginEffect(stamp, out);
+  AppendDefinitionPart(out, limiter.definition());
+  AppendJumpsPart(out, stamp.now.jumps);
+  AppendTallyPart(out, limiter.tally());
+}
+
 EffectFault Damaged(std::string_view what) { return {"the data is damaged: bad " + std::string(what)}; }
 
 class EffectReader {
@@ -154,10 +161,7 @@ void WriteEffect(const Limiter& limiter, const Stamp& stamp, ChangeLog& changes,
 
 void WriteWholeLimiter(const Limiter& limiter, const Stamp& stamp, const std::function<void(std::string_view)>& take) {
   ByteBuffer out;
-  BeginEffect(stamp, out);
-  AppendDefinitionPart(out, limiter.definition());
-  AppendJumpsPart(out, stamp.now.jumps);
-  AppendTallyPart(out, limiter.tally());
+  BeginWithAllButKeys(limiter, stamp, out);
   for (const auto& [key, own] : limiter.overrides()) {
     if (out.size() >= kOverrideBytesPerEffect) {
       take(out.view());
@@ -184,10 +188,7 @@ void WriteWholeLimiter(const Limiter& limiter, const Stamp& stamp, const std::fu
 uint64_t WriteLimiterPage(const Limiter& limiter, const Stamp& stamp, uint64_t first_hash, ByteBuffer& out) {
   const auto& overrides = limiter.limits().overrides().index();
   const uint64_t last_hash = std::min(limiter.PageEnd(first_hash), overrides.ShardEnd(first_hash));
-  BeginEffect(stamp, out);
-  AppendDefinitionPart(out, limiter.definition());
-  AppendJumpsPart(out, stamp.now.jumps);
-  AppendTallyPart(out, limiter.tally());
+  BeginWithAllButKeys(limiter, stamp, out);
   const auto add_override = [&out](const auto& entry) {
     AppendOverridePart(out, entry.key.view(), Encode(*entry.value));
   };

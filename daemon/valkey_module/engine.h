@@ -111,74 +111,89 @@ struct Event {
 };
 using EventHandler = void (*)(Context*, Event, uint64_t step, void* data);
 
-struct Api {
-  void (*set_identity)(Context*, const char* name, int version, int api_version);
-  int (*is_name_taken)(const char* name);
-  void (*set_options)(Context*, int options);
-  void (*log)(Context*, const char* level, const char* format, ...);
-  void* (*try_allocate)(size_t bytes);
-  void (*free)(void* block);
+// One of the engine's functions, which takes the type of the pointer that it is given to.
+struct AnyFunction {
+  template <typename Function>
+  operator Function*() const {  // NOLINT(google-explicit-constructor)
+    return reinterpret_cast<Function*>(address);
+  }
+  void* address = nullptr;
+};
+// Both give null until Bind. The first takes a name without its "RedisModule_", and makes Bind fail if it is missing.
+AnyFunction Need(const char* name);
+AnyFunction Want(const char* name);
 
-  int (*create_command)(Context*, const char* name, CommandHandler, const char* flags, int first, int last, int step);
-  Command* (*find_command)(Context*, const char* name);
-  int (*describe_command)(Command*, const CommandSpec*);
-  Type* (*create_type)(Context*, const char* name, int version, const TypeCallbacks*);
+struct Api {
+  void (*set_identity)(Context*, const char* name, int version, int api_version) = Need("SetModuleAttribs");
+  int (*is_name_taken)(const char* name) = Need("IsModuleNameBusy");
+  void (*set_options)(Context*, int options) = Need("SetModuleOptions");
+  void (*log)(Context*, const char* level, const char* format, ...) = Need("Log");
+  void* (*try_allocate)(size_t bytes) = Need("TryAlloc");
+  void (*free)(void* block) = Need("Free");
+
+  int (*create_command)(Context*, const char* name, CommandHandler, const char* flags, int first, int last,
+                        int step) = Need("CreateCommand");
+  Command* (*find_command)(Context*, const char* name) = Need("GetCommand");
+  int (*describe_command)(Command*, const CommandSpec*) = Need("SetCommandInfo");
+  Type* (*create_type)(Context*, const char* name, int version, const TypeCallbacks*) = Need("CreateDataType");
   int (*add_number_setting)(Context*, const char* name, long long initial, unsigned flags, long long least,
                             long long most, long long (*get)(const char*, void*),
-                            int (*set)(const char*, long long, void*, String**), void* apply, void* data);
-  int (*load_settings)(Context*);
-  int (*watch_event)(Context*, Event, EventHandler);
-  uint64_t (*start_timer)(Context*, long long ms, void (*handler)(Context*, void*), void* data);
+                            int (*set)(const char*, long long, void*, String**), void* apply,
+                            void* data) = Need("RegisterNumericConfig");
+  int (*load_settings)(Context*) = Need("LoadConfigs");
+  int (*watch_event)(Context*, Event, EventHandler) = Need("SubscribeToServerEvent");
+  uint64_t (*start_timer)(Context*, long long ms, void (*handler)(Context*, void*), void* data) = Need("CreateTimer");
 
-  int (*context_flags)(Context*);
-  unsigned long long (*client_id)(Context*);
-  int (*selected_database)(Context*);
-  int (*select_database)(Context*, int database);
-  int (*writes_are_paused)();
+  int (*context_flags)(Context*) = Need("GetContextFlags");
+  unsigned long long (*client_id)(Context*) = Need("GetClientId");
+  int (*selected_database)(Context*) = Need("GetSelectedDb");
+  int (*select_database)(Context*, int database) = Need("SelectDb");
+  int (*writes_are_paused)() = Need("AvoidReplicaTraffic");
 
-  const char* (*string_bytes)(const String*, size_t* size);
-  String* (*create_string)(Context*, const char* bytes, size_t size);
-  void (*free_string)(Context*, String*);
+  const char* (*string_bytes)(const String*, size_t* size) = Need("StringPtrLen");
+  String* (*create_string)(Context*, const char* bytes, size_t size) = Need("CreateString");
+  void (*free_string)(Context*, String*) = Need("FreeString");
 
-  KeyHandle* (*open_key)(Context*, String* name, int mode);
-  void (*close_key)(KeyHandle*);
-  int (*kind_of_key)(KeyHandle*);
-  Type* (*type_of_key)(KeyHandle*);
-  void* (*value_of_key)(KeyHandle*);
-  int (*set_value)(KeyHandle*, Type*, void* value);
-  int (*unlink_key)(KeyHandle*);
-  int (*signal_change)(Context*, String* name);
-  ScanCursor* (*start_scan)();
-  void (*end_scan)(ScanCursor*);
+  KeyHandle* (*open_key)(Context*, String* name, int mode) = Need("OpenKey");
+  void (*close_key)(KeyHandle*) = Need("CloseKey");
+  int (*kind_of_key)(KeyHandle*) = Need("KeyType");
+  Type* (*type_of_key)(KeyHandle*) = Need("ModuleTypeGetType");
+  void* (*value_of_key)(KeyHandle*) = Need("ModuleTypeGetValue");
+  int (*set_value)(KeyHandle*, Type*, void* value) = Need("ModuleTypeSetValue");
+  int (*unlink_key)(KeyHandle*) = Need("UnlinkKey");
+  int (*signal_change)(Context*, String* name) = Need("SignalModifiedKey");
+  ScanCursor* (*start_scan)() = Need("ScanCursorCreate");
+  void (*end_scan)(ScanCursor*) = Need("ScanCursorDestroy");
   // Visits a few keys of the selected database. 0 at the end.
-  int (*scan)(Context*, ScanCursor*, void (*visit)(Context*, String* name, KeyHandle*, void* data), void* data);
-  const String* (*target_name_of_site)(KeySite*);
-  int (*target_database_of_site)(KeySite*);
+  int (*scan)(Context*, ScanCursor*, void (*visit)(Context*, String* name, KeyHandle*, void* data),
+              void* data) = Need("Scan");
+  const String* (*target_name_of_site)(KeySite*) = Need("GetToKeyNameFromOptCtx");
+  int (*target_database_of_site)(KeySite*) = Need("GetToDbIdFromOptCtx");
 
-  int (*reply_status)(Context*, const char* text);
-  int (*reply_error)(Context*, const char* text);
-  int (*reply_integer)(Context*, long long value);
-  int (*reply_bulk)(Context*, const char* bytes, size_t size);
-  int (*reply_null)(Context*);
-  int (*reply_array)(Context*, long count);
-  int (*reply_map)(Context*, long count);
+  int (*reply_status)(Context*, const char* text) = Need("ReplyWithSimpleString");
+  int (*reply_error)(Context*, const char* text) = Need("ReplyWithError");
+  int (*reply_integer)(Context*, long long value) = Need("ReplyWithLongLong");
+  int (*reply_bulk)(Context*, const char* bytes, size_t size) = Need("ReplyWithStringBuffer");
+  int (*reply_null)(Context*) = Need("ReplyWithNull");
+  int (*reply_array)(Context*, long count) = Need("ReplyWithArray");
+  int (*reply_map)(Context*, long count) = Need("ReplyWithMap");
 
   // In a format, s is a String*, and b a pointer and a size.
-  int (*replicate)(Context*, const char* command, const char* format, ...);
-  int (*replicate_as_received)(Context*);
-  void (*emit_command)(Stream*, const char* command, const char* format, ...);
-  void (*save_bytes)(Stream*, const char* bytes, size_t size);
+  int (*replicate)(Context*, const char* command, const char* format, ...) = Need("Replicate");
+  int (*replicate_as_received)(Context*) = Need("ReplicateVerbatim");
+  void (*emit_command)(Stream*, const char* command, const char* format, ...) = Need("EmitAOF");
+  void (*save_bytes)(Stream*, const char* bytes, size_t size) = Need("SaveStringBuffer");
   // Null at an error. The result goes to `free`.
-  char* (*load_bytes)(Stream*, size_t* size);
-  const String* (*name_of_stream)(Stream*);
-  int (*database_of_stream)(Stream*);
+  char* (*load_bytes)(Stream*, size_t* size) = Need("LoadStringBuffer");
+  const String* (*name_of_stream)(Stream*) = Need("GetKeyNameFromIO");
+  int (*database_of_stream)(Stream*) = Need("GetDbIdFromIO");
 
   // These are null in engines that lack them.
-  int (*set_acl_categories)(Command*, const char* categories);
-  int (*must_obey_client)(Context*);
+  int (*set_acl_categories)(Command*, const char* categories) = Want("RedisModule_SetCommandACLCategories");
+  int (*must_obey_client)(Context*) = Want("ValkeyModule_MustObeyClient");
 };
 
-inline Api api{};
+inline Api api;
 
 // Fills `api`, and allocates nothing. False, with a line in the log, if the engine is too old.
 bool Bind(Context* context);

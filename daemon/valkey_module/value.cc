@@ -1,32 +1,25 @@
 #include "daemon/valkey_module/value.h"
 
-#include <random>
 #include <utility>
 
 #include "daemon/valkey_module/directory.h"
 #include "daemon/valkey_module/engine.h"
+#include "limiter/base/random_seed.h"
 #include "limiter/saving/applier.h"
 
 namespace hotkv::valkey {
-namespace {
-
-// Keys come from strangers. No stored format depends on the seed, so each copy of a limiter draws its own.
-uint64_t DrawSeed() {
-  std::random_device entropy;
-  return std::uniform_int_distribution<uint64_t>()(entropy);
-}
-
-}  // namespace
 
 Value::~Value() { TheDirectory().Remove(*this); }
 
+// No stored format depends on the seed, so each copy of a limiter draws its own.
 void Value::Create(Definition definition, const Operation& operation) {
-  limiter_ = Limiter::Create(kOnlyId, std::move(definition), DrawSeed(), budget_, operation);
+  limiter_ = Limiter::Create(kOnlyId, std::move(definition), RandomSeed(), budget_, operation);
 }
 
 std::optional<EffectFault> Value::Apply(std::string_view name, std::string_view effect, Source source) {
   Stamp stamp = {.now = {.jumps = told_.jumps}};
-  const EffectTarget target = {.name = name, .limiter = limiter_, .seed = limiter_ ? 0 : DrawSeed(), .budget = budget_};
+  const EffectTarget target = {
+      .name = name, .limiter = limiter_, .seed = limiter_ ? 0 : RandomSeed(), .budget = budget_};
   if (std::optional<EffectFault> fault = ApplyEffect(effect, target, stamp)) return fault;
   told_.jumps = stamp.now.jumps;
   if (const std::string& zone = limiter_->policy().time_zone; zone != checked_zone_) {
