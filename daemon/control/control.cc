@@ -10,6 +10,7 @@
 
 #include "daemon/control/control_client.h"
 #include "daemon/service/logs/log.h"
+#include "limiter/base/status_macros.h"
 #include "storage/data_dir.h"
 
 namespace hotkv::control {
@@ -47,9 +48,8 @@ uint64_t Control::Upkeep() {
 }
 
 absl::Status Control::Listen() {
-  absl::StatusOr<File> directory = File::Open(data_dir_, O_RDONLY | O_DIRECTORY);
-  if (!directory.ok()) return directory.status();
-  const std::string address = DataDir::SocketPath(directory_.emplace(*std::move(directory)));
+  ASSIGN_OR_RETURN(directory_, File::Open(data_dir_, O_RDONLY | O_DIRECTORY));
+  const std::string address = DataDir::SocketPath(*directory_);
   const absl::Status status =
       hub_.ListenUnix(address, 0600, [this](Link& link) { return std::make_unique<ControlClient>(*this, link); });
   return {status.code(),
@@ -57,10 +57,8 @@ absl::Status Control::Listen() {
 }
 
 void Control::RemoveScratch() const {
-  const std::filesystem::path scratch = data_dir_ / DataDir::kScratchName;
-  std::error_code error;
-  std::filesystem::remove_all(scratch, error);
-  if (error) Log(Severity::kWarning, "cannot remove " + scratch.string() + ": " + error.message());
+  const absl::Status status = RemoveTree(data_dir_ / DataDir::kScratchName);
+  if (!status.ok()) Log(Severity::kWarning, std::string(status.message()));
 }
 
 void Control::StepJobs() {
@@ -71,7 +69,7 @@ void Control::StepJobs() {
     for (const auto& job : jobs_) job->Answer(absl::AbortedError("the store cannot be written: " + health.trouble()));
   }
   std::erase_if(jobs_, [this](const std::shared_ptr<Job>& job) {
-    if (job->Step(persistence_)) return false;
+    if (job->Step()) return false;
     if (job.get() == compaction_) compaction_ = nullptr;
     return true;
   });
@@ -80,12 +78,12 @@ void Control::StepJobs() {
 absl::StatusOr<std::shared_ptr<Job>> Control::StartCheckpoint() {
   if (jobs_.size() >= kMaxJobs) return absl::UnavailableError(fmt::format("{} other commands are running", kMaxJobs));
   const std::filesystem::path name = std::filesystem::path(DataDir::kScratchName) / std::to_string(++checkpoints_made_);
-  return jobs_.emplace_back(MakeCheckpointJob(data_dir_, name));
+  return jobs_.emplace_back(std::make_shared<Job>(LendCheckpoint, persistence_, data_dir_, name));
 }
 
 absl::StatusOr<std::shared_ptr<Job>> Control::StartCompaction() {
   if (compaction_ != nullptr) return absl::UnavailableError("a compaction is already running");
-  compaction_ = jobs_.emplace_back(MakeCompactionJob()).get();
+  compaction_ = jobs_.emplace_back(std::make_shared<Job>(CompactStore, persistence_)).get();
   return jobs_.back();
 }
 

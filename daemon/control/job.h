@@ -4,10 +4,8 @@
 
 #include <absl/status/statusor.h>
 
-#include <chrono>
+#include <coroutine>
 #include <filesystem>
-#include <future>
-#include <memory>
 #include <optional>
 #include <string>
 #include <utility>
@@ -16,18 +14,34 @@
 
 namespace hotkv::control {
 
+// A coroutine, which runs up to its next co_await whenever it is resumed.
+struct Steps : std::coroutine_handle<> {
+  // NOLINTBEGIN(readability-identifier-naming): the language gives these names.
+  struct promise_type {
+    Steps get_return_object() { return {std::coroutine_handle<promise_type>::from_promise(*this)}; }
+    std::suspend_always initial_suspend() { return {}; }
+    std::suspend_always final_suspend() noexcept { return {}; }
+    void return_void() {}
+    void unhandled_exception() { throw; }
+  };
+  // NOLINTEND(readability-identifier-naming)
+};
+
 // Shared by the client that asked and by Control, which steps it to its end even if the client has gone.
 class Job {
  public:
   using Outcome = absl::StatusOr<std::string>;
 
-  Job() = default;
+  explicit Job(auto work, Persistence& loaded, const auto&... arguments) : steps_(work(*this, loaded, arguments...)) {}
   Job(const Job&) = delete;
   Job& operator=(const Job&) = delete;
-  virtual ~Job() = default;
+  ~Job() { steps_.destroy(); }
 
-  // The store is loaded. False once the job has ended.
-  virtual bool Step(Persistence& persistence) = 0;
+  // False once the job has ended.
+  bool Step() {
+    steps_.resume();
+    return !steps_.done();
+  }
 
   // The first one stands.
   void Answer(Outcome outcome) {
@@ -36,25 +50,17 @@ class Job {
   const std::optional<Outcome>& outcome() const { return outcome_; }
   // The client has gone.
   void Abandon() { abandoned_ = true; }
-
- protected:
   bool abandoned() const { return abandoned_; }
-
-  // A deferred future is one for which the system had no thread to spare. Its work is done by get().
-  template <typename Result>
-  static bool IsReady(const std::future<Result>& future) {
-    return future.wait_for(std::chrono::seconds(0)) != std::future_status::timeout;
-  }
 
  private:
   std::optional<Outcome> outcome_;
   bool abandoned_ = false;
+  Steps steps_;
 };
 
 // Makes a checkpoint at `name` below the data directory, answers with that name, and removes it once abandoned.
-std::shared_ptr<Job> MakeCheckpointJob(const std::filesystem::path& data_dir, const std::filesystem::path& name);
-
+Steps LendCheckpoint(Job& job, Persistence& persistence, std::filesystem::path data_dir, std::filesystem::path name);
 // There is one at a time.
-std::shared_ptr<Job> MakeCompactionJob();
+Steps CompactStore(Job& job, Persistence& persistence);
 
 }  // namespace hotkv::control
