@@ -5,6 +5,8 @@
 #include <algorithm>
 #include <utility>
 
+#include "limiter/base/status_macros.h"
+
 namespace hotkv {
 namespace {
 
@@ -25,11 +27,11 @@ StorageThread::StorageThread(Opener open, std::function<void()> notify, StartOpt
       start_(std::move(start)),
       interval_(interval),
       open_(std::move(open)),
-      thread_([this] { Run(); }) {}
+      thread_([this]() ABSL_SHARED_LOCKS_REQUIRED(reading_) { Run(); }) {}
 
 StorageThread::~StorageThread() {
   {
-    const std::lock_guard lock(mutex_);
+    const MutexLock lock(mutex_);
     stopping_ = true;
   }
   wake_.notify_one();
@@ -38,7 +40,7 @@ StorageThread::~StorageThread() {
 
 void StorageThread::Submit(Batch batch) {
   {
-    const std::lock_guard lock(mutex_);
+    const MutexLock lock(mutex_);
     submitted_ = std::move(batch);
     events_.rested = false;
   }
@@ -46,21 +48,21 @@ void StorageThread::Submit(Batch batch) {
 }
 
 void StorageThread::Replace(Opener open) {
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   replacement_ = std::move(open);
 }
 
 void StorageThread::Post(Task task) {
   {
-    const std::lock_guard lock(mutex_);
+    const MutexLock lock(mutex_);
     tasks_.push_back(std::move(task));
   }
   wake_.notify_one();
 }
 
 void StorageThread::Read(absl::FunctionRef<void(const absl::StatusOr<Store*>&)> read) {
-  std::unique_lock turn(turnstile_);
-  const std::shared_lock lock(reading_);
+  MutexLock turn(turnstile_);
+  const ReaderLock lock(reading_);
   turn.unlock();
   if (store_) return read(store_.get());
   if (NoRows none; !has_cold_rows_) return read(&none);
@@ -68,13 +70,13 @@ void StorageThread::Read(absl::FunctionRef<void(const absl::StatusOr<Store*>&)> 
 }
 
 void StorageThread::WithoutReaders(absl::FunctionRef<void()> change) {
-  const std::lock_guard turn(turnstile_);
-  const std::lock_guard lock(reading_);
+  const MutexLock turn(turnstile_);
+  const MutexLock<std::shared_mutex> lock(reading_);
   change();
 }
 
 StorageThread::Events StorageThread::TakeEvents() {
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   return std::exchange(events_, Events());
 }
 
@@ -87,7 +89,7 @@ void StorageThread::Run() {
     }
   }
   if (store_) store_->Flush().IgnoreError();
-  WithoutReaders([this] { store_.reset(); });
+  WithoutReaders([this]() ABSL_EXCLUSIVE_LOCKS_REQUIRED(reading_) { store_.reset(); });
 }
 
 bool StorageThread::Load() {
@@ -95,16 +97,20 @@ bool StorageThread::Load() {
   absl::StatusOr<std::unique_ptr<Store>> store = open_(Access::kWrite);
   absl::StatusOr<Recovered> loaded = store.ok() ? RecoverLiveKeys(**store, start_) : store.status();
   has_cold_rows_ = loaded.ok() && !loaded->registry->cold_counts().empty();
-  if (loaded.ok()) WithoutReaders([&] { store_ = *std::move(store); });
+  if (loaded.ok()) WithoutReaders([&]() ABSL_EXCLUSIVE_LOCKS_REQUIRED(reading_) { store_ = *std::move(store); });
   Report([&loaded](Events& events) { events.loaded = std::move(loaded); });
   return store_ != nullptr;
 }
 
 std::optional<Batch> StorageThread::AwaitBatch() {
   while (true) {
-    std::unique_lock lock(mutex_);
-    const auto can_run_tasks = [this] { return store_ != nullptr && !tasks_.empty(); };
-    const auto has_work = [&] { return stopping_ || submitted_.has_value() || can_run_tasks(); };
+    MutexLock lock(mutex_);
+    const auto can_run_tasks = [this]() ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_) ABSL_SHARED_LOCKS_REQUIRED(reading_) {
+      return store_ != nullptr && !tasks_.empty();
+    };
+    const auto has_work = [&]() ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_) ABSL_SHARED_LOCKS_REQUIRED(reading_) {
+      return stopping_ || submitted_.has_value() || can_run_tasks();
+    };
     if (rested_at_ && !wake_.wait_until(lock, *rested_at_, has_work)) {
       rested_at_.reset();
       events_.rested = true;
@@ -121,31 +127,29 @@ std::optional<Batch> StorageThread::AwaitBatch() {
 }
 
 absl::Status StorageThread::TryToWrite(const Batch& batch) {
-  std::unique_lock lock(mutex_);
+  MutexLock lock(mutex_);
   Opener other = std::exchange(replacement_, nullptr);
   lock.unlock();
-  absl::Status status;
   if (other) {
     // The old one is kept until its store is closed.
     std::swap(open_, other);
-    status = Reopen();
+    RETURN_IF_ERROR(Reopen());
   } else if (!store_) {
     // Reads wait during an opening, so it is tried only if it may succeed.
-    if (stand_in_.ok()) status = (*stand_in_)->ProbeDisk();
-    if (status.ok()) status = Reopen();
+    if (stand_in_.ok()) RETURN_IF_ERROR((*stand_in_)->ProbeDisk());
+    RETURN_IF_ERROR(Reopen());
   }
-  if (!status.ok()) return status;
   if (batch.has_cold_rows()) has_cold_rows_ = true;
-  status = store_->Write(batch);
-  if (!status.ok() || !batch.completes_store()) return status;
+  RETURN_IF_ERROR(store_->Write(batch));
+  if (!batch.completes_store()) return absl::OkStatus();
   // The opener now moves it to where a start looks for it.
-  status = store_->Flush();
-  return status.ok() ? Reopen() : status;
+  RETURN_IF_ERROR(store_->Flush());
+  return Reopen();
 }
 
 absl::Status StorageThread::Reopen() {
   absl::Status status;
-  WithoutReaders([&] {
+  WithoutReaders([&]() ABSL_EXCLUSIVE_LOCKS_REQUIRED(reading_) {
     store_.reset();
     stand_in_ = absl::UnavailableError("the store is closed");
     absl::StatusOr<std::unique_ptr<Store>> store = open_(Access::kWrite);
@@ -158,7 +162,7 @@ absl::Status StorageThread::Reopen() {
 
 void StorageThread::CloseAfterFailure(const absl::Status& failure) {
   if (!store_) return;
-  WithoutReaders([&] {
+  WithoutReaders([&]() ABSL_EXCLUSIVE_LOCKS_REQUIRED(reading_) {
     if (has_cold_rows_ && absl::IsDataLoss(failure)) {
       // It may never open again, but it still has its latest rows in memory, and its files open.
       store_->StopWriting();
@@ -181,7 +185,7 @@ bool StorageThread::Save(const Batch& batch) {
       ++events.failures;
     });
     if (absl::IsDataLoss(status)) return true;
-    std::unique_lock lock(mutex_);
+    MutexLock lock(mutex_);
     if (wake_.wait_for(lock, pause, [this] { return stopping_.load(); })) return false;
   }
   Report([findings = store_->TakeFindings()](Events& events) {
@@ -193,7 +197,7 @@ bool StorageThread::Save(const Batch& batch) {
 
 void StorageThread::Report(const std::function<void(Events&)>& add) {
   {
-    const std::lock_guard lock(mutex_);
+    const MutexLock lock(mutex_);
     add(events_);
   }
   notify_();

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <absl/functional/function_ref.h>
 #include <absl/status/statusor.h>
 
 #include <atomic>
@@ -7,13 +8,11 @@
 #include <condition_variable>
 #include <functional>
 #include <memory>
-#include <mutex>
 #include <optional>
 #include <thread>
 #include <vector>
 
-#include <absl/functional/function_ref.h>
-#include <shared_mutex>
+#include "limiter/base/mutex.h"
 #include "storage/recovery.h"
 #include "storage/store.h"
 
@@ -68,18 +67,19 @@ class StorageThread {
   void Read(absl::FunctionRef<void(const absl::StatusOr<Store*>&)> read);
 
  private:
-  void Run();
+  // The storage thread counts as a reader all the time, since no other thread changes what `reading_` guards.
+  void Run() ABSL_SHARED_LOCKS_REQUIRED(reading_);
   // Calls `change` while nobody reads.
   void WithoutReaders(absl::FunctionRef<void()> change);
   // Closes whatever is open, and opens the store for writing, or else for reading.
-  absl::Status Reopen();
-  void CloseAfterFailure(const absl::Status& failure);
-  bool Load();
+  absl::Status Reopen() ABSL_SHARED_LOCKS_REQUIRED(reading_);
+  void CloseAfterFailure(const absl::Status& failure) ABSL_SHARED_LOCKS_REQUIRED(reading_);
+  bool Load() ABSL_SHARED_LOCKS_REQUIRED(reading_);
   // Runs tasks while it waits, and reports when it has rested.
-  std::optional<Batch> AwaitBatch();
-  absl::Status TryToWrite(const Batch& batch);
+  std::optional<Batch> AwaitBatch() ABSL_SHARED_LOCKS_REQUIRED(reading_);
+  absl::Status TryToWrite(const Batch& batch) ABSL_SHARED_LOCKS_REQUIRED(reading_);
   // False if the thread is to end.
-  bool Save(const Batch& batch);
+  bool Save(const Batch& batch) ABSL_SHARED_LOCKS_REQUIRED(reading_);
   void Report(const std::function<void(Events&)>& add);
 
   std::function<void()> notify_;
@@ -89,18 +89,19 @@ class StorageThread {
   Opener open_;
   std::atomic<bool> has_cold_rows_ = false;
 
-  // Only the storage thread changes these two, and it holds both mutexes then. The first keeps new readers out.
-  std::unique_ptr<Store> store_;
-  absl::StatusOr<std::unique_ptr<Store>> stand_in_ = absl::UnavailableError("the store is closed");
-  std::mutex turnstile_;
-  std::shared_mutex reading_;
+  std::unique_ptr<Store> store_ ABSL_GUARDED_BY(reading_);
+  absl::StatusOr<std::unique_ptr<Store>> stand_in_ ABSL_GUARDED_BY(reading_) =
+      absl::UnavailableError("the store is closed");
+  // Keeps new readers out while the storage thread waits for those under way.
+  Mutex turnstile_;
+  SharedMutex reading_;
 
-  std::mutex mutex_;
+  Mutex mutex_;
   std::condition_variable wake_;
-  Opener replacement_;
-  std::optional<Batch> submitted_;
-  std::vector<Task> tasks_;
-  Events events_;
+  Opener replacement_ ABSL_GUARDED_BY(mutex_);
+  std::optional<Batch> submitted_ ABSL_GUARDED_BY(mutex_);
+  std::vector<Task> tasks_ ABSL_GUARDED_BY(mutex_);
+  Events events_ ABSL_GUARDED_BY(mutex_);
   std::atomic<bool> stopping_ = false;
 
   std::thread thread_;

@@ -1,6 +1,5 @@
 #include "daemon/config/gate_table.h"
 
-#include <algorithm>
 #include <set>
 #include <utility>
 

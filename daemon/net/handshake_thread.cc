@@ -14,7 +14,7 @@ std::shared_ptr<Handshake> HandshakeThread::Begin(Connection& owner, const TlsCo
 void HandshakeThread::Submit(std::shared_ptr<Handshake> handshake) {
   const uint64_t number = handshake->number;
   {
-    const std::scoped_lock lock(mutex_);
+    const MutexLock lock(mutex_);
     waiting_.emplace(number, std::move(handshake));
   }
   submitted_.notify_one();
@@ -22,18 +22,18 @@ void HandshakeThread::Submit(std::shared_ptr<Handshake> handshake) {
 
 void HandshakeThread::Abandon(Handshake& handshake) {
   handshake.owner = nullptr;
-  const std::scoped_lock lock(mutex_);
+  const MutexLock lock(mutex_);
   waiting_.erase(handshake.number);
 }
 
 std::vector<std::shared_ptr<Handshake>> HandshakeThread::TakeFinished() {
-  const std::scoped_lock lock(mutex_);
+  const MutexLock lock(mutex_);
   return std::exchange(finished_, {});
 }
 
 void HandshakeThread::Run(const std::stop_token& stop) {
-  std::unique_lock lock(mutex_);
-  while (submitted_.wait(lock, stop, [this] { return !waiting_.empty(); })) {
+  MutexLock lock(mutex_);
+  while (submitted_.wait(lock, stop, [this]() ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_) { return !waiting_.empty(); })) {
     std::shared_ptr<Handshake> handshake = std::move(waiting_.extract(waiting_.begin()).mapped());
     lock.unlock();
     handshake->result = handshake->stream.Decrypt(handshake->received.view(), handshake->plain);

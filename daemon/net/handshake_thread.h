@@ -5,13 +5,13 @@
 #include <functional>
 #include <map>
 #include <memory>
-#include <mutex>
 #include <stop_token>
 #include <thread>
 #include <vector>
 
 #include "daemon/net/tls.h"
 #include "limiter/base/bytes.h"
+#include "limiter/base/mutex.h"
 
 namespace hotkv {
 
@@ -49,11 +49,11 @@ class HandshakeThread {
 
   std::function<void()> on_finished_;
   uint64_t begun_ = 0;
-  std::mutex mutex_;
+  Mutex mutex_;
   std::condition_variable_any submitted_;
   // A connection has at most one step in these, so the cap on connections bounds them.
-  std::map<uint64_t, std::shared_ptr<Handshake>> waiting_;
-  std::vector<std::shared_ptr<Handshake>> finished_;
+  std::map<uint64_t, std::shared_ptr<Handshake>> waiting_ ABSL_GUARDED_BY(mutex_);
+  std::vector<std::shared_ptr<Handshake>> finished_ ABSL_GUARDED_BY(mutex_);
   // Last, so that it ends before the rest is destroyed.
   std::jthread thread_;
 };

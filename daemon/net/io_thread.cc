@@ -36,14 +36,14 @@ IoThread::IoThread(Serial& serial)
     : serial_(serial),
       hubs_(loop_,
             [&serial](const std::string& message) {
-              const std::lock_guard lock(serial.lock);
+              const MutexLock<SerialLock> lock(serial.lock);
               serial.warn(message);
             }),
       thread_([this] { Run(); }) {}
 
 void IoThread::Post(std::function<void()> task) {
   {
-    const std::lock_guard lock(mutex_);
+    const MutexLock lock(mutex_);
     tasks_.push_back(std::move(task));
     has_tasks_ = true;
   }
@@ -51,7 +51,7 @@ void IoThread::Post(std::function<void()> task) {
 }
 
 void IoThread::Adopt(Way way, Hub::Accepted accepted) {
-  ++adopted_.at(static_cast<size_t>(way));
+  adopted_.at(static_cast<size_t>(way)) += 1;
   accepted.factory = [this, inner = std::move(accepted.factory)](Link& link) {
     return std::make_unique<Serialized>(*this, link, inner);
   };
@@ -70,7 +70,7 @@ size_t IoThread::CountConnections(Way way) const {
 }
 
 void IoThread::List(Serialized& woken) {
-  std::unique_lock lock(mutex_);
+  MutexLock lock(mutex_);
   woken_.push_back(&woken);
   const bool is_first = !has_woken_.exchange(true);
   lock.unlock();
@@ -78,13 +78,13 @@ void IoThread::List(Serialized& woken) {
 }
 
 void IoThread::Unlist(const Serialized& woken) {
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   std::erase(woken_, &woken);
 }
 
 bool IoThread::RunDeferred() {
   if (has_woken_) {
-    std::unique_lock lock(mutex_);
+    MutexLock lock(mutex_);
     const std::vector<Serialized*> woken = std::exchange(woken_, {});
     has_woken_ = false;
     lock.unlock();
@@ -106,7 +106,7 @@ void IoThread::Run() {
 
 uint64_t IoThread::BeforeSleep() {
   if (has_tasks_) {
-    std::unique_lock lock(mutex_);
+    MutexLock lock(mutex_);
     const std::vector<std::function<void()>> tasks = std::exchange(tasks_, {});
     has_tasks_ = false;
     lock.unlock();

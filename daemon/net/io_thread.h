@@ -3,8 +3,6 @@
 #include <array>
 #include <atomic>
 #include <functional>
-#include <memory>
-#include <mutex>
 #include <thread>
 #include <vector>
 
@@ -43,24 +41,24 @@ class Hubs {
 // A loop on a thread of its own, which serves the connections that it is given.
 class IoThread {
  public:
-  // What all I/O threads share. The functions are called under the lock.
+  // What all I/O threads share.
   struct Serial {
     Loop& main_loop;
-    std::function<void(const std::string&)> warn;
+    std::function<void(const std::string&)> warn ABSL_GUARDED_BY(lock);
     // A request has left something for the main loop to do soon.
-    std::function<bool()> needs_main_loop;
+    std::function<bool()> needs_main_loop ABSL_GUARDED_BY(lock);
     SerialLock lock{};
   };
 
   explicit IoThread(Serial& serial);
   IoThread(const IoThread&) = delete;
   IoThread& operator=(const IoThread&) = delete;
-  ~IoThread() = default;
 
   // For other threads
 
   // Tasks run on this thread, in order, without the lock.
   void Post(std::function<void()> task);
+  // For the main loop.
   void Adopt(Way way, Hub::Accepted accepted);
   // As Hubs::CloseAll, after which the thread ends.
   void Finish(bool flushes_all);
@@ -78,8 +76,10 @@ class IoThread {
 
   // For Serialized
 
-  SerialLock& serial_lock() { return serial_.lock; }
-  void BeforeUnlock() { wakes_main_loop_ = wakes_main_loop_ || serial_.needs_main_loop(); }
+  SerialLock& serial_lock() ABSL_LOCK_RETURNED(serial_.lock) { return serial_.lock; }
+  void BeforeUnlock() ABSL_EXCLUSIVE_LOCKS_REQUIRED(serial_.lock) {
+    wakes_main_loop_ = wakes_main_loop_ || serial_.needs_main_loop();
+  }
   // Any thread may list one, which then gets a call of Deliver.
   void List(Serialized& woken);
   void Unlist(const Serialized& woken);
@@ -90,14 +90,13 @@ class IoThread {
 
   Serial& serial_;
   Loop loop_;
-  std::mutex mutex_;
-  std::vector<std::function<void()>> tasks_;
-  std::vector<Serialized*> woken_;
+  Mutex mutex_;
+  std::vector<std::function<void()>> tasks_ ABSL_GUARDED_BY(mutex_);
+  std::vector<Serialized*> woken_ ABSL_GUARDED_BY(mutex_);
   std::atomic<bool> has_tasks_ = false;
   std::atomic<bool> has_woken_ = false;
   Hubs hubs_;
-  // Used only under the serial lock.
-  std::array<size_t, kWays.size()> adopted_{};
+  std::array<Count, kWays.size()> adopted_{};
 
   bool wakes_main_loop_ = false;
   bool flushes_all_ = false;

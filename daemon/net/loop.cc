@@ -67,13 +67,8 @@ struct Loop::Parts {
   void SleepUnlocked() {
     const int timeout_ms = uv_backend_timeout(loop.get());
     pollfd events = {.fd = uv_backend_fd(loop.get()), .events = POLLIN};
-    if (timeout_ms == 0) {
-      lock->UnlockAndYield();
-    } else {
-      lock->unlock();
-      poll(&events, 1, timeout_ms);
-    }
-    lock->lock();
+    lock->AssertHeld();
+    timeout_ms == 0 ? lock->Yield() : lock->RunUnlocked([&] { poll(&events, 1, timeout_ms); });
     SetAlarm(0);
   }
 };

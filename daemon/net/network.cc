@@ -6,7 +6,8 @@
 
 namespace hotkv {
 
-void Network::StartThreads(size_t count, std::function<bool()> needs_main_loop) {
+// It ends with the lock held, until FinishThreads.
+void Network::StartThreads(size_t count, std::function<bool()> needs_main_loop) ABSL_NO_THREAD_SAFETY_ANALYSIS {
   serial_ = std::make_unique<IoThread::Serial>(loop_, warn_, std::move(needs_main_loop));
   serial_->lock.lock();
   loop_.SleepWithout(&serial_->lock);
@@ -71,9 +72,8 @@ void Network::Settle() {
       }
       settled->set_value();
     });
-    serial_->lock.unlock();
-    is_settled.wait();
-    serial_->lock.lock();
+    serial_->lock.AssertHeld();
+    serial_->lock.RunUnlocked([&is_settled] { is_settled.wait(); });
   }
 }
 
@@ -86,6 +86,7 @@ void Network::FinishThreads(bool flushes_all) {
   if (!serial_) return;
   for (const auto& thread : threads_) thread->Finish(flushes_all);
   loop_.SleepWithout(nullptr);
+  serial_->lock.AssertHeld();
   serial_->lock.unlock();
   // Each reads its siblings' counts until it ends.
   for (const auto& thread : threads_) thread->Join();
@@ -115,7 +116,10 @@ std::vector<size_t> Network::CountConnections() const {
 }
 
 std::chrono::nanoseconds Network::SerialTime() const {
-  if (serial_) return serial_->lock.busy();
+  if (serial_) {
+    serial_->lock.AssertHeld();
+    return serial_->lock.busy();
+  }
   timespec time{};
   clock_gettime(CLOCK_THREAD_CPUTIME_ID, &time);
   return std::chrono::seconds(time.tv_sec) + std::chrono::nanoseconds(time.tv_nsec);

@@ -1,7 +1,5 @@
 #include "daemon/net/serial_lock.h"
 
-#include <thread>
-
 namespace hotkv {
 
 void SerialLock::Wait() {
@@ -18,10 +16,11 @@ void SerialLock::Wait() {
   if (reserved_.exchange(false)) reserved_.notify_all();
 }
 
-void SerialLock::UnlockAndYield() {
+void SerialLock::Yield() {
   const auto held = std::chrono::steady_clock::now() - taken_at_;
-  unlock();
-  if (has_waiters()) std::this_thread::sleep_for(held);
+  RunUnlocked([&] {
+    if (has_waiters()) std::this_thread::sleep_for(held);
+  });
 }
 
 }  // namespace hotkv

@@ -1,8 +1,13 @@
 #pragma once
 
+#include <absl/cleanup/cleanup.h>
+
 #include <atomic>
 #include <chrono>
-#include <mutex>
+#include <thread>
+
+#include "limiter/base/invariant.h"
+#include "limiter/base/mutex.h"
 
 namespace hotkv {
 
@@ -10,27 +15,35 @@ namespace hotkv {
 //
 // After a short turn it goes to whoever comes first, which saves waking a thread. After a long one it is reserved for
 // those who already wait, or a thread with a deep pipeline could take it again and again before they have woken.
-class SerialLock {
+class ABSL_LOCKABLE SerialLock {
  public:
   static constexpr std::chrono::microseconds kLongTurn{200};
 
-  // NOLINTBEGIN(readability-identifier-naming): std::lock_guard needs these names.
-  void lock() {
+  // NOLINTBEGIN(readability-identifier-naming): std::unique_lock needs these names.
+  void lock() ABSL_EXCLUSIVE_LOCK_FUNCTION() {
     if (!TryLock()) Wait();
+    holder_.store(std::this_thread::get_id(), std::memory_order_relaxed);
     taken_at_ = std::chrono::steady_clock::now();
   }
-  void unlock() {
+  void unlock() ABSL_UNLOCK_FUNCTION() {
     const auto held = std::chrono::steady_clock::now() - taken_at_;
     busy_ += held;
     if (held >= kLongTurn && has_waiters()) reserved_ = true;
+    holder_.store({}, std::memory_order_relaxed);
     mutex_.unlock();
   }
   // NOLINTEND(readability-identifier-naming)
 
-  // For a holder that wants it back at once. If there are waiters, they get as long as it has had.
-  void UnlockAndYield();
-  // For the holder.
-  std::chrono::nanoseconds busy() const { return busy_; }
+  // For the main loop, which took it too far away for the compiler to see.
+  void AssertHeld() const ABSL_ASSERT_EXCLUSIVE_LOCK() { HOTKV_ASSERT(holder_ == std::this_thread::get_id()); }
+  void RunUnlocked(auto work) ABSL_EXCLUSIVE_LOCKS_REQUIRED(this) ABSL_NO_THREAD_SAFETY_ANALYSIS {
+    unlock();
+    const absl::Cleanup relock = [this]() ABSL_NO_THREAD_SAFETY_ANALYSIS { lock(); };
+    work();
+  }
+  // If there are waiters, they get as long as the holder has had.
+  void Yield() ABSL_EXCLUSIVE_LOCKS_REQUIRED(this);
+  std::chrono::nanoseconds busy() const ABSL_EXCLUSIVE_LOCKS_REQUIRED(this) { return busy_; }
   bool has_waiters() const { return waiters_ > 0; }
 
  private:
@@ -38,6 +51,7 @@ class SerialLock {
   void Wait();
 
   std::mutex mutex_;
+  std::atomic<std::thread::id> holder_;
   std::atomic<int> waiters_ = 0;
   std::atomic<bool> reserved_ = false;
   std::chrono::steady_clock::time_point taken_at_;

@@ -1,19 +1,13 @@
 #include "daemon/net/serialized.h"
 
-#include <absl/cleanup/cleanup.h>
-
-#include <mutex>
-
-#include "daemon/net/io_thread.h"
-
 namespace hotkv {
 
 template <typename Use>
 void Serialized::Enter(Use use) {
   input_bytes_.store(connection_.input_bytes(), std::memory_order_relaxed);
   output_bytes_.store(connection_.output_bytes() + output_.size(), std::memory_order_relaxed);
-  const std::lock_guard lock(thread_.serial_lock());
-  use();
+  const MutexLock<SerialLock> lock(thread_.serial_lock());
+  use(protocol_);
   if (const std::string_view output = protocol_->Sendable(); !output.empty()) {
     output_.Append(output);
     protocol_->Sent(output.size());
@@ -27,12 +21,12 @@ void Serialized::Enter(Use use) {
 
 Serialized::Serialized(IoThread& thread, Link& connection, const ProtocolFactory& make_protocol)
     : thread_(thread), connection_(connection) {
-  Enter([&] { protocol_ = make_protocol(*this); });
+  Enter([&](auto& protocol) { protocol = make_protocol(*this); });
 }
 
 Serialized::~Serialized() {
   {
-    const std::lock_guard lock(thread_.serial_lock());
+    const MutexLock<SerialLock> lock(thread_.serial_lock());
     protocol_.reset();
   }
   if (woken_) thread_.Unlist(*this);
@@ -41,7 +35,7 @@ Serialized::~Serialized() {
 size_t Serialized::Consume(std::string_view input) {
   size_t taken = 0;
   // Another thread may have paused or finished it since the last notes.
-  Enter([&] { taken = protocol_->state() == State::kListening ? protocol_->Consume(input) : 0; });
+  Enter([&](auto& protocol) { taken = protocol->state() == State::kListening ? protocol->Consume(input) : 0; });
   return taken;
 }
 
@@ -58,25 +52,25 @@ void Serialized::Sent(size_t bytes) {
 }
 
 void Serialized::Tick(int64_t idle_ms) {
-  Enter([&] { protocol_->Tick(idle_ms); });
+  Enter([&](auto& protocol) { protocol->Tick(idle_ms); });
   if (!output_.empty()) connection_.Wake();
 }
 
 bool Serialized::AgreesToEnd(bool insists) {
   bool agrees = false;
-  Enter([&] { agrees = protocol_->AgreesToEnd(insists); });
+  Enter([&](auto& protocol) { agrees = protocol->AgreesToEnd(insists); });
   if (!output_.empty()) connection_.Wake();
   return agrees;
 }
 
 void Serialized::OnTlsFailure(const std::string& cause) {
-  Enter([&] { protocol_->OnTlsFailure(cause); });
+  Enter([&](auto& protocol) { protocol->OnTlsFailure(cause); });
 }
 
 void Serialized::Deliver() {
   woken_ = false;
   if (aborted_) return connection_.Abort();
-  Enter([] {});
+  Enter([](auto& /*protocol*/) {});
   connection_.Wake();
 }
 
@@ -90,9 +84,7 @@ void Serialized::Abort() {
 }
 
 bool Serialized::RunAside(absl::FunctionRef<void()> work) {
-  thread_.serial_lock().unlock();
-  const absl::Cleanup relock = [this] { thread_.serial_lock().lock(); };
-  work();
+  thread_.serial_lock().RunUnlocked(work);
   return true;
 }
 

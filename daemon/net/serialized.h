@@ -4,12 +4,11 @@
 #include <memory>
 #include <string>
 
+#include "daemon/net/io_thread.h"
 #include "daemon/net/protocol.h"
 #include "limiter/base/bytes.h"
 
 namespace hotkv {
-
-class IoThread;
 
 // Stands between a connection on an I/O thread and its protocol, which it calls only under the serial lock. It takes
 // the lock once for a read, and notes then all that the connection will ask before the next.
@@ -34,7 +33,7 @@ class Serialized final : public Protocol, private Link {
   void Deliver();
 
  private:
-  // Calls `use` under the lock, and takes its notes.
+  // Calls `use` with the protocol, under the lock, and takes its notes.
   template <typename Use>
   void Enter(Use use);
 
@@ -46,7 +45,7 @@ class Serialized final : public Protocol, private Link {
   size_t output_bytes() const override { return output_bytes_; }
   bool HasHungUp() const override { return connection_.HasHungUp(); }
   bool HasUnreadInput() const override { return connection_.HasUnreadInput(); }
-  bool RunAside(absl::FunctionRef<void()> work) override;
+  bool RunAside(absl::FunctionRef<void()> work) override ABSL_EXCLUSIVE_LOCKS_REQUIRED(thread_.serial_lock());
 
   IoThread& thread_;
   Link& connection_;
@@ -60,7 +59,7 @@ class Serialized final : public Protocol, private Link {
   bool owes_output_ = false;
   size_t max_unsent_bytes_ = 0;
   size_t protocol_bytes_ = 0;
-  std::unique_ptr<Protocol> protocol_;
+  std::unique_ptr<Protocol> protocol_ ABSL_GUARDED_BY(thread_.serial_lock());
 };
 
 }  // namespace hotkv

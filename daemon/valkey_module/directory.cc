@@ -10,21 +10,21 @@ uintptr_t AddressOf(const Value& value) { return reinterpret_cast<uintptr_t>(&va
 }  // namespace
 
 void Directory::Add(Value& value, int database) {
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   listings_[AddressOf(value)] = {.value = &value, .database = database};
   unlinked_.erase(AddressOf(value));
   value.set_unlinked(false);
 }
 
 void Directory::Remove(const Value& value) {
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   listings_.erase(AddressOf(value));
   staged_.erase(AddressOf(value));
   unlinked_.erase(AddressOf(value));
 }
 
 void Directory::MarkUnlinked(Value& value) {
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   value.set_unlinked(true);
   if (const auto found = listings_.find(AddressOf(value)); found != listings_.end()) {
     found->second.database = kNoDatabase;
@@ -33,18 +33,18 @@ void Directory::MarkUnlinked(Value& value) {
 }
 
 bool Directory::AnyUnlinked() const {
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   return !unlinked_.empty();
 }
 
 void Directory::RemoveUnlinked() {
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   for (const uintptr_t address : unlinked_) listings_.erase(address);
   unlinked_.clear();
 }
 
 void Directory::RemoveDatabase(int database) {
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   if (database == kEveryDatabase) unlinked_.clear();
   std::erase_if(listings_, [database](const auto& entry) {
     return database == kEveryDatabase || entry.second.database == database;
@@ -52,49 +52,49 @@ void Directory::RemoveDatabase(int database) {
 }
 
 void Directory::SwapDatabases(int first, int second) {
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   for (auto& [address, listing] : listings_) {
     if (listing.database == first || listing.database == second) listing.database = first + second - listing.database;
   }
 }
 
 void Directory::Stage(Value& value, int database) {
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   staged_[AddressOf(value)] = {.value = &value, .database = database};
 }
 
 void Directory::ReplaceWithStaged() {
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   listings_.swap(staged_);
   staged_.clear();
   unlinked_.clear();
 }
 
 void Directory::RemoveStaged() {
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   staged_.clear();
 }
 
 size_t Directory::size() const {
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   return listings_.size();
 }
 
 void Directory::VisitNamed(int database, const std::function<void(const Limiter&)>& visit) const {
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   for (const auto& [address, listing] : listings_) {
     if (listing.database == database) visit(listing.value->limiter());
   }
 }
 
 bool Directory::Visit(uintptr_t first, const std::function<bool(uintptr_t, Value&)>& visit) {
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   return std::all_of(listings_.lower_bound(first), listings_.end(),
                      [&](const auto& entry) { return visit(entry.first, *entry.second.value); });
 }
 
 std::optional<std::pair<uintptr_t, Directory::Place>> Directory::FindFrom(uintptr_t first) const {
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   const auto found = std::find_if(listings_.lower_bound(first), listings_.end(),
                                   [](const auto& entry) { return !entry.second.value->unlinked(); });
   if (found == listings_.end()) return std::nullopt;
@@ -102,18 +102,18 @@ std::optional<std::pair<uintptr_t, Directory::Place>> Directory::FindFrom(uintpt
 }
 
 void Directory::MarkTimeAsOwed(const Value& value) {
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   owed_.push_back(AddressOf(value));
 }
 
 void Directory::MarkAllTimesAsOwed() {
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   owed_.clear();
   for (const auto& [address, listing] : listings_) owed_.push_back(address);
 }
 
 std::vector<Directory::Place> Directory::TakeOwedTimes(size_t most) {
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   std::vector<Place> places;
   for (; !owed_.empty() && places.size() < most; owed_.pop_back()) {
     if (const auto found = listings_.find(owed_.back()); found != listings_.end() && !found->second.value->unlinked()) {

@@ -4,13 +4,13 @@
 #include <cstdint>
 #include <functional>
 #include <map>
-#include <mutex>
 #include <optional>
 #include <set>
 #include <string>
 #include <vector>
 
 #include "daemon/valkey_module/value.h"
+#include "limiter/base/mutex.h"
 
 namespace hotkv::valkey {
 
@@ -64,14 +64,14 @@ class Directory {
     int database = 0;
   };
 
-  mutable std::mutex mutex_;
+  mutable Mutex mutex_;
   // By address.
-  std::map<uintptr_t, Listing> listings_;
-  std::map<uintptr_t, Listing> staged_;
+  std::map<uintptr_t, Listing> listings_ ABSL_GUARDED_BY(mutex_);
+  std::map<uintptr_t, Listing> staged_ ABSL_GUARDED_BY(mutex_);
   // Those that are listed with kNoDatabase.
-  std::set<uintptr_t> unlinked_;
+  std::set<uintptr_t> unlinked_ ABSL_GUARDED_BY(mutex_);
   // Some may be gone.
-  std::vector<uintptr_t> owed_;
+  std::vector<uintptr_t> owed_ ABSL_GUARDED_BY(mutex_);
 };
 
 Directory& TheDirectory();

@@ -3,7 +3,6 @@
 #include <cstdlib>
 #include <stdexcept>
 #include <string>
-#include <utility>
 
 #include "daemon/valkey_module/directory.h"
 #include "limiter/base/text.h"

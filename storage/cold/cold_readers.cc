@@ -6,32 +6,23 @@
 
 namespace hotkv {
 
-ColdReaders::~ColdReaders() {
-  {
-    const std::lock_guard lock(mutex_);
-    stopping_ = true;
-  }
-  wake_.notify_all();
-  for (std::thread& thread : threads_) thread.join();
-}
-
 void ColdReaders::Submit(std::shared_ptr<ColdRead> read) {
-  std::unique_lock lock(mutex_);
+  MutexLock lock(mutex_);
   queue_.push_back(std::move(read));
   const bool all_busy = queue_.size() > idle_;
   lock.unlock();
   wake_.notify_one();
-  if (all_busy && threads_.size() < kMostThreads) threads_.emplace_back([this] { Run(); });
+  if (all_busy && threads_.size() < kMostThreads) threads_.emplace_back(std::bind_front(&ColdReaders::Run, this));
 }
 
-void ColdReaders::Run() {
+void ColdReaders::Run(const std::stop_token& stop) {
   pthread_setname_np(pthread_self(), "cold-reader");
   YieldToHotKeys(ColdWork::kReading);
-  for (std::unique_lock lock(mutex_);; lock.lock()) {
+  for (MutexLock lock(mutex_);; lock.lock()) {
     ++idle_;
-    wake_.wait(lock, [this] { return stopping_ || !queue_.empty(); });
+    wake_.wait(lock, stop, [this]() ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_) { return !queue_.empty(); });
     --idle_;
-    if (stopping_) return;
+    if (stop.stop_requested()) return;
     const std::shared_ptr<ColdRead> read = std::move(queue_.front());
     queue_.pop_front();
     lock.unlock();

@@ -4,16 +4,17 @@
 #include <deque>
 #include <functional>
 #include <memory>
-#include <mutex>
 #include <thread>
 #include <vector>
 
+#include "limiter/base/mutex.h"
 #include "storage/cold/cold_read.h"
 #include "storage/storage_thread.h"
 
 namespace hotkv {
 
-// The threads that read cold rows. One is started only when a read finds the others busy.
+// The threads that read cold rows. One is started only when a read finds the others busy. Its destruction waits
+// for the reads under way, and drops the others.
 class ColdReaders {
  public:
   // Enough to keep a disk busy that the page cache does not cover.
@@ -21,24 +22,23 @@ class ColdReaders {
 
   // The storage thread outlives this. `notify` is called on a reader's thread, after each read.
   ColdReaders(StorageThread& storage, std::function<void()> notify) : storage_(storage), notify_(std::move(notify)) {}
-  ColdReaders(const ColdReaders&) = delete;
-  ColdReaders& operator=(const ColdReaders&) = delete;
-  // Waits for the reads under way, and drops the others.
-  ~ColdReaders();
+  ~ColdReaders() {
+    for (std::jthread& thread : threads_) thread.request_stop();
+  }
 
   void Submit(std::shared_ptr<ColdRead> read);
 
  private:
-  void Run();
+  void Run(const std::stop_token& stop);
 
   StorageThread& storage_;
   std::function<void()> notify_;
-  std::mutex mutex_;
-  std::condition_variable wake_;
-  std::deque<std::shared_ptr<ColdRead>> queue_;
-  size_t idle_ = 0;
-  bool stopping_ = false;
-  std::vector<std::thread> threads_;
+  Mutex mutex_;
+  std::condition_variable_any wake_;
+  std::deque<std::shared_ptr<ColdRead>> queue_ ABSL_GUARDED_BY(mutex_);
+  size_t idle_ ABSL_GUARDED_BY(mutex_) = 0;
+  // Last, so that they end before the rest is destroyed.
+  std::vector<std::jthread> threads_;
 };
 
 }  // namespace hotkv

@@ -18,7 +18,7 @@ thread_local bool compaction_met_damage = false;
 bool ColdGuard::Mend(const absl::Status& damage) {
   constexpr size_t kMostRemembered = 1000;
   const std::string message(damage.message());
-  const std::lock_guard turn(mending_);
+  const MutexLock turn(mending_);
   if (tried_.contains(message)) return false;
   if (tried_.size() == kMostRemembered) tried_.clear();
   tried_.insert(message);
@@ -34,19 +34,19 @@ bool ColdGuard::Mend(const absl::Status& damage) {
   for (const std::filesystem::path& table : tables) {
     if (!MendFromSpare(table)) continue;
     tried_.erase(message);
-    const std::lock_guard lock(mutex_);
+    const MutexLock lock(mutex_);
     if (mended_.size() < kMostRemembered) mended_.push_back(table);
   }
   return true;
 }
 
 std::vector<std::string> ColdGuard::TakeMended() {
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   return std::exchange(mended_, {});
 }
 
 absl::Status ColdGuard::TakeDamage() {
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   return std::exchange(damage_, absl::OkStatus());
 }
 
@@ -60,7 +60,7 @@ void ColdGuard::OnSubcompactionCompleted(const rocksdb::SubcompactionJobInfo& jo
   const absl::Status status = FromColdRead(job.status);
   compaction_met_damage = job.cf_name == NameOf(Family::kCold) && absl::IsDataLoss(status);
   if (!compaction_met_damage) return;
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   damage_ = status;
 }
 

@@ -5,10 +5,11 @@
 
 #include <atomic>
 #include <filesystem>
-#include <mutex>
 #include <set>
 #include <string>
 #include <vector>
+
+#include "limiter/base/mutex.h"
 
 namespace hotkv {
 
@@ -38,13 +39,13 @@ class ColdGuard final : public rocksdb::EventListener {
   std::atomic<bool> has_failed_ = false;
 
   // Held while it mends, so that others who have met the same damage wait for the outcome.
-  std::mutex mending_;
+  Mutex mending_;
   // By their messages, which name the block.
-  std::set<std::string> tried_;
+  std::set<std::string> tried_ ABSL_GUARDED_BY(mending_);
 
-  std::mutex mutex_;
-  std::vector<std::string> mended_;
-  absl::Status damage_;
+  Mutex mutex_;
+  std::vector<std::string> mended_ ABSL_GUARDED_BY(mutex_);
+  absl::Status damage_ ABSL_GUARDED_BY(mutex_);
 };
 
 }  // namespace hotkv

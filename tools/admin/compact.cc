@@ -2,8 +2,6 @@
 #include <absl/time/clock.h>
 #include <fmt/format.h>
 
-#include <algorithm>
-
 #include "daemon/control/requests.h"
 #include "limiter/base/status_macros.h"
 #include "limiter/sweeper.h"

@@ -22,15 +22,15 @@ namespace {
 namespace fs = std::filesystem;
 
 // Fails if there is a store that may not be set aside, or cannot be.
-absl::Status CheckOldStore(const fs::path& data_dir, bool force) {
-  const fs::path store = DataDir::StorePath(data_dir);
+absl::Status CheckOldStore(const DataDir& data_dir, bool force) {
+  const fs::path store = data_dir.store_path();
   struct stat old{};
   if (lstat(store.c_str(), &old) != 0) return errno == ENOENT ? absl::OkStatus() : FileError(errno, "open", store);
   if (!force) {
-    return absl::AlreadyExistsError(data_dir.string() + " already holds a store: --force sets it aside and goes on");
+    return absl::AlreadyExistsError(data_dir.path().string() +
+                                    " already holds a store: --force sets it aside and goes on");
   }
-  if (struct stat above{};
-      S_ISLNK(old.st_mode) || (stat(data_dir.c_str(), &above) == 0 && above.st_dev != old.st_dev)) {
+  if (S_ISLNK(old.st_mode) || data_dir.StoreIsVolume()) {
     return absl::FailedPreconditionError(
         store.string() + " is a link or a volume, which cannot be set aside: restore into an empty directory");
   }
@@ -60,7 +60,7 @@ absl::Status RestoreInto(const File& input, const CommonOptions& common, const R
     return absl::UnavailableError(shown_dir.string() + " is in use: stop hotkvd, or wait for the other hotkv-admin");
   }
   if (!lock.ok()) return lock.status();
-  RETURN_IF_ERROR(CheckOldStore(shown_dir, options.force));
+  RETURN_IF_ERROR(CheckOldStore(*lock, options.force));
   DumpReader reader(input, absl::ToUnixMillis(absl::Now()));
   RETURN_IF_ERROR(reader.ReadHeader());
 

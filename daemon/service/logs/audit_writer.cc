@@ -26,7 +26,7 @@ AuditWriter::AuditWriter(Outputs outputs, size_t max_queued_bytes)
 
 AuditWriter::~AuditWriter() {
   {
-    const std::lock_guard lock(mutex_);
+    const MutexLock lock(mutex_);
     stopping_ = true;
   }
   wake_.notify_one();
@@ -35,7 +35,7 @@ AuditWriter::~AuditWriter() {
 
 void AuditWriter::Add(std::string text) {
   {
-    const std::lock_guard lock(mutex_);
+    const MutexLock lock(mutex_);
     queue_.bytes += sizeof(Line) + text.size();
     if (queue_.bytes > max_queued_bytes_) {
       ++queue_.lost;
@@ -52,8 +52,8 @@ void AuditWriter::Run() {
   has_gap_file_ = std::filesystem::exists(outputs_.gap_file, ignored);
   if (has_gap_file_) gap_ = Gap{.is_inherited = true};
   for (bool is_last = false; !is_last;) {
-    std::unique_lock lock(mutex_);
-    const auto has_work = [this] { return stopping_ || queue_.bytes > 0; };
+    MutexLock lock(mutex_);
+    const auto has_work = [this]() ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_) { return stopping_ || queue_.bytes > 0; };
     if (gap_) {
       wake_.wait_for(lock, std::chrono::seconds(1), has_work);
     } else {

@@ -7,13 +7,13 @@
 #include <cstddef>
 #include <cstdint>
 #include <filesystem>
-#include <mutex>
 #include <optional>
 #include <string>
 #include <thread>
 #include <vector>
 
 #include "daemon/service/logs/log.h"
+#include "limiter/base/mutex.h"
 
 namespace hotkv {
 
@@ -76,10 +76,10 @@ class AuditWriter {
   ThrottledLog failures_;
 
   size_t max_queued_bytes_;
-  std::mutex mutex_;
+  Mutex mutex_;
   std::condition_variable wake_;
-  Queue queue_;
-  bool stopping_ = false;
+  Queue queue_ ABSL_GUARDED_BY(mutex_);
+  bool stopping_ ABSL_GUARDED_BY(mutex_) = false;
   std::thread thread_;
 };
 

@@ -3,7 +3,6 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <utility>
 
 #include "limiter/base/status_macros.h"
 #include "limiter/base/text.h"
