@@ -12,6 +12,7 @@
 #include "daemon/server/resources.h"
 #include "daemon/server/upgrade_check.h"
 #include "daemon/service/declared/config_warnings.h"
+#include "limiter/base/status_macros.h"
 
 namespace hotkv {
 namespace {
@@ -34,11 +35,10 @@ absl::StatusOr<Daemon::Home> OpenHome(const Config& config, std::optional<cluste
     }
     return *std::move(access);
   }
-  absl::StatusOr<DataDir> data_dir = DataDir::CreateAndLock(settings.data_dir);
-  if (!data_dir.ok()) return data_dir.status();
-  if (absl::Status status = CheckUpgradeOfLockedStore(config); !status.ok()) return status;
-  if (absl::Status status = data_dir->CreateStoreIfMissing(ReadSystemClocks().wall_us); !status.ok()) return status;
-  return *std::move(data_dir);
+  ASSIGN_OR_RETURN(DataDir data_dir, DataDir::CreateAndLock(settings.data_dir));
+  RETURN_IF_ERROR(CheckUpgradeOfLockedStore(config));
+  RETURN_IF_ERROR(data_dir.CreateStoreIfMissing(ReadSystemClocks().wall_us));
+  return data_dir;
 }
 
 void Serve(CommandLine line, Config config, std::optional<cluster::Access> access, std::optional<TlsContext> tls) {

@@ -1,5 +1,7 @@
 #include "daemon/server/ports.h"
 
+#include "limiter/base/status_macros.h"
+
 #include <systemd/sd-daemon.h>
 
 #include <filesystem>
@@ -61,8 +63,7 @@ absl::Status Ports::Listen(const Settings& settings, const Door& resp, const Doo
   };
   if (!path.empty() && !ClaimInherited(has_path, WithoutTls(resp), "")) {
     addresses_.push_back(path);
-    absl::Status status = resp.hub.ListenUnix(path, SocketPermissions(settings.unix_socket_access), resp.factory);
-    if (!status.ok()) return status;
+    RETURN_IF_ERROR(resp.hub.ListenUnix(path, SocketPermissions(settings.unix_socket_access), resp.factory));
   }
   if (unclaimed_.empty()) return absl::OkStatus();
   // Its clients would wait for ever.
@@ -72,7 +73,7 @@ absl::Status Ports::Listen(const Settings& settings, const Door& resp, const Doo
 
 absl::Status Ports::AcceptInherited() {
   for (const auto& [socket, door] : std::exchange(claims_, {})) {
-    if (absl::Status status = door.hub.Inherit(socket, door.tls, door.factory); !status.ok()) return status;
+    RETURN_IF_ERROR(door.hub.Inherit(socket, door.tls, door.factory));
   }
   return absl::OkStatus();
 }

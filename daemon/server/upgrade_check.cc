@@ -5,6 +5,7 @@
 #include "daemon/cluster/front.h"
 #include "daemon/commands/declaration.h"
 #include "daemon/service/declared/old_keys.h"
+#include "limiter/base/status_macros.h"
 #include "limiter/saving/codec.h"
 #include "limiter/sweeper.h"
 #include "storage/recovery.h"
@@ -16,12 +17,11 @@ namespace {
 
 absl::Status MeasureOldKeys(Store& store, OldLimiters& limiters) {
   constexpr size_t kMemoryBytes = size_t{256} << 20;
-  const absl::StatusOr<Manifest> manifest = ReadManifest(store);
-  if (!manifest.ok()) return manifest.status();
+  ASSIGN_OR_RETURN(const Manifest manifest, ReadManifest(store));
   admin::Progress progress(/*wanted=*/false);
   // At the store's own time, so that a wrong clock hides no key.
   const admin::PassOptions options = {
-      .now = manifest->clock, .memory_bytes = kMemoryBytes, .progress = progress, .step = "", .skips_damage = true};
+      .now = manifest.clock, .memory_bytes = kMemoryBytes, .progress = progress, .step = "", .skips_damage = true};
   return admin::ReadInPasses(store, options, [&](const admin::Pass& pass) {
     for (auto& [name, longest] : limiters) {
       Limiter& limiter = *pass.registry.Find(name);
@@ -46,13 +46,12 @@ absl::Status CheckOldKeysIn(Store& store, const Config& config) {
 absl::Status CheckCluster(const Config& config) {
   constexpr uint64_t kPatienceMs = 5000;
   constexpr uint64_t kSleepMs = 10;
-  absl::StatusOr<cluster::Access> access = cluster::AccessOf(config);
-  if (!access.ok()) return access.status();
+  ASSIGN_OR_RETURN(cluster::Access access, cluster::AccessOf(config));
   Loop loop;
   Clock clock;
   Persistence persistence(clock, [] {});
   Service service = {.clock = clock, .persistence = persistence, .config = config};
-  cluster::Front front(loop, service, *std::move(access));
+  cluster::Front front(loop, service, std::move(access));
   std::optional<absl::Status> outcome;
   loop.Run([&, deadline_ms = loop.NowMs() + kPatienceMs] {
     if (!outcome) outcome = front.ContinueChecking();

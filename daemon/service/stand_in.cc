@@ -4,10 +4,10 @@
 
 #include <algorithm>
 #include <array>
-#include <random>
 #include <utility>
 #include <vector>
 
+#include "limiter/base/random_seed.h"
 #include "limiter/requests/account.h"
 
 namespace hotkv {
@@ -55,14 +55,9 @@ Policy PolicyWithLimit(const Policy& original, int64_t limit) {
   return policy;
 }
 
-uint64_t DrawSeed() {
-  std::random_device device;
-  return std::uniform_int_distribution<uint64_t>()(device);
-}
-
 }  // namespace
 
-StandIn::StandIn(const Clock& clock, size_t max_bytes) : clock_(clock), max_bytes_(max_bytes), registry_(DrawSeed()) {
+StandIn::StandIn(const Clock& clock, size_t max_bytes) : clock_(clock), max_bytes_(max_bytes), registry_(RandomSeed()) {
   // From there on sliding windows merge their charges, which leaves the rest to the shared places.
   registry_.memory().set_cap(max_bytes / 2);
 }

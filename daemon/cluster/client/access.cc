@@ -4,6 +4,7 @@
 
 #include "daemon/commands/front_messages.h"
 #include "daemon/resp/reply_reader.h"
+#include "limiter/base/status_macros.h"
 
 namespace hotkv::cluster {
 
@@ -29,9 +30,7 @@ absl::StatusOr<Access> Access::Of(const AccessOptions& options) {
     return absl::InvalidArgumentError("a client certificate and its key go together");
   }
   if (!login.tls) return access;
-  absl::StatusOr<TlsContext> tls = TlsContext::LoadForClient(options.ca_file, options.cert_file, options.key_file);
-  if (!tls.ok()) return tls.status();
-  access.tls = *std::move(tls);
+  ASSIGN_OR_RETURN(access.tls, TlsContext::LoadForClient(options.ca_file, options.cert_file, options.key_file));
   return access;
 }
 

@@ -1,9 +1,9 @@
 #include "daemon/service/access/logins.h"
 
-#include <random>
 #include <utility>
 
 #include "daemon/rules/keys.h"
+#include "limiter/base/random_seed.h"
 #include "limiter/requests/account.h"
 
 namespace hotkv {
@@ -18,7 +18,7 @@ Limiter& CreateLoginLimiter(Registry& registry, std::string name, int64_t per_se
 }  // namespace
 
 Logins::Logins()
-    : registry_(std::random_device()()),
+    : registry_(RandomSeed()),
       by_address_(CreateLoginLimiter(registry_, "address", kPerAddress)),
       by_proxy_(CreateLoginLimiter(registry_, "proxy", kPerProxy)) {}
 
