@@ -68,11 +68,10 @@ absl::Status FileError(int error_number, std::string_view action, const std::fil
   return absl::ErrnoToStatus(error_number, fmt::format("cannot {} {}", action, path.string()));
 }
 
-absl::StatusOr<std::string> ReadSmallFile(const std::filesystem::path& path) {
-  constexpr size_t kMostBytes = size_t{16} << 20;
+absl::StatusOr<std::string> ReadSmallFile(const std::filesystem::path& path, size_t most_bytes) {
   ASSIGN_OR_RETURN(const File file, File::Open(path, O_RDONLY));
   std::string text;
-  for (std::array<char, 4096> block{}; text.size() <= kMostBytes;) {
+  for (std::array<char, 4096> block{}; text.size() <= most_bytes;) {
     ASSIGN_OR_RETURN(const size_t got, file.ReadSome(block));
     if (got == 0) return text;
     text.append(block.data(), got);

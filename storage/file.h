@@ -51,7 +51,7 @@ class File {
 absl::Status FileError(int error_number, std::string_view action, const std::filesystem::path& path);
 
 // For small files: more than 16 MiB is an error.
-absl::StatusOr<std::string> ReadSmallFile(const std::filesystem::path& path);
+absl::StatusOr<std::string> ReadSmallFile(const std::filesystem::path& path, size_t most_bytes = size_t{16} << 20);
 
 // It need not exist.
 absl::Status RemoveTree(const std::filesystem::path& path);

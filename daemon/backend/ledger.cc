@@ -5,6 +5,7 @@
 
 #include "daemon/commands/checks.h"
 #include "limiter/base/text.h"
+#include "limiter/requests/hits.h"
 
 namespace hotkv {
 
@@ -40,21 +41,25 @@ std::vector<RequestPart> Ledger::PartsToAsk(const Entries& entries) const {
   return parts;
 }
 
-RequestPart Ledger::PartToAsk(const Entry& entry) const {
+RequestPart Ledger::PartToAsk(const Entry& entry) {
   RequestPart part = *entry.part;
   part.failure = Failure::kNone;
-  // Hits of 0 only ask. What is given back does not depend on the verdict.
-  if (request_.hits && RequestToAsk().only_weigh) part.units = std::min<int64_t>(0, part.units);
   return part;
 }
 
-UsageRequest Ledger::RequestToAsk() const {
-  const auto ends_request = [this](const Entry& entry) {
-    const bool refuses = entry.state == State::kDecided && !entry.decision.allowed;
-    return entry.part != nullptr && (refuses || (entry.fault != Fault::kNone && on_error_ == OnError::kDeny));
-  };
+UsageRequest Ledger::RequestToAsk(const Entries& asked) const {
   UsageRequest request = request_;
-  request.only_weigh |= is_all_or_nothing() && std::ranges::any_of(entries_, ends_request);
+  if (!is_all_or_nothing()) return request;
+  CallVerdict verdict;
+  for (size_t i = 0; i < entries_.size(); ++i) {
+    const Entry& entry = entries_[i];
+    if (entry.part == nullptr) continue;
+    request.only_weigh |= entry.fault != Fault::kNone && on_error_ == OnError::kDeny;
+    const bool may_fit = entry.state != State::kDecided || entry.decision.allowed;
+    verdict.Add(entry.part->role, may_fit);
+    request.has_other_quota |= entry.part->role.quota && may_fit && std::ranges::count(asked, i) == 0;
+  }
+  request.only_weigh |= verdict.refuses();
   return request;
 }
 
@@ -116,7 +121,7 @@ void Ledger::Review(StandIn& stand_in, Now now) {
     if (entry.state != State::kFailed) continue;
     entry.state = State::kLeftOut;
     const bool has_stand_in = (entry.fault == Fault::kFull || entry.fault == Fault::kUnavailable) &&
-                              entry.part != nullptr && !entry.part->limiter->policy().shadow;
+                              entry.part != nullptr && !entry.part->is_shadow();
     if (has_stand_in && on_error_ == OnError::kApproximate) Approximate(entry, stand_in, now);
   }
 }

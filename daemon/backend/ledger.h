@@ -33,7 +33,7 @@ class Ledger {
   const std::string& limiter_name(size_t entry) const { return entries_[entry].limiter; }
   bool empty() const { return entries_.empty(); }
   // It is only weighed once nothing more is to be charged, since it is refused.
-  UsageRequest RequestToAsk() const;
+  UsageRequest RequestToAsk(const Entries& asked = {}) const;
   bool is_all_or_nothing() const { return request_.hits != Charging::kAlways; }
 
   // They are asked as RequestToAsk says now.
@@ -67,7 +67,7 @@ class Ledger {
     int64_t reserved = 0;
   };
 
-  RequestPart PartToAsk(const Entry& entry) const;
+  static RequestPart PartToAsk(const Entry& entry);
   void Blame(size_t entry, const RequestAnswer::Part& answer);
   void Approximate(Entry& entry, StandIn& stand_in, Now now);
 

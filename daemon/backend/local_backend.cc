@@ -114,7 +114,7 @@ class LocalQuery final : public Query {
   void Ask(const Ledger::Entries& open, const Operation& operation) override {
     std::vector<RequestPart> parts = ledger().PartsToAsk(open);
     ledger().MarkSent(open);
-    const RequestResult result = Execute(ledger().RequestToAsk(), parts, operation);
+    const RequestResult result = Execute(ledger().RequestToAsk(open), parts, operation);
     Note(open, RequestAnswer::Of(result, parts));
   }
 

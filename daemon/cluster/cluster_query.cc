@@ -134,7 +134,7 @@ Request ClusterQuery::RequestFor(const UsageRequest& usage, std::span<const Requ
   RequestMessage message = {usage, std::string(usage.id)};
   Request request = {.slot = group.slot, .repeatable = usage.only_weigh || !usage.id.empty()};
   for (const size_t i : group.parts) {
-    message.parts.push_back({std::string(parts[i].key.bytes), parts[i].units, parts[i].limit});
+    message.parts.push_back({std::string(parts[i].key.bytes), parts[i].units, parts[i].limit, parts[i].role});
     request.repeatable &= !usage.hits || parts[i].units == 0;
   }
   AppendCommandHead(request.text, 2 + group.parts.size());
@@ -198,7 +198,7 @@ void ClusterQuery::Ask(const Ledger::Entries& open, const Operation& /*operation
   for (const size_t i : group.parts) entries.push_back(open[i]);
   ledger().MarkSent(entries);
   sent_.push_back(
-      {Send(RequestFor(ledger().RequestToAsk(), parts, group), shares), group.partition, std::move(entries)});
+      {Send(RequestFor(ledger().RequestToAsk(entries), parts, group), shares), group.partition, std::move(entries)});
 }
 
 bool ClusterQuery::TakeAnswers() {

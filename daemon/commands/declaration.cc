@@ -81,7 +81,8 @@ std::optional<DeclarationResult> Declare(Catalog& catalog, const std::string& na
     limiter->set_revision(revision);
     limiter->Define(policy ? WithWhatIsInUse(*policy, *limiter, operation, result.warnings) : limiter->policy(),
                     /*declared=*/policy.has_value(), operation);
-    if (!policy) {
+    // Those of Envoy's files go by themselves.
+    if (!policy && !name.starts_with(kEnvoyLimiterMark)) {
       result.warnings.push_back("limiter " + Quoted(name) +
                                 " is no longer in the config; it stays until RATELIMIT.DROP");
     }

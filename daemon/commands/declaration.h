@@ -3,11 +3,14 @@
 
 #include <optional>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "limiter/catalog.h"
 
 namespace hotkv {
+
+inline constexpr std::string_view kEnvoyLimiterMark = "envoy.";
 
 struct Declaration {
   // Empty if the file no longer has the limiter.

@@ -92,6 +92,7 @@ struct RequestMessage {
     std::string key;
     int64_t units = 0;
     std::optional<int64_t> limit{};
+    HitRole role{};
   };
 
   // Without its id, which would not outlast a move.
@@ -134,8 +135,8 @@ struct ExportedPage {
 
 void Fields(auto& io, Totals& of) { io(of.allowed, of.denied, of.charged, of.refunded); }
 void Fields(auto& io, Figures& of) {
-  io(of.totals, of.recent.allowed, of.recent.denied, of.keys, of.holds, of.receipts, of.has_denied_keys,
-     of.at_max_keys);
+  io(of.totals, of.recent.allowed, of.recent.denied, of.keys, of.holds, of.receipts, of.has_denied_keys, of.at_max_keys,
+     of.overrides);
 }
 void Fields(auto& io, LongDecision& of) {
   io(of.allowed, of.remaining, of.retry_after_ms, of.limit, of.current, of.next_ms, of.reset_ms);
@@ -147,8 +148,12 @@ void Fields(auto& io, OldKeysAnswer& of) { io(of.is_old, of.longest_key); }
 void Fields(auto& io, AuditedCommand& of) { io(of.role, of.words); }
 void Fields(auto& io, AuditedAnswer::Entry& of) { io(of.action, of.name, of.key, of.before, of.after); }
 void Fields(auto& io, AuditedAnswer& of) { io(of.entries, of.row); }
-void Fields(auto& io, UsageRequest& of) { io(of.kind, of.ttl_ms, of.max_wait_ms, of.age_ms, of.only_weigh, of.hits); }
-void Fields(auto& io, RequestMessage::Part& of) { io(of.key, of.units, of.limit); }
+void Fields(auto& io, UsageRequest& of) {
+  io(of.kind, of.ttl_ms, of.max_wait_ms, of.age_ms, of.only_weigh, of.hits, of.has_other_quota);
+}
+void Fields(auto& io, RequestMessage::Part& of) {
+  io(of.key, of.units, of.limit, of.role.descriptor, of.role.shadow, of.role.quota);
+}
 void Fields(auto& io, RequestMessage& of) { io(of.request, of.id, of.parts); }
 void Fields(auto& io, RequestAnswer::Part& of) { io(of.decision, of.failure); }
 void Fields(auto& io, RequestAnswer& of) {

@@ -44,7 +44,8 @@ void RunHits(const Call& call) {
     part.key = part.limiter->Hash(words[1]);
     part.own_operation = call.catalog.OwnOperation(*part.limiter);
   }
-  const RequestResult result = CountHits(always ? Charging::kAlways : Charging::kIfAllowed, parts, call.operation);
+  const RequestResult result =
+      CountHits({.hits = always ? Charging::kAlways : Charging::kIfAllowed}, parts, call.operation);
   if (result.failure != Failure::kNone) return call.reply.Error(ExplainFailure(*result.failed_limiter, result.failure));
   call.reply.Array(1 + parts.size());
   call.reply.Integer(result.allowed ? 1 : 0);

@@ -48,7 +48,8 @@ class PolicyReader {
 
   std::variant<Policy, PolicyError> Read() {
     policy_.limit = ReadCount(words_[0]);
-    if (policy_.limit < 1) return Blame(0, FindFault(policy_).value());
+    // Whether it may be 0 depends on the algorithm.
+    if (policy_.limit < 1 && !(define_ && words_[0] == "0")) return Blame(0, FindFault(policy_).value());
     if (Fault fault = ReadWindow(words_[1])) return Blame(1, *std::move(fault));
 
     for (size_t at = 2; at < words_.size(); ++at) {
@@ -71,6 +72,7 @@ class PolicyReader {
 
   // Blames the first field with which the policy has this fault.
   PolicyError BlameField(const std::string& fault) {
+    if (policy_.limit == 0 && policy_.algorithm != Algorithm::kFixedWindow) return Blame(0, fault);
     if (policy_.calendar != CalendarUnit::kNone && !FactsOf(policy_.algorithm).has_periods) {
       cause_ = "with another algorithm, write a length such as 1d, 7d or 30d";
       return Blame(1, fault);
@@ -112,7 +114,7 @@ class PolicyReader {
       cause_ = Quoted(text) + " is not a window: " + std::string(time.fault) +
                "; with ALGO fixed_window, the word day, week, month or year follows the calendar";
     }
-    return FindFault(policy_);
+    return FindFault({.window_ms = policy_.window_ms});
   }
 
   Fault ReadZone(std::string_view name) {

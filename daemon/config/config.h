@@ -100,19 +100,16 @@ struct DeclaredUser {
 
 // What the files of envoy.config say, beside the limiters that they declare.
 struct DeclaredEnvoy {
-  struct NamedLimiter {
-    std::string name;
-    std::string place;
-  };
-
   // Null without such files.
   std::shared_ptr<const rules::Domains> domains;
-  // Those that descriptors name in place of a rate_limit.
-  std::vector<NamedLimiter> named_limiters;
-  // Those that a descriptor charges by a secret.
+  // Those that descriptors name in place of a rate_limit, each with the first place that does.
+  std::map<std::string, std::string, std::less<>> named_limiters;
+  // Those whose keys may be digests, because they are secrets.
   std::set<std::string, std::less<>> hashed_limiters;
   // Each limit by its path, on one line, for the audit trail.
   std::map<std::string, std::string> limit_texts;
+  // That of the EnvoyFolder, from before its files were read.
+  std::string stamp;
 };
 
 struct Config {

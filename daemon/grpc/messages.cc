@@ -143,9 +143,9 @@ Status ReadRateLimitRequest(std::string_view message, RateLimitRequest& request)
   });
 }
 
-void AppendRateLimitResponse(std::span<const DescriptorStatus> statuses, std::string& message) {
+void AppendRateLimitResponse(bool allowed, std::span<const DescriptorStatus> statuses, std::string& message) {
   pbf_writer out(message);
-  AddCode(out, kOverallCode, std::ranges::all_of(statuses, &DescriptorStatus::allowed));
+  AddCode(out, kOverallCode, allowed);
   for (const DescriptorStatus& status : statuses) AddStatus({out, kStatus}, status);
 }
 

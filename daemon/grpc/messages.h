@@ -13,7 +13,7 @@
 
 namespace hotkv::grpc {
 
-inline constexpr size_t kMaxDescriptors = 256;
+inline constexpr size_t kMaxDescriptors = 1024;
 inline constexpr size_t kMaxEntries = 32;
 
 // Its texts are views of the message.
@@ -55,7 +55,7 @@ struct DescriptorStatus {
 };
 
 // Counts that pass 2^32-1 are written as that.
-void AppendRateLimitResponse(std::span<const DescriptorStatus> statuses, std::string& message);
+void AppendRateLimitResponse(bool allowed, std::span<const DescriptorStatus> statuses, std::string& message);
 
 Status ReadHealthRequest(std::string_view message, std::string_view& service);
 void AppendHealthResponse(bool serving, std::string& message);

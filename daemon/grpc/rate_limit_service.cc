@@ -5,16 +5,19 @@
 
 #include <algorithm>
 #include <limits>
+#include <tuple>
 
 #include "daemon/commands/checks.h"
 #include "daemon/rules/keys.h"
 #include "daemon/service/admission.h"
 #include "limiter/base/text.h"
+#include "limiter/requests/hits.h"
 
 namespace hotkv::grpc {
 namespace {
 
 constexpr int64_t kLargestCount = std::numeric_limits<uint32_t>::max();
+static_assert(kMaxDescriptors * rules::kMaxLimitersOfEntry <= kMaxHitParts);
 
 int UnitNumberOf(const Policy& policy) {
   const auto* unit = std::ranges::find_if(rules::kTimeUnits, [&](const rules::TimeUnit& of) {
@@ -37,16 +40,21 @@ Status RateLimitService::ShouldRateLimit(std::string_view message, Query& query,
   if (domains == nullptr) return {Code::kFailedPrecondition, "ERR the config no longer has envoy.config"};
   statuses_.assign(request_.descriptors.size(), {});
   EnvoyCounts& counts = service_.envoy_counts;
-  Status status;
+  first_error_ = {};
+  bool allowed = true;
   if (const auto domain = domains->find(request_.domain); domain != domains->end()) {
-    MatchAll(domain->second);
-    status = Decide(query, service_.OperationAt(now));
+    matches_.resize(request_.descriptors.size());
+    for (size_t i = 0; i < matches_.size(); ++i) MatchOne(domain->second, i, now);
+    allowed = Decide(query, service_.OperationAt(now));
     if (query.waiting()) return {};
     for (size_t i = 0; i < matches_.size(); ++i) {
       if (matches_[i].limit == nullptr && request_.descriptors[i].unit == nullptr) ++counts.descriptors_without_limit;
     }
-    if (!status.ok()) return status;
-    ++(std::ranges::all_of(statuses_, &DescriptorStatus::allowed) ? counts.allowed : counts.denied);
+    // The room that long values have taken is not kept.
+    if (message.size() > kMaxKeyBytes) matches_.clear();
+    // A limiter's error stands only with on_error "fail", and if no limit refuses the call.
+    if (!first_error_.ok() && !approximates() && allowed) return std::move(first_error_);
+    ++(allowed ? counts.allowed : counts.denied);
   } else {
     ++counts.unknown_domain;
     domain_log_.Log(Severity::kWarning,
@@ -54,19 +62,37 @@ Status RateLimitService::ShouldRateLimit(std::string_view message, Query& query,
                                 Quoted(request_.domain)),
                     service_.clock.BootTimeUs(now));
   }
-  AppendRateLimitResponse(statuses_, response);
-  return status;
+  AppendRateLimitResponse(allowed, statuses_, response);
+  return approximates() ? Status{Code::kOk, std::move(first_error_.error)} : Status();
 }
 
-void RateLimitService::MatchAll(const rules::DescriptorNode& domain) {
-  matches_.resize(request_.descriptors.size());
-  for (size_t i = 0; i < matches_.size(); ++i) {
-    const RateLimitRequest::Descriptor& descriptor = request_.descriptors[i];
-    const bool brings_limit = descriptor.unit != nullptr;
-    matches_[i].limit = brings_limit ? nullptr
-                                     : domain.Match(request_.EntriesOf(descriptor),
-                                                    service_.config.settings.plain_key_bytes(), matches_[i].key);
+void RateLimitService::MatchOne(const rules::DescriptorNode& domain, size_t descriptor, Now now) {
+  const RateLimitRequest::Descriptor& asked = request_.descriptors[descriptor];
+  Match& match = matches_[descriptor];
+  match.limit = nullptr;
+  match.retired = nullptr;
+  if (asked.unit != nullptr) return;
+  const rules::DescriptorMatch found = domain.Match(request_.EntriesOf(asked), match.key);
+  match.limit = found.limit;
+  if (found.limit == nullptr || !found.limit->counter) return;
+  const rules::DescriptorCounter& counter = *found.limit->counter;
+  // A limiter that is named shares its keys with gates and applications, which know no values that the file fixes.
+  bool by_open_values = !counter.window_ms;
+  if (counter.window_ms && retired_.any(now)) {
+    match.retired = FindRetired(found.limit->former_name, *found.limit, now);
+    by_open_values = match.retired != nullptr;
+    if (match.retired == nullptr) match.retired = FindRetired(counter.other_name, *found.limit, now);
   }
+  const bool hashes = by_open_values ? found.limit->hashes_open_values : counter.hashes_keys;
+  rules::JoinKey(by_open_values ? found.open_values : found.values,
+                 hashes ? 0 : service_.config.settings.plain_key_bytes(), match.key);
+}
+
+Limiter* RateLimitService::FindRetired(std::string_view name, const rules::DescriptorLimit& limit, Now now) const {
+  Limiter* retired = retired_.FindCounting(name, now);
+  const bool suits = retired != nullptr && retired->policy().window_ms == limit.counter->window_ms &&
+                     (limit.shadow || !retired->policy().shadow);
+  return suits ? retired : nullptr;
 }
 
 bool RateLimitService::IsReplaced(const rules::DescriptorLimit& limit) const {
@@ -75,86 +101,99 @@ bool RateLimitService::IsReplaced(const rules::DescriptorLimit& limit) const {
   });
 }
 
-Status RateLimitService::AddPartOfFile(size_t descriptor, Query& query, Now now) {
-  const rules::DescriptorLimit* limit = matches_[descriptor].limit;
-  if (limit != nullptr && limit->limiter.empty()) statuses_[descriptor].remaining = kLargestCount;
-  if (limit == nullptr || limit->limiter.empty() || IsReplaced(*limit)) return {};
-  Limiter* limiter = query.FindKnown(limit->limiter, now);
-  if (limiter == nullptr && !service_.loaded())
-    return {Code::kUnavailable, std::string(ErrorFor(ObstacleOfStart(service_)))};
-  if (limiter == nullptr)
-    return {Code::kFailedPrecondition, fmt::format("{} {}", kLimiterNotFound, Quoted(limit->limiter))};
-  return AddPart(descriptor, *limiter, limit->blocks ? std::optional<int64_t>(0) : std::nullopt);
+void RateLimitService::AddPartsOfFile(size_t descriptor, Query& query, Now now) {
+  const auto& [limit, retired, key] = matches_[descriptor];
+  if (limit != nullptr && !limit->counter) statuses_[descriptor].remaining = kLargestCount;
+  if (limit == nullptr || !limit->counter || IsReplaced(*limit)) return;
+  if (retired != nullptr) return AddPart(descriptor, *retired, limit->requests_per_unit);
+  const bool brings_limit = limit->counter->window_ms && !limit->is_default;
+  for (const std::string& name : limit->counter->limiters) {
+    if (Limiter* limiter = query.FindKnown(name, now)) {
+      AddPart(descriptor, *limiter, brings_limit ? std::optional(limit->requests_per_unit) : std::nullopt);
+    } else if (service_.loaded()) {
+      NoteError({Code::kFailedPrecondition, fmt::format("{} {}", kLimiterNotFound, Quoted(name))});
+    } else {
+      NoteError({Code::kUnavailable, std::string(ErrorFor(ObstacleOfStart(service_)))});
+    }
+  }
 }
 
 // Whatever the requests bring, a domain gets no more than one such limiter for each unit.
-Status RateLimitService::AddPartOfRequest(size_t descriptor, Query& query, const Operation& operation) {
+void RateLimitService::AddPartOfRequest(size_t descriptor, Query& query, const Operation& operation) {
   const RateLimitRequest::Descriptor& asked = request_.descriptors[descriptor];
-  const std::string name =
-      rules::NameEnvoyLimiter(fmt::format("{}{}{}", request_.domain, rules::kRequestUnitMark, asked.unit->name));
+  const std::string name = rules::NameEnvoyLimiter(request_.domain, *asked.unit);
   const Policy policy = {
       .algorithm = Algorithm::kFixedWindow, .limit = kLargestCount, .window_ms = asked.unit->window_ms};
   Limiter* limiter = query.FindOrCreate(name, policy, operation);
-  if (limiter == nullptr) return {};
+  if (limiter == nullptr) return;
   absl::InlinedVector<std::string_view, 8> words;
   for (const auto& [key, value] : request_.EntriesOf(asked)) words.insert(words.end(), {key, value});
   const Settings& settings = service_.config.settings;
   const bool hashes = settings.envoy_hash_secrets &&
                       std::ranges::any_of(request_.EntriesOf(asked), rules::NamesSecret, &rules::DescriptorEntry::key);
   rules::JoinKey(words, hashes ? 0 : settings.plain_key_bytes(), matches_[descriptor].key);
-  return AddPart(descriptor, *limiter, asked.requests_per_unit);
+  AddPart(descriptor, *limiter, asked.requests_per_unit);
 }
 
-Status RateLimitService::AddPart(size_t descriptor, Limiter& limiter, std::optional<int64_t> limit) {
+void RateLimitService::AddPart(size_t descriptor, Limiter& limiter, std::optional<int64_t> limit) {
   if (!limiter.facts().takes_checks()) {
-    return {Code::kFailedPrecondition, fmt::format("ERR limiter {} has algo {}, which Envoy cannot use",
-                                                   Quoted(limiter.name()), limiter.facts().name)};
+    return NoteError({Code::kFailedPrecondition, fmt::format("ERR limiter {} has algo {}, which Envoy cannot use",
+                                                             Quoted(limiter.name()), limiter.facts().name)});
   }
-  if (parts_.size() == kMaxParts)
-    return {Code::kInvalidArgument, fmt::format("ERR too many descriptors have a limit (max {})", kMaxParts)};
-  descriptors_of_parts_.at(parts_.size()) = descriptor;
+  const Match& match = matches_[descriptor];
   parts_.push_back({.limiter = &limiter,
-                    .key = limiter.Hash(matches_[descriptor].key),
+                    .key = limiter.Hash(match.key),
                     .units = request_.descriptors[descriptor].hits,
-                    .limit = limit});
-  return {};
+                    .limit = limit,
+                    .role = {.descriptor = static_cast<uint16_t>(descriptor + 1),
+                             .shadow = match.limit != nullptr && match.limit->shadow,
+                             .quota = match.limit != nullptr && match.limit->quota}});
 }
 
-Status RateLimitService::Decide(Query& query, const Operation& operation) {
-  Status first_error;
+void RateLimitService::NoteError(Status error) {
+  if (first_error_.ok()) first_error_ = std::move(error);
+}
+
+bool RateLimitService::Decide(Query& query, const Operation& operation) {
   parts_.clear();
   for (size_t i = 0; i < matches_.size(); ++i) {
-    Status status = request_.descriptors[i].unit != nullptr ? AddPartOfRequest(i, query, operation)
-                                                            : AddPartOfFile(i, query, operation.now);
-    // A mistake of the caller's comes before one that on_error may pass over.
-    if (first_error.ok() || status.code == Code::kInvalidArgument) first_error = std::move(status);
+    request_.descriptors[i].unit != nullptr ? AddPartOfRequest(i, query, operation)
+                                            : AddPartsOfFile(i, query, operation.now);
   }
-  if (query.waiting()) return {};
+  if (query.waiting()) return false;
   const UsageRequest request = {.hits = service_.config.settings.envoy_charge == "always" ? Charging::kAlways
                                                                                           : Charging::kIfAllowed};
   // Envoy lets a request through after an error, so the other limits have to count it.
   const rules::OnError on_error = approximates() ? rules::OnError::kApproximate : rules::OnError::kAllow;
   std::vector<rules::PartFault> faults;
-  const std::optional<RequestResult> result = query.Decide(request, on_error, parts_, operation, faults);
-  if (!result) return {};
-  for (size_t i = 0; i < parts_.size(); ++i) Describe(i);
+  if (!query.Decide(request, on_error, parts_, operation, faults)) return false;
   for (const rules::PartFault& failed : faults) {
-    if (!failed.approximated) statuses_[descriptors_of_parts_.at(failed.part)] = {};
-    if (first_error.ok()) first_error = StatusOf(failed);
+    if (!parts_[failed.part].role.shadow) NoteError(StatusOf(failed));
+    if (!failed.approximated) parts_[failed.part].limiter = nullptr;
   }
-  if (approximates() && first_error.code != Code::kInvalidArgument) return {Code::kOk, std::move(first_error.error)};
-  return result->allowed ? std::move(first_error) : Status();
+  CallVerdict verdict;
+  for (const RequestPart& part : parts_) {
+    const bool is_left_out = part.limiter == nullptr;
+    verdict.Add(part.role, is_left_out || part.decision.allowed);
+    if (!is_left_out) Describe(part);
+  }
+  return !verdict.refuses();
 }
 
-void RateLimitService::Describe(size_t part) {
-  const LongDecision& hits = parts_[part].decision;
-  const size_t descriptor = descriptors_of_parts_.at(part);
-  const rules::DescriptorLimit* limit = matches_[descriptor].limit;
-  statuses_[descriptor] = {hits.allowed, hits.remaining,
-                           DescriptorStatus::Limit{.requests_per_unit = hits.limit,
-                                                   .unit_number = UnitNumberOf(parts_[part].limiter->policy()),
-                                                   .name = limit != nullptr ? limit->name : std::string_view(),
-                                                   .reset_seconds = DivideRoundingUp<int64_t>(hits.reset_ms, 1000)}};
+// Of a descriptor's limits, Envoy is told the one that refuses longest, or else the one with the least left.
+void RateLimitService::Describe(const RequestPart& part) {
+  const LongDecision& hits = part.decision;
+  const int64_t reset_seconds = DivideRoundingUp<int64_t>(hits.reset_ms, 1000);
+  DescriptorStatus& status = statuses_[part.role.descriptor - 1];
+  if (status.limit && std::tuple(status.allowed, status.remaining, -status.limit->reset_seconds) <=
+                          std::tuple(hits.allowed, hits.remaining, -reset_seconds)) {
+    return;
+  }
+  std::string_view name;
+  if (const rules::DescriptorLimit* limit = matches_[part.role.descriptor - 1].limit)
+    name = limit->counter->window_ms ? limit->name : part.limiter->name();
+  status = {hits.allowed, hits.remaining,
+            DescriptorStatus::Limit{hits.limit, UnitNumberOf(part.limiter->policy()), name, reset_seconds}};
 }
 
 }  // namespace hotkv::grpc

@@ -1,12 +1,12 @@
 #pragma once
 
-#include <array>
 #include <string>
 #include <string_view>
 #include <vector>
 
 #include "daemon/backend/query.h"
 #include "daemon/grpc/messages.h"
+#include "daemon/grpc/retired_limiters.h"
 #include "daemon/service/logs/log.h"
 #include "daemon/service/service.h"
 
@@ -15,7 +15,7 @@ namespace hotkv::grpc {
 // Answers ShouldRateLimit by the service's config. It knows nothing of HTTP/2.
 class RateLimitService {
  public:
-  explicit RateLimitService(Service& service) : service_(service) {}
+  RateLimitService(Service& service, RetiredLimiters& retired) : service_(service), retired_(retired) {}
 
   // The call has been admitted. Appends the response if the status is OK, and the query does not wait.
   Status ShouldRateLimit(std::string_view message, Query& query, Now now, std::string& response);
@@ -26,20 +26,25 @@ class RateLimitService {
   struct Match {
     // Null if no limit of the files applies.
     const rules::DescriptorLimit* limit = nullptr;
+    // If not null, it counts in place of the limit's own limiter.
+    Limiter* retired = nullptr;
     std::string key;
   };
 
-  void MatchAll(const rules::DescriptorNode& domain);
+  void MatchOne(const rules::DescriptorNode& domain, size_t descriptor, Now now);
+  Limiter* FindRetired(std::string_view name, const rules::DescriptorLimit& limit, Now now) const;
   bool IsReplaced(const rules::DescriptorLimit& limit) const;
-  // Each adds a part for this descriptor, unless it fails.
-  Status AddPartOfFile(size_t descriptor, Query& query, Now now);
-  Status AddPartOfRequest(size_t descriptor, Query& query, const Operation& operation);
-  Status AddPart(size_t descriptor, Limiter& limiter, std::optional<int64_t> limit);
-  void Describe(size_t part);
-  // Fills in the statuses. A limiter's error stands only with on_error "fail", and if no limit refuses the call.
-  Status Decide(Query& query, const Operation& operation);
+  // Each adds this descriptor's parts, or notes why it cannot.
+  void AddPartsOfFile(size_t descriptor, Query& query, Now now);
+  void AddPartOfRequest(size_t descriptor, Query& query, const Operation& operation);
+  void AddPart(size_t descriptor, Limiter& limiter, std::optional<int64_t> limit);
+  void NoteError(Status error);
+  // Fills in the statuses, and returns whether the call is allowed.
+  bool Decide(Query& query, const Operation& operation);
+  void Describe(const RequestPart& part);
 
   Service& service_;
+  RetiredLimiters& retired_;
   ThrottledLog domain_log_;
 
   // Kept from one call to the next, so that a call allocates nothing. The first two have an item for each descriptor.
@@ -47,7 +52,7 @@ class RateLimitService {
   std::vector<DescriptorStatus> statuses_;
   RateLimitRequest request_;
   std::vector<RequestPart> parts_;
-  std::array<size_t, kMaxParts> descriptors_of_parts_{};
+  Status first_error_;
 };
 
 }  // namespace hotkv::grpc

@@ -28,6 +28,7 @@ size_t DeclaredBytes(std::string_view body) {
 }
 
 void Server::Configure() {
+  retired_.Forget();
   trusted_.clear();
   for (const std::string& text : service_.config.settings.trusted_proxies)
     trusted_.push_back(IpNetwork::Parse(text).value());

@@ -25,10 +25,14 @@ size_t DeclaredBytes(std::string_view body);
 // The gRPC clients of a daemon, and what they share. It outlives them, and belongs to the loop's thread.
 class Server {
  public:
-  explicit Server(Service& service) : service_(service), rate_limits_(service) {}
+  explicit Server(Service& service) : service_(service), retired_(service), rate_limits_(service, retired_) {}
 
-  // Takes the trusted proxies of the service's config.
+  // The service's config has changed.
   void Configure();
+  // True if more is waiting.
+  bool Upkeep() {
+    return service_.config.envoy.domains && !service_.leaving() && retired_.Upkeep(service_.clock.Read());
+  }
   std::unique_ptr<Protocol> Open(Link& link);
 
   size_t client_count() const { return clients_; }
@@ -47,6 +51,7 @@ class Server {
   void ReportCancelled(const Peer& peer, uint64_t calls);
 
   Service& service_;
+  RetiredLimiters retired_;
   RateLimitService rate_limits_;
   std::vector<IpNetwork> trusted_;
   size_t clients_ = 0;

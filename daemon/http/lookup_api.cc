@@ -2,7 +2,6 @@
 #include <algorithm>
 #include <array>
 
-#include "daemon/config/envoy_files.h"
 #include "daemon/http/handlers.h"
 #include "daemon/http/lookup/costs.h"
 #include "daemon/http/lookup/limiter_walk.h"
@@ -94,7 +93,7 @@ class LookUp {
   size_t Search(Limiter& limiter) {
     work_ = 0;
     std::set<std::string> digests = rules::FindHashedKeys(gates_, limiter.name(), typed_);
-    if (rules::KeyRoom room; MayHashEnvoyKeysIn(exchange_.site.service().config, limiter.name())) {
+    if (rules::KeyRoom room; exchange_.site.service().config.envoy.hashed_limiters.contains(limiter.name())) {
       digests.emplace(rules::DigestKey(typed_, room));
     }
     for (const std::string& digest : digests) Report(limiter, digest, std::nullopt, /*only_if_recorded=*/false);

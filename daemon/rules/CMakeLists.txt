@@ -10,5 +10,5 @@ add_library(hotkv_rules STATIC
   percent.cc
   rule_warnings.cc)
 target_link_libraries(hotkv_rules
-  PUBLIC hotkv_commands absl::inlined_vector
+  PUBLIC hotkv_commands absl::flat_hash_map absl::inlined_vector
   PRIVATE absl::strings Boost::headers Boost::url fmt::fmt OpenSSL::Crypto)

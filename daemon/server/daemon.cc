@@ -7,7 +7,6 @@
 #include <csignal>
 #include <utility>
 
-#include "daemon/config/config_file.h"
 #include "daemon/server/resources.h"
 #include "daemon/service/declared/config_warnings.h"
 #include "daemon/service/declared/declared_limiters.h"
@@ -54,7 +53,7 @@ Daemon::Daemon(CommandLine line, std::vector<InheritedSocket> inherited)
       network_(loop_, WarnThrough(network_log_, clock_)),
       ports_(std::move(inherited)) {
   for (const int signal : {SIGTERM, SIGINT}) loop_.OnSignal(signal, [this] { service_.Stop(); });
-  loop_.OnSignal(SIGHUP, [this] { reload_wanted_ = true; });
+  loop_.OnSignal(SIGHUP, [this] { reloader_->Request(); });
   service_.measure_threads = [this] { return ThreadUsage{network_.CountConnections(), network_.SerialTime()}; };
   service_.rescue = [this](std::string_view directory) { return Rescue(directory); };
   loop_.OnSignal(SIGUSR1, [this] {
@@ -68,6 +67,7 @@ absl::Status Daemon::Run(Config config, Home home, std::optional<TlsContext> tls
   if (const size_t threads = CountIoThreads(config.settings); threads > 1) {
     network_.StartThreads(threads, [this] { return NeedsMainLoop(); });
   }
+  reloader_.emplace(line_, config, [this] { loop_.Wake(); });
   Adopt(std::move(config));
   if (auto* access = std::get_if<cluster::Access>(&home)) {
     front_.emplace(loop_, service_, std::move(*access));
@@ -109,8 +109,8 @@ uint64_t Daemon::BeforeSleep() {
   constexpr uint64_t kHealthReviewMs = 1000;
   if (has_ended()) return 0;
   const uint64_t now_ms = loop_.NowMs();
-  if (config_links_.HasMoved(now_ms)) reload_wanted_ = true;
-  if (service_.phase == Phase::kServing && std::exchange(reload_wanted_, false)) Reload();
+  if (service_.phase == Phase::kServing) ReloadIfRead();
+  const bool drops_more = grpc_.Upkeep();
   if (now_ms - health_reviewed_ms_ >= kHealthReviewMs) {
     health_reviewed_ms_ = now_ms;
     FindOutages(service_);
@@ -118,7 +118,7 @@ uint64_t Daemon::BeforeSleep() {
   const uint64_t sleep_ms = front_ ? KeepCluster() : KeepStore();
   const bool drains = service_.leaving() && !service_.stopping();
   if (drains) ContinueDraining();
-  if (has_ended() || network_.has_deferred()) return 0;
+  if (has_ended() || drops_more || network_.has_deferred()) return 0;
   return drains ? std::min(sleep_ms, kDrainingSleepMs) : sleep_ms;
 }
 
@@ -292,9 +292,12 @@ void Daemon::End(absl::Status outcome) {
   loop_.Stop();
 }
 
-void Daemon::Reload() {
+void Daemon::ReloadIfRead() {
+  std::optional<absl::StatusOr<Config>> read = reloader_->TakeResult();
+  if (!read) return;
   sd_notify(0, "RELOADING=1");
-  const absl::Status status = TryToReload();
+  const absl::Status status = read->ok() ? TryToReload(**read) : read->status();
+  if (read->ok() && !status.ok()) reloader_->Discard(std::move((*read)->envoy));
   Stats& stats = service_.stats;
   stats.last_reload_failed = !status.ok();
   ++(status.ok() ? stats.reloads : stats.failed_reloads);
@@ -307,15 +310,12 @@ void Daemon::Reload() {
   sd_notify(0, ("READY=1\nSTATUS=" + report.substr(0, report.find('\n'))).c_str());
 }
 
-absl::Status Daemon::TryToReload() {
-  if (line_.config_file.empty()) return absl::FailedPreconditionError("hotkvd was started without --config");
-  absl::StatusOr<Config> config = LoadConfig(line_);
-  if (!config.ok()) return config.status();
+absl::Status Daemon::TryToReload(Config& config) {
   // A file that is empty or half written must not open the door.
-  if (config->users.empty() && !service_.users.empty()) {
-    return absl::FailedPreconditionError(config->file + " has no [[user]] left: only a restart turns passwords off");
+  if (config.users.empty() && !service_.users.empty()) {
+    return absl::FailedPreconditionError(config.file + " has no [[user]] left: only a restart turns passwords off");
   }
-  Settings& settings = config->settings;
+  Settings& settings = config.settings;
   if (settings.has_cluster() != front_.has_value()) {
     return absl::FailedPreconditionError("only a restart moves the daemon to a cluster, or away from one");
   }
@@ -323,13 +323,13 @@ absl::Status Daemon::TryToReload() {
   absl::StatusOr<std::optional<TlsContext>> tls = LoadCertificates(settings);
   if (!tls.ok()) return tls.status();
   const Operation operation = service_.OperationAt(clock_.Read());
-  if (absl::Status status = CheckDeclaredLimiters(*config, service_.registry(), operation); !status.ok()) return status;
+  if (absl::Status status = CheckDeclaredLimiters(config, service_.registry(), operation); !status.ok()) return status;
   if (absl::Status status = FitToMachine(settings); !status.ok()) return status;
 
   // Listeners point into tls_, and stay until a restart even if the file no longer has them.
   if (tls_ && *tls) *tls_ = **tls;
-  AuditReload(service_.config, service_.users, *config);
-  Adopt(*std::move(config));
+  AuditReload(service_.config, service_.users, config);
+  Adopt(std::move(config));
   ApplyToLimiters(operation);
   sessions_.ReviewAccess();
   if (!waiting.empty()) Log(Severity::kWarning, fmt::format("only a restart will change {}", fmt::join(waiting, ", ")));
@@ -350,7 +350,7 @@ void Daemon::Adopt(Config config) {
   limit(Way::kGrpc, config.settings.envoy_max_clients);
   if (tls_) grpc_tls_ = tls_->ForHttp2();
   SetLogLevel(config.settings);
-  config_links_.Watch(config.reloaded_files);
+  reloader_->Discard(std::move(service_.config.envoy));
   service_.config = std::move(config);
   site_.Configure();
   grpc_.Configure();

@@ -10,7 +10,7 @@
 
 #include "daemon/cluster/front.h"
 #include "daemon/config/command_line.h"
-#include "daemon/config/link_watch.h"
+#include "daemon/config/reloader.h"
 #include "daemon/control/control.h"
 #include "daemon/grpc/server.h"
 #include "daemon/http/site.h"
@@ -55,8 +55,8 @@ class Daemon {
   void End(absl::Status outcome);
   bool has_ended() const { return service_.phase >= Phase::kStopped; }
 
-  void Reload();
-  absl::Status TryToReload();
+  void ReloadIfRead();
+  absl::Status TryToReload(Config& config);
   // The config has been checked and fitted to the machine.
   void Adopt(Config config);
   void ApplyToLimiters(const Operation& operation);
@@ -80,8 +80,7 @@ class Daemon {
   std::optional<control::Control> control_;
 
   Ports ports_;
-  LinkWatch config_links_;
-  bool reload_wanted_ = false;
+  std::optional<Reloader> reloader_;
   uint64_t health_reviewed_ms_ = 0;
   // In steady time: since when it has been draining, or has awaited the ticket that covers everything.
   int64_t waiting_since_us_ = 0;

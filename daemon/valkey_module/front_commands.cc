@@ -8,6 +8,7 @@
 #include "daemon/commands/front_messages.h"
 #include "daemon/valkey_module/effect.h"
 #include "limiter/base/duration.h"
+#include "limiter/requests/hits.h"
 
 namespace hotkv::valkey {
 namespace {
@@ -104,13 +105,13 @@ bool IsValidRequest(const RequestMessage& message, Arguments names) {
       !is_time(request.ttl_ms) || (request.kind == kHold && request.ttl_ms == 0) || request.age_ms < 0 ||
       !is_time(request.max_wait_ms.value_or(0)) || request.hits > Charging::kIfAllowed ||
       (request.kind != kCheck && (request.only_weigh || request.max_wait_ms || request.hits)) ||
-      names.size() != message.parts.size() || names.size() > kMaxParts) {
+      names.size() != message.parts.size() || names.size() > (request.hits ? kMaxHitParts : kMaxParts)) {
     return false;
   }
   const int64_t least_units = request.kind == kAdjust ? INT64_MIN : (request.hits ? -kMaxInteger : 0);
   std::set<std::pair<std::string_view, std::string_view>> seen;
   for (size_t i = 0; i < names.size(); ++i) {
-    const auto& [key, units, limit] = message.parts[i];
+    const auto& [key, units, limit, role] = message.parts[i];
     const bool is_new = names.size() == 1 || request.hits || seen.emplace(names[i], key).second;
     if (!is_new || key.size() > kMaxKeyBytes || units < least_units || limit.value_or(0) < 0) return false;
   }
@@ -125,9 +126,9 @@ void RunRequestMessage(const Call& call) {
   std::vector<RequestPart> parts(names.size());
   RequestResult result;
   for (size_t i = 0; i < parts.size(); ++i) {
-    const auto& [key, units, limit] = message->parts[i];
+    const auto& [key, units, limit, role] = message->parts[i];
     if (Limiter* limiter = call.catalog.Find(names[i])) {
-      parts[i] = {limiter, limiter->Hash(key), units, {}, call.catalog.OwnOperation(*limiter), limit};
+      parts[i] = {limiter, limiter->Hash(key), units, {}, call.catalog.OwnOperation(*limiter), limit, {}, role};
     } else {
       result = RequestResult::Blame(parts[i], Failure::kNoLimiter);
     }

@@ -67,7 +67,9 @@ bool Policy::HasSamePeriods(const Policy& other) const {
 }
 
 std::optional<std::string> FindFault(const Policy& policy) {
-  if (policy.limit < 1) return "invalid limit (must be > 0)";
+  // It refuses everyone who has no limit of their own, as a block list in Envoy's files does.
+  const bool may_be_zero = policy.algorithm == Algorithm::kFixedWindow;
+  if (policy.limit < (may_be_zero ? 0 : 1)) return "invalid limit (must be > 0)";
   if (std::optional<std::string> fault = FindFaultOfWindow(policy)) return fault;
   if (policy.rate && FactsOf(policy.algorithm).rate_option.empty())
     return "a rate needs ALGO token_bucket or leaky_bucket";

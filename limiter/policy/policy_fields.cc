@@ -84,6 +84,10 @@ constexpr PolicyField::Member kMember = {
     [](const Policy& policy) { return ToText(policy.*Pointer); },
     [](std::string_view text, Policy& policy) { return FromText(text, policy.*Pointer); }};
 
+// Unlike other numbers, it is not absent when it is 0.
+constexpr PolicyField::Member kLimitMember = {[](const Policy& policy) { return ToText(std::optional(policy.limit)); },
+                                              kMember<&Policy::limit>.from_text};
+
 NameList AlgorithmNames() {
   return NamesOfAlgorithms([](const AlgorithmFacts& /*facts*/) { return true; });
 }
@@ -95,7 +99,7 @@ using enum PolicyField::Type;
 constexpr auto kPolicyFields = std::to_array<PolicyField>({
     {.name = "algo", .type = kChoice, .member = kMember<&Policy::algorithm>,
      .option = "ALGO", .choices = AlgorithmNames, .required = true},
-    {.name = "limit", .type = kInteger, .member = kMember<&Policy::limit>, .least = 1, .required = true},
+    {.name = "limit", .type = kInteger, .member = kLimitMember, .required = true},
     {.name = "window_ms", .type = kInteger, .member = kMember<&Policy::window_ms>, .least = 1, .most = kMaxWindowMs},
     {.name = "rate", .dump_name = "rate_per_second", .type = kRate, .member = kMember<&Policy::rate>,
      .value_name = "per_second"},

@@ -15,7 +15,8 @@ struct Figures {
             .holds = static_cast<int64_t>(limiter.hold_count()),
             .receipts = static_cast<int64_t>(limiter.receipt_count()),
             .has_denied_keys = limiter.counters().has_denied_keys(),
-            .at_max_keys = limiter.FindLackOfRoom() == Failure::kMaxKeys};
+            .at_max_keys = limiter.FindLackOfRoom() == Failure::kMaxKeys,
+            .overrides = static_cast<int64_t>(limiter.overrides().size())};
   }
 
   // For those of several partitions or limiters together.
@@ -29,6 +30,7 @@ struct Figures {
     receipts += more.receipts;
     has_denied_keys |= more.has_denied_keys;
     at_max_keys |= more.at_max_keys;
+    overrides += more.overrides;
   }
 
   Totals totals{};
@@ -38,6 +40,7 @@ struct Figures {
   int64_t receipts = 0;
   bool has_denied_keys = false;
   bool at_max_keys = false;
+  int64_t overrides = 0;
 };
 
 }  // namespace hotkv

@@ -37,7 +37,7 @@ RequestResult WeighRequest(const UsageRequest& request, std::span<RequestPart> p
 }  // namespace
 
 RequestResult Execute(const UsageRequest& request, std::span<RequestPart> parts, const Operation& operation) {
-  if (request.hits) return CountHits(*request.hits, parts, operation);
+  if (request.hits) return CountHits(request, parts, operation);
   return request.only_weigh ? WeighRequest(request, parts, operation) : RunRequest(request, parts, operation);
 }
 

@@ -14,15 +14,18 @@ class HitCounter {
   HitCounter(std::span<RequestPart> parts, const Operation& operation) : parts_(parts), operation_(operation) {}
 
   void DecideEachAlone() {
-    for (RequestPart& part : parts_) {
+    bool spares = false;
+    for (size_t i = 0; i < parts_.size(); ++i) {
+      RequestPart& part = parts_[i];
+      if (!SharesDescriptorWithLast(i)) spares = SharesDescriptorWithLast(i + 1) && DescriptorRefuses(i);
       const Decision decision = Weigh(part);
-      Failure failure = part.units != 0 ? Run(part) : Failure::kNone;
-      if (!decision.allowed && decision.remaining > 0) failure = Adjust(part, decision.remaining);
-      Describe(part, decision, failure);
+      const bool runs = part.units < 0 || (part.units > 0 && !(spares && decision.allowed));
+      const Failure failure = runs ? Run(part) : Failure::kNone;
+      Describe(part, decision, decision.allowed ? failure : UseUp(part, decision));
     }
   }
 
-  void DecideTogether() {
+  void DecideTogether(const UsageRequest& request) {
     // One for each key, with the hits of all its parts.
     absl::InlinedVector<RequestPart, 4> charges;
     for (const RequestPart& part : parts_) {
@@ -32,17 +35,23 @@ class HitCounter {
       if (same != nullptr) same->units = SaturatingAdd(same->units, part.units);
       if (same == nullptr) charges.push_back(part);
     }
-    bool allowed = true;
+    CallVerdict verdict;
     for (RequestPart& part : parts_) {
       RequestPart whole = part;
       if (part.units > 0) whole.units = FindSameKey(charges, part)->units;
       part.decision = {Weigh(whole)};
-      allowed &= part.decision.allowed || part.limiter->policy().shadow;
+      verdict.Add(part.role, part.decision.allowed || part.is_shadow());
     }
-    if (allowed && !charges.empty()) Note(RunRequest({}, charges, operation_));
-    for (const RequestPart& charge : charges) {
-      // This only counts its denial.
-      if (!allowed && !Weigh(charge).allowed) Run(charge);
+    const auto overflowing = std::ranges::partition(charges, [&](const RequestPart& of) { return Weigh(of).allowed; });
+    const std::span fitting(charges.begin(), overflowing.begin());
+    const bool allowed = !request.only_weigh && !verdict.refuses(request.has_other_quota);
+    // After a failure they are all asked again.
+    if (!allowed || fitting.empty() || Note(RunRequest({}, fitting, operation_)) == Failure::kNone) {
+      for (RequestPart& charge : overflowing) {
+        const Decision decision = Weigh(charge);
+        Run(charge);
+        charge.failure = UseUp(charge, decision);
+      }
     }
     for (RequestPart& part : parts_) {
       const RequestPart* charge = FindSameKey(charges, part);
@@ -50,8 +59,10 @@ class HitCounter {
     }
   }
 
-  RequestResult Result() const {
-    if (!std::ranges::all_of(parts_, &Decision::allowed, &RequestPart::decision)) return {};
+  RequestResult Result(bool has_other_quota) const {
+    CallVerdict verdict;
+    for (const RequestPart& part : parts_) verdict.Add(part.role, part.decision.allowed);
+    if (verdict.refuses(has_other_quota)) return {};
     return failed_.failure != Failure::kNone ? failed_ : RequestResult{.allowed = true};
   }
 
@@ -61,6 +72,18 @@ class HitCounter {
       return other.limiter == part.limiter && other.key.bytes == part.key.bytes;
     });
     return found != among.end() ? &*found : nullptr;
+  }
+
+  bool SharesDescriptorWithLast(size_t i) const {
+    return i > 0 && i < parts_.size() && parts_[i].role.descriptor != 0 &&
+           parts_[i].role.descriptor == parts_[i - 1].role.descriptor;
+  }
+
+  bool DescriptorRefuses(size_t first) const {
+    for (size_t i = first; i == first || SharesDescriptorWithLast(i); ++i) {
+      if (!parts_[i].is_shadow() && !Weigh(parts_[i]).allowed) return true;
+    }
+    return false;
   }
 
   Account AccountOf(const RequestPart& part) const {
@@ -80,7 +103,12 @@ class HitCounter {
 
   Failure Adjust(RequestPart part, int64_t delta) {
     part.units = delta;
-    return Note(RunRequest({.kind = UsageRequest::Kind::kAdjust}, {&part, 1}, operation_));
+    return RunRequest({.kind = UsageRequest::Kind::kAdjust}, {&part, 1}, operation_).failure;
+  }
+
+  // For hits that do not fit. The part has its answer even if this fails, so that does not fail the request.
+  Failure UseUp(const RequestPart& part, const Decision& weighed) {
+    return weighed.remaining > 0 ? Adjust(part, weighed.remaining) : Failure::kNone;
   }
 
   Failure Note(const RequestResult& result) {
@@ -94,10 +122,10 @@ class HitCounter {
     const Operation& operation = part.OperationOr(operation_);
     Account account = AccountOf(part);
     const Decision now = account.Decide(1);
-    LongDecision& status = part.decision = {{.allowed = weighed.allowed || limiter.policy().shadow,
+    LongDecision& status = part.decision = {{.allowed = weighed.allowed || part.is_shadow(),
                                              .remaining = weighed.allowed ? now.remaining : 0,
                                              .limit = now.limit}};
-    const bool asks_for_room = part.units <= 0 && weighed.allowed && !limiter.policy().shadow && !account.HasEntry();
+    const bool asks_for_room = part.units <= 0 && weighed.allowed && !part.is_shadow() && !account.HasEntry();
     part.failure = asks_for_room ? limiter.FindLackOfRoom() : failure;
     if (limiter.facts().has_periods) {
       status.reset_ms = std::max(limiter.tally().period.span.end_ms - operation.now.wall_ms(), account.BannedMs());
@@ -115,16 +143,15 @@ class HitCounter {
 
 }  // namespace
 
-RequestResult CountHits(Charging charging, std::span<RequestPart> parts, const Operation& operation) {
-  HOTKV_ASSERT(parts.size() <= kMaxParts);
+RequestResult CountHits(const UsageRequest& request, std::span<RequestPart> parts, const Operation& operation) {
   for (RequestPart& part : parts) {
     const AlgorithmFacts& facts = part.limiter->facts();
     if (!facts.takes_checks())
       return RequestResult::Blame(part, facts.holds_only ? Failure::kNeedsHold : Failure::kNeedsThrottle);
   }
   HitCounter counter(parts, operation);
-  charging == Charging::kAlways ? counter.DecideEachAlone() : counter.DecideTogether();
-  return counter.Result();
+  request.hits == Charging::kAlways ? counter.DecideEachAlone() : counter.DecideTogether(request);
+  return counter.Result(request.has_other_quota);
 }
 
 }  // namespace hotkv

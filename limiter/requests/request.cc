@@ -255,7 +255,7 @@ RequestResult RunOnlyPart(const UsageRequest& request, RequestPart& part, const 
 }  // namespace
 
 RequestResult RunRequest(const UsageRequest& request, std::span<RequestPart> parts, const Operation& operation) {
-  HOTKV_ASSERT(!parts.empty() && parts.size() <= kMaxParts);
+  HOTKV_ASSERT(!parts.empty());
   if (parts.size() == 1) return RunOnlyPart(request, parts.front(), operation);
   PartRunners runners;
   const RequestResult result = InspectAll(request, parts, operation, runners);

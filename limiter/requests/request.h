@@ -13,11 +13,20 @@ inline constexpr size_t kMaxParts = 64;
 
 // How Envoy's hits are counted.
 enum class Charging : uint8_t {
-  // Each part is decided alone. One that does not fit also uses up what its key had left, because Envoy may be
-  // reporting work that is already done.
+  // Each descriptor is decided alone.
   kAlways,
-  // All parts are charged, or none.
+  // The parts that fit are charged only if the call is allowed.
   kIfAllowed,
+};
+
+// What a part means to a call whose hits are counted.
+struct HitRole {
+  // Neighbours with the same number above 0 are the limits of one descriptor.
+  uint16_t descriptor = 0;
+  // As if its limiter were one.
+  bool shadow = false;
+  // It refuses the call only if each other descriptor with a quota does too.
+  bool quota = false;
 };
 
 // What is asked of every part. The default is a CHECKALL without an id.
@@ -35,10 +44,12 @@ struct UsageRequest {
   int64_t age_ms = 0;
   // For CHECK's reply, which has no next_ms or reset_ms, and no wait of kNeverFits.
   bool short_decision = false;
-  // These two are for Execute. A check that is only weighed charges and counts nothing, and a shadow's decision is then
-  // the one that it would enforce.
+  // These three are for Execute. A check that is only weighed charges and counts nothing, and a shadow's decision is
+  // then the one that it would enforce. Hits that are only weighed are those of a call that is refused already.
   bool only_weigh = false;
   std::optional<Charging> hits{};
+  // The call has a quota that is not among these parts, and that may have room.
+  bool has_other_quota = false;
 };
 
 struct RequestPart {
@@ -54,7 +65,9 @@ struct RequestPart {
   std::optional<int64_t> limit{};
   // Set on the part that makes its request fail.
   Failure failure = Failure::kNone;
+  HitRole role{};
 
+  bool is_shadow() const { return role.shadow || limiter->policy().shadow; }
   const Operation& OperationOr(const Operation& of_call) const {
     return own_operation != nullptr ? *own_operation : of_call;
   }
@@ -74,7 +87,7 @@ struct RequestResult {
   const Limiter* failed_limiter = nullptr;
 };
 
-// Changes every part or none. There are 1 to kMaxParts, and no two have the same limiter and key.
+// Changes every part or none. There is at least one, and no two have the same limiter and key.
 [[nodiscard]] RequestResult RunRequest(const UsageRequest& request, std::span<RequestPart> parts,
                                        const Operation& operation);
 OrFailure<LongDecision> RunRequest(const UsageRequest& request, RequestPart part, const Operation& operation);

@@ -126,6 +126,44 @@ class Grpcio(Case):
         self.assertEqual(self.ask(of_user("a"), tls=True).statuses[0].limit_remaining, 8)
         self.assertIn('limiter=envoy.d.user old="500 365d ALGO fixed_window" new="10 365d', self.log())
 
+    def test_a_config_map_is_followed_through_a_renamed_file_with_a_mistake(self):
+        mount = self.folder / "mount"
+        mount.mkdir()
+        self.configure(f"envoy = {{port = {self.port}, config = 'mount'}}\n")
+        self.start()
+        self.wait_for_log("has no files yet")
+
+        def deliver(version, name, text):
+            (mount / version).mkdir()
+            (mount / version / name).write_text(text)
+            (mount / "..next").symlink_to(version)
+            (mount / "..next").rename(mount / "..data")
+            for link in mount.glob("[!.]*"):
+                link.unlink()
+            (mount / name).symlink_to(f"..data/{name}")
+
+        deliver("..1", "a.yaml", LIMITS % 7)
+        self.wait_for_log('new="7 365d')
+        deliver("..2", "config", "domain: d\nlimits: 1\n")
+        self.wait_for_log("config:2: limits: unknown")
+        self.assertEqual(self.ask(of_user("a")).statuses[0].limit_remaining, 6)
+        deliver("..3", "config", LIMITS % 8)
+        self.wait_for_log('new="8 365d')
+        (mount / "config").write_text(LIMITS % 9)
+        self.wait_for_log('new="9 365d')
+        self.assertEqual(self.ask(of_user("a")).statuses[0].limit_remaining, 7)
+
+    def test_limiters_that_have_left_the_files_make_room_at_a_start(self):
+        entries = "{domain: d, descriptors: [{key: %s, rate_limit: {unit: year, requests_per_unit: 5}}]}"
+        self.configure(f"ratelimit.max_limiters = 1\nenvoy = {{port = {self.port}, config = 'limits.yaml'}}\n")
+        (self.folder / "limits.yaml").write_text(entries % "before")
+        self.start()
+        self.stop(self.daemon)
+        (self.folder / "limits.yaml").write_text(entries % "user")
+        self.start()
+        self.wait_for_log("all of the config is in force now")
+        self.assertEqual(self.ask(of_user("a")).statuses[0].limit_remaining, 4)
+
     def test_mistakes_show_in_the_log_and_the_metrics(self):
         self.start()
         self.ask(of_user("a"), domain="typo")

@@ -42,6 +42,10 @@ TEST_F(EnvoyFiles, AnErrorNamesFileLineAndKey) {
        ":3: name: must be the name of another"},
       {FileWith("{key: k, rate_limit: {limiter: a}}"), ":3: limiter: unknown key"},
       {FileWith("{key: k, limiter: a, " + kTwoADay + "}"), ":3: limiter: stands in place of rate_limit"},
+      {FileWith("{key: k, limiter: []}"), ":3: limiter: must name 1 to 8 limiters"},
+      {FileWith("{key: k, limiter: [a, a]}"), ":3: limiter: 'a' is given twice"},
+      {FileWith("{key: k, limiter: [{name: a}]}"), ":3: limiter: must be one value, or a list"},
+      {",\n", ":1: not valid YAML"},
       {FileWith("{key: k, limiter: a, shadow_mode: true}"), ":3: shadow_mode: does not go with limiter"},
       {FileWith("&self {key: k, descriptors: [*self]}"), ":3: descriptors: may nest 32 levels"},
       {FileWith("&self {key: k, <<: *self}"), "merges more than 64 tables"}};
@@ -60,7 +64,7 @@ TEST_F(EnvoyFiles, WhatIsPassedOverGetsAWarning) {
       {"domain: d\n", ":1: descriptors: there are none"},
       {FileWith("key: k\n    rate_limit:\n    unit: day"), ":5: unit: has no effect at this level"},
       {FileWith("{key: k, rate_limit: {unit: day}}"), ":3: requests_per_unit: is missing, so this limit is 0"},
-      {FileWith("{key: k, quota_mode: true}"), ":3: quota_mode: is not supported"},
+      {FileWith("{key: k, value: 10.0.0.0/33}"), ":3: value: is no valid network"},
       {FileWith("{key: k, metadata: {any: [thing]}}"), ":3: metadata: is not supported"},
       {FileWith("key: k\n    key: l"), ":4: key: is given twice"},
       {FileWith("key: k") + "---\ndomain: e\n", ":5: only the file's first document is read"},
@@ -85,16 +89,34 @@ TEST_F(EnvoyFiles, FilesReadAsPeopleWriteThem) {
 TEST_F(EnvoyFiles, AFolderMayBeAMountedConfigMap) {
   namespace fs = std::filesystem;
   fs::create_directories(rig.dir() / "all/..data");
-  EXPECT_THAT(std::string(rig.TryToConfigure("", "config = 'all'").message()),
-              testing::HasSubstr("has no .yaml or .yml file"));
+  rig.Configure("", "config = 'all'");
+  EXPECT_THAT(Warnings(), testing::ElementsAre(testing::HasSubstr("has no files yet, so nobody is limited")));
+  EXPECT_EQ(rig.Ask({"a=1"}), "ok; ok 0");
   WriteFile(rig.dir() / "all/..data/a.yaml", FileWith("{key: a, " + kTwoADay + "}"));
   fs::create_symlink("..data/a.yaml", rig.dir() / "all/a.yaml");
   fs::create_directory(rig.dir() / "all/team");
   WriteFile(rig.dir() / "all/team/b.yml", FileWith("{key: b, " + kTwoADay + "}"));
+  fs::create_directory(rig.dir() / "all/..data/linked");
+  WriteFile(rig.dir() / "all/..data/linked/config", FileWith("{key: c, " + kTwoADay + "}"));
+  fs::create_symlink("..data/linked", rig.dir() / "all/linked");
   WriteFile(rig.dir() / "all/c.yaml~", "");
   rig.Configure("", "config = 'all/'");
-  EXPECT_THAT(Warnings(), testing::ElementsAre(testing::HasSubstr("c.yaml~' is not read")));
-  EXPECT_EQ(rig.Say("RATELIMIT.LIST"), "[envoy.d.a envoy.d.b]");
+  EXPECT_THAT(Warnings(), testing::ElementsAre(testing::HasSubstr("c.yaml~': is not read")));
+  EXPECT_EQ(rig.Say("RATELIMIT.LIST"), "[envoy.d.a envoy.d.b envoy.d.c]");
+}
+
+TEST_F(EnvoyFiles, ALongListIsOneLimiterAndAFewLines) {
+  std::string yaml = "domain: d\ndescriptors:\n";
+  for (int i = 0; i < 12'000; ++i)
+    yaml += "- {key: ip, value: 10.0." + std::to_string(i / 256) + "." + std::to_string(i % 256) +
+            ", rate_limit: {unit: day}}\n";
+  rig.Configure(yaml);
+  EXPECT_EQ(rig.Say("RATELIMIT.LIST"), "[envoy.d.ip:blocked:per_day]");
+  EXPECT_THAT(rig.Say("RATELIMIT.STATS envoy.d.ip:blocked:per_day"), testing::HasSubstr(" limit 0 "));
+  EXPECT_EQ(rig.Ask({"ip=10.0.46.223", "ip=10.0.46.224"}), "over; over 0 of 0/4 in 86390; ok 0");
+  EXPECT_THAT(Warnings(), testing::SizeIs(5));
+  EXPECT_THAT(rig.service().config.envoy.limit_texts,
+              testing::ElementsAre(testing::Pair("d.ip_...", testing::StartsWith("12000 entries, sha256:"))));
 }
 
 TEST_F(EnvoyFiles, LimitsWithLongOrLikeNamesStayApart) {

@@ -90,10 +90,105 @@ TEST_F(EnvoyLimits, ACostThatIsReportedAfterwardsStopsTheNextRequest) {
   EXPECT_EQ(rig.Ask({"ip=a refund"}, 5), "ok; ok 3 of 3/2 in 50");
 }
 
-TEST_F(EnvoyLimits, WithIfAllowedARefusedCallChargesNothing) {
+TEST_F(EnvoyLimits, WithIfAllowedARefusedCallSparesTheLimitsThatItFits) {
   rig.Configure(kLimits, "charge = 'if-allowed'");
   EXPECT_EQ(rig.Ask({"ip=a hits:4", "vip=a"}), "over; over 0 of 3/2 in 50; ok 500 of 500/2 in 50");
-  EXPECT_EQ(rig.Ask({"ip=a hits:3", "vip=a"}), "ok; ok 0 of 3/2 in 50; ok 499 of 500/2 in 50");
+  EXPECT_EQ(rig.Ask({"ip=b hits:3", "vip=b"}), "ok; ok 0 of 3/2 in 50; ok 499 of 500/2 in 50");
+}
+
+TEST_F(EnvoyLimits, WithIfAllowedABudgetRunsOut) {
+  rig.Configure(kLimits, "charge = 'if_allowed'");
+  for (const char* verdict : {"ok", "ok", "over"}) {
+    EXPECT_THAT(rig.Ask({"vip=a hits:0"}), StartsWith(verdict));
+    rig.Ask({"vip=a hits:300"});
+  }
+  // Whichever partitions they lie in, and although the first refuses the call.
+  for (const std::string budget : {"vip=b", "vip=c", "vip=d", "vip=e"}) {
+    rig.Ask({"ip=thief", budget + " hits:501"});
+    EXPECT_THAT(rig.Ask({budget + " hits:0"}), StartsWith("over")) << budget;
+  }
+}
+
+TEST_F(EnvoyLimits, ACallMayHaveHundredsOfLimits) {
+  for (const std::string charge : {"always", "if_allowed"}) {
+    rig.Configure(kLimits, "charge = '" + charge + "'");
+    std::vector<std::string> call;
+    std::string answer = "ok";
+    for (int i = 0; i < 300; ++i) {
+      call.push_back("ip=" + charge + std::to_string(i));
+      answer += "; ok 2 of 3/2 in 50";
+    }
+    EXPECT_EQ(rig.Ask(call), answer);
+  }
+}
+
+TEST_F(EnvoyLimits, ANetworkMatchesItsAddressesTheNarrowestFirst) {
+  rig.Configure(R"(
+domain: d
+descriptors:
+  - {key: ip, value: '10.*', rate_limit: {unit: minute, requests_per_unit: 1}}
+  - {key: ip, value: 10.16.0.0/12, rate_limit: {unit: minute, requests_per_unit: 2}}
+  - {key: ip, value: 10.17.3.9/24, share_threshold: true, rate_limit: {unit: minute, requests_per_unit: 3}}
+  - {key: ip, value: 10.17.3.1, rate_limit: {unit: minute, requests_per_unit: 4}}
+  - {key: ip, value: '2001:db8::/32', rate_limit: {unit: minute, requests_per_unit: 5}}
+  - {key: ip, value: '::/0', rate_limit: {unit: minute, requests_per_unit: 6}}
+  - {key: other, value: 0.0.0.0/0, rate_limit: {unit: minute, requests_per_unit: 7}}
+)");
+  for (const auto& [descriptor, status] :
+       std::vector<std::pair<std::string, std::string>>{{"ip=10.15.255.255", "0 of 1"},
+                                                        {"ip=10.16.0.0", "1 of 2"},
+                                                        {"ip=10.31.255.255", "1 of 2"},
+                                                        {"ip=10.32.0.0", "0 of 1"},
+                                                        {"ip=10.17.3.2", "2 of 3"},
+                                                        {"ip=10.17.3.3", "1 of 3"},
+                                                        {"ip=10.17.3.1", "3 of 4"},
+                                                        {"ip=::ffff:10.16.0.1", "1 of 2"},
+                                                        {"ip=2001:DB8:0::1", "4 of 5"},
+                                                        {"ip=2001:db9::1", "5 of 6"},
+                                                        {"ip=10.16.0.0/12", "1 of 2"},
+                                                        {"ip=10.17.0.0/16", "1 of 2"},
+                                                        {"ip=10.16.0.0/11", "0 of 1"},
+                                                        {"other=10.17.3.2", "6 of 7"}}) {
+    EXPECT_EQ(rig.Ask({descriptor}), "ok; ok " + status + "/2 in 50") << descriptor;
+  }
+  EXPECT_EQ(rig.Ask({"ip=192.0.2.1", "ip=nobody", "other=::1"}), "ok; ok 0; ok 0; ok 0");
+}
+
+TEST_F(EnvoyLimits, ADescriptorMayHaveSeveralLimiters) {
+  rig.Say("RATELIMIT.DEFINE second 2 1s ALGO fixed_window");
+  rig.Say("RATELIMIT.DEFINE day 3 1d ALGO fixed_window");
+  for (const std::string charge : {"always", "if_allowed"}) {
+    rig.Configure("{domain: d, descriptors: [{key: user, limiter: [day, second]}]}", "charge = '" + charge + "'");
+    const std::vector<std::string> call = {"user=" + charge};
+    EXPECT_EQ(rig.Ask(call), "ok; ok 1 of 2/1 second in 1");
+    EXPECT_EQ(rig.Ask(call), "ok; ok 0 of 2/1 second in 1");
+    EXPECT_EQ(rig.Ask(call), "over; over 0 of 2/1 second in 1");
+    rig.Advance(1'000'000);
+    EXPECT_THAT(rig.Ask(call), StartsWith("ok; ok 0 of 3/4 day in 8638")) << "the refusal has cost nothing of the day";
+    EXPECT_THAT(rig.Ask(call, 2), StartsWith("over; over 0 of 3/4 day in 8638"));
+  }
+}
+
+TEST_F(EnvoyLimits, QuotasRefuseACallOnlyWhenAllAreSpent) {
+  for (const std::string charge : {"always", "if_allowed"}) {
+    rig.Configure(R"(
+domain: d
+descriptors:
+  - {key: small, quota_mode: true, rate_limit: {unit: minute, requests_per_unit: 1}}
+  - {key: large, quota_mode: true, rate_limit: {unit: minute, requests_per_unit: 3}}
+  - {key: rate, rate_limit: {unit: minute, requests_per_unit: 4}}
+)",
+                  "charge = '" + charge + "'");
+    const std::vector<std::string> call = {"small=a" + charge, "large=b" + charge, "rate=" + charge};
+    EXPECT_EQ(rig.Ask(call), "ok; ok 0 of 1/2 in 50; ok 2 of 3/2 in 50; ok 3 of 4/2 in 50");
+    EXPECT_EQ(rig.Ask(call), "ok; over 0 of 1/2 in 50; ok 1 of 3/2 in 50; ok 2 of 4/2 in 50");
+    EXPECT_EQ(rig.Ask(call), "ok; over 0 of 1/2 in 50; ok 0 of 3/2 in 50; ok 1 of 4/2 in 50");
+    EXPECT_EQ(rig.Ask({call[0], call[1], "rate=b" + charge}),
+              std::string("over; over 0 of 1/2 in 50; over 0 of 3/2 in 50; ok ") + (charge == "always" ? "3" : "4") +
+                  " of 4/2 in 50");
+    EXPECT_THAT(rig.Ask({"large=c" + charge, call[2] + " hits:2"}), StartsWith("over; ok"));
+  }
+  EXPECT_EQ(rig.service().envoy_counts.allowed, 6);
 }
 
 TEST_F(EnvoyLimits, LimitsInRequestsShareOneLimiterForEachUnit) {
@@ -121,12 +216,13 @@ TEST_F(EnvoyLimits, WeeksMonthsAndYearsAreCountedFromTheEpoch) {
 
 TEST_F(EnvoyLimits, TheCommandsWorkOnItsLimiters) {
   rig.Ask({"route=chat", "route=chat user=a room=1", "file=b/x", "ip=" + std::string(5000, 'x')});
-  for (const char* words : {"envoy.d.route_chat chat", "envoy.d.route_chat.user.room a|1", "envoy.d.file_*/x */x"}) {
+  for (const char* words :
+       {"envoy.d.route:per_minute chat", "envoy.d.route.user.room:per_minute chat|a|1", "envoy.d.file:per_hour */x"}) {
     EXPECT_THAT(rig.Say(std::string("RATELIMIT.INFO ") + words), HasSubstr("current 1")) << words;
   }
   EXPECT_THAT(rig.Say("RATELIMIT.KEYS envoy.d.ip 0"), HasSubstr("sha256:"));
   rig.Say("RATELIMIT.OVERRIDE envoy.d.ip a unlimited");
-  rig.Say("RATELIMIT.OVERRIDE envoy.d.ip_thief thief 2");
+  rig.Say("RATELIMIT.OVERRIDE envoy.d.ip:blocked:per_second thief 2");
   EXPECT_EQ(rig.Ask({"ip=a", "ip=thief"}), "ok; ok 4294967295 of 4294967295/2 in 50; ok 1 of 2/1 in 1");
   EXPECT_THAT(rig.Say("RATELIMIT.DROP envoy.d.ip"), HasSubstr("is declared in"));
 }
@@ -162,7 +258,7 @@ descriptors:
   EXPECT_THAT(rig.Say("RATELIMIT.KEYS envoy.d.API_Key.room 0"), StartsWith("[0 [[sha256:"));
   EXPECT_THAT(rig.Say("RATELIMIT.KEYS envoy.d:per_second 0"), StartsWith("[0 [[sha256:"));
   EXPECT_EQ(rig.Say("RATELIMIT.KEYS envoy.d.generic_key 0"), "[0 [[g 1 5]]]");
-  EXPECT_EQ(rig.Say("RATELIMIT.KEYS envoy.d.auth_none.ip 0"), "[0 [[a 1 5]]]");
+  EXPECT_THAT(rig.Say("RATELIMIT.KEYS envoy.d.auth.ip:per_day 0"), StartsWith("[0 [[sha256:"));
 }
 
 TEST_F(EnvoyLimits, AnUnknownDomainIsAllowedAndCounted) {

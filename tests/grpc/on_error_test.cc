@@ -63,10 +63,16 @@ TEST_F(EnvoyOnError, AMissingLimiterIsLeftOutAlone) {
   EXPECT_EQ(rig.service().grpc_stats.errors["ERR"], 2);
 }
 
-TEST_F(EnvoyOnError, TooManyLimitsStayAnError) {
-  std::vector<std::string> call = {"typo=a"};
-  for (int i = 0; i < 65; ++i) call.push_back("org=" + std::to_string(i));
-  EXPECT_THAT(rig.Ask(call), StartsWith("error 3 ERR too many descriptors"));
+TEST_F(EnvoyOnError, AStandInsQuotaRefusesNoCallWhileAnotherHasRoom) {
+  rig.Configure(R"(
+domain: d
+descriptors:
+  - {key: tiny, quota_mode: true, limiter: tiny}
+  - {key: org, quota_mode: true, rate_limit: {unit: minute, requests_per_unit: 3}}
+)",
+                "charge = 'if_allowed'");
+  for (const char* verdict : {"ok; ok", "ok; ok", "ok; over", "over; over"})
+    EXPECT_THAT(rig.Ask({"tiny={t}a", "org=a"}), StartsWith(verdict));
 }
 
 TEST_F(EnvoyOnError, WithFailEnvoyGetsTheErrorAndTheOthersStillCount) {

@@ -42,10 +42,8 @@ TEST_F(GrpcTransport, BadInputGetsAStatusAndTheConnectionGoesOn) {
       {Framed(EncodeRateLimitRequest("", {"k=v"})), "3 ERR the request has no domain"},
       {Framed(EncodeRateLimitRequest("d", {})), "3 ERR the request has no descriptor"},
       {Framed(EncodeRateLimitRequest("d", {many_entries})), "3 ERR too many entries"},
-      {Framed(EncodeRateLimitRequest("d", std::vector<std::string>(257, "x=v"))),
-       "3 ERR too many descriptors (max 256)"},
-      {Framed(EncodeRateLimitRequest("d", std::vector<std::string>(65, "k=many"))),
-       "3 ERR too many descriptors have a limit"},
+      {Framed(EncodeRateLimitRequest("d", std::vector<std::string>(1025, "k=v"))),
+       "3 ERR too many descriptors (max 1024)"},
       {Framed(std::string(grpc::kMaxMessageBytes + 1, 'x')), "8 ERR message too large (max 4 MiB)"}};
   GrpcCaller caller(rig);
   for (const auto& [body, error] : cases) EXPECT_THAT(caller.Call(body).Show(), testing::StartsWith("error " + error));

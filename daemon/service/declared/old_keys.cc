@@ -6,7 +6,6 @@
 #include <algorithm>
 #include <vector>
 
-#include "daemon/config/envoy_files.h"
 #include "daemon/rules/rule_warnings.h"
 #include "limiter/base/text.h"
 
@@ -28,13 +27,13 @@ bool MayHaveLongKeys(const DeclaredRule& rule) { return !rule.key.hashed && rule
 bool HashesLongKeysIn(const Config& config, std::string_view limiter) {
   if (config.gives_hash_keys_over) return false;
   const DeclaredEnvoy& envoy = config.envoy;
-  return (envoy.domains != nullptr && limiter.starts_with(rules::kEnvoyLimiterMark)) ||
-         std::ranges::count(envoy.named_limiters, limiter, &DeclaredEnvoy::NamedLimiter::name) > 0 ||
+  return (envoy.domains != nullptr && limiter.starts_with(kEnvoyLimiterMark)) ||
+         envoy.named_limiters.contains(limiter) ||
          HasRule(config, [&](const DeclaredRule& rule) { return MayHaveLongKeys(rule) && Charges(rule, limiter); });
 }
 
 bool HashesEnvoySecretsIn(const Config& config, std::string_view limiter) {
-  return !config.gives_hash_secrets && MayHashEnvoyKeysIn(config, limiter);
+  return !config.gives_hash_secrets && config.envoy.hashed_limiters.contains(limiter);
 }
 
 void AskAboutSecrets(const DeclaredGate& gate, const OldLimiters& limiters, std::vector<std::string>& questions) {

@@ -1,0 +1,57 @@
+#pragma once
+
+#include <filesystem>
+#include <map>
+#include <string>
+#include <vector>
+
+#include "daemon/config/config.h"
+
+namespace hotkv {
+
+// Notices any change among Envoy's files. Of the config's other files, it notices only when a symbolic link on the way
+// to one is pointed elsewhere, which is how Kubernetes and certbot deliver a new version.
+class FileWatch {
+ public:
+  FileWatch() = default;
+  FileWatch(const FileWatch&) = delete;
+  FileWatch& operator=(const FileWatch&) = delete;
+  ~FileWatch();
+
+  // The config has just been read.
+  void Watch(const Config& config);
+  // Call it about once a second. It is true once a change has lasted from one look to the next, so that a certificate
+  // and its key have both arrived, and while nobody is writing one of Envoy's files. It stays true until MarkRead.
+  bool HasChanged();
+  // Comes just before the files are read.
+  void MarkRead() { known_ = Look(); }
+  // Nothing has changed since then.
+  bool IsAsRead() { return Look() == known_; }
+
+ private:
+  using Paths = std::vector<std::filesystem::path>;
+  struct View {
+    Paths link_targets;
+    std::string envoy_stamp;
+
+    bool operator==(const View&) const = default;
+  };
+
+  View Look();
+  // Asks the system to tell of writes in that folder.
+  void ListenTo(const std::filesystem::path& folder);
+  bool IsBeingWritten();
+
+  Paths linked_files_;
+  std::string envoy_path_;
+  // As of the last look, with their links followed.
+  Paths envoy_files_;
+  View known_;
+  View last_seen_;
+  int inotify_ = -1;
+  std::map<int, std::filesystem::path> folders_;
+  // The files that were written and not yet closed, each with the number of looks since.
+  std::map<std::filesystem::path, int> unclosed_;
+};
+
+}  // namespace hotkv
