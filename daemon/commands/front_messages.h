@@ -159,7 +159,7 @@ void Fields(auto& io, RequestAnswer::Part& of) { io(of.decision, of.failure); }
 void Fields(auto& io, RequestAnswer& of) {
   io(of.result.allowed, of.result.retry_after_ms, of.result.failure, of.parts);
 }
-void Fields(auto& io, CostsToWeigh& of) { io(of.asked, of.usual, of.with_last_denied); }
+void Fields(auto& io, CostsToWeigh& of) { io(of.asked, of.usual, of.with_last_denied, of.limit); }
 void Fields(auto& io, Weighing& of) { io(of.cost, of.decision); }
 void Fields(auto& io, KeyStanding& of) {
   io(of.plan, of.override_limit, of.override_ttl_ms, of.held.units, of.held.count, of.held.next_lapse_ms, of.banned_ms);

@@ -104,6 +104,8 @@ struct DeclaredEnvoy {
   std::shared_ptr<const rules::Domains> domains;
   // Those that descriptors name in place of a rate_limit, each with the first place that does.
   std::map<std::string, std::string, std::less<>> named_limiters;
+  // Those that the files declare, each with its domain and then the key of each level.
+  std::map<std::string, std::vector<std::string>, std::less<>> levels_of_limiters;
   // Those whose keys may be digests, because they are secrets.
   std::set<std::string, std::less<>> hashed_limiters;
   // Each limit by its path, on one line, for the audit trail.

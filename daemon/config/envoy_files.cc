@@ -188,4 +188,19 @@ class EnvoyReader {
 
 void ReadEnvoyFiles(Config& config) { EnvoyReader(config).Read(); }
 
+std::optional<int64_t> FindEnvoyLimit(const DeclaredEnvoy& envoy, const Limiter& limiter, std::string_view key) {
+  const auto found = envoy.levels_of_limiters.find(limiter.name());
+  if (found == envoy.levels_of_limiters.end() || key.starts_with(rules::kDigestMark)) return std::nullopt;
+  const std::span keys = std::span(found->second).subspan(1);
+  const std::vector<std::string> values = keys.size() == 1 ? std::vector{std::string(key)} : rules::SplitKey(key);
+  std::vector<rules::DescriptorEntry> entries;
+  for (size_t i = 0; values.size() == keys.size() && i < keys.size(); ++i) entries.push_back({keys[i], values[i]});
+  std::string scratch;
+  const rules::DescriptorLimit* limit = envoy.domains->at(found->second.front()).Match(entries, scratch).limit;
+  if (limit != nullptr && limit->counter && limit->counter->limiters.front() == limiter.name())
+    return limit->is_default ? std::nullopt : std::optional(limit->requests_per_unit);
+  // A block list does not limit those who are not on it.
+  return limiter.policy().limit == 0 ? std::optional(kMaxInteger) : std::nullopt;
+}
+
 }  // namespace hotkv

@@ -54,7 +54,7 @@ void EnvoyLimiters::Declare() {
   std::map<std::string, int> uses;
   for (auto& [keys, family] : families_) {
     const std::string path = Numbered(fmt::to_string(fmt::join(keys, ".")), uses);
-    DeclareFamily(path, family);
+    DeclareFamily(keys, path, family);
     // A long list is one line of the audit trail.
     constexpr size_t kMostTexts = 100;
     if (rules::KeyRoom room; family.texts.size() > kMostTexts) {
@@ -65,7 +65,7 @@ void EnvoyLimiters::Declare() {
   }
 }
 
-void EnvoyLimiters::DeclareFamily(const std::string& path, Family& family) {
+void EnvoyLimiters::DeclareFamily(const std::vector<std::string>& keys, const std::string& path, Family& family) {
   for (auto& [kind, group] : family.groups) {
     const auto& [unit, blocks] = kind;
     const std::string with_unit = rules::NameEnvoyLimiter(blocks ? path + ":blocked" : path, *unit);
@@ -78,6 +78,7 @@ void EnvoyLimiters::DeclareFamily(const std::string& path, Family& family) {
     group.counter->limiters = {name};
     if (!blocks) group.counter->other_name = group.has_default ? with_unit : rules::NameEnvoyLimiter(path);
     if (group.counter->hashes_keys) config_.envoy.hashed_limiters.insert(name);
+    config_.envoy.levels_of_limiters[name] = keys;
     config_.limiters.push_back(group.limiter);
   }
 }

@@ -50,7 +50,7 @@ class EnvoyLimiters {
 
   // With points in a key or a value, two limits can have the same path.
   static std::string Numbered(const std::string& path, std::map<std::string, int>& uses);
-  void DeclareFamily(const std::string& path, Family& family);
+  void DeclareFamily(const std::vector<std::string>& keys, const std::string& path, Family& family);
 
   Config& config_;
   std::set<std::string> names_;

@@ -61,6 +61,9 @@ class YamlBuilder final : public YAML::EventHandler {
 YamlFile YamlFile::Read(const std::string& path) {
   absl::StatusOr<std::string> text = ReadSmallFile(path, kMostYamlBytes);
   if (!text.ok()) throw ConfigError(std::string(text.status().message()));
+  // YAML lets a line end in CR alone, and yaml-cpp does not.
+  if (text->find('\n') == std::string::npos) std::ranges::replace(*text, '\r', '\n');
+  const bool has_odd_blanks = text->find("\n\t") != std::string::npos || text->find("\xC2\xA0") != std::string::npos;
   std::istringstream stream(*std::move(text));
   YamlFile file;
   YamlBuilder builder(file);
@@ -72,7 +75,9 @@ YamlFile YamlFile::Read(const std::string& path) {
         throw ConfigError(fmt::format("{}:{}: not valid YAML", path, file.documents.back()->line));
     }
   } catch (const YAML::Exception& error) {
-    throw ConfigError(fmt::format("{}:{}: not valid YAML: {}", path, error.mark.line + 1, Quoted(error.msg)));
+    throw ConfigError(
+        fmt::format("{}:{}: not valid YAML: {}{}", path, error.mark.line + 1, Quoted(error.msg),
+                    has_odd_blanks ? "; the file has tabs or non-breaking spaces where YAML needs plain ones" : ""));
   }
   while (!file.documents.empty() && file.documents.back()->kind == YamlNode::Kind::kNull) file.documents.pop_back();
   return file;

@@ -3,6 +3,7 @@
 #include <functional>
 #include <vector>
 
+#include "daemon/config/envoy_files.h"
 #include "daemon/http/handlers.h"
 #include "daemon/http/lookup/limiter_walk.h"
 #include "daemon/http/status_json.h"
@@ -27,6 +28,14 @@ struct ListedKey {
 
 int64_t FindBannedMs(const Exchange& exchange, Limiter& limiter, std::string_view key) {
   return limiter.policy().ban_ms.empty() ? 0 : exchange.query.BannedMs(limiter, key, exchange.operation());
+}
+
+// Gives the key the limit of its entry in Envoy's files. False if it is then below the percentage.
+bool TakeEnvoyLimit(const Exchange& exchange, const Limiter& limiter, int64_t percent, FoundKey& found) {
+  const std::optional<int64_t> limit = FindEnvoyLimit(exchange.site.service().config.envoy, limiter, found.key);
+  if (!limit || found.limit != limiter.policy().limit) return true;
+  found.limit = *limit;
+  return static_cast<Uint128>(found.used) * 100 >= static_cast<Uint128>(percent) * static_cast<Uint128>(*limit);
 }
 
 Json ListedKeyJson(const ListedKey& listed) {
@@ -57,6 +66,7 @@ void ServeKeyList(Exchange& exchange) {
     std::optional<KeyPage> page = exchange.query.ListKeys(limiter, wanted, hash, operation);
     if (!page) return Progress{.work = exchange.query.work().of_wait};
     for (FoundKey& found : page->keys) {
+      if (!TakeEnvoyLimit(exchange, limiter, *percent, found)) continue;
       const int64_t banned_ms = FindBannedMs(exchange, limiter, found.key);
       all.push_back({&limiter, std::move(found), banned_ms});
     }

@@ -2,6 +2,7 @@
 #include <algorithm>
 #include <array>
 
+#include "daemon/config/envoy_files.h"
 #include "daemon/http/handlers.h"
 #include "daemon/http/lookup/costs.h"
 #include "daemon/http/lookup/limiter_walk.h"
@@ -112,8 +113,9 @@ class LookUp {
     work_ += WorkOfLookUp(exchange_) + (typed_.size() / 256);
     // In a limiter that is full, Diagnose may sweep a shard.
     if (limiter.FindLackOfRoom() != Failure::kNone) work_ += std::min(limiter.entry_count(), kMaxShardEntries);
-    const std::optional<Diagnosis> diagnosis =
-        exchange_.query.Diagnose(limiter, key, costs_.For(limiter), exchange_.operation());
+    CostsToWeigh costs = costs_.For(limiter);
+    costs.limit = FindEnvoyLimit(exchange_.site.service().config.envoy, limiter, typed_);
+    const std::optional<Diagnosis> diagnosis = exchange_.query.Diagnose(limiter, key, costs, exchange_.operation());
     if (!diagnosis || (!diagnosis->recorded && (only_if_recorded || diagnosis->cause == Cause::kNone))) return;
     Json report = ReportJson(exchange_, limiter, key, *diagnosis, &costs_);
     report["stray"] = meant && diagnosis->has_idle_limit ? Json(meant->advice) : Json();
@@ -141,8 +143,10 @@ void ServeKey(Exchange& exchange) {
   Limiter* limiter = exchange.query.Find(*name, asked->bytes);
   if (exchange.LacksAnswer()) return exchange.RefuseUnlessWaiting();
   if (limiter == nullptr) return exchange.Refuse(404, "ERR limiter not found: " + Quoted(*name));
+  const CostsToWeigh costs = {.usual = {asked->cost.value_or(1)},
+                              .limit = FindEnvoyLimit(exchange.site.service().config.envoy, *limiter, asked->bytes)};
   const std::optional<Diagnosis> diagnosis =
-      exchange.query.Diagnose(*limiter, asked->bytes, {.usual = {asked->cost.value_or(1)}}, exchange.operation());
+      exchange.query.Diagnose(*limiter, asked->bytes, costs, exchange.operation());
   if (!diagnosis) return exchange.RefuseUnlessWaiting();
   exchange.Reply(kJson, BodyOf(ReportJson(exchange, *limiter, asked->bytes, *diagnosis, nullptr)));
 }

@@ -177,6 +177,18 @@ void JoinKey(std::span<const std::string_view> values, size_t plain_bytes, std::
   if (KeyRoom room; key.size() > plain_bytes) key = DigestKey(key, room);
 }
 
+std::vector<std::string> SplitKey(std::string_view key) {
+  std::vector<std::string> values(1);
+  for (size_t at = 0; at < key.size(); ++at) {
+    if (key[at] == '|') {
+      values.emplace_back();
+    } else {
+      values.back() += key[at] == '\\' && at + 1 < key.size() ? key[++at] : key[at];
+    }
+  }
+  return values;
+}
+
 bool NamesSecret(std::string_view name) {
   constexpr auto kSecretWords = std::to_array<std::string_view>(
       {"key", "token", "auth", "secret", "session", "password", "passwd", "signature", "credential", "jwt", "cookie"});

@@ -5,6 +5,7 @@
 #include <span>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "daemon/rules/declared_gate.h"
 #include "daemon/rules/visit.h"
@@ -31,6 +32,8 @@ std::string_view MakeKey(const KeyRecipe& recipe, AddressGrouping grouping, cons
 
 // Sets `key` to what MakeKey makes of parts with these values.
 void JoinKey(std::span<const std::string_view> values, size_t plain_bytes, std::string& key);
+// The values of a key that JoinKey has made of several, and has not hashed.
+std::vector<std::string> SplitKey(std::string_view key);
 
 // Whether a header, a parameter or a descriptor with this name is likely to hold a secret.
 bool NamesSecret(std::string_view name);

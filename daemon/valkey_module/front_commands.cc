@@ -140,7 +140,7 @@ void RunRequestMessage(const Call& call) {
 void RunDiagnose(const Call& call) {
   if (!CheckNameAndKey(call)) return;
   const auto costs = ReadMessage<CostsToWeigh>(call, 3, [](const CostsToWeigh& of) {
-    return of.asked.value_or(1) > 0 && !of.usual.empty() && std::ranges::min(of.usual) > 0;
+    return of.asked.value_or(1) > 0 && of.limit.value_or(0) >= 0 && !of.usual.empty() && std::ranges::min(of.usual) > 0;
   });
   Limiter* limiter = costs ? FindLimiter(call, call.arguments[1]) : nullptr;
   if (limiter == nullptr) return;

@@ -36,6 +36,7 @@ Diagnosis Diagnose(Limiter& limiter, const Key& key, const CostsToWeigh& costs, 
                          .recorded = IsRecorded(limiter, key, operation),
                          .has_idle_limit = HasIdleLimit(limiter, key, operation)};
   Account account(limiter, key, operation);
+  if (costs.limit) account.UseLimit(*costs.limit);
   if (limiter.policy().keep > 0) diagnosis.last_period = KeyPeriods(limiter, key, operation).ClosedUsage(1).used;
   for (const int64_t cost : ChooseCosts(costs, diagnosis)) diagnosis.weighings.push_back({cost, account.Weigh(cost)});
   std::ranges::sort(diagnosis.weighings, std::greater(), [](const Weighing& one) {

@@ -17,6 +17,8 @@ struct CostsToWeigh {
   // There is at least one. Each is above 0, and no two are the same.
   std::vector<int64_t> usual = {1};
   bool with_last_denied = false;
+  // As RequestPart::limit.
+  std::optional<int64_t> limit{};
 };
 
 enum class Cause : uint8_t {

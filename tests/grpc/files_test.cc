@@ -45,6 +45,8 @@ TEST_F(EnvoyFiles, AnErrorNamesFileLineAndKey) {
       {FileWith("{key: k, limiter: []}"), ":3: limiter: must name 1 to 8 limiters"},
       {FileWith("{key: k, limiter: [a, a]}"), ":3: limiter: 'a' is given twice"},
       {FileWith("{key: k, limiter: [{name: a}]}"), ":3: limiter: must be one value, or a list"},
+      {"domain: d\ndescriptors:\n\t- key: k\n", "the file has tabs or non-breaking spaces"},
+      {"# Limits\rdomain: d\rlimits: 1\r", ":3: limits: unknown key"},
       {",\n", ":1: not valid YAML"},
       {FileWith("{key: k, limiter: a, shadow_mode: true}"), ":3: shadow_mode: does not go with limiter"},
       {FileWith("&self {key: k, descriptors: [*self]}"), ":3: descriptors: may nest 32 levels"},

@@ -83,6 +83,25 @@ TEST_F(StatusApi, BadQueriesAreRefused) {
   EXPECT_EQ(StatusOf("/v1/key?limiter=no&key="), 404);
 }
 
+TEST_F(StatusApi, AKeyOfEnvoysHasTheLimitOfItsEntry) {
+  const TempDir dir;
+  const std::string file = WriteFile(dir / "limits.yaml", R"(
+domain: d
+descriptors:
+  - {key: ip, value: 10.0.0.0/8, rate_limit: {unit: day, requests_per_unit: 0}}
+  - {key: org, descriptors: [{key: user, rate_limit: {unit: day, requests_per_unit: 10}}]}
+  - {key: org, value: a|b, descriptors: [{key: user, rate_limit: {unit: day, requests_per_unit: 100}}]}
+)");
+  rig.Configure("envoy = {port = 8081, config = '" + file + "'}");
+  rig.Resp({"RATELIMIT.HITS", "ALWAYS", "1", "envoy.d.org.user", "a\\|b|ann", "60", "100"});
+  EXPECT_EQ(LookUp("10.1.2.3").items.at(0)["cause"], "limit");
+  EXPECT_EQ(LookUp("192.0.2.1").texts, Texts());
+  const Json report = Get("/v1/key?limiter=envoy.d.org.user&key=a%5C%7Cb%7Cann");
+  EXPECT_EQ(report["decision"]["remaining"], 40);
+  EXPECT_EQ(Walk("/v1/keys?above=60", "keys", "/key/text").items.at(0)["limit"], 100);
+  EXPECT_EQ(Walk("/v1/keys?above=61", "keys", "/key/text").texts, Texts());
+}
+
 TEST_F(StatusApi, AReportAgreesWithInfo) {
   Run({"RATELIMIT.DEFINE quota 10 1m ALGO fixed_window KEEP 1 PLAN pro 20 BAN 5m", "RATELIMIT.ASSIGN ann pro quota",
        "RATELIMIT.CHECK quota ann COST 17"});
