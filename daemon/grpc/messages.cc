@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <limits>
+#include <protozero/buffer_fixed.hpp>
 #include <protozero/pbf_reader.hpp>
 #include <protozero/pbf_writer.hpp>
 #include <stdexcept>
@@ -14,7 +15,8 @@ namespace hotkv::grpc {
 namespace {
 
 using protozero::pbf_reader;
-using protozero::pbf_writer;
+// Growing a string for each byte would take a tenth of a call's time.
+using FixedWriter = protozero::basic_pbf_writer<protozero::fixed_size_buffer_adaptor>;
 
 // The numbers of the fields, by message.
 enum RequestField : uint8_t { kDomain = 1, kDescriptor = 2, kRequestHits = 3 };
@@ -54,6 +56,20 @@ uint64_t FindNumber(pbf_reader in, uint32_t field) {
   return number;
 }
 
+rules::DescriptorEntry ReadEntry(pbf_reader in) {
+  rules::DescriptorEntry entry;
+  while (in.next()) {
+    if (in.tag_and_type() == BytesIn(kEntryKey)) {
+      entry.key = ReadText(in);
+    } else if (in.tag_and_type() == BytesIn(kEntryValue)) {
+      entry.value = ReadText(in);
+    } else {
+      in.skip();
+    }
+  }
+  return entry;
+}
+
 void ReadLimitOverride(const pbf_reader& in, RateLimitRequest::Descriptor& descriptor) {
   descriptor.requests_per_unit = static_cast<uint32_t>(FindNumber(in, kRequestsPerUnit));
   descriptor.unit = std::ranges::find(rules::kTimeUnits, Saturate(FindNumber(in, kUnit)), &rules::TimeUnit::number);
@@ -70,8 +86,7 @@ void ReadDescriptor(pbf_reader in, int64_t request_hits, RateLimitRequest& reque
       case BytesIn(kEntry): {
         if (++descriptor.entry_count > kMaxEntries)
           throw BadRequest(fmt::format("too many entries in a descriptor (max {})", kMaxEntries));
-        const pbf_reader entry = in.get_message();
-        request.entries.push_back({FindText(entry, kEntryKey), FindText(entry, kEntryValue)});
+        request.entries.push_back(ReadEntry(in.get_message()));
         break;
       }
       case BytesIn(kLimitOverride):
@@ -104,33 +119,33 @@ Status Reading(std::string_view message, Read read) {
 }
 
 // Protobuf leaves out a field that is 0.
-void AddCount(pbf_writer& out, uint32_t field, int64_t count) {
+void AddCount(FixedWriter& out, uint32_t field, int64_t count) {
   if (count > 0) out.add_int64(field, std::min<int64_t>(count, std::numeric_limits<uint32_t>::max()));
 }
 
-void AddCode(pbf_writer& out, uint32_t field, bool allowed) {
+void AddCode(FixedWriter& out, uint32_t field, bool allowed) {
   constexpr int kOk = 1;
   constexpr int kOverLimit = 2;
   out.add_enum(field, allowed ? kOk : kOverLimit);
 }
 
-void AddStatus(pbf_writer out, const DescriptorStatus& status) {
+void AddStatus(FixedWriter out, const DescriptorStatus& status) {
   AddCode(out, kCode, status.allowed);
   AddCount(out, kRemaining, status.remaining);
   if (!status.limit) return;
   // The zeros are written here, or the writer would drop a message that has nothing else.
-  pbf_writer limit(out, kCurrentLimit);
+  FixedWriter limit(out, kCurrentLimit);
   AddCount(limit, kRequestsPerUnit, status.limit->requests_per_unit);
   limit.add_enum(kUnit, status.limit->unit_number);
   if (const std::string_view name = status.limit->name; !name.empty())
     limit.add_string(kLimitName, name.data(), name.size());
   limit.commit();
-  pbf_writer(out, kUntilReset).add_int64(kOnlyField, status.limit->reset_seconds);
+  FixedWriter(out, kUntilReset).add_int64(kOnlyField, status.limit->reset_seconds);
 }
 
 }  // namespace
 
-Status ReadRateLimitRequest(std::string_view message, RateLimitRequest& request) {
+[[gnu::flatten]] Status ReadRateLimitRequest(std::string_view message, RateLimitRequest& request) {
   request.descriptors.clear();
   request.entries.clear();
   return Reading(message, [&](pbf_reader in) {
@@ -143,10 +158,19 @@ Status ReadRateLimitRequest(std::string_view message, RateLimitRequest& request)
   });
 }
 
-void AppendRateLimitResponse(bool allowed, std::span<const DescriptorStatus> statuses, std::string& message) {
-  pbf_writer out(message);
+[[gnu::flatten]] void AppendRateLimitResponse(bool allowed, std::span<const DescriptorStatus> statuses,
+                                              std::string& message) {
+  constexpr size_t kRoomOfStatus = 64;
+  size_t room = kRoomOfStatus;
+  for (const DescriptorStatus& status : statuses)
+    room += kRoomOfStatus + (status.limit ? status.limit->name.size() : 0);
+  const size_t before = message.size();
+  message.resize(before + room);
+  protozero::fixed_size_buffer_adaptor buffer(&message[before], room);
+  FixedWriter out(buffer);
   AddCode(out, kOverallCode, allowed);
   for (const DescriptorStatus& status : statuses) AddStatus({out, kStatus}, status);
+  message.resize(before + buffer.size());
 }
 
 Status ReadHealthRequest(std::string_view message, std::string_view& service) {
@@ -156,7 +180,7 @@ Status ReadHealthRequest(std::string_view message, std::string_view& service) {
 void AppendHealthResponse(bool serving, std::string& message) {
   constexpr int kServing = 1;
   constexpr int kNotServing = 2;
-  pbf_writer(message).add_enum(kOnlyField, serving ? kServing : kNotServing);
+  protozero::pbf_writer(message).add_enum(kOnlyField, serving ? kServing : kNotServing);
 }
 
 }  // namespace hotkv::grpc

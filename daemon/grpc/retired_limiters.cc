@@ -7,6 +7,7 @@
 
 #include "daemon/backend/backend.h"
 #include "daemon/service/declared/declared_limiters.h"
+#include "daemon/service/logs/audit_trail.h"
 #include "daemon/service/logs/log.h"
 #include "limiter/algorithms/calendar.h"
 #include "limiter/base/text.h"
@@ -83,8 +84,10 @@ bool RetiredLimiters::Upkeep(Now now) {
     if (!query_ && (!end_ms_.contains(name) || FindCounting(name, now) != nullptr)) continue;
     if (!query_) query_ = BackendOf(service_).OpenQuery(service_, [] {});
     query_->Rewind();
+    const Actor actor = ActorOf(service_.config);
+    const Caller caller = {std::string(actor.user), std::string(actor.address)};
     // One that fails is tried again after the next review.
-    has_dropped_ |= query_->RunCommand({{"ratelimit.drop", name}}, {}, service_.OperationAt(now)).has_value();
+    has_dropped_ |= query_->RunCommand({{"ratelimit.drop", name}}, caller, service_.OperationAt(now)).has_value();
     if (query_->waiting()) return false;
     query_.reset();
   }

@@ -87,8 +87,9 @@ std::optional<IpAddress> ParseHop(std::string_view text) {
 void ReadRequestLine(const Request& request, rules::Visit& visit) {
   // A proxy that keeps what the visitor sent under these names puts its own last.
   const auto last = [&request](std::string_view name) {
-    const rules::HeaderValues values = request.Find(name);
-    return values.empty() ? "" : values.back();
+    std::string_view found;
+    for (const std::string_view value : request.Find(name)) found = value;
+    return found;
   };
   visit.method = last("X-Forwarded-Method");
   visit.target = last("X-Forwarded-Uri");

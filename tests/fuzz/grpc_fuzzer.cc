@@ -15,7 +15,8 @@ descriptors:
   - {key: a, rate_limit: {unit: second, requests_per_unit: 3, name: n}, descriptors: [{key: b, limiter: bucket}]}
   - {key: a, value: 'x*y', share_threshold: true, rate_limit: {unit: day, requests_per_unit: 0}}
   - {key: b, shadow_mode: true, rate_limit: {unit: minute, requests_per_unit: 2, replaces: [{name: n}]}}
-  - {key: c, limiter: absent}
+  - {key: c, limiter: [absent, bucket]}
+  - {key: c, value: 10.0.0.0/8, rate_limit: {unit: hour, requests_per_unit: 4}}
   - {key: u, rate_limit: {unlimited: true}}
 )";
 constexpr std::string_view kBucket =
