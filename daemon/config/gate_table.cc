@@ -15,6 +15,7 @@ namespace {
 constexpr Choices kErrorAnswers(
     "approximate approx|allow accept pass permit fail_open|deny block refuse reject fail_closed");
 constexpr Choices kDenyFormats("text plain|json");
+constexpr Choices kProxies("forwarded nginx caddy traefik haproxy|ingress-nginx|envoy ext_authz istio");
 
 std::vector<DeclaredRule> ReadRules(const TableReader& table) {
   DeclaredRule own = {.place = table.Place("limiters")};
@@ -73,13 +74,20 @@ std::string DescribeHeaders(const TableReader& rule) {
 
 DeclaredGate ReadGateTable(const TableReader& table) {
   table.AllowOnly({"name", "limiters", "key", "hash_key", "cost", "client_ip", "ipv4_prefix", "ipv6_prefix",
-                   "deny_status", "deny_format", "on_error", "deadline", "max_wait", "rule"});
+                   "deny_status", "deny_format", "on_error", "deadline", "max_wait", "proxy", "rule"});
   table.Require({"name"});
   DeclaredGate gate = {
       .name = ReadPlainName(table), .rules = ReadRules(table), .address_source = ReadAddressSource(table)};
   AddressGrouping& grouping = gate.grouping;
   grouping.ipv4_bits = static_cast<int>(table.Integer("ipv4_prefix", 1, 32).value_or(grouping.ipv4_bits));
   grouping.ipv6_bits = static_cast<int>(table.Integer("ipv6_prefix", 1, 128).value_or(grouping.ipv6_bits));
+  const std::optional<std::string> proxy = table.Choice("proxy", kProxies);
+  if (proxy == "envoy") gate.proxy = Proxy::kEnvoy;
+  if (proxy == "ingress-nginx") {
+    gate.proxy = Proxy::kIngressNginx;
+    // It turns any denial but this one and 401 into 500.
+    gate.deny_status = 403;
+  }
   gate.deny_status = static_cast<int>(table.Integer("deny_status", 400, 599).value_or(gate.deny_status));
   gate.deny_in_json = table.Choice("deny_format", kDenyFormats) == "json";
   const std::optional<std::string> on_error = table.Choice("on_error", kErrorAnswers);

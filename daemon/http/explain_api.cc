@@ -113,7 +113,7 @@ void ServeExplain(Exchange& exchange) {
     visitor = exchange.site.proxies().VisitorBehind(question->address, request, source);
   }
   rules::Visit visit = {request, visitor.address, visitor.in_doubt};
-  ReadRequestLine(request, visit);
+  ReadRequestLine(request, Proxy::kForwarded, visit);
   check.Match(visit);
   const Obstacle obstacle =
       exchange.query.begun() ? Obstacle::kNone : FindRefusal(exchange.site.service(), Need::kCharge);

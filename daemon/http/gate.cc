@@ -30,11 +30,21 @@ void WarnThrough(ThrottledLog& log, const Exchange& exchange, std::string messag
                           values.empty() ? "is missing" : "is " + Quoted(values.back())));
 }
 
-// The header that a proxy's config has to add, if that is the fault.
-std::string_view AdviceFor(Fault fault) {
-  if (fault == Fault::kNoMethod) return " in X-Forwarded-Method";
-  if (fault == Fault::kNoPath) return " in X-Forwarded-Uri";
-  return fault == Fault::kNoHost ? " in X-Forwarded-Host" : "";
+// The proxy has named no visitor, which matters only if an address is charged.
+[[gnu::cold]] void ReportUnnamedVisitor(const Exchange& exchange, Gate& gate, const rules::Visit& visit) {
+  const DeclaredGate& declared = gate.declared();
+  rules::KeyRoom room;
+  const std::string_view address = rules::AddressKey(visit.address, declared.grouping, room);
+  const auto charges_address = [&](const GateCheck::Claim& claim) {
+    const std::vector<KeyPart>& parts = declared.rules[claim.rule].key.parts;
+    return claim.key == address || (!claim.key.empty() && std::ranges::count(parts, KeyPart()) > 0);
+  };
+  if (std::ranges::none_of(gate.check.claims(), charges_address)) return;
+  gate.no_address.Raise(exchange.site.service().clock.BootTimeUs(exchange.now), [&] {
+    return fmt::format("Gate '{}' is counting all visitors as one, {}, because the proxy sends no {}.{}", declared.name,
+                       address, declared.address_source.header,
+                       declared.proxy == Proxy::kEnvoy ? " Envoy needs use_remote_address and allowed_headers." : "");
+  });
 }
 
 std::string DescribeEffect(const DeclaredGate& gate, const GateCheck::Problem& problem) {
@@ -56,9 +66,10 @@ std::string DescribeEffect(const DeclaredGate& gate, const GateCheck::Problem& p
     };
     if (&*std::ranges::find_if(problems, is_alike) != &problem) continue;
     ++gate.rule_counts[problem.rule].faults.at(static_cast<size_t>(problem.fault));
-    WarnThrough(gate.problem_logs[{problem.rule, problem.fault}], exchange,
-                fmt::format("{} {}: {}{}", rules::NameOfRule(declared, declared.rules[problem.rule]),
-                            DescribeEffect(declared, problem), problem.error, AdviceFor(problem.fault)));
+    WarnThrough(
+        gate.problem_logs[{problem.rule, problem.fault}], exchange,
+        fmt::format("{} {}: {}{}", rules::NameOfRule(declared, declared.rules[problem.rule]),
+                    DescribeEffect(declared, problem), problem.error, PlaceOfMissing(declared.proxy, problem.fault)));
   }
 }
 
@@ -73,7 +84,7 @@ void ReportKey(const Exchange& exchange, Gate& gate, const DeclaredRule& rule, c
     if (fault == Fault::kNone) continue;
     WarnThrough(gate.key_log, exchange,
                 fmt::format("{} charged a visitor's address, because the proxy did not send what its key needs{}",
-                            rules::NameOfRule(gate.declared(), rule), AdviceFor(fault)));
+                            rules::NameOfRule(gate.declared(), rule), PlaceOfMissing(gate.declared().proxy, fault)));
   }
 }
 
@@ -126,10 +137,10 @@ void AnswerAsChecked(Exchange& exchange, Gate& gate, const rules::Visit& visit, 
 
 void PassThrough(Exchange& exchange, Gate& gate) {
   GateCheck& check = gate.check;
-  const auto [address, in_doubt] =
+  const auto [address, in_doubt, unnamed] =
       exchange.site.proxies().VisitorBehind(exchange.peer_address, exchange.request, check.gate().address_source);
   rules::Visit visit = {exchange.request, address, in_doubt};
-  if (check.reads_request_line()) ReadRequestLine(exchange.request, visit);
+  if (check.reads_request_line()) ReadRequestLine(exchange.request, check.gate().proxy, visit);
   check.Match(visit);
   if (!check.needs_limiters()) return AnswerAsChecked(exchange, gate, visit, nullptr, /*must_sync=*/false);
 
@@ -139,6 +150,7 @@ void PassThrough(Exchange& exchange, Gate& gate) {
   const Operation operation = exchange.operation();
   exchange.query.LimitPatience(check.gate().deadline_ms, exchange.answers.ArrivalUs(exchange.now));
   if (!AskLimiters(exchange, check, visit, obstacle, operation, /*only_weigh=*/false)) return;
+  if (unnamed) ReportUnnamedVisitor(exchange, gate, visit);
   AnswerAsChecked(exchange, gate, visit, &operation, obstacle == Obstacle::kNone && exchange.must_sync());
 }
 

@@ -5,6 +5,22 @@
 #include "daemon/http/escapes.h"
 
 namespace hotkv::http {
+namespace {
+
+constexpr int64_t kWarningPauseUs = 60'000'000;
+
+}  // namespace
+
+void GateWarning::Raise(int64_t now_us, absl::FunctionRef<std::string()> describe) {
+  if (!text_.empty() && now_us - logged_us_ < kWarningPauseUs) return;
+  text_ = describe();
+  logged_us_ = now_us;
+  Log(Severity::kWarning, text_);
+}
+
+void GateWarning::AddTo(std::vector<Trouble>& troubles, int64_t now_us) const {
+  if (!text_.empty() && now_us - logged_us_ < 5 * kWarningPauseUs) troubles.push_back({Trouble::Kind::kGate, text_});
+}
 
 Gate::Gate(const DeclaredGate& gate) : check(gate), rule_counts(gate.rules.size()) {
   for (const std::string& name : check.limiter_names()) labels.push_back('"' + PercentEncoded(name) + '"');

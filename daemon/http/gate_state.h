@@ -1,6 +1,8 @@
 // A gate of the config, with what it has counted.
 #pragma once
 
+#include <absl/functional/function_ref.h>
+
 #include <array>
 #include <cstdint>
 #include <map>
@@ -10,6 +12,7 @@
 #include <vector>
 
 #include "daemon/rules/gate_check.h"
+#include "daemon/service/health/troubles.h"
 #include "daemon/service/logs/log.h"
 
 namespace hotkv::http {
@@ -19,6 +22,18 @@ inline constexpr auto kFaultNames =
     std::to_array<std::string_view>({"none", "no_method", "no_path", "no_host", "no_limiter", "unsuitable_limiter",
                                      "full", "unavailable", "too_many_limits"});
 static_assert(kFaultNames.size() == static_cast<size_t>(rules::Fault::kTooManyLimits) + 1);
+
+// Something that keeps going wrong. It is logged once a minute, and is among the troubles for as long as it goes on.
+class GateWarning {
+ public:
+  // The text is a whole sentence. Times are those of Clock::BootTimeUs.
+  void Raise(int64_t now_us, absl::FunctionRef<std::string()> describe);
+  void AddTo(std::vector<Trouble>& troubles, int64_t now_us) const;
+
+ private:
+  std::string text_;
+  int64_t logged_us_ = 0;
+};
 
 struct Gate {
   struct Counts {
@@ -50,6 +65,7 @@ struct Gate {
   std::map<std::pair<size_t, rules::Fault>, ThrottledLog> problem_logs;
   ThrottledLog address_log;
   ThrottledLog key_log;
+  GateWarning no_address;
 };
 
 }  // namespace hotkv::http

@@ -21,7 +21,8 @@ class Request final : public rules::Headers {
   };
 
   std::string_view method() const { return text_.view().substr(0, method_size_); }
-  // As it was sent, with nothing decoded or resolved.
+  // Both are as they were sent, with nothing decoded or resolved. The target has the query too.
+  std::string_view target() const { return text_.view().substr(method_size_, target_size_); }
   std::string_view path() const;
   // Percent-decoded. The first, if the query has it twice.
   std::optional<std::string> Parameter(std::string_view name) const;
@@ -45,8 +46,6 @@ class Request final : public rules::Headers {
     uint32_t name_size;
     uint32_t value_size;
   };
-
-  std::string_view target() const { return text_.view().substr(method_size_, target_size_); }
 
   // The method, the target, the fields and the body.
   ByteBuffer text_;

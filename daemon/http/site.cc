@@ -9,6 +9,7 @@
 namespace hotkv::http {
 
 void Site::Configure() {
+  service_.find_gate_troubles = [this] { return FindGateTroubles(); };
   proxies_ = TrustedProxies(service_.config.settings.trusted_proxies);
   const Gates before = std::exchange(gates_, {});
   for (const DeclaredGate& declared : service_.config.gates) {
@@ -21,6 +22,13 @@ void Site::Configure() {
             "{} has no [[gate]] left: this reload removed every gate, and a proxy that asks one gets no decision",
             service_.config.file));
   }
+}
+
+std::vector<Trouble> Site::FindGateTroubles() {
+  std::vector<Trouble> troubles;
+  const int64_t now_us = service_.clock.BootTimeUs();
+  for (const auto& [name, gate] : gates_) gate.no_address.AddTo(troubles, now_us);
+  return troubles;
 }
 
 std::unique_ptr<Protocol> Site::Open(Link& link) {

@@ -59,6 +59,7 @@ class Site {
   friend class Conversation;
 
   bool HasPlaceFor(bool trusted) const;
+  std::vector<Trouble> FindGateTroubles();
 
   Service& service_;
   std::function<ClientLoads()> loads_;

@@ -1,6 +1,7 @@
 #include "daemon/http/visitor.h"
 
 #include <algorithm>
+#include <array>
 
 #include "limiter/base/text.h"
 
@@ -52,8 +53,10 @@ VisitorAddress TrustedProxies::VisitorBehind(const IpAddress& peer, const Reques
     return *visitor;
   }
   // A caller may ask for itself. One that names a visitor in a header that the gate does not read is a proxy.
-  if (source.syntax == kForwardedFor) return {peer, request.Has("Forwarded") || request.Has("X-Real-IP")};
-  return {FollowHops(peer, request, /*forwarded=*/false).value_or(VisitorAddress{peer}).address, /*in_doubt=*/true};
+  if (source.syntax == kForwardedFor)
+    return {peer, request.Has("Forwarded") || request.Has("X-Real-IP"), /*unnamed=*/true};
+  const std::optional<VisitorAddress> nearest = FollowHops(peer, request, /*forwarded=*/false);
+  return {nearest ? nearest->address : peer, /*in_doubt=*/true, /*unnamed=*/!nearest};
 }
 
 std::optional<VisitorAddress> TrustedProxies::FollowHops(const IpAddress& peer, const Request& request,
@@ -84,17 +87,41 @@ std::optional<IpAddress> ParseHop(std::string_view text) {
   return IpAddress::Parse(text.substr(0, text.find('%')));
 }
 
-void ReadRequestLine(const Request& request, rules::Visit& visit) {
+void ReadRequestLine(const Request& request, Proxy proxy, rules::Visit& visit) {
   // A proxy that keeps what the visitor sent under these names puts its own last.
   const auto last = [&request](std::string_view name) {
     std::string_view found;
     for (const std::string_view value : request.Find(name)) found = value;
     return found;
   };
-  visit.method = last("X-Forwarded-Method");
-  visit.target = last("X-Forwarded-Uri");
-  const std::string_view hosts = last("X-Forwarded-Host");
-  visit.host = Trimmed(hosts.substr(hosts.rfind(',') + 1));
+  if (proxy == Proxy::kForwarded) {
+    visit.method = last("X-Forwarded-Method");
+    visit.target = last("X-Forwarded-Uri");
+    const std::string_view hosts = last("X-Forwarded-Host");
+    visit.host = Trimmed(hosts.substr(hosts.rfind(',') + 1));
+  } else if (proxy == Proxy::kIngressNginx) {
+    visit.method = last("X-Original-Method");
+    std::string_view url = last("X-Original-URL");
+    if (const size_t mark = url.find("://"); mark < url.find('/')) url.remove_prefix(mark + 3);
+    // It is pasted together with the visitor's Host header, in which nginx allows '?' and '#', but no slash.
+    visit.host = url.substr(0, url.find('/'));
+    visit.target = url.substr(visit.host.size());
+  } else {
+    visit.method = request.method();
+    visit.host = request.Only("Host");
+    const std::string_view path = request.path();
+    const size_t end_of_name = path.find('/', path.find('/', 1) + 1);
+    if (end_of_name != std::string_view::npos) visit.target = {path.begin() + end_of_name, request.target().end()};
+  }
+}
+
+std::string_view PlaceOfMissing(Proxy proxy, rules::Fault fault) {
+  using Places = std::array<std::string_view, 3>;
+  constexpr std::array kPlaces = {Places{" in X-Forwarded-Method", " in X-Forwarded-Uri", " in X-Forwarded-Host"},
+                                  Places{" in X-Original-Method", " in X-Original-URL", " in X-Original-URL"},
+                                  Places{"", " after the gate's name", " in Host"}};
+  const size_t place = static_cast<size_t>(fault) - static_cast<size_t>(rules::Fault::kNoMethod);
+  return place < Places().size() ? kPlaces.at(static_cast<size_t>(proxy)).at(place) : "";
 }
 
 }  // namespace hotkv::http

@@ -14,6 +14,8 @@ struct VisitorAddress {
   IpAddress address;
   // The visitor's own could not be read, and this is the nearest that is known.
   bool in_doubt = false;
+  // The proxy has named no visitor at all.
+  bool unnamed = false;
 };
 
 class TrustedProxies {
@@ -37,7 +39,10 @@ class TrustedProxies {
 // Some proxies add the port, as 203.0.113.7:4711 or [2001:db8::1]:4711, and a link-local address has its %zone.
 std::optional<IpAddress> ParseHop(std::string_view text);
 
-// Sets the visit's method, target and host from X-Forwarded-Method, X-Forwarded-Uri and X-Forwarded-Host.
-void ReadRequestLine(const Request& request, rules::Visit& visit);
+// Sets the visit's method, target and host. For Envoy, the request is one to /gate/NAME.
+void ReadRequestLine(const Request& request, Proxy proxy, rules::Visit& visit);
+
+// Where the proxy should have sent what is missing, as in " in X-Forwarded-Uri". Empty for any other fault.
+std::string_view PlaceOfMissing(Proxy proxy, rules::Fault fault);
 
 }  // namespace hotkv::http

@@ -87,11 +87,15 @@ struct AddressSource {
   std::string header = "X-Forwarded-For";
 };
 
+// Says where the visitor's method, path and host are. A visitor may have written whatever stands elsewhere.
+enum class Proxy : uint8_t { kForwarded, kIngressNginx, kEnvoy };
+
 struct DeclaredGate {
   std::string name;
   // The gate's own limiters, if it has any, are the first rule.
   std::vector<DeclaredRule> rules{};
   AddressSource address_source{};
+  Proxy proxy = Proxy::kForwarded;
   AddressGrouping grouping{};
   int deny_status = 429;
   bool deny_in_json = false;

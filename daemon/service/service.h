@@ -98,6 +98,7 @@ struct Service {
   // Returns what it has done, for the operator.
   std::function<absl::StatusOr<std::string>(std::string_view directory)> rescue{};
   std::function<ThreadUsage()> measure_threads = [] { return ThreadUsage(); };
+  std::function<std::vector<Trouble>()> find_gate_troubles = [] { return std::vector<Trouble>(); };
 
   void Enter(Phase next) { phase = std::max(phase, next); }
   void Stop() { Enter(drains_first && loaded() ? Phase::kAskedToDrain : Phase::kAskedToStop); }

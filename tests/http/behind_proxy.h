@@ -22,6 +22,9 @@ class BehindProxy : public HttpDaemon {
                                         {"3000", std::to_string(site_port)},
                                         {"listen 8080", "listen " + LocalAddress(proxy_port)},
                                         {"\":8080\"", LocalAddress(proxy_port)},
+                                        {"bind :8080", "bind " + LocalAddress(proxy_port)},
+                                        {"/etc/haproxy/", HOTKV_SOURCE_DIR "/etc/haproxy/"},
+                                        {"log /dev/log", "log stdout"},
                                         {":8080", ":" + std::to_string(proxy_port)},
                                         {"limit = 100\n", "limit = 3\n"},
                                         {"198.51.100.0/24", "127.0.0.8/30"},
@@ -73,6 +76,11 @@ class BehindProxy : public HttpDaemon {
         absl::StrReplaceAll(Example("caddy/Caddyfile"), {{"route {", "bind 127.0.0.1\nroute {"}});
     StartProxy({"env", "XDG_CONFIG_HOME=" + daemon.dir().path(), "XDG_DATA_HOME=" + daemon.dir().path(), "caddy", "run",
                 "--config", WriteFile(daemon.dir() / "Caddyfile", config)});
+  }
+  void StartHaproxy() {
+    StartDaemonAndSite("haproxy");
+    StartProxy({"env", "PATH=/usr/sbin:/usr/local/sbin", "haproxy", "-f",
+                WriteFile(daemon.dir() / "haproxy.cfg", Example("haproxy/haproxy.cfg"))});
   }
   void StartTraefik() {
     StartDaemonAndSite("traefik");

@@ -57,6 +57,17 @@ TEST_F(BehindProxy, Caddy) {
   EXPECT_EQ(VisitStoppedDaemon().status, 502);
 }
 
+TEST_F(BehindProxy, Haproxy) {
+  StartHaproxy();
+  ExpectLimits();
+  ExpectLimitHeaders();
+  EXPECT_EQ(VisitUnknownGate().status, 500);
+  for (const HttpReply& passed : {VisitFrozenDaemon(), VisitStoppedDaemon()}) {
+    EXPECT_EQ(passed.body, "the site");
+    EXPECT_EQ(passed["X-RateLimit-Error"], "NOGATE");
+  }
+}
+
 // Debian has no Traefik. .ci/traefik installs it and runs this.
 TEST_F(BehindProxy, DISABLED_Traefik) {
   StartTraefik();

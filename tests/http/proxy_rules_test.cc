@@ -129,6 +129,11 @@ TEST_F(RulesBehindProxy, Caddy) {
   ExpectRules(/*nginx=*/false);
 }
 
+TEST_F(RulesBehindProxy, Haproxy) {
+  StartHaproxy();
+  ExpectRules(/*nginx=*/false);
+}
+
 TEST_F(RulesBehindProxy, DISABLED_Traefik) {
   StartTraefik();
   ExpectRules(/*nginx=*/false);
@@ -144,6 +149,13 @@ TEST_F(RulesBehindProxy, CdnAndNginx) {
 TEST_F(RulesBehindProxy, CdnAndCaddy) {
   behind_cdn = true;
   StartCaddy();
+  EXPECT_EQ(ExpectVisitorsOfCdn().body, "the site");
+  EXPECT_EQ(Used("visitors", "127.0.0.2"), 1);
+}
+
+TEST_F(RulesBehindProxy, CdnAndHaproxy) {
+  behind_cdn = true;
+  StartHaproxy();
   EXPECT_EQ(ExpectVisitorsOfCdn().body, "the site");
   EXPECT_EQ(Used("visitors", "127.0.0.2"), 1);
 }

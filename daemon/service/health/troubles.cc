@@ -115,6 +115,7 @@ std::vector<Trouble> FindTroubles(Service& service) {
          "Stand-ins have decided in the last minute, and that usage is not recorded. The log says why."});
   }
   AddConfigTroubles(service, troubles);
+  for (Trouble& trouble : service.find_gate_troubles()) troubles.push_back(std::move(trouble));
   if (service.cluster_view != nullptr && !service.cluster_view->eviction_warning.empty()) {
     troubles.push_back({Kind::kEviction, service.cluster_view->eviction_warning});
   }
