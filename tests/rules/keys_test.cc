@@ -75,7 +75,9 @@ TEST(Keys, ADescriptorsLongKeyIsHashed) {
     const std::string value(bytes, 'a');
     std::string key;
     rules::KeyRoom room;
-    ASSERT_NE(domain.Match(std::array{rules::DescriptorEntry{"user", value}}, kPlainKeyBytes, key), nullptr);
+    const rules::DescriptorMatch match = domain.Match(std::array{rules::DescriptorEntry{"user", value}}, key);
+    ASSERT_NE(match.limit, nullptr);
+    rules::JoinKey(match.values, kPlainKeyBytes, key);
     EXPECT_EQ(key, bytes == 128 ? std::string_view(value) : rules::DigestKey(value, room));
   }
 }
