@@ -70,7 +70,7 @@ bool IpNetwork::Contains(const IpAddress& address) const {
 bool IsTrustedProxy(const IpAddress& address, std::span<const IpNetwork> trusted) {
   constexpr int kLoopbackBits = 96 + 8;
   return std::ranges::any_of(trusted, [&](const IpNetwork& network) {
-    return network.Contains(address) && !(network.prefix_bits == kLoopbackBits && address.is_sidecar());
+    return network.Contains(address) && (network.prefix_bits != kLoopbackBits || !address.is_sidecar());
   });
 }
 

@@ -107,12 +107,13 @@ TEST_F(GrpcTransport, CancelledCallsAreCountedAndCloseNoConnection) {
   for (int round = 0; round < 3; ++round) {
     std::vector<int32_t> streams(500);
     for (int32_t& stream : streams) stream = caller.Begin(call, {});
-    const std::string calls = caller.TakeOutput();
+    std::string unread = caller.TakeOutput();
     // In the first round the answers are on their way. In the others the daemon has not even read the calls.
-    const std::string answers = round == 0 ? caller.SendRaw(calls) : "";
+    std::string answers = round == 0 ? caller.SendRaw(std::exchange(unread, "")) : "";
     for (const int32_t stream : streams) caller.Cancel(stream);
-    const std::string cancels = caller.TakeOutput();
-    caller.Receive(answers + caller.SendRaw(round == 0 ? cancels : calls + cancels));
+    unread += caller.TakeOutput();
+    answers += caller.SendRaw(unread);
+    caller.Receive(answers);
   }
   EXPECT_EQ(rig.service().envoy_counts.cancelled, 1500);
   EXPECT_EQ(caller.Call(call).Show(), "ok; ok 8498 of 9000/3 in 3590");
