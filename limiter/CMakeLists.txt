@@ -23,6 +23,7 @@ add_library(hotkv_limiter STATIC
   meter.cc
   partition.cc
   periods/key_periods.cc
+  periods/own_history.cc
   periods/periods.cc
   policy/plan.cc
   policy/policy.cc
@@ -46,7 +47,14 @@ add_library(hotkv_limiter STATIC
   side/key_holds.cc
   side/side_record.cc
   side/side_table.cc
+  subscriptions/anchors.cc
+  subscriptions/books.cc
+  subscriptions/own_periods.cc
+  subscriptions/quota.cc
+  subscriptions/subscription_editor.cc
+  subscriptions/turns.cc
   sweeper.cc
+  time/moment.cc
   time/wall_clock.cc)
 target_link_libraries(hotkv_limiter PUBLIC hotkv_options PkgConfig::xxhash PRIVATE absl::strings absl::time Boost::headers)
 hotkv_make_loadable(hotkv_limiter)

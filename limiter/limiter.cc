@@ -8,6 +8,7 @@
 #include "limiter/limits/limit_editor.h"
 #include "limiter/partition.h"
 #include "limiter/saving/codec.h"
+#include "limiter/subscriptions/own_periods.h"
 
 namespace hotkv {
 
@@ -67,6 +68,10 @@ std::optional<std::string> Limiter::FindConflict(const Policy& policy, const Ope
       return "plan is in use " + Quoted(plan.name);
     }
   }
+  const bool has_anchors = (sides_ && sides_->anchors().count() > 0) || (cold_ != nullptr && cold_->anchors() > 0);
+  if (has_anchors && !policy.HasSamePeriods(old)) {
+    return "keys have anchors, so the window and zone cannot change: RATELIMIT.ANCHOR with DEFAULT takes one away";
+  }
   if (policy.keep == 0 || (policy.keep && policy.HasSamePeriods(old)) || !HasClosedUsage(operation))
     return std::nullopt;
   if (policy.keep) return "closed periods have keys, so the window and zone cannot change: KEEP 0 throws them away";
@@ -91,9 +96,10 @@ void Limiter::CountDefinitionBytes() {
   size_t bytes = BytesOf(name_, policy());
   if (const Periods* periods = meter_.periods()) {
     bytes += periods->history().past.size() * sizeof(PastPeriod);
-    for (const FormerLimits& former : periods->history().former_limits) {
-      bytes += sizeof former + (former.plans.size() * sizeof(Plan));
-    }
+    bytes += periods->history().own.corrections.size() * sizeof(Correction);
+    const auto count = [&bytes](const auto& former) { bytes += sizeof former + (former.plans.size() * sizeof(Plan)); };
+    std::ranges::for_each(periods->history().former_limits, count);
+    std::ranges::for_each(periods->history().own.limits, count);
   }
   memory_.SetDefinitionBytes(bytes);
 }
@@ -102,6 +108,9 @@ void Limiter::Define(Policy policy, bool declared, const Operation& operation) {
   PeriodsAt(operation);  // A period that has ended does so under the old policy.
   if (policy != meter_.policy()) ExpectEarlierDeaths();
   if (policy.ban_ms.empty() && !meter_.policy().ban_ms.empty()) ++ban_epoch_;
+  if ((sides_ && sides_->anchors().table().size() > 0) || (cold_ != nullptr && cold_->schedules() > 0)) {
+    meter_.periods()->NoteOwnLimits(meter_.policy(), policy, operation.now);
+  }
   const size_t former_policies = limits_.former_policies().size();
   limits_.Define(policy, operation.now.steady_us);
   meter_.Define(std::move(policy), operation.now);
@@ -169,15 +178,20 @@ int64_t Limiter::CountKeysOn(std::string_view plan) const {
 
 bool Limiter::HasClosedUsage(const Operation& operation) {
   const Periods* periods = PeriodsAt(operation);
-  if (policy().keep.value_or(0) == 0 || periods->history().past.empty()) return false;
+  if (policy().keep.value_or(0) == 0) return false;
+  const bool has_cold_schedules = cold_ != nullptr && cold_->schedules() > 0;
+  if (periods->history().past.empty() && !has_subscriptions() && !has_cold_schedules) return false;
   const auto any_is_kept = [periods](const std::map<uint64_t, int64_t>& keys_by_period) {
-    return std::ranges::any_of(keys_by_period, [periods](const auto& of) { return periods->AgeOf(of.first) > 0; });
+    return std::ranges::any_of(
+        keys_by_period, [periods](const auto& of) { return IsOwnMark(of.first) || periods->AgeOf(of.first) > 0; });
   };
   bool found = (cold_ != nullptr && any_is_kept(cold_->keys_by_period)) ||
                (sides_ && any_is_kept(sides_->closed_periods().keys_by_period()));
   for (Uint128 hash = 0; !found && hash < kAllHashes; hash = Uint128{keys_.ShardEnd(static_cast<uint64_t>(hash))} + 1) {
-    keys_.VisitShard(static_cast<uint64_t>(hash),
-                     [&](const Entry& entry) { found |= periods->AgeOf(entry.value.high()) > 0; });
+    keys_.VisitShard(static_cast<uint64_t>(hash), [&](const Entry& entry) {
+      const uint64_t mark = entry.value.high();
+      found |= IsOwnMark(mark) ? EndOfMark(mark) <= operation.now.wall_ms() : periods->AgeOf(mark) > 0;
+    });
   }
   return found;
 }
@@ -186,6 +200,13 @@ const Periods* Limiter::PeriodsAt(const Operation& operation) {
   Periods* periods = meter_.periods();
   if (periods != nullptr) Advance(*periods, operation);
   return periods;
+}
+
+bool Limiter::Retains(const Key& key, uint64_t mark, const Now& now) {
+  const Periods& periods = *meter_.periods();
+  if (!IsOwnMark(mark)) return periods.Retains(policy(), mark);
+  const std::optional<Schedule> schedule = ScheduleOf(key);
+  return schedule && OwnPeriods::Retains(policy(), periods, *schedule, mark, now);
 }
 
 Failure Limiter::FindLackOfRoom(size_t pending) const {
@@ -222,7 +243,8 @@ void Limiter::ApplySideRecord(const Key& key, const SideRecord& record) {
   if (record.kind == kMovedOut) return KeyMover(*this).Forget(key);
   if (!sides_) sides_ = std::make_unique<SideTable>(keys_.seed(), memory_);
   sides_->Apply(key, record);
-  if (record.kind == kReceipt || record.kind == kClosedUsage || record.kind == kClosedPeriod) return;
+  if (record.kind == kEndOfUsage) return PutState(key, {});
+  if (record.kind == kReceipt || record.kind >= kClosedUsage) return;
   if (record.kind != kHold && record.kind != kBan) {
     EraseIfEmpty(key);
   } else if (keys_.Find(key) == nullptr) {
@@ -238,7 +260,7 @@ const Bans::Ban* Limiter::FindBan(const Key& key) {
 }
 
 void Limiter::KeepIfClosed(const Key& key, const KeyState& state) {
-  if (state.empty() || !meter_.periods()->Retains(policy(), state.high())) return;
+  if (state.empty() || !(IsOwnMark(state.high()) || meter_.periods()->Retains(policy(), state.high()))) return;
   ApplySideRecord(key, {.kind = SideRecord::Kind::kClosedUsage,
                         .units = Saturate(state.low()),
                         .era = static_cast<int64_t>(state.high())});

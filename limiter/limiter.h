@@ -20,9 +20,10 @@ namespace hotkv {
 // I/O, reads no clock, and belongs to one thread at a time. Steady time never goes back from one call to the next. Keys
 // are within kMaxKeyBytes, and costs are at least 0.
 //
-// Account decides on one key and changes it, LimitEditor changes its limit, KeyPeriods reads its past, KeySearch lists
-// keys, Applier loads a limiter from a copy, Sweeper frees what has run out, and KeyMover takes keys to the disk and
-// back. A caller that names a key has seen to it that the key is not cold.
+// Account decides on one key and changes it, LimitEditor changes its limit, KeyPeriods reads its past, Quota keeps its
+// credits, SubscriptionEditor gives it anchors and grants, KeySearch lists keys, Applier loads a limiter from a copy,
+// Sweeper frees what has run out, and KeyMover takes keys to the disk and back. A caller that names a key has seen to
+// it that the key is not cold.
 class Limiter {
  public:
   // The policy has passed FindFault, apart from its zone. The budget outlives the limiter.
@@ -81,7 +82,10 @@ class Limiter {
   const OverrideRecord* OverrideOf(const Key& key, int64_t now_us);
   // Empty if the key is on no plan.
   std::string_view PlanOf(const Key& key);
-  // Whether any key has usage in a closed period that is kept.
+  // Empty if it is on the limiter's periods, and has been for as long as these are kept.
+  std::optional<Schedule> ScheduleOf(const Key& key) { return sides_ ? sides_->anchors().Find(key) : std::nullopt; }
+  bool HasSubscription(const Key& key) { return ScheduleOf(key) || (sides_ && !sides_->BooksOf(key).empty()); }
+  // Whether any key has usage in a closed period that is kept. For keys' own periods it errs toward yes.
   bool HasClosedUsage(const Operation& operation);
   // Null unless it is a fixed window.
   const Periods* PeriodsAt(const Operation& operation);
@@ -118,6 +122,8 @@ class Limiter {
   // Null while it has no side records, so that they cost one test where they are not used.
   const SideTable* sides() const { return sides_.get(); }
   size_t hold_count() const { return sides_ ? sides_->hold_count() : 0; }
+  // Whether any key in memory has a schedule or books.
+  bool has_subscriptions() const { return sides_ && sides_->has_subscriptions(); }
   size_t receipt_count() const { return sides_ ? sides_->receipt_count() : 0; }
   // Keys and side records in memory.
   size_t entry_count() const {
@@ -134,6 +140,8 @@ class Limiter {
   friend class KeyPeriods;
   friend class KeySearch;
   friend class LimitEditor;
+  friend class Quota;
+  friend class SubscriptionEditor;
   friend class Sweeper;
 
   // Calls `use` with the algorithm at this moment, as it applies to a key with this drain of its own, which may be
@@ -149,6 +157,14 @@ class Limiter {
     const Periods::Moved moved = periods.Advance(policy(), operation.now);
     if (moved != Periods::Moved::kNothing) OnPeriodsMoved(moved, operation);
   }
+  // It is a fixed window.
+  const Periods& AdvancedPeriods(const Operation& operation) {
+    Periods& periods = *meter_.periods();
+    Advance(periods, operation);
+    return periods;
+  }
+  // Whether the key's usage under this mark may still be asked for. The periods have been advanced.
+  bool Retains(const Key& key, uint64_t mark, const Now& now);
   [[gnu::noinline]] void OnPeriodsMoved(Periods::Moved moved, const Operation& operation);
   // Takes the parts that Meter and KeyLimits have not.
   void LoadRestOf(Definition definition);
@@ -162,6 +178,11 @@ class Limiter {
   }
   void EraseIfEmpty(const Key& key);
   void ApplySideRecord(const Key& key, const SideRecord& record);
+  // Applies it, and logs it.
+  void Record(const Key& key, const SideRecord& record, const Operation& operation) {
+    operation.changes.AddSideRecord(id_, key.bytes, record);
+    ApplySideRecord(key, record);
+  }
   bool HasHolds(const Key& key) { return hold_count() > 0 && sides_->NextLapseUs(key).has_value(); }
   // Null if the key has none, or it was lifted. It may have ended.
   const Bans::Ban* FindBan(const Key& key);

@@ -21,6 +21,14 @@ void PrefetchSideRecords(std::span<Lookahead> commands) {
   }
 }
 
+void PrefetchBooks(std::span<const Lookahead> commands) {
+  for (int stage = 0; stage < SideTable::kPrefetchStages; ++stage) {
+    for (const Lookahead& command : commands) {
+      if (const SideTable* sides = command.limiter->sides()) sides->PrefetchBooks(command.hash, stage);
+    }
+  }
+}
+
 }  // namespace
 
 Limiter* Registry::Create(Definition definition, const Operation& operation) {
@@ -68,6 +76,9 @@ void Registry::Prefetch(std::span<Lookahead> commands) {
     for (const Lookahead& command : commands) command.limiter->Prefetch(command.hash, stage);
   }
   if (any_id) PrefetchSideRecords(commands);
+  // Of many limiters, the first stands for all: a look at each would be a cost to plain checks.
+  const SideTable* sides = commands.empty() ? nullptr : commands[0].limiter->sides();
+  if (sides != nullptr && sides->books().size() > 0) PrefetchBooks(commands);
 }
 
 void Registry::FindAhead(std::span<Lookahead> commands) {

@@ -5,6 +5,8 @@
 #include <utility>
 
 #include "limiter/limits/limit_editor.h"
+#include "limiter/periods/key_periods.h"
+#include "limiter/subscriptions/quota.h"
 
 namespace hotkv {
 namespace {
@@ -13,14 +15,14 @@ namespace {
 template <Gauge G, typename OwnWait, typename OnDeath>
 class Reaper {
  public:
-  // `own_wait` is as Sweeper::OwnWaitMs, and `on_death` sees an entry that follows the limiter's odometer before it
-  // goes.
+  // `own_wait` is as Sweeper::OwnWaitMs, and `on_death` sees an entry before it goes.
   Reaper(const G& gauge, OwnWait own_wait, OnDeath on_death, Now now)
       : gauge_(gauge), own_wait_(own_wait), on_death_(on_death), now_(now) {}
 
   bool IsDead(const Entry& entry) {
     if (const std::optional<int64_t> wait_ms = own_wait_(entry)) {
       if (*wait_ms > 0) wait_ms_ = std::min(wait_ms_, *wait_ms);
+      if (*wait_ms == 0) on_death_(entry);
       return *wait_ms == 0;
     }
     const Mark mark = G::MarkOf(entry.value);
@@ -169,13 +171,15 @@ Swept Sweeper::SweepShard(Limiter& limiter, uint64_t hash, const Operation& oper
   constexpr size_t kMostFormerPolicies = 8;
   constexpr int64_t kLookAgainMs = 1000;
   const bool puts_off = haste == Haste::kOthersWait && limiter.limits_.former_policies().size() > kMostFormerPolicies;
+  const Periods* periods = limiter.meter_.periods();
   const auto own_wait = [&](const Entry& entry) -> std::optional<int64_t> {
     if (puts_off && limiter.limits_.overrides().Find(limiter.Hash(entry.key.view())) != nullptr) return kLookAgainMs;
-    return has_pins || has_own_odometers ? OwnWaitMs(limiter, entry, operation) : std::nullopt;
+    const auto wait_ms = has_pins || has_own_odometers ? OwnWaitMs(limiter, entry, operation) : std::nullopt;
+    if (wait_ms || periods == nullptr || !IsOwnMark(entry.value.high())) return wait_ms;
+    return OwnPeriodWaitMs(limiter, entry, operation);
   };
-  const Periods* periods = limiter.meter_.periods();
   const auto on_death = [&](const Entry& entry) {
-    if (periods != nullptr && periods->may_retain_past())
+    if (periods != nullptr && (periods->may_retain_past() || IsOwnMark(entry.value.high())))
       limiter.KeepIfClosed(limiter.Hash(entry.key.view()), entry.value);
   };
   swept.last_hash = std::min(swept.last_hash, limiter.keys_.ShardEnd(hash));
@@ -189,6 +193,7 @@ Swept Sweeper::SweepSideRecords(Limiter& limiter, uint64_t hash, const Operation
   const Periods* periods = limiter.PeriodsAt(operation);
   const auto retains = [&](std::string_view bytes, const ClosedPeriods::Usage& usage) {
     if (periods == nullptr) return false;
+    if (IsOwnMark(usage.period)) return limiter.Retains(limiter.Hash(bytes), usage.period, operation.now);
     // A key whose period has come back with the clock is tracked again. Its record stays, and says the same.
     if (usage.units > 0 && periods->IsEarlierNumber(usage.period)) {
       const Key key = limiter.Hash(bytes);
@@ -199,10 +204,33 @@ Swept Sweeper::SweepSideRecords(Limiter& limiter, uint64_t hash, const Operation
     }
     return periods->Retains(limiter.policy(), usage.period);
   };
-  const Swept swept =
-      limiter.sides_->Sweep(hash, {operation.now.steady_us, limiter.ban_epoch_, std::cref(retains)}, kSliceWork);
+  const auto retains_schedule = [&](std::string_view bytes) {
+    const KeyPeriods of_key(limiter, limiter.Hash(bytes), operation);
+    const auto is_own = [](const KeyPeriods::Marked& marked) { return IsOwnMark(marked.mark) && marked.units > 0; };
+    return periods->history().own.spared_until_us != 0 || IsOwnMark(of_key.current().number) ||
+           std::ranges::any_of(of_key.marks(), is_own);
+  };
+  const auto retains_books = [&](std::string_view bytes) {
+    const Key key = limiter.Hash(bytes);
+    return !Quota::HasLapsed(limiter, key, operation);
+  };
+  const Swept swept = limiter.sides_->Sweep(hash,
+                                            {operation.now.steady_us, limiter.ban_epoch_, std::cref(retains),
+                                             std::cref(retains_schedule), std::cref(retains_books)},
+                                            kSliceWork);
   if (limiter.sides_->empty()) limiter.sides_.reset();
   return swept;
+}
+
+int64_t Sweeper::OwnPeriodWaitMs(Limiter& limiter, const Entry& entry, const Operation& operation) {
+  const Periods& periods = *limiter.meter_.periods();
+  const uint64_t mark = entry.value.high();
+  int64_t end_ms = EndOfMark(mark);
+  if (ClockOfMark(mark) != periods.history().own.clock) {
+    const KeyPeriods of_key(limiter, limiter.Hash(entry.key.view()), operation);
+    end_ms = of_key.IsCurrent(mark) ? of_key.current().span.end_ms : 0;
+  }
+  return std::max<int64_t>(0, end_ms - periods.OwnNowMs(operation.now));
 }
 
 std::optional<int64_t> Sweeper::OwnWaitMs(Limiter& limiter, const Entry& entry, const Operation& operation) {

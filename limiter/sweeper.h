@@ -50,6 +50,8 @@ class Sweeper {
   static Swept SweepSideRecords(Limiter& limiter, uint64_t hash, const Operation& operation);
   // For a key that does not simply follow the limiter's odometer: the least time that its entry has left, in ms.
   static std::optional<int64_t> OwnWaitMs(Limiter& limiter, const Entry& entry, const Operation& operation);
+  // The same for an entry with an own mark.
+  static int64_t OwnPeriodWaitMs(Limiter& limiter, const Entry& entry, const Operation& operation);
 
   uint64_t place_ = 0;
   uint64_t hash_ = 0;

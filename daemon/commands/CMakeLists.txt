@@ -9,6 +9,7 @@ add_library(hotkv_commands STATIC
   lookahead.cc
   policy_words.cc
   report_commands.cc
+  subscription_commands.cc
   throttle_command.cc
   usage_commands.cc
   zone_names.cc)

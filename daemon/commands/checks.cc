@@ -46,6 +46,11 @@ bool ReadTime(const Call& call, std::string_view text, std::string_view what, in
   return false;
 }
 
+bool CheckNames(const Call& call, Arguments names) {
+  return Require(call, names.size() <= kMaxParts, "ERR too many limiters (max 64)") &&
+         std::ranges::all_of(names, [&call](std::string_view name) { return CheckName(call, name); });
+}
+
 bool CheckId(const Call& call, std::string_view id) {
   return Require(call, !id.empty() && id.size() <= kMaxIdBytes, "ERR invalid id (must be 1 to 128 bytes)");
 }

@@ -34,6 +34,9 @@ inline bool CheckNameAndKey(const Call& call) {
   return CheckName(call, call.arguments[1]) && CheckKey(call, call.arguments[2]);
 }
 
+// Of a command that takes several limiters.
+bool CheckNames(const Call& call, Arguments names);
+
 inline Limiter* FindLimiter(const Call& call, std::string_view name) {
   Limiter* limiter = call.catalog.Find(name);
   Require(call, limiter != nullptr, kLimiterNotFound);

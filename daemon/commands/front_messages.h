@@ -139,7 +139,7 @@ void Fields(auto& io, Figures& of) {
      of.overrides);
 }
 void Fields(auto& io, LongDecision& of) {
-  io(of.allowed, of.remaining, of.retry_after_ms, of.limit, of.current, of.next_ms, of.reset_ms);
+  io(of.allowed, of.remaining, of.retry_after_ms, of.limit, of.current, of.next_ms, of.reset_ms, of.own_window_ms);
 }
 void Fields(auto& io, LimiterRow& of) { io(of.name, of.policy, of.declared, of.revision, of.figures); }
 void Fields(auto& io, Declaration& of) { io(of.policy, of.revision); }
@@ -161,8 +161,11 @@ void Fields(auto& io, RequestAnswer& of) {
 }
 void Fields(auto& io, CostsToWeigh& of) { io(of.asked, of.usual, of.with_last_denied, of.limit); }
 void Fields(auto& io, Weighing& of) { io(of.cost, of.decision); }
+void Fields(auto& io, Span& of) { io(of.start_ms, of.end_ms); }
+void Fields(auto& io, LiveGrant& of) { io(of.id, of.units, of.left, of.until_ms); }
 void Fields(auto& io, KeyStanding& of) {
-  io(of.plan, of.override_limit, of.override_ttl_ms, of.held.units, of.held.count, of.held.next_lapse_ms, of.banned_ms);
+  io(of.plan, of.override_limit, of.override_ttl_ms, of.held.units, of.held.count, of.held.next_lapse_ms, of.banned_ms,
+     of.period, of.anchor_ms, of.credits, of.paid, of.unpaid, of.grants);
 }
 void Fields(auto& io, Diagnosis& of) {
   io(of.cause, of.weighings, of.standing, of.denials.units, of.denials.last_cost, of.last_period, of.recorded,

@@ -35,6 +35,10 @@ void RunDrop(const Call& call);
 void RunOverride(const Call& call);
 void RunAssign(const Call& call);
 
+// subscription_commands.cc
+void RunAnchor(const Call& call);
+void RunGrant(const Call& call);
+
 // report_commands.cc
 void RunStats(const Call& call);
 void RunInfo(const Call& call);

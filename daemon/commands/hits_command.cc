@@ -51,9 +51,10 @@ void RunHits(const Call& call) {
   call.reply.Integer(result.allowed ? 1 : 0);
   for (const RequestPart& part : parts) {
     const LongDecision& status = part.decision;
-    call.reply.Integers(std::array<int64_t, 5>{status.allowed ? 1 : 0, status.remaining, status.limit,
-                                               part.limiter->WindowMs(part.OperationOr(call.operation)),
-                                               status.reset_ms});
+    const int64_t window_ms =
+        status.own_window_ms != 0 ? status.own_window_ms : part.limiter->WindowMs(part.OperationOr(call.operation));
+    call.reply.Integers(
+        std::array<int64_t, 5>{status.allowed ? 1 : 0, status.remaining, status.limit, window_ms, status.reset_ms});
   }
 }
 

@@ -78,10 +78,7 @@ void RunAssign(const Call& call) {
   const std::string_view key = call.arguments[1];
   const bool to_default = EqualsIgnoringCase(call.arguments[2], "DEFAULT");
   const Arguments names = call.arguments.subspan(3);
-  if (!CheckKey(call, key) || !Require(call, names.size() <= kMaxParts, "ERR too many limiters (max 64)") ||
-      !std::ranges::all_of(names, [&call](std::string_view name) { return CheckName(call, name); })) {
-    return;
-  }
+  if (!CheckKey(call, key) || !CheckNames(call, names)) return;
   std::vector<Limiter*> limiters;
   for (const std::string_view name : names) {
     Limiter* limiter = limiters.emplace_back(FindLimiter(call, name));

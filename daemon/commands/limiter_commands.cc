@@ -40,6 +40,12 @@ constexpr std::array kAdjustDocs = {kNameDoc, kKeyDoc, ArgumentDoc{"delta", kInt
 constexpr std::array kOverrideDocs = {kNameDoc, kKeyDoc, OneOf("limit", kOverrideLimitDocs),
                                       Optional({"time", kString, "TTL"})};
 constexpr std::array kAssignDocs = {kKeyDoc, OneOf("plan", kAssignedPlanDocs), Repeated(kNameDoc)};
+constexpr std::array kMomentDocs = {ArgumentDoc{"moment"}, Token("DEFAULT")};
+constexpr std::array kChangeoverDocs = {Token("CARRY"), Token("FRESH")};
+constexpr std::array kAnchorDocs = {kKeyDoc, OneOf("anchor", kMomentDocs), OneOf("mode", kChangeoverDocs),
+                                    Repeated(kNameDoc)};
+constexpr std::array kGrantDocs = {kNameDoc, kKeyDoc, ArgumentDoc{"id"}, ArgumentDoc{"units", kInteger},
+                                   Optional({"moment", kString, "UNTIL"})};
 constexpr std::array kOverridesDocs = {kNameDoc, Optional({"key", kString, "AFTER"}), kCountDoc};
 constexpr std::array kInfoDocs = {kNameDoc, Optional(kKeyDoc), kCostDoc, kPeriodDoc};
 constexpr std::array kKeysDocs = {kNameDoc,
@@ -168,6 +174,11 @@ std::span<const LimiterCommand> LimiterCommands() {
           "Counts hits as Envoy's rate limit service does. Replies allowed, and a status for each limit."),
       Row(RunThrottle, "ratelimit.throttle", -6, "0.2.0", kCharges, kNameAndKey, {kByKey, kNever, kPlain},
           kThrottleDocs, "As CL.THROTTLE, in the limiter that it names."),
+      Row(RunAnchor, "ratelimit.anchor", -5, "0.3.0", kSetsKeyLimit, {{4, -1, 1}, KeyPlace::kFirst},
+          {kByKey, kNever, kPlain}, kAnchorDocs,
+          "Gives a key periods of its own in all these fixed windows, or in none."),
+      Row(RunGrant, "ratelimit.grant", -5, "0.3.0", kSetsKeyLimit, kNameAndKey, {kByKey, kNever, kPlain}, kGrantDocs,
+          "Gives a key of a fixed window credits, which are spent after its limit."),
       Row(RunCellThrottle, "cl.throttle", -5, "0.2.0", kCharges, {{}, KeyPlace::kFirst, kCellLimiter},
           {kByKey, kNever, kPlain}, std::span(kThrottleDocs).subspan(1),
           "Charges a key as redis-cell does. Replies limited, limit, remaining, and the seconds to retry and to "

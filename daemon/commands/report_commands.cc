@@ -92,9 +92,10 @@ bool ReadKeyQuestion(const Call& call, KeyQuestion& question) {
 }
 
 // Nothing can come back in a closed period, so it has no waits.
-LongDecision WeighIn(const ClosedPeriod& period, int64_t cost) {
-  return {{.allowed = period.used <= period.limit - cost,
-           .remaining = std::max<int64_t>(0, period.limit - period.used),
+LongDecision WeighIn(const PeriodUsage& period, int64_t cost) {
+  const int64_t included = period.used - period.paid;
+  return {{.allowed = included <= period.limit - cost,
+           .remaining = std::max<int64_t>(0, period.limit - included),
            .limit = period.limit,
            .current = period.used}};
 }
@@ -104,17 +105,35 @@ void WriteField(Reply& reply, std::string_view name, std::optional<int64_t> numb
   number ? reply.Integer(*number) : reply.Null();
 }
 
+void WriteSubscription(Reply& reply, const KeyStanding& standing) {
+  const std::optional<Span>& span = standing.period;
+  WriteField(reply, "period_start_ms", span ? std::optional(span->start_ms) : std::nullopt);
+  WriteField(reply, "period_end_ms", span ? std::optional(span->end_ms) : std::nullopt);
+  WriteField(reply, "anchor_ms", standing.anchor_ms);
+  reply.Field("credits", standing.credits);
+  reply.Field("paid", standing.paid);
+  reply.Field("unpaid", standing.unpaid);
+  reply.Bulk("grants");
+  reply.Array(standing.grants.size());
+  for (const LiveGrant& grant : standing.grants) {
+    reply.Array(4);
+    reply.Field(grant.id, grant.units);
+    reply.Integer(grant.left);
+    grant.until_ms ? reply.Integer(*grant.until_ms) : reply.Null();
+  }
+}
+
 void DescribeKey(const Call& call, Limiter& limiter, const Key& key, const KeyQuestion& question) {
-  constexpr size_t kOtherFields = 8;
+  constexpr size_t kOtherFields = 13;
   Reply& reply = call.reply;
   KeyStanding standing = StandingOf(limiter, key, call.operation);
   LongDecision decision = Account(limiter, key, call.operation).LongPeek(question.cost);
-  const Periods* periods = limiter.PeriodsAt(call.operation);
-  Span span = periods != nullptr ? periods->current().span : Span();
   if (question.periods_ago > 0) {
-    const ClosedPeriod closed = KeyPeriods(limiter, key, call.operation).Closed(question.periods_ago);
+    const PeriodUsage closed = KeyPeriods(limiter, key, call.operation).At(question.periods_ago);
     decision = WeighIn(closed, question.cost);
-    span = closed.span;
+    standing.period = closed.span;
+    standing.paid = closed.paid;
+    standing.unpaid = closed.unpaid;
     standing.plan = closed.plan;
     standing.held = {};
   }
@@ -128,8 +147,7 @@ void DescribeKey(const Call& call, Limiter& limiter, const Key& key, const KeyQu
   !standing.plan.empty() ? reply.Bulk(standing.plan) : reply.Null();
   WriteField(reply, "override_ttl_ms", standing.override_ttl_ms);
   reply.Field("banned_ms", standing.banned_ms);
-  WriteField(reply, "period_start_ms", periods != nullptr ? std::optional(span.start_ms) : std::nullopt);
-  WriteField(reply, "period_end_ms", periods != nullptr ? std::optional(span.end_ms) : std::nullopt);
+  WriteSubscription(reply, standing);
 }
 
 }  // namespace

@@ -38,6 +38,7 @@ add_library(hotkv_http STATIC
   site.cc
   status_api.cc
   status_json.cc
+  subscription_api.cc
   usage_api.cc
   visitor.cc
   openapi_files.cc

@@ -15,6 +15,9 @@ void ServeHold(Exchange& exchange);
 void ServeSettle(Exchange& exchange);
 void ServeAdjust(Exchange& exchange);
 void ServeReset(Exchange& exchange);
+void ServeAssign(Exchange& exchange);
+void ServeAnchor(Exchange& exchange);
+void ServeGrant(Exchange& exchange);
 void ServeExplain(Exchange& exchange);
 void ServeMetrics(Exchange& exchange);
 void ServeStatus(Exchange& exchange);
@@ -26,6 +29,8 @@ void ServeKeyList(Exchange& exchange);
 // Has a gate's check that needs_limiters charged, or only weighed. False while the query waits.
 bool AskLimiters(Exchange& exchange, rules::GateCheck& check, const rules::Visit& visit, Obstacle obstacle,
                  const Operation& operation, bool only_weigh);
+// Runs a command that replies OK, for a request that was admitted with this need, and answers.
+void RunChange(Exchange& exchange, Arguments words, Need need);
 // {"error": its first word, "message": the rest}
 std::string ErrorJson(std::string_view error);
 

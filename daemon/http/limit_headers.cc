@@ -14,9 +14,10 @@ int64_t FieldInteger(int64_t value) { return std::min<int64_t>(value, 999'999'99
 int64_t WholeSeconds(int64_t ms) { return FieldInteger(DivideRoundingUp<int64_t>(ms, 1000)); }
 
 // Clients take limit / window for the rate that they may keep up, so a bucket with its own rate gives its time to fill.
-int64_t WindowSeconds(Limiter& limiter, const Operation& operation) {
-  const Policy& policy = limiter.policy();
-  if (!policy.rate) return WholeSeconds(limiter.WindowMs(operation));
+int64_t WindowSeconds(const RequestPart& part, const Operation& operation) {
+  if (part.decision.own_window_ms != 0) return WholeSeconds(part.decision.own_window_ms);
+  const Policy& policy = part.limiter->policy();
+  if (!policy.rate) return WholeSeconds(part.limiter->WindowMs(operation));
   const Uint128 nanos = static_cast<Uint128>(policy.limit) * 1'000'000'000;
   return FieldInteger(Saturate(DivideRoundingUp(nanos, policy.rate->nanos())));
 }
@@ -25,7 +26,7 @@ int64_t WindowSeconds(Limiter& limiter, const Operation& operation) {
 int64_t WaitSeconds(const RequestPart& part, const Operation& operation) {
   if (part.decision.allowed) return 0;
   const int64_t wait_ms = part.decision.retry_after_ms;
-  return wait_ms == kNeverFits ? WindowSeconds(*part.limiter, operation) : WholeSeconds(wait_ms);
+  return wait_ms == kNeverFits ? WindowSeconds(part, operation) : WholeSeconds(wait_ms);
 }
 
 // A paced answer leaves only at its turn, and its times count from then.
@@ -90,7 +91,7 @@ void WriteLimitHeaders(Response& response, const Gate& gate, const Operation& op
   if (tightest == nullptr) return;
   const ListedParts listed = ChooseListed(gate.check.parts(), operation);
   WriteList(response, "RateLimit-Policy", gate, listed, [&](const RequestPart& part) {
-    response.Write(";q=", FieldInteger(part.decision.limit), ";w=", WindowSeconds(*part.limiter, operation));
+    response.Write(";q=", FieldInteger(part.decision.limit), ";w=", WindowSeconds(part, operation));
   });
   // Revision 12 of the draft renamed r and t to a and w. Both revisions skip parameters that they do not know.
   WriteList(response, "RateLimit", gate, listed, [&](const RequestPart& part) {

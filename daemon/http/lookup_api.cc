@@ -44,6 +44,17 @@ Json RemediesJson(const std::vector<Remedy>& remedies) {
   return list;
 }
 
+// The ones that are spent next.
+Json GrantsJson(std::span<const LiveGrant> grants) {
+  constexpr size_t kMostShown = 10;
+  Json list = Json::array();
+  for (const auto& [id, units, left, until_ms] : grants.first(std::min(grants.size(), kMostShown))) {
+    list.push_back(
+        {{"id", NameJson(id)}, {"units", units}, {"left", left}, {"until_ms", until_ms ? Json(*until_ms) : Json()}});
+  }
+  return list;
+}
+
 // Without `costs`, no cost has an origin.
 Json ReportJson(const Exchange& exchange, Limiter& limiter, std::string_view key, const Diagnosis& diagnosis,
                 const Costs* costs) {
@@ -71,6 +82,13 @@ Json ReportJson(const Exchange& exchange, Limiter& limiter, std::string_view key
       {"holds", standing.held.count},
       {"next_lapse_ms", standing.held.next_lapse_ms},
       {"last_period", diagnosis.last_period ? Json(*diagnosis.last_period) : Json()},
+      {"period_start_ms", standing.period ? Json(standing.period->start_ms) : Json()},
+      {"period_end_ms", standing.period ? Json(standing.period->end_ms) : Json()},
+      {"anchor_ms", standing.anchor_ms ? Json(*standing.anchor_ms) : Json()},
+      {"credits", standing.credits},
+      {"paid", standing.paid},
+      {"unpaid", standing.unpaid},
+      {"grants", GrantsJson(standing.grants)},
       {"denied_lately", diagnosis.denials.units},
       {"remedies", RemediesJson(FindRemedies(limiter, key, diagnosis))},
       {"time_ms", exchange.now.wall_ms()},

@@ -115,10 +115,10 @@ Json AnswerJson(const UsageBody& body, const RequestResult& result, const std::v
   return answer;
 }
 
-// With durability "always", the answer waits until the change is saved.
-void ReplyToChange(Exchange& exchange, const Json& answer) {
+// If the need or the durability says so, the answer waits until the change is saved.
+void ReplyToChange(Exchange& exchange, const Json& answer, Need need) {
   exchange.Reply(kJson, BodyOf(answer));
-  if (!exchange.must_sync()) return;
+  if (!MustSync(exchange.site.service(), need)) return;
   const std::string_view path = exchange.request.path();
   const std::string not_saved = ErrorJson(fmt::format(
       "MISCONF the {} was applied, but is not yet saved: the store cannot be written. It will be saved when the "
@@ -143,7 +143,7 @@ void ServeUsage(Exchange& exchange, const BodyForm& form) {
   body->request.id = body->id;
   const std::optional<RequestResult> result = exchange.query.Run(body->request, parts, exchange.operation());
   if (!result) return exchange.RefuseUnlessWaiting();
-  ReplyToChange(exchange, AnswerJson(*body, *result, parts));
+  ReplyToChange(exchange, AnswerJson(*body, *result, parts), Need::kCharge);
 }
 
 }  // namespace
@@ -151,6 +151,12 @@ void ServeUsage(Exchange& exchange, const BodyForm& form) {
 std::string ErrorJson(std::string_view error) {
   const size_t blank = error.find(' ');
   return BodyOf({{"error", error.substr(0, blank)}, {"message", error.substr(blank + 1)}});
+}
+
+void RunChange(Exchange& exchange, Arguments words, Need need) {
+  const Caller caller = {exchange.user, exchange.peer.address, exchange.role};
+  if (!exchange.query.RunCommand(words, caller, exchange.operation())) return exchange.RefuseUnlessWaiting();
+  ReplyToChange(exchange, {{"ok", true}}, need);
 }
 
 void ServeCheck(Exchange& exchange) {
@@ -195,10 +201,7 @@ void ServeReset(Exchange& exchange) {
       exchange, [](const Json& document) { return ReadLimiterAndKey({document, "a reset", {"limiter", "key"}}); });
   if (!wanted || !exchange.AdmitOrRefuse(Need::kCharge)) return;
   if (FindLimiterOrRefuse(exchange, *wanted) == nullptr) return;
-  const Caller caller = {exchange.user, exchange.peer.address, exchange.role};
-  if (!exchange.query.RunCommand({{"ratelimit.reset", wanted->limiter, wanted->key}}, caller, exchange.operation()))
-    return exchange.RefuseUnlessWaiting();
-  ReplyToChange(exchange, {{"ok", true}});
+  RunChange(exchange, {{"ratelimit.reset", wanted->limiter, wanted->key}}, Need::kCharge);
 }
 
 }  // namespace hotkv::http

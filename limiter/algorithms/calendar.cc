@@ -66,13 +66,17 @@ std::optional<std::string> LostZoneWarning(std::string_view limiter_name, const 
          "daylight saving time until RATELIMIT.DEFINE gives it a zone such as America/New_York";
 }
 
+absl::TimeZone ZoneOf(const Policy& policy, Span last_known) {
+  const std::optional<absl::TimeZone> named = LoadZone(policy.time_zone);
+  return named ? *named : ZoneAtEndOf(last_known, policy.calendar);
+}
+
 Span PeriodHolding(const Policy& policy, int64_t wall_ms, Span last_known) {
   if (policy.calendar == CalendarUnit::kNone) {
     const int64_t start_ms = wall_ms - (wall_ms % policy.window_ms);
     return {.start_ms = start_ms, .end_ms = start_ms + policy.window_ms};
   }
-  const std::optional<absl::TimeZone> named = LoadZone(policy.time_zone);
-  const absl::TimeZone zone = named ? *named : ZoneAtEndOf(last_known, policy.calendar);
+  const absl::TimeZone zone = ZoneOf(policy, last_known);
   const absl::CivilDay day = absl::ToCivilDay(absl::FromUnixMillis(wall_ms), zone);
   const Span span = CalendarPeriod(policy.calendar, day, zone);
   // Where clocks go back across midnight, yesterday's date returns after today has begun.

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <absl/time/time.h>
+
 #include <algorithm>
 #include <cstdint>
 #include <optional>
@@ -34,8 +36,11 @@ bool IsKnownTimeZone(const std::string& name);
 // For a stored policy whose zone this host's tzdata lacks: a warning that says so, and what to do. Otherwise empty.
 std::optional<std::string> LostZoneWarning(std::string_view limiter_name, const Policy& policy);
 
-// The period of a fixed window that holds this moment. A zone is read from tzdata once, when it is first named. If
-// tzdata lacks it, the offset from UTC stays what it was at the end of `last_known`, an earlier period of this policy.
+// A zone is read from tzdata once, when it is first named. If tzdata lacks it, the offset from UTC stays what it was at
+// the end of `last_known`, a period of this policy.
+absl::TimeZone ZoneOf(const Policy& policy, Span last_known);
+
+// The period of a fixed window that holds this moment.
 [[gnu::noinline]] Span PeriodHolding(const Policy& policy, int64_t wall_ms, Span last_known = {});
 
 // The period that lies `count` periods before this one.

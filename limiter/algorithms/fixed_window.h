@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "limiter/algorithms/algorithm.h"
+#include "limiter/periods/marks.h"
 #include "limiter/periods/periods.h"
 
 namespace hotkv {
@@ -68,7 +69,10 @@ class FixedWindow {
   void Define(const Policy& old, const Policy& policy, Now now) { periods_.Define(old, policy, now); }
   static const Drain* drain() { return nullptr; }
 
-  static bool CanHold(const KeyState& state) { return !state.has_log() && state.is_time_and_count(); }
+  static bool CanHold(const KeyState& state) {
+    const bool is_own = IsOwnMark(state.high()) && !IsFormerMark(state.high());
+    return !state.has_log() && KeyState(is_own ? 0 : state.high(), state.low()).is_time_and_count();
+  }
   static bool CanTake(const Step& /*step*/) { return false; }
 
   Periods& periods() { return periods_; }

@@ -1,6 +1,7 @@
 #include "limiter/cold/cold_counts.h"
 
 #include "limiter/base/bytes.h"
+#include "limiter/periods/marks.h"
 
 namespace hotkv {
 namespace {
@@ -50,13 +51,15 @@ std::string ColdCounts::Encode() const {
 void ColdCounts::Count(const ColdRow& row, bool has_periods, int64_t change) {
   if (!row.state.empty()) {
     keys += change;
-    if (has_periods) AddTo(keys_by_period, row.state.high(), change);
+    if (has_periods) AddTo(keys_by_period, CountedMark(row.state.high()), change);
   }
   for (const SideRecord& record : row.records) {
     if (record.kind == SideRecord::Kind::kAssignment) {
       AddTo(keys_by_plan, std::string(record.plan), change);
+    } else if (record.kind == SideRecord::Kind::kAnchor) {
+      AddTo(keys_by_plan, std::string(record.era != 0 ? kAnchored : kUnanchored), change);
     } else if (record.units > 0) {
-      AddTo(keys_by_period, static_cast<uint64_t>(record.era), change);
+      AddTo(keys_by_period, CountedMark(static_cast<uint64_t>(record.era)), change);
     }
   }
 }

@@ -24,6 +24,12 @@ struct ColdCounts {
     next_sweep_at_us = std::min(next_sweep_at_us, time_us);
   }
   int64_t KeysOn(std::string_view plan) const;
+  int64_t anchors() const { return KeysOn(kAnchored); }
+  int64_t schedules() const { return anchors() + KeysOn(kUnanchored); }
+
+  // Keys with a schedule are counted with the plans, under names that no plan can have.
+  static constexpr std::string_view kAnchored = "@anchor";
+  static constexpr std::string_view kUnanchored = "@default";
 
   int64_t rows = 0;
   int64_t bytes = 0;

@@ -10,10 +10,10 @@ std::optional<ColdRow> ColdRow::Decode(std::string_view bytes) {
   if (!bytes.starts_with(kSideTag)) row.state = ReadState(in);
   while (in.Skip(kSideTag)) {
     const SideRecord& record = row.records.emplace_back(ReadSideRecord(in));
-    const bool is_assignment = record.kind == SideRecord::Kind::kAssignment && !record.plan.empty();
-    const bool is_of_period =
-        record.kind == SideRecord::Kind::kClosedUsage || record.kind == SideRecord::Kind::kClosedPeriod;
-    if (!is_assignment && !is_of_period) return std::nullopt;
+    using enum SideRecord::Kind;
+    const bool is_assignment = record.kind == kAssignment && !record.plan.empty();
+    const bool is_books = record.kind == kBooks && record.units == 0 && !record.bytes.empty();
+    if (!is_assignment && !is_books && record.kind != kAnchor && !record.is_of_period()) return std::nullopt;
   }
   if (!in.finished() || (row.state.empty() && row.records.empty())) return std::nullopt;
   return row;

@@ -17,12 +17,10 @@ struct ColdRow {
   static std::optional<ColdRow> Decode(std::string_view bytes);
   // A row with nothing in it has no bytes.
   std::string Encode() const;
-  bool has_only_closed_periods() const {
-    return state.empty() && !records.empty() && records.back().kind != SideRecord::Kind::kAssignment;
-  }
+  bool has_only_closed_periods() const { return state.empty() && !records.empty() && records.back().is_of_period(); }
 
   KeyState state{};
-  // Its assignment, and then what it had in closed periods.
+  // Its assignment, schedule and books, and then what it had in closed periods.
   absl::InlinedVector<SideRecord, 2> records{};
 };
 

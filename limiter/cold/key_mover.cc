@@ -8,7 +8,10 @@ template <typename UseTable>
 void KeyMover::ForEachTable(UseTable use) {
   use(limiter_.keys_);
   use(limiter_.limits_.plans().assignments());
-  if (limiter_.sides_) use(limiter_.sides_->closed_periods().table());
+  if (!limiter_.sides_) return;
+  use(limiter_.sides_->closed_periods().table());
+  use(limiter_.sides_->anchors().table());
+  use(limiter_.sides_->books());
 }
 
 bool KeyMover::IsInMemory(const Key& key) {
@@ -23,8 +26,11 @@ bool KeyMover::UseOtherRecords(const Key& key) {
     if (entry != nullptr) entry->key.Warm();
     return entry != nullptr;
   };
+  SideTable* sides = limiter_.sides_.get();
   return warm(limiter_.limits_.plans().assignments()) ||
-         (limiter_.sides_ && warm(limiter_.sides_->closed_periods().table())) || MustStay(key);
+         (sides != nullptr &&
+          (warm(sides->closed_periods().table()) || warm(sides->anchors().table()) || warm(sides->books()))) ||
+         MustStay(key);
 }
 
 bool KeyMover::MustStay(const Key& key) {
@@ -93,6 +99,10 @@ ColdRow KeyMover::RowOf(const Key& key) {
     row.records.push_back({.kind = SideRecord::Kind::kAssignment, .plan = plan});
   }
   if (!limiter_.sides_) return row;
+  if (const std::optional<Schedule> schedule = limiter_.ScheduleOf(key)) row.records.push_back(schedule->AsRecord());
+  if (const std::string_view books = limiter_.sides_->BooksOf(key); !books.empty()) {
+    row.records.push_back({.kind = SideRecord::Kind::kBooks, .bytes = books});
+  }
   for (const ClosedPeriods::Usage& usage : limiter_.sides_->closed_periods().Of(key)) {
     row.records.push_back(usage.AsRecord());
   }
@@ -126,7 +136,9 @@ void KeyMover::Forget(const Key& key) {
     // A copy may still have a ban or holds that had lapsed, since sweeps are not logged.
     sides->Apply(key, {.kind = SideRecord::Kind::kEndOfAllHolds});
     sides->Apply(key, {.kind = SideRecord::Kind::kEndOfBans});
+    sides->Apply(key, {.kind = SideRecord::Kind::kBooks});
     sides->closed_periods().Erase(key);
+    sides->anchors().Erase(key);
   }
   limiter_.limits_.plans().Assign(key, {});
   if (Entry* entry = limiter_.keys_.Find(key)) limiter_.keys_.Erase(key, *entry);

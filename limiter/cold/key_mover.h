@@ -41,7 +41,7 @@ class KeyMover {
   // Gives back the memory that keys have left there.
   void ShrinkShard(uint64_t hash);
 
-  // The row that the key would have. It borrows the names of plans from the limiter.
+  // The row that the key would have. It borrows books and the names of plans from the limiter.
   ColdRow RowOf(const Key& key);
   // Nothing in that row runs out before this steady time, if the key's shard has just been swept.
   int64_t FirstDeathUs(const Key& key) {

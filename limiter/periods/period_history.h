@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "limiter/algorithms/calendar.h"
+#include "limiter/periods/own_history.h"
 #include "limiter/policy/plan.h"
 
 namespace hotkv {
@@ -61,6 +62,8 @@ struct PeriodHistory {
   // Both by rising numbers. Usage under a number that is not listed is gone.
   std::vector<PastPeriod> past{};
   std::vector<FormerLimits> former_limits{};
+
+  OwnHistory own{};
 
   bool operator==(const PeriodHistory&) const = default;
 };

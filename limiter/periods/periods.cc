@@ -6,6 +6,7 @@
 #include <span>
 #include <utility>
 
+#include "limiter/subscriptions/turns.h"
 #include "limiter/time/wall_clock.h"
 
 namespace hotkv {
@@ -101,6 +102,9 @@ void Periods::TakeJump(const Policy& policy, Now now, int64_t wall_before_ms) {
   const int64_t kept_ms = policy.keep.value_or(0) * span.length_ms();
   Spare(policy, GraceEndUs(now, span.end_ms - wall_before_ms + kept_ms));
 
+  history.own.TakeJump({history.lead_us, was_undated, returns}, now);
+  history.own.spared_until_us = GraceEndUs(now, (policy.keep.value_or(0) + 2) * LongestPeriodMs(policy));
+
   const bool stays = may_reopen ? span.Holds(now.wall_ms()) : span.Covers(now.wall_ms());
   // What is charged while the clock is doubted gets a number of its own, so that it can follow the corrected time.
   if (!stays || returns || (history.undated && !was_undated)) {
@@ -183,6 +187,7 @@ void Periods::Define(const Policy& old, const Policy& policy, Now now) {
     std::erase_if(history.past, [this](const PastPeriod& past) { return past.first < first_current_; });
     for (PastPeriod& past : history.past) past.span = past.shown = current_.span;
     history.former_keep_until_us = 0;
+    history.own.TakeCalendar(now);
   } else if (policy.keep.value_or(0) < old.keep.value_or(0)) {
     history.former_keep = std::max(history.former_keep, old.keep.value_or(0));
     history.former_keep_until_us = now.running_us() + kGraceUs;
@@ -192,6 +197,10 @@ void Periods::Define(const Policy& old, const Policy& policy, Now now) {
     history.former_limits.push_back({current_.number, old.limit, old.plans});
   }
   Tidy(policy, now);
+}
+
+void Periods::NoteOwnLimits(const Policy& old, const Policy& policy, const Now& now) {
+  if (policy.limit != old.limit || policy.plans != old.plans) history_->own.NoteLimits(old, now);
 }
 
 void Periods::Tidy(const Policy& policy, Now now) {
@@ -204,6 +213,7 @@ void Periods::Tidy(const Policy& policy, Now now) {
   watch(history.movable_until_us);
   watch(history.former_keep_until_us);
   if (history.former_keep_until_us == 0) history.former_keep = 0;
+  watch(history.own.spared_until_us);
 
   first_current_ = current_.number;
   for (auto past = history.past.rbegin(); past != history.past.rend() && past->span == current_.span; ++past) {
@@ -216,7 +226,7 @@ void Periods::Tidy(const Policy& policy, Now now) {
   // The latest first, starting with the current one.
   std::vector<Span> spans;
   const int64_t keep = policy.keep.value_or(0);
-  while (!history.past.empty() && std::ssize(spans) <= std::max(keep, history.former_keep)) {
+  while (!history.past.empty() && std::ssize(spans) <= MostKept(policy)) {
     spans.push_back(spans.empty() ? current_.span : PeriodBefore(policy, spans.back(), 1));
   }
   std::erase_if(history.past, [&](const PastPeriod& past) {
@@ -238,6 +248,19 @@ void Periods::Tidy(const Policy& policy, Now now) {
   if (next_deadline_us != kMaxInteger) review_at_us_ = std::min(review_at_us_, next_deadline_us + now.jumps.lead_us);
   lead_us_ = now.jumps.lead_us;
   doubted_us_ = now.jumps.doubted_us;
+  TidyOwn(policy, now);
+}
+
+void Periods::TidyOwn(const Policy& policy, Now now) {
+  OwnHistory& own = history_->own;
+  const int64_t window_ms = LongestPeriodMs(policy);
+  std::erase_if(own.limits, [&](const DatedLimits& former) {
+    const int64_t until_ms = own.Corrected(former.clock, former.until_ms);
+    return own.spared_until_us == 0 && now.wall_ms() > until_ms + ((MostKept(policy) + 2) * window_ms);
+  });
+  own_floor_ms_ = std::max(own.floor_ms, current_.span.start_ms);
+  calm_from_ms_ = own.clock > 0 ? own.clock_since_ms + (3 * window_ms) : std::numeric_limits<int64_t>::min();
+  if (has_earlier_numbers()) calm_from_ms_ = kMaxInteger;
 }
 
 const PastPeriod* Periods::Find(uint64_t number) const {

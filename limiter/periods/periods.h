@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <memory>
 #include <vector>
@@ -36,6 +37,8 @@ class Periods {
     return is_due ? Review(policy, now) : Moved::kNothing;
   }
   void Define(const Policy& old, const Policy& policy, Now now);
+  // Comes before that, if any key has periods of its own.
+  void NoteOwnLimits(const Policy& old, const Policy& policy, const Now& now);
 
   const Period& current() const { return current_; }
   // Whether the current period has numbers below its own, and whether this is one of them.
@@ -45,6 +48,12 @@ class Periods {
   }
   bool IsCurrent(uint64_t number) const { return number >= current_.number || IsEarlierNumber(number); }
   const PeriodHistory& history() const { return *history_; }
+  // KEEP, or what it was before it was lowered.
+  int64_t MostKept(const Policy& policy) const { return std::max(policy.keep.value_or(0), history_->former_keep); }
+  // The time by which keys' own periods turn and grants end. A small step back does not take it back over a turn.
+  int64_t OwnNowMs(const Now& now) const { return std::max(now.wall_ms(), own_floor_ms_); }
+  // No key can have usage of its current period under more than one mark.
+  bool IsCalmAt(int64_t own_now_ms) const { return own_now_ms >= calm_from_ms_; }
 
   // Whether usage under this number may still be asked for. It needs no Advance.
   bool Retains(const Policy& policy, uint64_t number) const;
@@ -72,6 +81,7 @@ class Periods {
   void JoinNumbers();
   // Drops what has run out, and works out the members that follow from the rest.
   void Tidy(const Policy& policy, Now now);
+  void TidyOwn(const Policy& policy, Now now);
 
   // First what a check reads.
   Period current_;
@@ -80,6 +90,8 @@ class Periods {
   int64_t lead_us_ = 0;
   int64_t doubted_us_ = 0;
   std::unique_ptr<PeriodHistory> history_ = std::make_unique<PeriodHistory>();
+  int64_t own_floor_ms_ = 0;
+  int64_t calm_from_ms_ = 0;
   // For each of history_->past, its AgeOf.
   std::vector<int64_t> ages_;
 };

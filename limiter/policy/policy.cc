@@ -67,7 +67,7 @@ bool Policy::HasSamePeriods(const Policy& other) const {
 }
 
 std::optional<std::string> FindFault(const Policy& policy) {
-  // It refuses everyone who has no limit of their own, as a block list in Envoy's files does.
+  // Its keys have only their credits or their own limits. A block list in Envoy's files is one too.
   const bool may_be_zero = policy.algorithm == Algorithm::kFixedWindow;
   if (policy.limit < (may_be_zero ? 0 : 1)) return "invalid limit (must be > 0)";
   if (std::optional<std::string> fault = FindFaultOfWindow(policy)) return fault;

@@ -62,6 +62,7 @@ std::string_view NameOf(CalendarUnit unit);
 // What a user asks of a limiter.
 struct Policy {
   Algorithm algorithm = Algorithm::kSlidingWindow;
+  // Only a fixed window may have 0, and its keys then have only their credits.
   int64_t limit = 1;
   // Exactly one of these two is set, and only a fixed window has a calendar unit.
   int64_t window_ms = 0;

@@ -14,7 +14,7 @@ Cause FindCause(Account& account, const Weighing& weighing, bool shadow) {
   const Decision& decision = weighing.decision;
   if (decision.retry_after_ms == kNeverFits) return Cause::kLimit;
   if (account.BannedMs() > 0) return Cause::kBan;
-  if (!decision.allowed) return account.Charged() > decision.limit - weighing.cost ? Cause::kUsage : Cause::kHolds;
+  if (!decision.allowed) return account.IsUsedUpFor(weighing.cost) ? Cause::kUsage : Cause::kHolds;
   const Failure failure = shadow || account.HasEntry() ? Failure::kNone : account.MakeRoomForKey(0);
   if (failure == Failure::kNone) return Cause::kNone;
   return failure == Failure::kMaxKeys ? Cause::kMaxKeys : Cause::kMaxMemory;
@@ -37,7 +37,7 @@ Diagnosis Diagnose(Limiter& limiter, const Key& key, const CostsToWeigh& costs, 
                          .has_idle_limit = HasIdleLimit(limiter, key, operation)};
   Account account(limiter, key, operation);
   if (costs.limit) account.UseLimit(*costs.limit);
-  if (limiter.policy().keep > 0) diagnosis.last_period = KeyPeriods(limiter, key, operation).ClosedUsage(1).used;
+  if (limiter.policy().keep > 0) diagnosis.last_period = KeyPeriods(limiter, key, operation).UsageAt(1).used;
   for (const int64_t cost : ChooseCosts(costs, diagnosis)) diagnosis.weighings.push_back({cost, account.Weigh(cost)});
   std::ranges::sort(diagnosis.weighings, std::greater(), [](const Weighing& one) {
     return std::tuple(!one.decision.allowed, one.decision.retry_after_ms != kNeverFits, one.cost);
@@ -48,8 +48,9 @@ Diagnosis Diagnose(Limiter& limiter, const Key& key, const CostsToWeigh& costs, 
 
 bool IsRecorded(Limiter& limiter, const Key& key, const Operation& operation) {
   Account account(limiter, key, operation);
-  return account.IsInUse() || !limiter.PlanOf(key).empty() || limiter.OverrideOf(key, account.now_us()) != nullptr ||
-         (limiter.policy().keep > 0 && KeyPeriods(limiter, key, operation).ClosedUsage(1).used > 0) ||
+  return account.IsInUse() || limiter.HasSubscription(key) || !limiter.PlanOf(key).empty() ||
+         limiter.OverrideOf(key, account.now_us()) != nullptr ||
+         (limiter.policy().keep > 0 && KeyPeriods(limiter, key, operation).UsageAt(1).used > 0) ||
          limiter.DenialsOf(key, operation.now).units > 0;
 }
 

@@ -68,7 +68,7 @@ void KeySearch::ForEachTable(Limiter& owner, Use use) const {
     const Periods* periods = owner.PeriodsAt(operation_);
     if (periods == nullptr && filter_.periods_ago > 0) return;
     use(owner.keys_);
-    const bool has_earlier_numbers = periods != nullptr && periods->has_earlier_numbers();
+    const bool has_earlier_numbers = periods != nullptr && !periods->IsCalmAt(periods->OwnNowMs(operation_.now));
     if ((filter_.periods_ago > 0 || has_earlier_numbers) && sides != nullptr) use(sides->closed_periods().table());
   }
 }
@@ -94,15 +94,12 @@ std::optional<FoundKey> KeySearch::Examine(Limiter& owner, const Key& key) {
   Account account(owner, key, operation_);
   if (filter_.banned && account.BannedMs() == 0) return std::nullopt;
   const bool is_closed = filter_.periods_ago > 0;
-  const auto [span, used, limit, plan] = is_closed
-                                             ? KeyPeriods(owner, key, operation_).ClosedUsage(filter_.periods_ago)
-                                             : ClosedPeriod{{}, account.Used(), account.limit(), owner.PlanOf(key)};
+  const auto [span, used, limit, plan, paid, unpaid] =
+      is_closed ? KeyPeriods(owner, key, operation_).UsageAt(filter_.periods_ago)
+                : PeriodUsage{{}, account.Used(), account.limit(), owner.PlanOf(key)};
   if (!filter_.plan.empty() && plan != filter_.plan) return std::nullopt;
   if (used == 0 && (is_closed || (!filter_.banned && filter_.plan.empty()))) return std::nullopt;
-  const auto product = [](int64_t a, int64_t b) {
-    return Uint128{static_cast<uint64_t>(a)} * static_cast<uint64_t>(b);
-  };
-  if (product(used, 100) < product(limit, filter_.least_percent)) return std::nullopt;
+  if (!ReachesPercent(used, limit, filter_.least_percent)) return std::nullopt;
   if (filter_.pattern && fnmatch(pattern_.c_str(), WithoutZeroBytes(key.bytes).c_str(), 0) != 0) return std::nullopt;
   return FoundKey{std::string(key.bytes), used, limit, std::string(plan)};
 }

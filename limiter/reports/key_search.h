@@ -29,6 +29,11 @@ struct KeyFilter {
   int64_t periods_ago = 0;
 };
 
+inline bool ReachesPercent(int64_t used, int64_t limit, int64_t percent) {
+  return Uint128{static_cast<uint64_t>(used)} * 100 >=
+         Uint128{static_cast<uint64_t>(limit)} * static_cast<uint64_t>(percent);
+}
+
 struct FoundKey {
   std::string key;
   int64_t used = 0;

@@ -30,9 +30,10 @@ auto Account::WithState(Use use) {
   });
 }
 
+// Every charge ends here.
 template <Gauge G>
 void Account::AddUnits(const G& gauge, Entry* entry, int64_t units) {
-  if constexpr (std::is_same_v<G, PeriodGauge>) {
+  if constexpr (std::derived_from<G, PeriodGauge>) {
     if (entry != nullptr && gauge.IsOfPastNumber(entry->value)) limiter_.KeepIfClosed(key_, entry->value);
   }
   KeyTable& keys = limiter_.keys_;
@@ -40,29 +41,89 @@ void Account::AddUnits(const G& gauge, Entry* entry, int64_t units) {
               [&](KeyState& state) { gauge.Add(state, units, log(), limiter_.memory_); });
 }
 
+OrFailure<Decision> Account::CheckWith(const auto& gauge, Entry* entry, int64_t cost, auto decide, auto pay) {
+  // Built where it is returned: copying a struct whose fields were just written stalls the processor.
+  OrFailure<Decision> result = {decide()};
+  if (!result.value.allowed) {
+    CountDenial(cost);
+    ToShortDecision(result.value);
+  } else if (cost > 0) {
+    if (const Failure failure = entry == nullptr ? MakeRoomForKey(0) : Failure::kNone; failure == Failure::kNone) {
+      pay();
+      AddUnits(gauge, entry, cost);
+      Count(&Totals::allowed, cost);
+      result.value.remaining -= cost;
+    } else if (!policy().shadow) {
+      // A shadow must never turn a request away, so it lets this one through uncounted.
+      result.failure = failure;
+    }
+  }
+  return result;
+}
+
 // A check is a dozen small steps, and the calls between them would be a third of its work. Its rare steps are noinline.
 [[gnu::flatten]] OrFailure<Decision> Account::Check(int64_t cost) {
-  if (limiter_.hold_count() > 0 || !limiter_.meter_.has_plain_checks()) [[unlikely]] {
-    return CheckAsRequest(cost);
+  if (limiter_.sides_ || !limiter_.meter_.has_plain_checks()) [[unlikely]] {
+    if (limiter_.hold_count() > 0 || !policy().ban_ms.empty() || !limiter_.facts().takes_checks())
+      return CheckAsRequest(cost);
+    if (needs_quota()) return CheckQuota(cost);
   }
   return WithState([&](const auto& gauge, Entry* entry, const KeyState& state) {
-    // Built where it is returned: copying a struct whose fields were just written stalls the processor.
-    OrFailure<Decision> result = {hotkv::Decide(gauge, state, limit(), cost)};
-    if (!result.value.allowed) {
-      CountDenial(cost);
-      ToShortDecision(result.value);
-    } else if (cost > 0) {
-      if (const Failure failure = entry == nullptr ? MakeRoomForKey(0) : Failure::kNone; failure == Failure::kNone) {
-        AddUnits(gauge, entry, cost);
-        Count(&Totals::allowed, cost);
-        result.value.remaining -= cost;
-      } else if (!policy().shadow) {
-        // A shadow must never turn a request away, so it lets this one through uncounted.
-        result.failure = failure;
-      }
-    }
-    return result;
+    return CheckWith(gauge, entry, cost, [&] { return hotkv::Decide(gauge, state, limit(), cost); }, [] {});
   });
+}
+
+[[gnu::flatten]] OrFailure<Decision> Account::CheckQuota(int64_t cost) {
+  Quota of_key = quota();
+  // A search for room may move the key's books, and a count that stops at 2^63-1 needs more care.
+  const bool may_search = of_key.entry() == nullptr && limiter_.FindLackOfRoom() != Failure::kNone;
+  if (may_search || cost > kMaxInteger - of_key.used()) return CheckAsRequest(cost);
+  return CheckWith(
+      of_key.gauge(), of_key.entry(), cost, [&] { return of_key.Decide(QuotaLimit(), cost); },
+      [&] { of_key.Pay(limit(), cost); });
+}
+
+Decision Account::DecideQuota(int64_t cost, const Held& held, int64_t replaced) {
+  return quota().Decide(QuotaLimit(), cost, held, replaced);
+}
+
+LongDecision Account::WaitsOfQuota(const Decision& decision, int64_t held) {
+  return quota().WithWaits(QuotaLimit(), decision, held);
+}
+
+int64_t Account::ChargeQuota(int64_t units) {
+  Quota of_key = quota();
+  const int64_t added = std::min(units, kMaxInteger - of_key.used());
+  if (added == 0) return 0;
+  of_key.Pay(LimitBeneathBlock(), added);
+  AddUnits(of_key.gauge(), of_key.entry(), added);
+  return added;
+}
+
+Quota::Limit Account::QuotaLimit() {
+  if (limit() > 0) return {limit()};
+  return {.blocks = is_lent_ || limiter_.OverrideOf(key_, now_us()) != nullptr || !limiter_.PlanOf(key_).empty()};
+}
+
+int64_t Account::LimitBeneathBlock() {
+  if (limit() > 0) return limit();
+  const Plan* plan = policy().FindPlan(limiter_.PlanOf(key_));
+  return plan != nullptr && plan->limit > 0 ? plan->limit : policy().limit;
+}
+
+bool Account::IsUsedUpFor(int64_t cost) {
+  if (!needs_quota()) return cost <= limit() && Charged() > limit() - cost;
+  const Decision decision = DecideQuota(cost, {}, 0);
+  return !decision.allowed && decision.retry_after_ms != kNeverFits;
+}
+
+int64_t Account::IncludedRoom() {
+  return needs_quota() ? quota().IncludedRoom(limit()) : std::max<int64_t>(0, limit() - Charged());
+}
+
+Span Account::CurrentPeriod() {
+  if (limiter_.ScheduleOf(key_)) return KeyPeriods(limiter_, key_, operation_).current().span;
+  return limiter_.AdvancedPeriods(operation_).current().span;
 }
 
 OrFailure<Decision> Account::CheckAsRequest(int64_t cost) {
@@ -104,7 +165,8 @@ OrFailure<LongDecision> Account::Adjust(int64_t delta, int64_t age_ms) {
 }
 
 void Account::UseLimit(int64_t limit) {
-  if (limiter_.OverrideOf(key_, now_us()) == nullptr && limiter_.PlanOf(key_).empty()) own_.limit = limit;
+  is_lent_ = limiter_.OverrideOf(key_, now_us()) == nullptr && limiter_.PlanOf(key_).empty();
+  if (is_lent_) own_.limit = limit;
 }
 
 Decision Account::Peek() {
@@ -124,7 +186,9 @@ void Account::Reset() {
   if (limiter_.HasHolds(key_)) Record({.kind = SideRecord::Kind::kEndOfAllHolds});
   // The state of a closed period has to stay. A key with no entry may still be stored, but only with usage that has run
   // out.
-  if (limiter_.facts().has_periods) {
+  if (needs_quota()) {
+    quota().Reset();
+  } else if (limiter_.facts().has_periods) {
     Refund(kMaxInteger, 0);
   } else if (HasEntry()) {
     Import({});
@@ -133,15 +197,17 @@ void Account::Reset() {
 
 [[gnu::flatten]] Decision Account::Decide(int64_t cost, int64_t replaced) {
   const Held holds = held();
-  Decision decision = WithState([&](const auto& gauge, Entry* /*entry*/, const KeyState& state) {
+  const auto decide = [&](const auto& gauge, Entry* /*entry*/, const KeyState& state) {
     return hotkv::Decide(gauge, state, limit(), cost, holds, replaced);
-  });
+  };
+  Decision decision = needs_quota() ? DecideQuota(cost, holds, replaced) : WithState(decide);
   if (const int64_t banned_ms = BannedMs(); banned_ms > 0) decision.Ban(banned_ms);
   return decision;
 }
 
 [[gnu::flatten]] LongDecision Account::WithWaits(const Decision& decision) {
   const int64_t held_units = held().units;
+  if (needs_quota()) return WaitsOfQuota(decision, held_units);
   return WithState([&](const auto& gauge, Entry* /*entry*/, const KeyState& state) {
     return hotkv::WithWaits(decision, gauge, state, held_units);
   });
@@ -187,14 +253,18 @@ Failure Account::MakeRoomForId() {
 
 [[gnu::flatten]] int64_t Account::Charge(int64_t units) {
   HOTKV_ASSERT(units > 0 && limiter_.meter_.facts().takes_checks());
-  return WithState([&](const auto& gauge, Entry* entry, const KeyState& state) {
+  if (needs_quota()) return ChargeQuota(units);
+  return WithState([&]<Gauge G>(const G& gauge, Entry* entry, const KeyState& state) {
     const int64_t added = std::min(units, kMaxInteger - gauge.Used(state));
+    // What goes beyond the limit is unpaid, and that is noted in the key's books.
+    if (std::is_same_v<G, PeriodGauge> && added > limit() - gauge.Used(state)) return ChargeQuota(units);
     if (added > 0) AddUnits(gauge, entry, added);
     return added;
   });
 }
 
 int64_t Account::Refund(int64_t units, int64_t age_ms) {
+  if (needs_quota()) return quota().Refund(units, age_ms);
   return WithState([&]<Gauge G>(const G& gauge, Entry* entry, const KeyState& state) -> int64_t {
     const int64_t before = gauge.Used(state);
     if (before == 0) return 0;
@@ -233,27 +303,32 @@ void Account::Record(const SideRecord& record) {
     limiter_.LogDefinition(operation_);
   }
   const Key key = record.kind == SideRecord::Kind::kReceipt ? limiter_.Hash(record.id.view()) : key_;
-  limiter_.ApplySideRecord(key, record);
-  operation_.changes.AddSideRecord(limiter_.id_, key.bytes, record);
+  limiter_.Record(key, record, operation_);
 }
 
 Usage Account::Export() {
+  if (needs_quota()) return {.femtos = ToFemtos(Charged())};
   return WithState([](const auto& gauge, Entry* /*entry*/, const KeyState& state) { return gauge.Export(state); });
 }
 
 void Account::Import(const Usage& usage) {
   KeyState state =
       limiter_.WithGauge(own_.own_drain(), operation_, [&](const auto& gauge) { return gauge.Import(usage); });
+  if (!state.empty() && limiter_.ScheduleOf(key_)) state = KeyState(quota().mark(), state.low());
   log().SetState(state);
   // An idle key whose ban is over has no claim to a place.
   if (!state.empty() || HasEntry()) limiter_.PutState(key_, std::move(state));
 }
 
 int64_t Account::Charged() {
+  if (needs_quota()) return quota().used();
   return WithState([](const auto& gauge, Entry* /*entry*/, const KeyState& state) { return gauge.Used(state); });
 }
 
-int64_t Account::WaitInsteadOfNever() { return std::max(limiter_.WindowMs(operation_), BannedMs()); }
+int64_t Account::WaitInsteadOfNever() {
+  return std::max(limiter_.facts().has_periods ? CurrentPeriod().length_ms() : limiter_.WindowMs(operation_),
+                  BannedMs());
+}
 
 // Until the first record is kept, this is the seed that the limiter will then take. It follows from the secret one of
 // the tables, so that this layer needs no source of randomness.

@@ -4,6 +4,7 @@
 #include <optional>
 
 #include "limiter/limiter.h"
+#include "limiter/subscriptions/quota.h"
 
 namespace hotkv {
 
@@ -45,6 +46,12 @@ class Account {
   int64_t Used() { return SaturatingAdd(Charged(), held().units); }
   int64_t Charged();
   int64_t limit() const { return own_.limit; }
+  // Whether what is charged keeps this cost from fitting, which it would with nothing in use.
+  bool IsUsedUpFor(int64_t cost);
+  // What it has left without credits. Held units are not taken off.
+  int64_t IncludedRoom();
+  // Of a fixed window: the key's own, if it has that.
+  Span CurrentPeriod();
   Held held() { return limiter_.hold_count() > 0 ? limiter_.sides_->HeldBy(key_, now_us()) : Held(); }
   bool HasEntry() { return limiter_.keys_.Find(key_) != nullptr; }
   // No sweep would free its entry.
@@ -84,6 +91,17 @@ class Account {
   template <Gauge G>
   void AddUnits(const G& gauge, Entry* entry, int64_t units);
   [[gnu::noinline]] OrFailure<Decision> CheckAsRequest(int64_t cost);
+  OrFailure<Decision> CheckWith(const auto& gauge, Entry* entry, int64_t cost, auto decide, auto pay);
+  [[gnu::noinline]] OrFailure<Decision> CheckQuota(int64_t cost);
+  [[gnu::noinline]] Decision DecideQuota(int64_t cost, const Held& held, int64_t replaced);
+  [[gnu::noinline]] LongDecision WaitsOfQuota(const Decision& decision, int64_t held);
+  [[gnu::noinline]] int64_t ChargeQuota(int64_t units);
+  // Only then can a key be more than its units under the limiter's numbers.
+  bool needs_quota() const { return limiter_.has_subscriptions() || policy().limit == 0; }
+  Quota quota() { return {limiter_, key_, operation_}; }
+  Quota::Limit QuotaLimit();
+  // For a charge that cannot be refused.
+  int64_t LimitBeneathBlock();
   [[gnu::noinline]] int64_t WaitInsteadOfNever();
   [[gnu::noinline]] int64_t EarlierUnits();
   int64_t IdSeed() const;
@@ -95,6 +113,8 @@ class Account {
   Key key_;
   const Operation& operation_;
   KeyLimit own_;
+  // UseLimit has put a limit in the place of the limiter's.
+  bool is_lent_ = false;
 };
 
 }  // namespace hotkv

@@ -39,6 +39,8 @@ struct Decision {
 struct LongDecision : Decision {
   int64_t next_ms = 0;
   int64_t reset_ms = 0;
+  // The length of the key's period, or 0 where that is the limiter's. Only Execute and CountHits set it.
+  int64_t own_window_ms = 0;
 
   bool operator==(const LongDecision&) const = default;
 };

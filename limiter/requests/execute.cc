@@ -38,7 +38,14 @@ RequestResult WeighRequest(const UsageRequest& request, std::span<RequestPart> p
 
 RequestResult Execute(const UsageRequest& request, std::span<RequestPart> parts, const Operation& operation) {
   if (request.hits) return CountHits(request, parts, operation);
-  return request.only_weigh ? WeighRequest(request, parts, operation) : RunRequest(request, parts, operation);
+  const RequestResult result =
+      request.only_weigh ? WeighRequest(request, parts, operation) : RunRequest(request, parts, operation);
+  for (RequestPart& part : parts) {
+    if (!part.limiter->ScheduleOf(part.key)) continue;
+    part.decision.own_window_ms =
+        Account(*part.limiter, part.key, part.OperationOr(operation)).CurrentPeriod().length_ms();
+  }
+  return result;
 }
 
 }  // namespace hotkv

@@ -108,7 +108,9 @@ class HitCounter {
 
   // For hits that do not fit. The part has its answer even if this fails, so that does not fail the request.
   Failure UseUp(const RequestPart& part, const Decision& weighed) {
-    return weighed.remaining > 0 ? Adjust(part, weighed.remaining) : Failure::kNone;
+    // Nobody pays with credits for a refusal.
+    const int64_t left = weighed.remaining > 0 ? std::min(weighed.remaining, AccountOf(part).IncludedRoom()) : 0;
+    return left > 0 ? Adjust(part, left) : Failure::kNone;
   }
 
   Failure Note(const RequestResult& result) {
@@ -128,7 +130,9 @@ class HitCounter {
     const bool asks_for_room = part.units <= 0 && weighed.allowed && !part.is_shadow() && !account.HasEntry();
     part.failure = asks_for_room ? limiter.FindLackOfRoom() : failure;
     if (limiter.facts().has_periods) {
-      status.reset_ms = std::max(limiter.tally().period.span.end_ms - operation.now.wall_ms(), account.BannedMs());
+      const Span period = account.CurrentPeriod();
+      status.reset_ms = std::max(period.end_ms - operation.now.wall_ms(), account.BannedMs());
+      status.own_window_ms = period != limiter.tally().period.span ? period.length_ms() : 0;
     } else {
       const int64_t wait_ms = weighed.allowed ? 0 : account.Decide(std::max<int64_t>(1, part.units)).retry_after_ms;
       status.reset_ms = wait_ms > 0 ? wait_ms : account.WithWaits(now).reset_ms;

@@ -79,9 +79,9 @@ class PartRunner {
     if (leaves_receipt()) LeaveReceipt();
     if (asks()) {
       Decision& decision = part_.decision;
-      // An old hold cannot be taken off `current`, which may have stopped at 2^63-1.
-      const int64_t used = old_hold_ ? account_.Used() : SaturatingAdd(decision.current, part_.units);
-      decision.remaining = banned_ ? 0 : std::max<int64_t>(0, decision.limit - used);
+      // An old hold cannot be added to `remaining`, which may have stopped at 0.
+      decision.remaining =
+          old_hold_ ? account_.Decide(0).remaining : std::max<int64_t>(0, decision.remaining - part_.units);
     }
   }
 
@@ -148,8 +148,7 @@ class PartRunner {
   // way.
   bool EarnsBan() {
     const int64_t cost = part_.units;
-    if (policy().ban_ms.empty() || banned_ || cost == 0 || cost > account_.limit()) return false;
-    if (account_.Charged() <= account_.limit() - cost) return false;
+    if (policy().ban_ms.empty() || banned_ || cost == 0 || !account_.IsUsedUpFor(cost)) return false;
     const std::optional<int64_t> wait_ms = request_.max_wait_ms ? account_.WaitForTurn(cost, 0) : std::nullopt;
     return !wait_ms || wait_ms > request_.max_wait_ms;
   }

@@ -105,12 +105,14 @@ bool Applier::Apply(const Key& key, KeyState& state, Copy copy) {
 
 void Applier::KeepClosedUsage(const Key& key, const KeyState& next, Copy copy) {
   const Periods& periods = *limiter_.meter_.periods();
-  const Entry* entry = periods.may_retain_past() ? limiter_.keys_.Find(key) : nullptr;
-  if (entry != nullptr && entry->value.high() < next.high()) limiter_.KeepIfClosed(key, entry->value);
+  const Entry* entry = periods.may_retain_past() || limiter_.has_subscriptions() ? limiter_.keys_.Find(key) : nullptr;
+  const uint64_t mark = entry != nullptr ? entry->value.high() : 0;
+  const bool is_left = IsOwnMark(mark) ? !next.empty() && next.high() != mark : mark < next.high();
+  if (entry != nullptr && is_left) limiter_.KeepIfClosed(key, entry->value);
   // By its own clock, such a copy may already have closed the period that this change was made in.
   if (copy == Copy::kSelfExpiring && limiter_.sides_) {
-    limiter_.ApplySideRecord(
-        key, {.kind = SideRecord::Kind::kClosedUsage, .era = static_cast<int64_t>(periods.current().number)});
+    const uint64_t open = IsOwnMark(next.high()) ? next.high() : periods.current().number;
+    limiter_.ApplySideRecord(key, {.kind = SideRecord::Kind::kClosedUsage, .era = static_cast<int64_t>(open)});
   }
 }
 
@@ -130,6 +132,8 @@ bool Applier::Apply(const Key& key, const Step& step, Copy copy) {
 
 bool Applier::Apply(const Key& key, const SideRecord& record, Copy /*copy*/) {
   if (record.kind == SideRecord::Kind::kReceipt && key.bytes.size() != IdHash::kBytes) return false;
+  if (record.kind >= SideRecord::Kind::kGrant) return false;
+  if (record.kind >= SideRecord::Kind::kAnchor && !limiter_.facts().has_periods) return false;
   limiter_.ApplySideRecord(key, record);
   return true;
 }

@@ -3,7 +3,9 @@
 #include <algorithm>
 #include <array>
 
+#include "limiter/periods/marks.h"
 #include "limiter/saving/codec_fields.h"
+#include "limiter/subscriptions/books.h"
 
 namespace hotkv {
 namespace {
@@ -26,6 +28,8 @@ struct SideFields {
   bool era = false;
   bool plan = false;
   bool limit = false;
+  bool span = false;
+  bool bytes = false;
 };
 constexpr auto kSideFields = std::to_array<SideFields>({
     {},                                                         // No kind is 0.
@@ -39,7 +43,29 @@ constexpr auto kSideFields = std::to_array<SideFields>({
     {.plan = true},                                             // kAssignment
     {},                                                         // kMovedOut
     {.units = true, .era = true, .plan = true, .limit = true},  // kClosedPeriod
+    {.units = true, .era = true, .span = true},                 // kAnchor
+    {.units = true, .bytes = true},                             // kBooks
+    {},                                                         // kEndOfUsage
+    {},                                                         // kGrant
+    {.units = true},                                            // kUnpaid
 });
+
+bool IsSound(const SideRecord& record) {
+  using enum SideRecord::Kind;
+  if (record.kind < kReceipt || (record.kind != kReceipt && record.units < 0)) return false;
+  if (!record.plan.empty() && !IsPlanName(record.plan)) return false;
+  if (record.kind == kAnchor) {
+    return record.units <= (2 * kLastClock) + 1 && record.era <= kLastMarkMs && record.span.start_ms >= 0 &&
+           record.span.end_ms <= kLastMarkMs;
+  }
+  if (record.kind == kBooks) {
+    Books books;
+    books.Read(record.bytes);
+    books.ReadRest();
+    return books.ok();
+  }
+  return record.era <= kMaxTimeMs || (record.is_of_period() && IsOwnMark(static_cast<uint64_t>(record.era)));
+}
 
 }  // namespace
 
@@ -119,21 +145,23 @@ void AppendLogState(ByteBuffer& out, const KeyState& state) {
   if (fields.era) AppendCount(out, record.era);
   if (fields.plan) out.AppendSized(record.plan);
   if (fields.limit) out.AppendSigned(record.limit.value_or(-1));
+  if (fields.span) AppendSpan(out, record.span);
+  if (fields.bytes) out.AppendSized(record.bytes);
 }
 
 SideRecord ReadSideRecord(ByteReader& in) {
-  using enum SideRecord::Kind;
   SideRecord record = {.kind = static_cast<SideRecord::Kind>(in.AtMost(std::ssize(kSideFields) - 1))};
   const SideFields& fields = kSideFields.at(static_cast<size_t>(record.kind));
   if (const std::string_view id = in.Bytes(fields.id ? IdHash::kBytes : 0); !id.empty()) record.id = IdHash(id);
   if (fields.units) record.units = in.Signed();
   if (fields.until) record.until_us = in.AtMost(kMaxTimeMs * 1000);
   if (fields.turn) record.turn_us = in.AtMost(record.until_us);
-  if (fields.era) record.era = in.AtMost(kMaxTimeMs);
+  if (fields.era) record.era = in.AtMost(kMaxInteger);
   if (fields.plan) record.plan = in.Sized();
   if (const int64_t limit = fields.limit ? in.Signed() : -1; limit >= 0) record.limit = limit;
-  const bool has_bad_plan = !record.plan.empty() && !IsPlanName(record.plan);
-  if (record.kind < kReceipt || (record.kind != kReceipt && record.units < 0) || has_bad_plan) in.Fail();
+  if (fields.span) record.span = ReadSpan(in);
+  if (fields.bytes) record.bytes = in.Sized();
+  if (!IsSound(record)) in.Fail();
   return record;
 }
 

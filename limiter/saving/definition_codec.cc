@@ -2,6 +2,7 @@
 #include <algorithm>
 #include <array>
 
+#include "limiter/periods/marks.h"
 #include "limiter/policy/policy_fields.h"
 #include "limiter/saving/codec_fields.h"
 
@@ -33,6 +34,9 @@ constexpr std::string_view kFormerPolicyName = "former_policy";
 constexpr std::string_view kPeriodsName = "periods";
 constexpr std::string_view kPastPeriodName = "past_period";
 constexpr std::string_view kFormerLimitsName = "former_limits";
+constexpr std::string_view kOwnPeriodsName = "own_periods";
+constexpr std::string_view kCorrectionName = "correction";
+constexpr std::string_view kDatedLimitsName = "dated_limits";
 
 auto NumberPairsOf(auto& definition) {
   return std::array{std::pair("id_seed", &definition.id_seed), std::pair("first_kept", &definition.periods.first_kept),
@@ -42,6 +46,87 @@ auto NumberPairsOf(auto& definition) {
 auto TimesOf(auto& history) {
   return std::array{&history.lead_us,     &history.skew_us,      &history.movable_until_us,
                     &history.final_at_us, &history.left_lead_us, &history.former_keep_until_us};
+}
+
+// Some numbers of clocks, and some times in milliseconds and in microseconds.
+template <typename Number>
+struct ClocksAndTimes {
+  std::vector<Number*> clocks;
+  std::vector<Number*> ms;
+  std::vector<Number*> us;
+
+  void AppendTo(ByteBuffer& out) const {
+    for (const auto* numbers : {&clocks, &ms, &us}) {
+      for (const Number* number : *numbers) out.AppendSigned(*number);
+    }
+  }
+  bool ReadFrom(ByteReader& in) const {
+    for (Number* clock : clocks) *clock = std::abs(ReadSignedWithin(in, kLastClock));
+    for (Number* time : ms) *time = ReadTimeMs(in);
+    for (Number* time : us) *time = ReadTimeUs(in);
+    return in.ok();
+  }
+};
+
+template <typename Of>
+using NumbersOf = ClocksAndTimes<std::conditional_t<std::is_const_v<Of>, const int64_t, int64_t>>;
+
+template <typename Of>
+NumbersOf<Of> NumbersOfOwnHistory(Of& own) {
+  return {{&own.clock, &own.doubted_clock, &own.calendar_clock},
+          {&own.clock_since_ms, &own.calendar_since_ms, &own.floor_ms},
+          {&own.spared_until_us}};
+}
+
+template <typename Of>
+NumbersOf<Of> NumbersOfCorrection(Of& step) {
+  return {{&step.clock, &step.first_wrong},
+          {&step.to_ms, &step.left_ms},
+          {&step.left_lead_us, &step.undone_until_us, &step.final_at_us}};
+}
+
+void AppendLimits(ByteBuffer& out, const auto& limits) {
+  AppendCount(out, limits.limit);
+  for (const Plan& plan : limits.plans) {
+    out.AppendSized(plan.name);
+    AppendCount(out, plan.limit);
+  }
+}
+
+bool ReadLimits(ByteReader& in, auto& limits) {
+  limits.limit = in.AtMost(kMaxInteger);
+  while (!in.empty()) {
+    limits.plans.push_back({.name = std::string(in.Sized()), .limit = in.AtMost(kMaxInteger)});
+    if (!IsPlanName(limits.plans.back().name)) return false;
+  }
+  return in.ok();
+}
+
+void AppendOwnHistory(ByteBuffer& out, const OwnHistory& own) {
+  if (own == OwnHistory()) return;
+  ByteBuffer value;
+  NumbersOfOwnHistory(own).AppendTo(value);
+  AppendPair(out, kOwnPeriodsName, value.view());
+  for (const Correction& step : own.corrections) {
+    value.Clear();
+    NumbersOfCorrection(step).AppendTo(value);
+    AppendPair(out, kCorrectionName, value.view());
+  }
+  for (const DatedLimits& former : own.limits) {
+    value.Clear();
+    AppendCount(value, former.clock);
+    value.AppendSigned(former.until_ms);
+    AppendLimits(value, former);
+    AppendPair(out, kDatedLimitsName, value.view());
+  }
+}
+
+// True also if the name is not one of its own.
+bool ReadOwnHistory(std::string_view name, ByteReader in, OwnHistory& own) {
+  if (name == kOwnPeriodsName) return NumbersOfOwnHistory(own).ReadFrom(in);
+  if (name == kCorrectionName) return NumbersOfCorrection(own.corrections.emplace_back()).ReadFrom(in);
+  return name != kDatedLimitsName ||
+         ReadLimits(in, own.limits.emplace_back(DatedLimits{in.AtMost(kLastClock), ReadTimeMs(in)}));
 }
 
 void AppendHistory(ByteBuffer& out, const PeriodHistory& history) {
@@ -64,13 +149,10 @@ void AppendHistory(ByteBuffer& out, const PeriodHistory& history) {
   for (const FormerLimits& former : history.former_limits) {
     value.Clear();
     value.AppendVarint(former.before);
-    AppendCount(value, former.limit);
-    for (const Plan& plan : former.plans) {
-      value.AppendSized(plan.name);
-      AppendCount(value, plan.limit);
-    }
+    AppendLimits(value, former);
     AppendPair(out, kFormerLimitsName, value.view());
   }
+  AppendOwnHistory(out, history.own);
 }
 
 bool ReadPeriods(ByteReader in, PeriodHistory& history) {
@@ -96,14 +178,9 @@ bool ReadPastPeriod(ByteReader in, PeriodHistory& history) {
 }
 
 bool ReadFormerLimits(ByteReader in, PeriodHistory& history) {
-  FormerLimits former = {.before = static_cast<uint64_t>(in.AtMost(kMaxTimeMs / 2)), .limit = in.AtMost(kMaxInteger)};
-  if (!history.former_limits.empty() && former.before <= history.former_limits.back().before) return false;
-  while (!in.empty()) {
-    former.plans.push_back({.name = std::string(in.Sized()), .limit = in.AtMost(kMaxInteger)});
-    if (!IsPlanName(former.plans.back().name)) return false;
-  }
-  history.former_limits.push_back(std::move(former));
-  return in.ok();
+  const auto before = static_cast<uint64_t>(in.AtMost(kMaxTimeMs / 2));
+  if (!history.former_limits.empty() && before <= history.former_limits.back().before) return false;
+  return ReadLimits(in, history.former_limits.emplace_back(FormerLimits{before}));
 }
 
 void AppendLaterFields(ByteBuffer& out, const Definition& definition) {
@@ -146,7 +223,8 @@ bool ReadLaterField(std::string_view name, std::string_view value, Definition& d
   for (const auto& [number_name, number] : NumberPairsOf(definition)) {
     if (name == number_name) *number = ParseInteger(value).value_or(0);
   }
-  return ReadPolicyPair(name, value, definition.policy);
+  return ReadOwnHistory(name, ByteReader(value), definition.periods.own) &&
+         ReadPolicyPair(name, value, definition.policy);
 }
 
 bool ReadLaterFields(std::string_view bytes, Definition& definition) {

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "limiter/periods/marks.h"
 #include "limiter/side/lapse_reaper.h"
 
 namespace hotkv {
@@ -17,9 +18,10 @@ SideRecord ClosedPeriods::Usage::AsRecord() const {
 }
 
 void ClosedPeriods::SetUnits(Usage& usage, int64_t units) {
-  if (usage.units > 0 && --keys_by_period_[usage.period] == 0) keys_by_period_.erase(usage.period);
+  const uint64_t counted = CountedMark(usage.period);
+  if (usage.units > 0 && --keys_by_period_[counted] == 0) keys_by_period_.erase(counted);
   usage.units = units;
-  if (units > 0) ++keys_by_period_[usage.period];
+  if (units > 0) ++keys_by_period_[counted];
 }
 
 void ClosedPeriods::SetTerms(Usage& usage, const Terms* terms) {

@@ -12,7 +12,7 @@
 
 namespace hotkv {
 
-// What the keys of a fixed window had under the numbers of its past periods. KeyPeriods reads it.
+// What the keys of a fixed window had under the marks of past periods. KeyPeriods reads it.
 class ClosedPeriods {
  public:
   // With which a period ended for one key.
@@ -54,7 +54,7 @@ class ClosedPeriods {
                const std::function<bool(std::string_view key, const Usage& usage)>& retains);
   void ExpectEarlierLapses() { table_.ExpectEarlierDeaths(); }
 
-  // How many keys have units under each number.
+  // How many keys have units under each CountedMark.
   const std::map<uint64_t, int64_t>& keys_by_period() const { return keys_by_period_; }
   // Of pairs of a key and a number.
   size_t size() const { return size_; }

@@ -8,6 +8,8 @@
 #include <optional>
 #include <string_view>
 
+#include "limiter/algorithms/calendar.h"
+
 namespace hotkv {
 
 inline constexpr size_t kMaxIdBytes = 128;
@@ -50,6 +52,15 @@ struct SideRecord {
     kMovedOut = 9,
     // The limit and the plan with which a period ended for the key, and its usage there unless that is 0.
     kClosedPeriod = 10,
+    // A Schedule.
+    kAnchor = 11,
+    // Its bytes replace the key's Books, but for as many at their end as it has units.
+    kBooks = 12,
+    // The key's usage under all marks goes.
+    kEndOfUsage = 13,
+    // Only dumps have these two, which are parts of the books.
+    kGrant = 14,
+    kUnpaid = 15,
   };
 
   Kind kind = Kind::kReceipt;
@@ -61,13 +72,17 @@ struct SideRecord {
   int64_t until_us = 0;
   // When the key may go ahead: the end of a ban, or of the wait of a paced check. 0 if the check had none.
   int64_t turn_us = 0;
-  // The number of a closed period, or the limiter's ban_epoch at the start of a ban.
+  // The mark of a closed period, or the limiter's ban_epoch at the start of a ban.
   int64_t era = 0;
   // Of an assignment or a kClosedPeriod, and borrowed. An assignment without one takes the key off its plan.
   std::string_view plan{};
   // Of a kClosedPeriod. Only a dump may leave it out.
   std::optional<int64_t> limit{};
+  Span span{};
+  // Borrowed.
+  std::string_view bytes{};
 
+  bool is_of_period() const { return kind == Kind::kClosedUsage || kind == Kind::kClosedPeriod; }
   bool operator==(const SideRecord&) const = default;
 };
 

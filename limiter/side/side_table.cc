@@ -4,6 +4,7 @@
 
 #include "limiter/side/key_holds.h"
 #include "limiter/side/lapse_reaper.h"
+#include "limiter/time/wall_clock.h"
 
 namespace hotkv {
 
@@ -12,6 +13,8 @@ SideTable::SideTable(uint64_t seed, MemoryMeter& memory)
       holds_(seed, memory),
       bans_(seed, memory),
       closed_periods_(seed, memory),
+      anchors_(seed, memory),
+      books_(seed, memory),
       memory_(memory) {
   memory_.Replace(0, sizeof(SideTable));
 }
@@ -73,6 +76,12 @@ void SideTable::PrefetchHolds(uint64_t key_hash, int stage) const {
   PrefetchLine(holds + sizeof(KeyHolds) - 1);
 }
 
+void SideTable::PrefetchBooks(uint64_t key_hash, int stage) const {
+  if (stage == 0) return books_.PrefetchIndex(key_hash);
+  if (stage == 1) return books_.PrefetchEntry(key_hash);
+  if (const auto* entry = books_.Guess(key_hash)) entry->value.PrefetchHeap();
+}
+
 void SideTable::Apply(const Key& key, const SideRecord& record) {
   using enum SideRecord::Kind;
   switch (record.kind) {
@@ -92,9 +101,17 @@ void SideTable::Apply(const Key& key, const SideRecord& record) {
     case kClosedUsage:
     case kClosedPeriod:
       return closed_periods_.Apply(key, record);
+    case kAnchor:
+      return anchors_.Apply(key, record);
+    case kBooks:
+      return ApplyToBooks(key, record);
+    case kEndOfUsage:
+      return closed_periods_.Erase(key);
     case kAssignment:
     case kMovedOut:
-      FailAssertion("the limiter applies these itself", __FILE__, __LINE__);
+    case kGrant:
+    case kUnpaid:
+      FailAssertion("these are not for the side table", __FILE__, __LINE__);
   }
 }
 
@@ -112,9 +129,19 @@ void SideTable::ApplyToHolds(const Key& key, const SideRecord& record) {
   if (entry.value.holds->size() == 0) holds_.Erase(key, entry);
 }
 
+void SideTable::ApplyToBooks(const Key& key, const SideRecord& record) {
+  auto* found = books_.Find(key);
+  if (record.bytes.empty()) {
+    if (found != nullptr) books_.Erase(key, *found);
+    return;
+  }
+  books_.Modify(found != nullptr ? *found : books_.Insert(key),
+                [&record](StoredBooks& books) { books.Splice(record.bytes, static_cast<size_t>(record.units)); });
+}
+
 uint64_t SideTable::ShardEnd(uint64_t hash) const {
   return std::min({receipts_.ShardEnd(hash), holds_.ShardEnd(hash), bans_.table().ShardEnd(hash),
-                   closed_periods_.table().ShardEnd(hash)});
+                   closed_periods_.table().ShardEnd(hash), anchors_.table().ShardEnd(hash), books_.ShardEnd(hash)});
 }
 
 uint64_t SideTable::RangeEnd(uint64_t first) const {
@@ -140,6 +167,11 @@ void SideTable::Visit(uint64_t first, uint64_t last, const SideVisitor& visit) c
   holds_.VisitShard(first, visit_holds, last);
   bans_.Visit(first, last, visit);
   closed_periods_.Visit(first, last, visit);
+  anchors_.Visit(first, last, visit);
+  const auto visit_books = [&visit](const auto& entry) {
+    visit(entry.key.view(), {.kind = SideRecord::Kind::kBooks, .bytes = entry.value.view()});
+  };
+  books_.VisitShard(first, visit_books, last);
 }
 
 Swept SideTable::Sweep(uint64_t hash, const SideHorizon& horizon, size_t most_holds) {
@@ -163,12 +195,20 @@ Swept SideTable::Sweep(uint64_t hash, const SideHorizon& horizon, size_t most_ho
   swept.looked_at += holds_before - hold_count_;
   swept.looked_at += bans_.Sweep(hash, now_us, horizon.ban_epoch);
   swept.looked_at += closed_periods_.Sweep(hash, now_us, horizon.retains);
+  // Grants are remembered for so long that a look once a day is enough.
+  const auto books_lapse = [&](const auto& entry) {
+    return horizon.retains_books && horizon.retains_books(entry.key.view()) ? now_us + kGraceUs : 0;
+  };
+  swept.looked_at += books_.Sweep(hash, now_us, LapseReaper(books_lapse));
+  swept.looked_at += anchors_.Sweep(hash, now_us, horizon.retains_schedule);
   return swept;
 }
 
 void SideTable::ExpectEarlierLapses() {
   bans_.ExpectEarlierLapses();
   closed_periods_.ExpectEarlierLapses();
+  anchors_.table().ExpectEarlierDeaths();
+  books_.ExpectEarlierDeaths();
 }
 
 }  // namespace hotkv

@@ -7,6 +7,8 @@
 #include "limiter/side/bans.h"
 #include "limiter/side/closed_periods.h"
 #include "limiter/side/side_record.h"
+#include "limiter/subscriptions/anchors.h"
+#include "limiter/subscriptions/books.h"
 
 namespace hotkv {
 
@@ -18,10 +20,13 @@ struct SideHorizon {
   int64_t ban_epoch = 0;
   // Is shown what a key has under the number of a period.
   std::function<bool(std::string_view key, const ClosedPeriods::Usage& usage)> retains{};
+  // Are shown the keys with a schedule but no anchor, and those with books.
+  std::function<bool(std::string_view key)> retains_schedule{};
+  std::function<bool(std::string_view key)> retains_books{};
 };
 
-// A limiter's receipts, holds, bans and closed periods. They are hashed as its keys are, so one range of hashes makes
-// one page of them all. What has lapsed stays, and is counted, until it is looked at or swept.
+// A limiter's receipts, holds, bans, closed periods, schedules and books. They are hashed as its keys are, so one range
+// of hashes makes one page of them all. What has lapsed stays, and is counted, until it is looked at or swept.
 class SideTable {
  public:
   static constexpr int64_t kMaxHoldsPerKey = 100'000;
@@ -52,6 +57,13 @@ class SideTable {
     if (stage == 1) receipts_.PrefetchEntry(hash);
   }
 
+  void PrefetchBooks(uint64_t key_hash, int stage) const;
+  // Empty if the key has none. They last until the key's next change.
+  std::string_view BooksOf(const Key& key) {
+    const auto* entry = books_.Find(key);
+    return entry != nullptr ? entry->value.view() : std::string_view();
+  }
+
   void Apply(const Key& key, const SideRecord& record);
 
   // Where a range that starts at `first` should end, so that it is quick to visit.
@@ -67,10 +79,18 @@ class SideTable {
   Bans& bans() { return bans_; }
   ClosedPeriods& closed_periods() { return closed_periods_; }
   const ClosedPeriods& closed_periods() const { return closed_periods_; }
+  Anchors& anchors() { return anchors_; }
+  const Anchors& anchors() const { return anchors_; }
+  HashTable<StoredBooks>& books() { return books_; }
+  const HashTable<StoredBooks>& books() const { return books_; }
 
+  bool has_subscriptions() const { return anchors_.table().size() + books_.size() > 0; }
   size_t receipt_count() const { return receipts_.size(); }
   size_t hold_count() const { return hold_count_; }
-  size_t size() const { return receipts_.size() + hold_count_ + bans_.table().size() + closed_periods_.size(); }
+  size_t size() const {
+    return receipts_.size() + hold_count_ + bans_.table().size() + closed_periods_.size() + anchors_.table().size() +
+           books_.size();
+  }
   bool empty() const { return size() == 0; }
 
  private:
@@ -85,6 +105,7 @@ class SideTable {
   template <typename Change>
   void ChangeHolds(HoldsEntry& entry, Change change);
   void ApplyToHolds(const Key& key, const SideRecord& record);
+  void ApplyToBooks(const Key& key, const SideRecord& record);
   uint64_t ShardEnd(uint64_t hash) const;
   // Null if the key has no live hold.
   const KeyHolds* LiveHoldsOf(const Key& key, int64_t now_us);
@@ -94,6 +115,8 @@ class SideTable {
   size_t hold_count_ = 0;
   Bans bans_;
   ClosedPeriods closed_periods_;
+  Anchors anchors_;
+  HashTable<StoredBooks> books_;
   MemoryMeter& memory_;
 };
 

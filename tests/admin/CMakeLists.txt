@@ -1,6 +1,6 @@
 hotkv_test(admin_test
   SOURCES admin.cc cold_keys_test.cc customer_lines_test.cc golden_test.cc lost_zone_test.cc ping_test.cc
-    policy_fields_test.cc restore_test.cc running_store_test.cc side_lines_test.cc stopped_store_test.cc throttle_test.cc usage_test.cc
-    upgrade_test.cc
+    policy_fields_test.cc restore_test.cc running_store_test.cc side_lines_test.cc stopped_store_test.cc
+    subscription_lines_test.cc throttle_test.cc upgrade_test.cc usage_test.cc
   LIBRARIES hotkv_test_support hotkv_storage
   NEEDS hotkv-admin hotkvd)

@@ -131,7 +131,7 @@ TEST_F(CustomerLinesTest, AClosedPeriodKeepsItsLimitAndPlanThroughADump) {
   EXPECT_EQ(Jq("map(select(.periods_ago) | [.key, .plan, .limit]) | sort", DumpOf(restored.data_dir()), {"-s"}),
             R"([["bare","pro",50],["gone","old",70],["plain",null,5]])");
   EXPECT_THAT(Admin("usage", restored.data_dir(), {"--limiter", "q", "--period", "1"}).out,
-              HasSubstr("\"gone\",\"old\",70,4,2199-01-01T00:00:00+00:00,2200-01-01T00:00:00+00:00\n"));
+              HasSubstr("\"gone\",\"old\",70,4,2199-01-01T00:00:00+00:00,2200-01-01T00:00:00+00:00,0,0\n"));
 }
 
 TEST_F(CustomerLinesTest, ClosedUsageIsDumpedOnceWhereverItIsStored) {

@@ -23,7 +23,7 @@ class UsageTest : public testing::Test {
     std::istringstream lines(listed.out);
     std::string line;
     std::getline(lines, line);
-    EXPECT_EQ(line, "key,plan,limit,used,period_start,period_end");
+    EXPECT_EQ(line, "key,plan,limit,used,period_start,period_end,paid,unpaid");
     Words rows;
     while (std::getline(lines, line)) rows.push_back(line);
     std::ranges::sort(rows);
@@ -52,7 +52,7 @@ class UsageTest : public testing::Test {
   }
 
   static std::string Dates(int year) {
-    return std::to_string(year) + "-01-01T00:00:00+09:00," + std::to_string(year + 1) + "-01-01T00:00:00+09:00";
+    return std::to_string(year) + "-01-01T00:00:00+09:00," + std::to_string(year + 1) + "-01-01T00:00:00+09:00,0,0";
   }
 
   TestDaemon daemon;
@@ -72,7 +72,7 @@ TEST_F(UsageTest, ListsAPeriodOfAStoppedStoreAndOfARunningOne) {
     EXPECT_THAT(Rows({"--limiter", "y", "--period", "1", "--above", "90"}), ElementsAre(acme));
     EXPECT_THAT(Rows({"--limiter", "y", "--period", "2"}), ElementsAre());
   }
-  EXPECT_EQ(Jq(R"jq("\(.key) \(.plan) \(.limit) \(.used) \(.period_start),\(.period_end)")jq",
+  EXPECT_EQ(Jq(R"jq("\(.key) \(.plan) \(.limit) \(.used) \(.period_start),\(.period_end),\(.paid),\(.unpaid)")jq",
                Admin("usage", data, {"--limiter", "y", "--period", "1", "--above", "90", "--format", "jsonl"}).out),
             "acme pro 100 95 " + Dates(year - 1));
 }
@@ -91,10 +91,10 @@ TEST_F(UsageTest, EveryKeyIsTextOnOneLineAndNoTwoLookAlike) {
   Charge({"=1+1", "+49", "-2", "@SUM(A1)", " =1", "\uFF1D1", "'=1+1", "a,b;=\"c\"", "\tx", "two\nlines", "\xFF",
           R"("\xff")", "Zo\u00EB", ""});
   daemon.Connect().Say("RATELIMIT.ASSIGN +49 -a1 api");
-  const auto row = [](const std::string& cell) { return '"' + cell + "\",,10,1,,"; };
+  const auto row = [](const std::string& cell) { return '"' + cell + "\",,10,1,,,0,0"; };
   EXPECT_THAT(Rows({"--limiter", "api"}),
-              UnorderedElementsAre(row("'=1+1"), R"("'+49","'-a1",20,1,,)", row("'-2"), row("'@SUM(A1)"), row("' =1"),
-                                   row("'\uFF1D1"), row("''=1+1"), row(R"(a,b;=""c"")"), row(R"(""\tx"")"),
+              UnorderedElementsAre(row("'=1+1"), R"("'+49","'-a1",20,1,,,0,0)", row("'-2"), row("'@SUM(A1)"),
+                                   row("' =1"), row("'\uFF1D1"), row("''=1+1"), row(R"(a,b;=""c"")"), row(R"(""\tx"")"),
                                    row(R"(""two\nlines"")"), row(R"(""\xff"")"), row(R"(""\""\\xff\"""")"),
                                    row("Zo\u00EB"), row("")));
 }
@@ -104,7 +104,7 @@ TEST_F(UsageTest, JsonLinesHaveKeysAsTheyAreAndCountHeldUnits) {
   daemon.Connect().Say("RATELIMIT.HOLD job 1h 1 api held 4");
   const std::string file = daemon.dir() / "usage.jsonl";
   EXPECT_EQ(Admin("usage", data, {"--limiter", "api", "--format", "JSONL", "--output", file}).out, "");
-  const std::string dates = R"("period_start":null,"period_end":null})";
+  const std::string dates = R"("period_start":null,"period_end":null,"paid":0,"unpaid":0})";
   EXPECT_EQ(Jq("sort_by(.key)[]", ReadFile(file), {"-s"}),
             R"({"key_base64":"/w==","plan":null,"limit":10,"used":1,)" + dates + "\n" +
                 R"({"key":"=1+1","plan":null,"limit":10,"used":1,)" + dates + "\n" +

@@ -97,8 +97,11 @@ class Copier final : public admin::DumpSink {
     } else if (record.kind == SideRecord::Kind::kBan) {
       Require(account.BannedMs() == std::max<int64_t>(0, record.turn_us - account.now_us()) / 1000,
               "a ban ends when its line says");
-    } else {
-      const ClosedPeriod closed = KeyPeriods(limiter, key, operation_).Closed(record.era);
+    } else if (record.kind == SideRecord::Kind::kAnchor) {
+      Require(limiter.ScheduleOf(key).value().anchor_ms.value_or(0) == record.era,
+              "a key has the anchor that its line gives");
+    } else if (record.kind == SideRecord::Kind::kClosedPeriod) {
+      const PeriodUsage closed = KeyPeriods(limiter, key, operation_).At(record.era);
       Require(closed.used == record.units &&
                   (!record.limit || (closed.limit == record.limit && closed.plan == record.plan)),
               "a closed period is as its line gives it");

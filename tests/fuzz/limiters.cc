@@ -5,11 +5,15 @@
 #include "limiter/base/decimal.h"
 #include "limiter/limits/limit_editor.h"
 #include "limiter/reports/key_search.h"
+#include "limiter/reports/key_standing.h"
 #include "limiter/requests/account.h"
 #include "limiter/requests/request.h"
+#include "limiter/subscriptions/subscription_editor.h"
 #include "limiter/sweeper.h"
 #include "tests/fuzz/target.h"
+#include "tests/model/command.h"
 #include "tests/model/side_records.h"
+#include "tests/model/values.h"
 
 namespace hotkv::fuzz {
 namespace {
@@ -81,6 +85,36 @@ void ExerciseLimits(Limiter& limiter, const Key& key, const Operation& operation
   Require(usage() == before, "a new limit keeps the usage");
 }
 
+void ExerciseSubscription(Limiter& limiter, const Key& key, const Operation& operation) {
+  const auto usage = [&] { return Account(limiter, key, operation).Export(); };
+  const auto credits = [&] { return StandingOf(limiter, key, operation).credits; };
+  const Usage before = usage();
+  SubscriptionEditor editor(limiter, key, operation);
+  std::ignore = editor.SetGrant("a", {.units = 5});
+  const int64_t granted = credits();
+  std::ignore = editor.SetGrant("a", {.units = 5});
+  editor.SetAnchor(editor.anchor_ms() ? std::nullopt : std::optional(kTestStart.wall_ms() + 1), Changeover::kCarry);
+  Require(usage() == before && credits() == granted, "a repeated GRANT and a CARRY keep the usage and the credits");
+}
+
+// Of the keys that have anything to tell.
+std::set<std::string> DescribeSubscriptions(Limiter& limiter, const Operation& operation) {
+  std::set<std::string> lines;
+  const auto add = [&](std::string_view bytes, const SideRecord& record) {
+    if (record.kind != SideRecord::Kind::kAnchor && record.kind != SideRecord::Kind::kBooks) return;
+    const Key key = limiter.Hash(bytes);
+    const KeyStanding now = StandingOf(limiter, key, operation);
+    if (!now.anchor_ms && now.credits == 0 && now.paid == 0 && now.unpaid == 0) return;
+    lines.insert("subscription " + Quoted(bytes) + " " + Describe(SubscriptionOf(limiter, key, operation)));
+  };
+  uint64_t first = 0;
+  do {
+    limiter.VisitSideRecords(first, add);
+    first = limiter.PageEnd(first) + 1;
+  } while (first != 0);
+  return lines;
+}
+
 void ExerciseSearch(Limiter& limiter, const KeyFilter& filter, const Operation& operation) {
   KeyPage page;
   do {
@@ -95,7 +129,16 @@ void ExerciseSearch(Limiter& limiter, const KeyFilter& filter, const Operation& 
 
 std::map<std::string, Usage> LiveKeys(Limiter& limiter, const Operation& operation) {
   std::map<std::string, Usage> live;
-  for (const std::string& key : KeysOf(limiter)) {
+  std::vector<std::string> keys = KeysOf(limiter);
+  // A key whose own period has opened again has no entry until it is charged.
+  uint64_t first = 0;
+  do {
+    limiter.VisitSideRecords(first, [&keys](std::string_view key, const SideRecord& record) {
+      if (record.kind == SideRecord::Kind::kAnchor) keys.emplace_back(key);
+    });
+    first = limiter.PageEnd(first) + 1;
+  } while (first != 0);
+  for (const std::string& key : keys) {
     if (Usage usage = Account(limiter, limiter.Hash(key), operation).Export(); usage != Usage())
       live[key] = std::move(usage);
   }
@@ -124,6 +167,7 @@ std::string Portrait(Limiter& limiter, const Operation& operation) {
     text += '\n';
   }
   for (const std::string& line : DescribeSideRecords(limiter, operation)) text.append(line).append("\n");
+  for (const std::string& line : DescribeSubscriptions(limiter, operation)) text.append(line).append("\n");
   return text;
 }
 
@@ -147,6 +191,7 @@ void Exercise(Limiter& limiter, const Operation& operation) {
     ExerciseKey(limiter, limiter.Hash(key), operation);
     ExerciseIds(limiter, limiter.Hash(key), operation);
     ExerciseLimits(limiter, limiter.Hash(key), operation);
+    if (limiter.facts().has_periods) ExerciseSubscription(limiter, limiter.Hash(key), operation);
   }
 
   Policy policy = limiter.policy();

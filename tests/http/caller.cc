@@ -1,5 +1,7 @@
 #include "tests/http/caller.h"
 
+#include "tests/support/process.h"
+
 #include <absl/strings/ascii.h>
 #include <absl/strings/escaping.h>
 
@@ -82,6 +84,16 @@ void HttpRig::RestartOnStalledDisk() {
 }
 
 HttpReply HttpRig::Ask(std::string_view request, const std::string& ip) { return Caller(*this, ip).Ask(request); }
+
+HttpReply HttpRig::AskAndWait(std::string_view request) {
+  Caller caller(*this);
+  std::string output = caller.Send(request);
+  WaitUntil("the answer is released", [&] {
+    if (output.empty()) RunLoop();
+    return !(output += caller.Send("")).empty();
+  });
+  return ParseReply(output);
+}
 
 Caller::Caller(HttpRig& rig, const std::string& ip)
     : rig_(rig),

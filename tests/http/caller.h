@@ -45,6 +45,8 @@ class HttpRig : public Rig {
   void RestartOnStalledDisk();
   // On connections of their own.
   HttpReply Ask(std::string_view request, const std::string& ip = "127.0.0.1");
+  // For an answer that may wait for the disk.
+  HttpReply AskAndWait(std::string_view request);
   RespValue Resp(const std::vector<std::string>& words) { return RigClient(*this).Call(words); }
   std::string Say(std::string_view line) { return RigClient(*this).Say(line); }
 

@@ -14,7 +14,8 @@ using Json = nlohmann::json;
 class OpenApi : public testing::Test {
  protected:
   static constexpr const char* kConfig =
-      "limiter = [{name = 'api', limit = 99, window = '1m', algo = 'token_bucket'}]\n"
+      "limiter = [{name = 'api', limit = 99, window = '1m', algo = 'token_bucket'},\n"
+      "  {name = 'monthly', limit = 9, window = 'month', algo = 'fixed_window', plans = {pro = 99}}]\n"
       "gate = [{name = 'site', limiters = 'api'}]\n";
 
   void SetUp() override { rig.Configure(kConfig); }
@@ -60,8 +61,8 @@ class OpenApi : public testing::Test {
       target += parameter.value("name", "") + "=" + (example.is_string() ? example.get<std::string>() : example.dump());
       target += "&";
     }
-    const HttpReply reply =
-        rig.Ask(endpoint.method == "GET" ? GetRequest(target, headers) : PostRequest(target, body.dump(), headers));
+    const HttpReply reply = rig.AskAndWait(endpoint.method == "GET" ? GetRequest(target, headers)
+                                                                    : PostRequest(target, body.dump(), headers));
     const std::string type = reply["Content-Type"].substr(0, reply["Content-Type"].find(';'));
     const Json& content = Resolved(operation.at("responses").at(std::to_string(reply.status))).at("content").at(type);
     EXPECT_TRUE(Fits(type == "text/plain" ? Json(reply.body) : Json::parse(reply.body), content.at("schema")))
@@ -107,18 +108,20 @@ TEST_F(OpenApi, TheRouteAndItsSchemaAgreeOnWhichFieldsAreNeeded) {
 }
 
 TEST_F(OpenApi, EachRouteNeedsTheRoleThatItNames) {
-  rig.Configure(
-      std::string(kConfig) +
-      "user = [{name = 'read', password = 'p', role = 'read'}, {name = 'app', password = 'p', role = 'app'}]");
+  rig.Configure(std::string(kConfig) +
+                "user = [{name = 'read', password = 'p', role = 'read'}, {name = 'app', password = 'p', role = 'app'},"
+                "  {name = 'support', password = 'p', role = 'support'}]");
   for (const http::Endpoint& endpoint : http::Endpoints()) {
     SCOPED_TRACE(endpoint.path);
     const std::string role = OperationOf(endpoint).value("x-role", "");
     const Json example = ExamplesOf(endpoint).front();
     EXPECT_EQ(StatusOf(endpoint, example), role.empty() ? 200 : 401);
-    EXPECT_EQ(StatusOf(endpoint, example, BasicHeader("read:p")), role == "app" ? 403 : 200);
-    EXPECT_EQ(StatusOf(endpoint, example, BasicHeader("app:p")), 200);
-    if (role != "app") continue;
-    EXPECT_EQ(StatusOf(endpoint, example, BasicHeader("app:p") + "Origin: http://example.test\r\n"), 403);
+    const bool changes = role == "app" || role == "support";
+    EXPECT_EQ(StatusOf(endpoint, example, BasicHeader("read:p")), changes ? 403 : 200);
+    EXPECT_EQ(StatusOf(endpoint, example, BasicHeader("app:p")), role == "support" ? 403 : 200);
+    EXPECT_EQ(StatusOf(endpoint, example, BasicHeader("support:p")), 200);
+    if (!changes) continue;
+    EXPECT_EQ(StatusOf(endpoint, example, BasicHeader("support:p") + "Origin: http://example.test\r\n"), 403);
   }
 }
 

@@ -9,6 +9,7 @@ hotkv_test(limiter_test
     numbers_test.cc
     side_records_test.cc
     sliding_window_test.cc
+    subscriptions_test.cc
     top_denied_test.cc
     wall_clock_test.cc
   LIBRARIES hotkv_limiter absl::strings absl::time)

@@ -245,7 +245,7 @@ TEST(ClosedPeriods, AReplicaKeepsThoseThatAPrimaryOfFormat2ClosesBeforeIt) {
     later.period.span.end_ms += periods * kMinute;
     Applier(rig.limiter()).LoadTally(later, Applier::Dates::kRegular);
     rig.At(periods * kMinute).Sweep();
-    EXPECT_EQ(KeyPeriods(rig.limiter(), rig.limiter().Hash("k"), rig.operation()).Closed(periods).used, 7);
+    EXPECT_EQ(KeyPeriods(rig.limiter(), rig.limiter().Hash("k"), rig.operation()).At(periods).used, 7);
   }
 }
 

@@ -8,8 +8,10 @@
 #include "limiter/limits/limit_editor.h"
 #include "limiter/periods/key_periods.h"
 #include "limiter/reports/key_search.h"
+#include "limiter/reports/key_standing.h"
 #include "limiter/requests/account.h"
 #include "limiter/requests/request.h"
+#include "limiter/subscriptions/subscription_editor.h"
 #include "limiter/sweeper.h"
 #include "tests/model/values.h"
 
@@ -138,8 +140,25 @@ Answer InfoOf(Limiter& limiter, const Key& key, int64_t cost, const Operation& o
                 {account.held().units, account.held().count, account.BannedMs(), NumberFor(limiter.PlanOf(key)),
                  own != nullptr ? own->limit : -1, own != nullptr ? own->TtlMs(account.now_us()).value_or(-1) : -1});
   for (int64_t ago = 1; ago <= limiter.policy().keep.value_or(0); ++ago) {
-    const ClosedPeriod closed = KeyPeriods(limiter, key, operation).ClosedUsage(ago);
+    const PeriodUsage closed = KeyPeriods(limiter, key, operation).UsageAt(ago);
     answer.insert(answer.end(), {closed.used, closed.limit, NumberFor(closed.plan)});
+  }
+  return answer;
+}
+
+Answer SubscriptionOf(Limiter& limiter, const Key& key, const Operation& operation) {
+  Answer answer = Flatten(Account(limiter, key, operation).LongPeek());
+  const KeyStanding now = StandingOf(limiter, key, operation);
+  answer.insert(answer.end(), {now.period.value().start_ms, now.period.value().end_ms, now.anchor_ms.value_or(-1),
+                               now.credits, now.paid, now.unpaid});
+  for (const LiveGrant& grant : now.grants) {
+    answer.insert(answer.end(), {NumberFor(grant.id), grant.units, grant.left, grant.until_ms.value_or(kMaxInteger)});
+  }
+  KeyPeriods periods(limiter, key, operation);
+  for (const int64_t ago : periods.AgesWithUsage(limiter.policy().keep.value_or(0))) {
+    const auto [span, used, limit, plan, paid, unpaid] = periods.At(ago);
+    answer.insert(answer.end(),
+                  {-ago, span.value().start_ms, span.value().end_ms, used, paid, unpaid, limit, NumberFor(plan)});
   }
   return answer;
 }
@@ -192,13 +211,25 @@ Answer Execute(const ModelCommand& command, Registry& registry, ChangeLog& chang
       return ExecuteRequest(command, registry, operation);
     case ModelCommand::Verb::kStats:
       return StatsOf(*limiter, operation);
+    case ModelCommand::Verb::kAnchor:
+      SubscriptionEditor(*limiter, key, operation)
+          .SetAnchor(command.moment_ms, command.fresh ? Changeover::kFresh : Changeover::kCarry);
+      break;
+    case ModelCommand::Verb::kGrant: {
+      const auto refusal = SubscriptionEditor(*limiter, key, operation)
+                               .SetGrant(command.id, {target.units, command.moment_ms.value_or(0)});
+      return refusal == SubscriptionEditor::Refusal::kNone ? Answer() : kNoRoom;
+    }
+    case ModelCommand::Verb::kStanding:
+      return SubscriptionOf(*limiter, key, operation);
   }
   return {};
 }
 
 std::string Describe(const ModelCommand& command) {
-  constexpr std::array kVerbs = {"DEFINE", "DROP",   "OVERRIDE", "CHECK",  "PEEK", "RESET", "ADJUST", "CHECKALL",
-                                 "HOLD",   "SETTLE", "STATS",    "ASSIGN", "INFO", "KEYS",  "TIDY"};
+  constexpr std::array kVerbs = {"DEFINE", "DROP",     "OVERRIDE", "CHECK",  "PEEK",  "RESET",
+                                 "ADJUST", "CHECKALL", "HOLD",     "SETTLE", "STATS", "ASSIGN",
+                                 "INFO",   "KEYS",     "TIDY",     "ANCHOR", "GRANT", "STANDING"};
   std::ostringstream out;
   out << "steady " << command.now.steady_us << " wall " << command.now.wall_us << ' '
       << kVerbs.at(static_cast<size_t>(command.verb));
@@ -215,6 +246,8 @@ std::string Describe(const ModelCommand& command) {
   if (command.least_percent > 0) out << " above " << command.least_percent;
   if (command.banned) out << " banned";
   if (command.periods_ago > 0) out << " period " << command.periods_ago;
+  if (command.moment_ms) out << " moment " << *command.moment_ms;
+  if (command.fresh) out << " fresh";
   return out.str();
 }
 

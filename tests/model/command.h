@@ -31,7 +31,11 @@ struct ModelCommand {
     kInfo,
     kKeys,
     // LimitEditor::Tidy, which no answer may depend on.
-    kTidy
+    kTidy,
+    // These three are only for the limiter with subscriptions. The last is SubscriptionOf.
+    kAnchor,
+    kGrant,
+    kStanding
   };
   struct Target {
     std::string name;
@@ -58,6 +62,9 @@ struct ModelCommand {
   int64_t least_percent = 0;
   bool banned = false;
   int64_t periods_ago = 0;
+  // Of ANCHOR and GRANT.
+  std::optional<int64_t> moment_ms{};
+  bool fresh = false;
 };
 
 // The integers of a reply, in order. STATS gives the window and the four totals. KEYS gives all its pages, in key
@@ -83,6 +90,9 @@ int64_t NumberFor(std::string_view text);
 void SweepIfPeriodCameBack(Limiter& limiter, const Operation& operation);
 Answer StatsOf(Limiter& limiter, const Operation& operation);
 Answer InfoOf(Limiter& limiter, const Key& key, int64_t cost, const Operation& operation);
+// A long decision, the period, the anchor or -1, the credits, what is paid and unpaid, each live grant, and each closed
+// period with usage.
+Answer SubscriptionOf(Limiter& limiter, const Key& key, const Operation& operation);
 
 // Gives the cold rows from a hash on.
 using RangeReader = std::function<ColdRange(const Limiter&, uint64_t)>;

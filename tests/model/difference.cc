@@ -84,7 +84,10 @@ std::string LimitDifference(const ModelUsage& expected, const Limiter& limiter, 
 
 }  // namespace
 
-std::string DifferenceBetween(ModelLimiter expected, Limiter& limiter, const Operation& operation) {
+std::string Model::Difference(Limiter& limiter, const Operation& operation) const {
+  if (limiter.name() == kSubscriptions && subscriptions_) return subscriptions_->Difference(limiter, operation);
+  if (!limiters_.contains(limiter.name())) return "it should not exist";
+  ModelLimiter expected = limiters_.at(limiter.name());
   expected.MoveTo(operation.now);
   if (limiter.policy() != expected.policy()) return "the policy differs";
   const Answer stats = StatsOf(limiter, operation);
@@ -95,13 +98,13 @@ std::string DifferenceBetween(ModelLimiter expected, Limiter& limiter, const Ope
 }
 
 std::string Model::Difference(Registry& registry, const Operation& operation) const {
-  for (const std::string& name : registry.Names()) {
-    if (!limiters_.contains(name)) return name + " should not exist";
-  }
+  if (subscriptions_ && registry.Find(kSubscriptions) == nullptr) return kSubscriptions + " is missing";
   for (const auto& [name, expected] : limiters_) {
-    Limiter* limiter = registry.Find(name);
-    std::string difference = limiter != nullptr ? DifferenceBetween(expected, *limiter, operation) : "it is missing";
-    if (!difference.empty()) return difference.insert(0, name + ": ");
+    if (registry.Find(name) == nullptr) return name + " is missing";
+  }
+  for (const auto& [id, limiter] : registry.limiters()) {
+    std::string difference = Difference(*limiter, operation);
+    if (!difference.empty()) return difference.insert(0, limiter->name() + ": ");
   }
   return {};
 }

@@ -6,6 +6,8 @@ namespace hotkv {
 
 Answer Model::Run(const ModelCommand& command) {
   const auto& [name, key, units] = command.targets.front();
+  if (name == kSubscriptions)
+    return (subscriptions_ ? *subscriptions_ : subscriptions_.emplace(command.policy, command.now)).Run(command);
   if (command.verb == ModelCommand::Verb::kDefine) limiters_.try_emplace(name, command.policy, command.now);
   for (const ModelCommand::Target& target : command.targets) limiters_.at(target.name).MoveTo(command.now);
   ModelLimiter& limiter = limiters_.at(name);
@@ -27,6 +29,9 @@ Answer Model::Run(const ModelCommand& command) {
     case ModelCommand::Verb::kKeys:
       return limiter.Keys(command);
     case ModelCommand::Verb::kTidy:
+    case ModelCommand::Verb::kAnchor:
+    case ModelCommand::Verb::kGrant:
+    case ModelCommand::Verb::kStanding:
       break;
     case ModelCommand::Verb::kPeek:
       return limiter.ShortReply(key, limiter.Weigh(key, 1));

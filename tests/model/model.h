@@ -5,12 +5,9 @@
 
 #include "tests/model/command.h"
 #include "tests/model/model_limiter.h"
+#include "tests/model/model_subscriptions.h"
 
 namespace hotkv {
-
-// The first way in which the policy, the overrides, the totals, the keys or the side records differ; empty if none
-// does.
-std::string DifferenceBetween(ModelLimiter expected, Limiter& limiter, const Operation& operation);
 
 // What a whole daemon should answer. It is a value: a copy is a snapshot.
 class Model {
@@ -19,11 +16,14 @@ class Model {
 
   // The first way in which the registry's limiters differ; empty if none does.
   std::string Difference(Registry& registry, const Operation& operation) const;
+  std::string Difference(Limiter& limiter, const Operation& operation) const;
 
   const std::map<std::string, ModelLimiter>& limiters() const { return limiters_; }
+  const std::optional<ModelSubscriptions>& subscriptions() const { return subscriptions_; }
 
  private:
   std::map<std::string, ModelLimiter> limiters_;
+  std::optional<ModelSubscriptions> subscriptions_;
 };
 
 }  // namespace hotkv

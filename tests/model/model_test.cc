@@ -29,10 +29,12 @@ void ExpectSameAnswers(const std::vector<ModelCommand>& commands, Node& node, Mo
   }
 }
 
-void PlayAgainstModel(uint64_t seed, std::optional<Algorithm> algorithm, bool with_cold_keys = false) {
+void PlayAgainstModel(uint64_t seed, std::optional<Algorithm> algorithm, bool with_cold_keys = false,
+                      bool with_subscriptions = false) {
   SCOPED_TRACE(HowToRepeat(seed));
   Random random(seed);
   Traffic traffic(random, algorithm);
+  if (with_subscriptions) traffic.KeepToSubscriptions();
   MemoryStore store;
   Initialize(store, random.Bits());
   std::optional<Node> node(std::in_place, store, kTestStart.wall_us);
@@ -76,6 +78,13 @@ TEST(Model, MixedAlgorithmsAnswerAsTheModelDoesAcrossRestarts) {
 TEST(Model, KeysThatMoveToTheDiskAndBackAnswerAsTheModelDoes) {
   for (const uint64_t seed : Seeds(80))
     ASSERT_NO_FATAL_FAILURE(PlayAgainstModel(seed, std::nullopt, /*with_cold_keys=*/true));
+}
+
+TEST(Model, SubscriptionsAnswerAsTheModelDoesInMemoryAndOnTheDisk) {
+  for (const uint64_t seed : Seeds(60)) {
+    ASSERT_NO_FATAL_FAILURE(
+        PlayAgainstModel(seed, std::nullopt, /*with_cold_keys=*/seed % 2 == 0, /*with_subscriptions=*/true));
+  }
 }
 
 // The two properties below are checked on the replies alone, so they hold even if the model shares a mistake.

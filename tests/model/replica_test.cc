@@ -19,7 +19,8 @@ using Verb = ModelCommand::Verb;
 // Has one limiter, since an effect is about one.
 class Replication {
  public:
-  explicit Replication(uint64_t seed) : random_(seed) {
+  Replication(uint64_t seed, bool with_subscriptions) : random_(seed) {
+    if (with_subscriptions) traffic_.KeepToSubscriptions();
     const ModelCommand define = traffic_.Draw(model_, now_).front();
     name_ = define.targets.front().name;
     Run(define);
@@ -39,7 +40,7 @@ class Replication {
     if (random_.OneIn(200)) SyncInFull();
     if (!random_.OneIn(8)) return;
     Deliver();
-    ASSERT_EQ(DifferenceBetween(model_.limiters().at(name_), *replica_, {now_, unused_}), "");
+    ASSERT_EQ(model_.Difference(*replica_, {now_, unused_}), "");
   }
 
  private:
@@ -81,9 +82,9 @@ class Replication {
 };
 
 TEST(Replica, HoldsWhatTheModelDoesOnceItHasCaughtUp) {
-  for (const uint64_t seed : Seeds(60)) {
+  for (const uint64_t seed : Seeds(90)) {
     SCOPED_TRACE(HowToRepeat(seed));
-    Replication replication(seed);
+    Replication replication(seed, /*with_subscriptions=*/seed % 3 == 0);
     for (int step = 0; step < 1000; ++step) ASSERT_NO_FATAL_FAILURE(replication.Step());
   }
 }

@@ -20,7 +20,7 @@ inline std::string Describe(std::string_view key, const SideRecord& record) {
   return "hold " + std::to_string(record.id.low) + " on " + Quoted(key) + " of " + units + times;
 }
 
-inline std::string Describe(std::string_view key, int64_t ago, const ClosedPeriod& closed) {
+inline std::string Describe(std::string_view key, int64_t ago, const PeriodUsage& closed) {
   return "usage " + std::to_string(closed.used) + " of " + Quoted(key) + " in period -" + std::to_string(ago) +
          " with limit " + std::to_string(closed.limit) + " on plan " + Quoted(closed.plan);
 }
@@ -32,7 +32,8 @@ inline std::set<std::string> DescribeSideRecords(Limiter& limiter, const Operati
   const auto add_periods = [&](std::string_view key) {
     if (!limiter.policy().keep) return;
     KeyPeriods periods(limiter, limiter.Hash(key), operation);
-    for (const int64_t ago : periods.AgesWithUsage()) lines.insert(Describe(key, ago, periods.ClosedUsage(ago)));
+    for (const int64_t ago : periods.AgesWithUsage(limiter.policy().keep.value_or(0)))
+      lines.insert(Describe(key, ago, periods.UsageAt(ago)));
   };
   const auto add = [&](std::string_view key, const SideRecord& record) {
     if (record.kind == kClosedUsage || record.kind == kClosedPeriod) return add_periods(key);

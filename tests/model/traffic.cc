@@ -33,6 +33,7 @@ Traffic::Traffic(Random& random, std::optional<Algorithm> algorithm)
       percent_for_customers_(random.Pick<size_t>({0, 15, 40})) {}
 
 std::vector<ModelCommand> Traffic::Draw(const Model& model, Now now) {
+  if (subscriptions_) return {DrawForSubscribers(model, now)};
   if (model.limiters().empty() || random_.OneIn(25)) {
     return {DrawDefine(model, random_.Pick({"a", "b", "c", "d"}), now)};
   }
@@ -76,11 +77,13 @@ std::vector<ModelCommand> Traffic::DrawCrowd(const Model& model, Now now) {
 }
 
 Now Traffic::Pass(Now now) {
+  if (subscriptions_) return Later(now, DrawSubscriberPauseUs(now));
   const int64_t pause_us = DrawPauseUs();
   return Later(now, pause_us, random_.OneIn(60) ? DrawWallStepUs(now) : 0);
 }
 
 int64_t Traffic::WallAfterStop(Now now) {
+  if (subscriptions_) return now.wall_us + DrawSubscriberPauseUs(now);
   return SystemWallUs(now) + DrawPauseUs() + (random_.OneIn(5) ? DrawWallStepUs(now) : 0);
 }
 

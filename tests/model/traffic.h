@@ -21,6 +21,8 @@ class Traffic {
   explicit Traffic(Random& random, std::optional<Algorithm> algorithm = {});
   // Later limiters all get this algorithm.
   void KeepTo(Algorithm algorithm) { algorithm_ = algorithm; }
+  // Only the limiter with subscriptions is drawn for, and the clock is never set.
+  void KeepToSubscriptions();
 
   // One command, or a few that belong together.
   std::vector<ModelCommand> Draw(const Model& model, Now now);
@@ -62,6 +64,9 @@ class Traffic {
   ModelCommand DrawWithId(const Model& model, ModelCommand check);
   // An earlier request again, or another that has its id and keys. Empty if one of its limiters is gone.
   std::optional<ModelCommand> DrawSequel(const Model& model, Now now);
+  ModelCommand DrawForSubscribers(const Model& model, Now now);
+  int64_t DrawPartOfPeriodMs();
+  int64_t DrawSubscriberPauseUs(Now now);
 
   Random& random_;
   std::optional<Algorithm> algorithm_;
@@ -75,6 +80,10 @@ class Traffic {
   size_t percent_for_customers_;
   // The last few requests with an id.
   std::deque<ModelCommand> recent_;
+  // The window and the KEEP of the limiter with subscriptions, and the end of some key's period there.
+  std::optional<Policy> subscriptions_;
+  int64_t deadline_ms_ = 0;
+  int last_hold_ = 0;
 };
 
 }  // namespace hotkv

@@ -1,4 +1,4 @@
-"""Leaves plans, overrides with a TTL, bans and a closed period on one server, and checks them on another."""
+"""Leaves plans, overrides with a TTL, bans, credits and closed periods on one server, and checks them on another."""
 
 import json
 import subprocess
@@ -6,7 +6,7 @@ import time
 
 from servers import BUILD, DAY, wait_until
 
-API, LOGIN, QUOTA = NAMES = ("{customers}api", "{customers}login", "{customers}quota")
+API, LOGIN, QUOTA, PAID = NAMES = ("{customers}api", "{customers}login", "{customers}quota", "{customers}paid")
 PERIOD_MS = 700 * DAY
 DEFINE_QUOTA = f"DEFINE {QUOTA} 10 {PERIOD_MS} ALGO fixed_window PLAN pro 50"
 
@@ -18,7 +18,10 @@ COMMANDS = (f"DEFINE {API} 10 36500d ALGO token_bucket PLAN pro 100 PLAN staff u
             f"CHECK {QUOTA} acme COST 2", f"RESET {QUOTA} idle",
             f"DEFINE {LOGIN} 1 36500d BAN 1d", *[f"CHECK {LOGIN} lifted"] * 2, f"DEFINE {LOGIN} 1 36500d",
             f"DEFINE {LOGIN} 1 36500d BAN 1,1d,7d",
-            *[f"CHECK {LOGIN} {key}" for key in ("again", "reset", "thief") * 2])
+            *[f"CHECK {LOGIN} {key}" for key in ("again", "reset", "thief") * 2],
+            f"DEFINE {PAID} 5 36500d ALGO fixed_window KEEP 1", f"GRANT {PAID} acme pack 20",
+            f"GRANT {PAID} acme promo 3 UNTIL 2999-01-01", f"CHECK {PAID} acme COST 9",
+            f"ANCHOR acme 2020-01-31 FRESH {PAID}", f"CHECK {PAID} acme COST 11", f"ADJUST {PAID} acme -2")
 
 
 def last_period():
@@ -55,8 +58,16 @@ def expect_a_day(case, call, name, key, field):
     case.assertAlmostEqual(call.fields("RATELIMIT.INFO", name, key)[field], DAY, delta=DAY / 24)
 
 
-def read(case, call, closed_limit=10):
-    """It only reads, so it suits a replica. `closed_limit` is acme's in the periods before it got its plan."""
+def read(case, call):
+    """It only reads, so it suits a replica."""
+    read_as_released(case, call, closed_limit=10)
+    periods = [call.fields("RATELIMIT.INFO", PAID, "acme", "PERIOD", ago) for ago in range(2)]
+    case.assertEqual([(of["current"], of["paid"], of["credits"]) for of in periods], [(9, 4, 15), (9, 4, 15)])
+    case.assertEqual(periods[0]["period_end_ms"], periods[0]["anchor_ms"] + 36500 * DAY)
+
+
+def read_as_released(case, call, closed_limit):
+    """What format 2 could hold. `closed_limit` is acme's in the periods before it got its plan."""
     case.assertEqual(call.keys(API), {"acme": (60, 200), "left": (3, 10), "trial": (400, 500)})
     case.assertEqual(call.fields("RATELIMIT.INFO", API)["plans"], [[b"pro", 200, 1]])
     expect_a_day(case, call, API, "trial", "override_ttl_ms")
@@ -68,6 +79,9 @@ def read(case, call, closed_limit=10):
 
 def use(case, call):
     read(case, call)
+    for words in (f"ANCHOR acme 2020-01-31 FRESH {PAID}", f"GRANT {PAID} acme promo 3", f"ADJUST {PAID} acme -1"):
+        call("RATELIMIT." + words)
+    case.assertEqual(call.fields("RATELIMIT.INFO", PAID, "acme")["grants"], [[b"pack", 20, 16, None]])
     with case.refused("plan is in use 'pro'"):
         call(f"RATELIMIT.DEFINE {API} 10 36500d ALGO token_bucket")
     with case.refused("closed periods have keys"):

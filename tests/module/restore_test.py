@@ -69,7 +69,8 @@ class Restore(Case):
         data = self.folder()
         customers.restore_last_period("--data-dir", data)
         customers.send_commands(Client(self.other_server(BUILD / "bin/hotkvd", "--data-dir", data)[1]))
-        self.expect(0, "2 assignments, 2 bans and 3 closed usage records", admin("dump", "--data-dir", data)[1])
+        self.expect(0, "2 assignments, 2 bans, 4 closed usage records, 1 anchor and 2 grants",
+                    admin("dump", "--data-dir", data)[1])
         customers.use(self, self.call)
 
     def test_the_time_since_the_dump_counts(self):

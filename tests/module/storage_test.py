@@ -80,7 +80,7 @@ class Storage(Case):
                 call = node.start().call
                 ids.use(self, call)
                 # Periods that were closed in this format have the limit that the key has at the upgrade.
-                customers.read(self, call, closed_limit=50)
+                customers.read_as_released(self, call, closed_limit=50)
                 call("DEL", *ids.NAMES, *customers.NAMES)
                 self.assertEqual(call.snapshot(), fresh.snapshot())
 

@@ -365,6 +365,8 @@ TEST(NamedKeys, AreThoseOfEachCommandThatTakesKeys) {
                                                        {"ratelimit.info a", ""},
                                                        {"ratelimit.overrides a AFTER k", ""},
                                                        {"ratelimit.assign k pro a b", "a/k b/k "},
+                                                       {"ratelimit.anchor k DEFAULT CARRY a b", "a/k b/k "},
+                                                       {"ratelimit.grant a k id 1 UNTIL 2031-01-01", "a/k "},
                                                        {"ratelimit.checkall 2 a k 1 ID j 1", "a/k ID/j "},
                                                        {"ratelimit.checkall 1 a k 1 ID x", "a/k "},
                                                        {"ratelimit.hold id 1s 2 a k 1 b j 1", "a/k b/j "},

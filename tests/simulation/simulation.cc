@@ -28,6 +28,7 @@ Simulation::Simulation(uint64_t seed, Disk& disk, Sightings& sightings)
 
 void Simulation::Run(const Plan& plan) {
   cold_ = plan.cold;
+  if (plan.subscriptions) traffic_.KeepToSubscriptions();
   // Each crash compares every key.
   if (plan.crowd) steps_per_crash_ = 400;
   // Crowds get few runs, in which closed periods would otherwise seldom come up.
@@ -169,7 +170,9 @@ void Simulation::NoteWhatCustomersKept() {
     if (limits.former_policies().size() > 1) ++sightings_["crash keeps former policies"];
     if (limits.overrides().FindEnded(node_->now().steady_us) != nullptr) ++sightings_["crash keeps ended overrides"];
     if (limiter->HasClosedUsage(node_->operation())) ++sightings_["crash keeps closed periods"];
-    if (!saved_.limiters().at(limiter->name()).bans.empty()) ++sightings_["crash keeps bans"];
+    if (limiter->has_subscriptions()) ++sightings_["crash keeps subscriptions"];
+    if (limiter->name() != kSubscriptions && !saved_.limiters().at(limiter->name()).bans.empty())
+      ++sightings_["crash keeps bans"];
   }
 }
 

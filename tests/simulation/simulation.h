@@ -3,8 +3,8 @@
 //
 // Every answer must be the model's. After a crash, the whole state must be the model's as of one ticket: the last that
 // was saved or, if a write was under way, that write's. This one rule covers each promise of durability: nothing is
-// counted twice, totals match keys, a CHECKALL or a HOLD is whole or absent, a charge and its receipt are both there
-// or both gone, and what was saved is neither lost nor undone.
+// counted twice, totals match keys, a CHECKALL or a HOLD is whole or absent, a charge and its receipt or its credits
+// are both there or both gone, and what was saved is neither lost nor undone.
 #pragma once
 
 #include <cstdint>
@@ -33,6 +33,8 @@ class Simulation {
     bool crowd = false;
     // Whether keys go cold all the time.
     bool cold = false;
+    // Whether the traffic is that of anchors and grants.
+    bool subscriptions = false;
   };
 
   // The disk holds a new store.

@@ -133,5 +133,12 @@ TEST(Simulation, SoItDoesWhileKeysMoveToTheDiskAndBack) {
   Simulate<RocksDisk>(4, {.steps = 1500, .cold = true}, {"crash keeps cold keys", "key comes back"});
 }
 
+TEST(Simulation, SoItDoesForAnchorsAndCredits) {
+  Simulate<MemoryDisk>(40, {.steps = 3000, .subscriptions = true},
+                       {"crash keeps subscriptions", "crash in a fold", "caught up", "failed write present"});
+  Simulate<MemoryDisk>(40, {.steps = 3000, .cold = true, .subscriptions = true},
+                       {"crash keeps cold keys", "key comes back"});
+}
+
 }  // namespace
 }  // namespace hotkv

@@ -4,7 +4,8 @@ add_library(hotkv_dump_format STATIC
   format/dump_writer.cc
   format/fields.cc
   format/json.cc
-  format/line_reader.cc)
+  format/line_reader.cc
+  format/subscription_lines.cc)
 target_link_libraries(hotkv_dump_format
   PUBLIC hotkv_storage
   PRIVATE absl::strings fmt::fmt nlohmann_json::nlohmann_json)
@@ -12,7 +13,7 @@ target_link_libraries(hotkv_dump_format
 # hotkvd uses this part too, to look at a store before it is upgraded.
 add_library(hotkv_store_reader STATIC
   blocking_client.cc console.cc store/daemon_link.cc store/directory.cc store/passes.cc store/snapshot.cc)
-target_link_libraries(hotkv_store_reader PUBLIC hotkv_storage absl::strings absl::time fmt::fmt hotkv_resp)
+target_link_libraries(hotkv_store_reader PUBLIC hotkv_dump_format absl::strings absl::time fmt::fmt hotkv_resp)
 
 add_executable(hotkv-admin
   compact.cc

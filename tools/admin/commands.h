@@ -52,6 +52,9 @@ struct UsageOptions {
   std::string output = "-";
   std::string limiter;
   int64_t periods_ago = 0;
+  // If either is given, they take its place. Each has passed ParseMoment.
+  std::string from;
+  std::string to;
   int64_t least_percent = 0;
   // Or "jsonl".
   std::string format = "csv";

@@ -11,6 +11,7 @@
 #include "daemon/net/server_url.h"
 #include "limiter/base/text.h"
 #include "limiter/partition.h"
+#include "limiter/time/moment.h"
 #include "storage/inheritance.h"
 #include "tools/admin/commands.h"
 #include "tools/admin/console.h"
@@ -48,6 +49,7 @@ constexpr const char* kRestoreExamples = R"(Examples:
 
 constexpr const char* kUsageExamples = R"(Examples:
   hotkv-admin usage --data-dir /var/lib/hotkvd --limiter monthly --period 1 --output last-month.csv
+  hotkv-admin usage --data-dir /var/lib/hotkvd --limiter monthly --from 2031-01-30 --to 2031-01-31
   hotkv-admin usage --data-dir /var/lib/hotkvd --limiter monthly --above 80 --format jsonl | jq -r .key)";
 
 constexpr const char* kPingExamples = R"(Examples:
@@ -168,6 +170,20 @@ class CommandLine {
     usage->add_option("--period", usage_.periods_ago, "A closed period: 1 ended last (default 0, the current one)")
         ->option_text("N")
         ->transform(WholeNumber("a whole number of periods ago, such as 1"));
+    const CLI::Validator moment(
+        [](const std::string& text) {
+          const std::string_view fault = ParseMoment(text).fault;
+          return fault.empty() ? "" : Quoted(text) + " " + std::string(fault);
+        },
+        "");
+    usage->add_option("--from", usage_.from, "The periods that ended after this moment, such as 2031-01-31")
+        ->option_text("MOMENT")
+        ->check(moment)
+        ->excludes("--period");
+    usage->add_option("--to", usage_.to, "The periods that ended up to and at this moment (default: now)")
+        ->option_text("MOMENT")
+        ->check(moment)
+        ->excludes("--period");
     usage->add_option("--above", usage_.least_percent, "Only keys at this percentage of their limit, or more")
         ->option_text("PERCENT")
         ->transform(WholeNumber("a whole percentage, such as 80", "%"));

@@ -4,8 +4,12 @@
 
 #include <iterator>
 
+#include "limiter/base/status_macros.h"
 #include "limiter/base/text.h"
+#include "limiter/periods/key_periods.h"
 #include "limiter/reports/key_search.h"
+#include "limiter/requests/account.h"
+#include "limiter/time/moment.h"
 #include "tools/admin/commands.h"
 #include "tools/admin/console.h"
 #include "tools/admin/csv.h"
@@ -18,21 +22,18 @@
 namespace hotkv::admin {
 namespace {
 
-absl::Status CheckPeriodIsKept(const Limiter& limiter, int64_t periods_ago) {
+absl::Status CheckPeriodIsKept(const Limiter& limiter, int64_t periods_ago, std::string_view what) {
   const Policy& policy = limiter.policy();
   const int64_t keep = policy.keep.value_or(0);
   if (periods_ago <= keep) return absl::OkStatus();
   const std::string cause = FactsOf(policy.algorithm).has_periods
                                 ? fmt::format("has KEEP {}", keep)
                                 : fmt::format("is a {}, and only a fixed_window has periods", NameOf(policy.algorithm));
-  return absl::NotFoundError(
-      fmt::format("--period {} is not kept: limiter {} {}", periods_ago, Quoted(limiter.name()), cause));
+  return absl::NotFoundError(fmt::format("{} is not kept: limiter {} {}", what, Quoted(limiter.name()), cause));
 }
 
-// As RFC 3339 writes it, such as 2026-03-01T00:00:00+01:00. A zone that this host lacks gives way to UTC.
-std::string ShowLocalTime(int64_t unix_ms, const std::string& zone_name) {
-  absl::TimeZone zone = absl::UTCTimeZone();
-  if (!zone_name.empty() && IsKnownTimeZone(zone_name)) absl::LoadTimeZone(zone_name, &zone);
+// As RFC 3339 writes it, such as 2026-03-01T00:00:00+01:00.
+std::string ShowLocalTime(int64_t unix_ms, absl::TimeZone zone) {
   return absl::FormatTime(absl::RFC3339_full, absl::FromUnixMillis(unix_ms), zone);
 }
 
@@ -41,62 +42,104 @@ class UsageReport {
   UsageReport(const UsageOptions& options, const File& file) : options_(options), file_(file) {}
 
   absl::Status AddKeys(Limiter& limiter, const Operation& operation, bool is_first) {
-    absl::Status status = is_first ? Begin(limiter, operation) : absl::OkStatus();
-    KeySearch search(limiter, {.least_percent = options_.least_percent, .periods_ago = options_.periods_ago},
-                     operation);
-    for (uint64_t cursor = 0; status.ok();) {
-      const KeyPage page = search.NextPage(cursor, SIZE_MAX);
-      std::string text;
-      for (const FoundKey& key : page.keys) is_csv() ? AppendCsvRow(key, text) : AppendJsonRow(key, text);
-      key_count_ += page.keys.size();
-      status = file_.Write(text);
-      cursor = page.cursor;
-      if (cursor == 0) break;
-    }
-    return status;
+    if (is_first) RETURN_IF_ERROR(Begin(limiter, operation));
+    text_.clear();
+    absl::Status status;
+    VisitKeysWithUsage(limiter, [&](const Key& key) {
+      AddKey(limiter, key, operation);
+      constexpr size_t kBlockBytes = size_t{256} << 10;
+      if (text_.size() >= kBlockBytes) status.Update(file_.Write(std::exchange(text_, {})));
+    });
+    return status.ok() ? file_.Write(text_) : status;
   }
 
-  uint64_t key_count() const { return key_count_; }
+  std::string Summary() const { return "Listed " + ShowCount(row_count_, goes_by_dates() ? "period" : "key"); }
 
  private:
   bool is_csv() const { return options_.format == "csv"; }
+  bool goes_by_dates() const { return !options_.from.empty() || !options_.to.empty(); }
 
   absl::Status Begin(Limiter& limiter, const Operation& operation) {
-    if (absl::Status status = CheckPeriodIsKept(limiter, options_.periods_ago); !status.ok()) return status;
-    const LimiterLine line = LineOf(limiter, operation);
-    if (const auto warning = LostZoneWarning(line.name, line.policy)) Warn(*warning);
-    if (line.period) {
-      const Span span = PeriodBefore(line.policy, *line.period, options_.periods_ago);
-      period_start_ = ShowLocalTime(span.start_ms, line.policy.time_zone);
-      period_end_ = ShowLocalTime(span.end_ms, line.policy.time_zone);
+    RETURN_IF_ERROR(goes_by_dates() ? CheckPeriodIsKept(limiter, 1, "a period that has ended")
+                                    : CheckPeriodIsKept(limiter, options_.periods_ago,
+                                                        fmt::format("--period {}", options_.periods_ago)));
+    const Policy& policy = limiter.policy();
+    if (const auto warning = LostZoneWarning(limiter.name(), policy)) Warn(*warning);
+    // A zone that this host lacks gives way to UTC.
+    if (IsKnownTimeZone(policy.time_zone)) zone_ = ZoneOf(policy, {});
+    if (goes_by_dates()) RETURN_IF_ERROR(ReadDates(policy, *limiter.PeriodsAt(operation), operation.now.wall_ms()));
+    return file_.Write(is_csv() ? "key,plan,limit,used,period_start,period_end,paid,unpaid\n" : "");
+  }
+
+  absl::Status ReadDates(const Policy& policy, const Periods& periods, int64_t now_ms) {
+    const absl::TimeZone zone = ZoneOf(policy, periods.current().span);
+    from_ms_ = options_.from.empty() ? 0 : ParseMoment(options_.from).In(zone);
+    to_ms_ = options_.to.empty() ? now_ms : ParseMoment(options_.to).In(zone);
+    // The next run would start there, and nobody would bill the periods that end meanwhile.
+    if (to_ms_ > now_ms) {
+      return absl::InvalidArgumentError("--to lies ahead of the limiter's time, which is " +
+                                        ShowLocalTime(now_ms, zone_));
     }
-    return file_.Write(is_csv() ? "key,plan,limit,used,period_start,period_end\n" : "");
+    if (from_ms_ > to_ms_) return absl::InvalidArgumentError("--from lies after " + ShowLocalTime(to_ms_, zone_));
+    if (from_ms_ != 0 && from_ms_ < now_ms - (policy.keep.value() * LongestPeriodMs(policy))) {
+      Warn(fmt::format("warning: --from lies further back than KEEP {} reaches, and older periods are gone",
+                       *policy.keep));
+    }
+    return absl::OkStatus();
   }
 
-  void AppendCsvRow(const FoundKey& key, std::string& text) const {
-    fmt::format_to(std::back_inserter(text), "{},{},{},{},{},{}\n", CsvText(key.key),
-                   key.plan.empty() ? "" : CsvText(key.plan), key.limit, key.used, period_start_, period_end_);
+  void AddKey(Limiter& limiter, const Key& key, const Operation& operation) {
+    if (options_.periods_ago == 0 && !goes_by_dates()) {
+      PeriodUsage usage = limiter.facts().has_periods ? KeyPeriods(limiter, key, operation).UsageAt(0) : PeriodUsage();
+      Account account(limiter, key, operation);
+      return AddRow(key, {usage.span, account.Used(), account.limit(), limiter.PlanOf(key), usage.paid, usage.unpaid});
+    }
+    KeyPeriods periods(limiter, key, operation);
+    if (!goes_by_dates()) return AddRow(key, periods.UsageAt(options_.periods_ago));
+    const std::vector<int64_t> ages = periods.AgesWithUsage(limiter.policy().keep.value_or(0));
+    for (auto ago = ages.rbegin(); ago != ages.rend(); ++ago) {
+      const PeriodUsage usage = periods.UsageAt(*ago);
+      if (const int64_t end_ms = usage.span.value().end_ms; end_ms > from_ms_ && end_ms <= to_ms_) AddRow(key, usage);
+    }
   }
 
-  void AppendJsonRow(const FoundKey& key, std::string& text) const {
-    JsonWriter json(text);
+  void AddRow(const Key& key, const PeriodUsage& row) {
+    if (row.used == 0 || !ReachesPercent(row.used, row.limit, options_.least_percent)) return;
+    ++row_count_;
+    // Most rows have the dates of the one before.
+    if (std::exchange(span_, row.span) != row.span) {
+      start_ = row.span ? ShowLocalTime(row.span->start_ms, zone_) : "";
+      end_ = row.span ? ShowLocalTime(row.span->end_ms, zone_) : "";
+    }
+    if (is_csv()) {
+      fmt::format_to(std::back_inserter(text_), "{},{},{},{},{},{},{},{}\n", CsvText(key.bytes),
+                     row.plan.empty() ? "" : CsvText(row.plan), row.limit, row.used, start_, end_, row.paid,
+                     row.unpaid);
+      return;
+    }
+    JsonWriter json(text_);
     const auto text_or_null = [&json](std::string_view name, std::string_view value) {
       value.empty() ? json.Literal(name, "null") : json.Bytes(name, value);
     };
-    json.BeginObject().Bytes("key", key.key);
-    text_or_null("plan", key.plan);
-    json.Integer("limit", key.limit).Integer("used", key.used);
-    text_or_null("period_start", period_start_);
-    text_or_null("period_end", period_end_);
-    json.EndObject().EndLine();
+    json.BeginObject().Bytes("key", key.bytes);
+    text_or_null("plan", row.plan);
+    json.Integer("limit", row.limit).Integer("used", row.used);
+    text_or_null("period_start", start_);
+    text_or_null("period_end", end_);
+    json.Integer("paid", row.paid).Integer("unpaid", row.unpaid).EndObject().EndLine();
   }
 
   const UsageOptions& options_;
   const File& file_;
-  // Empty unless the limiter is a fixed window.
-  std::string period_start_;
-  std::string period_end_;
-  uint64_t key_count_ = 0;
+  absl::TimeZone zone_ = absl::UTCTimeZone();
+  int64_t from_ms_ = 0;
+  int64_t to_ms_ = 0;
+  // The dates of the last row, and how they are shown.
+  std::optional<Span> span_;
+  std::string start_;
+  std::string end_;
+  std::string text_;
+  uint64_t row_count_ = 0;
 };
 
 absl::Status ReportFromStore(const CommonOptions& common, const std::string& name, UsageReport& report,
@@ -131,7 +174,7 @@ absl::Status ReportUsage(const CommonOptions& common, const UsageOptions& option
   absl::Status status = common.server.url.empty() ? ReportFromStore(common, options.limiter, report, progress)
                                                   : ReportFromServers(common.server, options.limiter, report);
   if (status.ok()) status = (*output)->Commit();
-  if (status.ok()) progress.Finish("Listed " + ShowCount(report.key_count(), "key"));
+  if (status.ok()) progress.Finish(report.Summary());
   return status;
 }
 

@@ -57,6 +57,14 @@ class Adviser {
                              limit);
   }
 
+  // The id follows from its usage, so the line gives no more if it is sent twice.
+  Remedy ForCredits() const {
+    const int64_t start_ms = standing_.period.value_or(Span()).start_ms;
+    return {"Give it credits for this cost.",
+            {fmt::format("RATELIMIT.GRANT {} {} support-{}-{} {}", name_, key_, start_ms, decision_.current,
+                         SaturatingAdd(cost_, standing_.held.units))}};
+  }
+
   Remedy ForMaxKeys() const {
     if (limiter_.declared()) return {"Raise this limiter's max_keys in the config file, and reload."};
     Policy roomier = policy();
@@ -90,8 +98,12 @@ class Adviser {
 
 std::vector<Remedy> FindRemedies(const Limiter& limiter, std::string_view key, const Diagnosis& diagnosis) {
   const Adviser adviser(limiter, key, diagnosis);
+  const KeyStanding& standing = diagnosis.standing;
   switch (diagnosis.cause) {
     case Cause::kLimit:
+      if (limiter.policy().limit == 0 && diagnosis.recorded && standing.plan.empty() && !standing.override_limit) {
+        return {adviser.ForCredits(), adviser.ForLimit()};
+      }
       return {adviser.ForLimit()};
     case Cause::kUsage:
       return adviser.ForUsage();

@@ -63,6 +63,13 @@ import { ask, getPages } from "./request.js";
  * @property {number} holds
  * @property {number} next_lapse_ms
  * @property {number | null} last_period
+ * @property {number | null} period_start_ms
+ * @property {number | null} period_end_ms
+ * @property {number | null} anchor_ms
+ * @property {number} credits
+ * @property {number} paid
+ * @property {number} unpaid
+ * @property {{id: Name, units: number, left: number, until_ms: number | null}[]} grants The first ten to be spent.
  * @property {number} denied_lately
  * @property {{advice: string, commands: string[]}[]} remedies
  * @property {number} time_ms

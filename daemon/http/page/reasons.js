@@ -62,8 +62,12 @@ function explainLimit(report) {
     const end = ttl === null ? ", and the override has no end" : ` until ${moment(report.time_ms, ttl)}`;
     return ["Blocked by an override", `Its limit is 0${end}.`];
   }
-  if (decision.limit === 0 && plan === null) return ["Blocked", "Its limit is 0."];
+  if (decision.limit === 0 && plan === null) return ["Blocked", "Its limit is 0, and no credits pay for it."];
   if (decision.limit === 0) return ["Blocked by its plan", `The plan ${plan} has a limit of 0.`];
+  if (report.paid > 0 || report.credits > 0) {
+    const credits = `its limit and the ${counted(report.credits, "credit")} that it has left`;
+    return ["Short of credits", `A request that costs ${costInWords(report)} is more than ${credits}.`];
+  }
   const reason = `A request that costs ${costInWords(report)} never fits its limit of ${whole(decision.limit)}.`;
   return [`Blocked at a cost of ${whole(report.cost)}`, reason + smallerCosts(report)];
 }

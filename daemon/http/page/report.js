@@ -2,7 +2,7 @@
 import { commandElement } from "./command.js";
 import { bar, element, identified, nameElement } from "./dom.js";
 import { costInWords, dependsOnCall, explain, refuses } from "./reasons.js";
-import { counted, limitInWords, moment, policy, roughly } from "./words.js";
+import { counted, limitInWords, moment, policy, roughly, whole } from "./words.js";
 
 /** @typedef {import("./api.js").Report} Report */
 
@@ -10,6 +10,21 @@ import { counted, limitInWords, moment, policy, roughly } from "./words.js";
 function atCost(weighing) {
   const { allowed, retry_after_ms: wait } = weighing.decision;
   return `a cost of ${costInWords(weighing)} ${allowed ? "fits now" : wait < 0 ? "never fits" : "does not fit now"}`;
+}
+
+/** @type {(report: Report) => [string, string | false][]} */
+function subscriptionOf(report) {
+  const { period_start_ms: start, period_end_ms: end, anchor_ms: anchor, credits, paid, unpaid } = report;
+  /** @param {number | null} ms */
+  const at = (ms) => moment(report.time_ms, Number(ms) - report.time_ms);
+  const grants = report.grants.map(({ id, units, left, until_ms: until }) =>
+    `${id.text} has ${whole(left)} of ${whole(units)}${until === null ? "" : ` until ${at(until)}`}`);
+  return [
+    ["Own period", anchor !== null && `from ${at(start)} to ${at(end)}, by its anchor of ${at(anchor)}`],
+    ["Credits", credits > 0 && `${counted(credits, "unit")}. ${grants.join("; ")}`],
+    ["Paid by credits", paid > 0 && `${counted(paid, "unit")} in this period`],
+    ["Unpaid", unpaid > 0 && `${counted(unpaid, "unit")} beyond its limit and credits`],
+  ];
 }
 
 /**
@@ -28,6 +43,7 @@ function factsOf(report) {
     ["Override", override !== null && `${limitInWords(override)}, ${overrideEnd}`],
     ["Ban", report.banned_ms > 0 && `until ${when(report.banned_ms)}`],
     ["Holds", report.holds > 0 && `${held}; the next lapses at ${when(report.next_lapse_ms)}`],
+    ...subscriptionOf(report),
     ["Last period", lastPeriod === null ? notKept : `${counted(lastPeriod, "unit")} used`],
     ["Denied", report.denied_lately > 0 && `${counted(report.denied_lately, "unit")} in the last five minutes`],
     ["Other costs", report.other_costs.map(atCost).join("; ")],

@@ -13,6 +13,7 @@
 #include "limiter/limits/limit_editor.h"
 #include "limiter/requests/account.h"
 #include "limiter/saving/applier.h"
+#include "tools/admin/format/subscription_lines.h"
 #include "tools/admin/format/time_units.h"
 
 namespace hotkv::admin {
@@ -97,6 +98,7 @@ class Feeder {
     if (const auto reason = FindReasonToLeaveOut(limiter->second.policy, line.record)) return LeaveOut(*reason);
     ++counts_.sides.at(SideRowOf(line.record));
     line.record.plan = line.plan;
+    line.record.bytes = line.bytes;
     return Add(limiter->second, line.key, line.record);
   }
 
@@ -138,6 +140,11 @@ class Feeder {
       return Bad(fmt::format("a {} needs the 'id_seed' that its limiter was dumped with, and line {} has none",
                              type.name, limiter.line));
     }
+    if (type.is_of_periods && !type.has_limit && !FactsOf(limiter.policy.algorithm).has_periods) {
+      return Bad(
+          fmt::format("limiter {} is no fixed_window: change its 'algo', or remove its {} lines and use --filtered",
+                      Quoted(line.limiter), type.name));
+    }
     if (type.is_of_charge && FactsOf(limiter.policy.algorithm).holds_only) return HoldsOnly(line.limiter, type.name);
     if (type.plan_field.empty() || type.has_limit || limiter.policy.FindPlan(line.plan) != nullptr)
       return absl::OkStatus();
@@ -152,7 +159,8 @@ class Feeder {
       return fmt::format("a {} whose '{}' is not after the header's time has lapsed", type.name, type.until_field);
     }
     if (record.kind == SideRecord::Kind::kBan && policy.ban_ms.empty()) return "a ban needs its limiter to have 'ban'";
-    if (record.era > policy.keep.value_or(0)) return "closed usage lies further back than its limiter's 'keep'";
+    if (!type.era_field.empty() && record.era > policy.keep.value_or(0))
+      return "closed usage lies further back than its limiter's 'keep'";
     return std::nullopt;
   }
 
@@ -226,12 +234,11 @@ class KeyLoader {
 
   Fault operator()(const SideRecord& record) const {
     if (record.kind == SideRecord::Kind::kAssignment) return Assign(record);
-    SideRecord stored = record;
-    if (record.kind == SideRecord::Kind::kClosedPeriod) {
-      stored.era = static_cast<int64_t>(limiter_.tally().period.number) - record.era;
+    if (LineTypeOf(record).is_of_periods) {
+      return LoadSubscriptionLine(limiter_, key_, record, operation_) ? Fault() : Repeated(SideRecordName(record));
     }
     const size_t before = limiter_.entry_count();
-    const bool loaded = Applier(limiter_).LoadSideRecord(key_, stored);
+    const bool loaded = Applier(limiter_).LoadSideRecord(key_, record);
     HOTKV_ASSERT(loaded);
     if (limiter_.entry_count() == before) return Repeated(SideRecordName(record));
     if (Account(limiter_, key_, operation_).held().count <= SideTable::kMaxHoldsPerKey) return std::nullopt;

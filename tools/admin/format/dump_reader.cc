@@ -9,6 +9,7 @@
 #include "limiter/base/text.h"
 #include "limiter/policy/policy_fields.h"
 #include "tools/admin/format/fields.h"
+#include "tools/admin/format/subscription_lines.h"
 #include "tools/admin/format/time_units.h"
 
 namespace hotkv::admin {
@@ -176,6 +177,7 @@ SideLine ReadSideLine(Fields& fields, const SideLineType& type, int64_t dump_ms)
     record.until_us = fields.Require(name, ReadTime(fields, name, dump_ms)) * 1000;
   }
   if (!type.turn_field.empty()) record.turn_us = ReadTime(fields, type.turn_field, dump_ms).value_or(0) * 1000;
+  ReadSubscriptionFields(fields, line);
   if (fields.ok() && record.turn_us > record.until_us) {
     fields.Fail(fmt::format("'{}' is later than '{}'", type.turn_field, type.until_field));
   }

@@ -2,6 +2,7 @@
 
 #include "limiter/base/decimal.h"
 #include "limiter/policy/policy_fields.h"
+#include "tools/admin/format/subscription_lines.h"
 
 namespace hotkv::admin {
 
@@ -75,6 +76,7 @@ void DumpWriter::AddSideRecord(std::string_view limiter, std::string_view key, c
   if (!type.units_field.empty()) json_.Integer(type.units_field, record.units);
   if (!type.until_field.empty()) json_.Integer(type.until_field, record.until_us / 1000);
   if (record.turn_us != 0) json_.Integer(type.turn_field, record.turn_us / 1000);
+  WriteSubscriptionFields(json_, record);
   ++counts_.sides.at(SideRowOf(record));
   End();
 }

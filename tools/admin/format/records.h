@@ -49,9 +49,10 @@ struct KeyLine {
 struct SideLine {
   std::string limiter;
   std::string key{};
-  // Its plan is the one below, since a record only borrows the name.
+  // Its plan and bytes are those below, since a record only borrows them.
   SideRecord record{};
   std::string plan{};
+  std::string bytes{};
 };
 
 struct EndLine {

@@ -40,6 +40,8 @@ struct SideLineType {
   bool is_of_charge = false;
   // It may have the `limit` with which a period ended. Its plan goes with that, and need not exist any more.
   bool has_limit = false;
+  // Only a fixed window has it, and subscription_lines.h has the rest of its fields.
+  bool is_of_periods = false;
 };
 
 // clang-format off
@@ -54,7 +56,11 @@ inline constexpr auto kSideLineTypes = std::to_array<SideLineType>({
      .units_field = "count", .until_field = "forgiven_at_ms", .turn_field = "until_ms", .least_units = 1},
     {.kind = SideRecord::Kind::kClosedPeriod, .name = "closed_usage", .noun = "closed usage record",
      .count_name = "closed_usage", .units_field = "used", .era_field = "periods_ago", .plan_field = "plan",
-     .has_limit = true},
+     .has_limit = true, .is_of_periods = true},
+    {.kind = SideRecord::Kind::kAnchor, .name = "anchor", .count_name = "anchors", .is_of_periods = true},
+    {.kind = SideRecord::Kind::kGrant, .name = "grant", .count_name = "grants", .is_of_periods = true},
+    {.kind = SideRecord::Kind::kUnpaid, .name = "unpaid", .noun = "unpaid record", .count_name = "unpaid",
+     .units_field = "units", .least_units = 1, .is_of_periods = true},
 });
 // clang-format on
 

@@ -6,9 +6,9 @@
 
 #include "limiter/base/status_macros.h"
 #include "limiter/base/text.h"
-#include "limiter/periods/key_periods.h"
 #include "limiter/requests/account.h"
 #include "storage/recovery.h"
+#include "tools/admin/format/subscription_lines.h"
 
 namespace hotkv::admin {
 namespace {
@@ -38,22 +38,6 @@ absl::Status CheckColdCount(int64_t found, int64_t stored, const PassOptions& op
   options.progress.Clear();
   Warn(fmt::format("warning: {} of the {} cold keys cannot be read, and are left out", stored - found, stored));
   return absl::OkStatus();
-}
-
-// Those with an entry, and those that have only usage under the numbers of a fixed window's past.
-void VisitKeysWithUsage(const Limiter& limiter, absl::FunctionRef<void(const Key&)> visit) {
-  const auto visit_all = [&](const auto& table, auto is_wanted) {
-    uint64_t hash = 0;
-    do {
-      table.VisitShard(hash, [&](const auto& entry) {
-        if (const Key key = limiter.Hash(entry.key.view()); is_wanted(key)) visit(key);
-      });
-      hash = table.ShardEnd(hash) + 1;
-    } while (hash != 0);
-  };
-  visit_all(limiter.keys(), [](const Key& /*key*/) { return true; });
-  if (limiter.sides() == nullptr) return;
-  visit_all(limiter.sides()->closed_periods().table(), [&](const Key& key) { return !limiter.keys().Contains(key); });
 }
 
 }  // namespace
@@ -88,6 +72,21 @@ absl::Status ReadInPasses(Store& store, const PassOptions& options,
   return absl::OkStatus();
 }
 
+void VisitKeysWithUsage(const Limiter& limiter, absl::FunctionRef<void(const Key&)> visit) {
+  const auto visit_all = [&](const auto& table, auto is_wanted) {
+    uint64_t hash = 0;
+    do {
+      table.VisitShard(hash, [&](const auto& entry) {
+        if (const Key key = limiter.Hash(entry.key.view()); is_wanted(key)) visit(key);
+      });
+      hash = table.ShardEnd(hash) + 1;
+    } while (hash != 0);
+  };
+  visit_all(limiter.keys(), [](const Key& /*key*/) { return true; });
+  if (limiter.sides() == nullptr) return;
+  visit_all(limiter.sides()->closed_periods().table(), [&](const Key& key) { return !limiter.keys().Contains(key); });
+}
+
 void VisitLiveKeys(Limiter& limiter, const Operation& operation,
                    absl::FunctionRef<void(std::string_view, Usage&)> visit) {
   VisitKeysWithUsage(limiter, [&](const Key& key) {
@@ -105,17 +104,13 @@ void VisitLiveSideRecords(Limiter& limiter, const Operation& operation, const Si
   do {
     limiter.VisitSideRecords(hash, [&](std::string_view key, const SideRecord& record) {
       if (is_live(record)) visit(key, record);
+      if (record.kind == kAnchor) VisitAnchorLine(limiter, limiter.Hash(key), operation, visit);
+      if (record.kind == kBooks) VisitLinesOfBooks(limiter, limiter.Hash(key), operation, visit);
     });
     hash = limiter.PageEnd(hash) + 1;
   } while (hash != 0);
   if (limiter.policy().keep.value_or(0) == 0) return;
-  VisitKeysWithUsage(limiter, [&](const Key& key) {
-    KeyPeriods periods(limiter, key, operation);
-    for (const int64_t ago : periods.AgesWithUsage()) {
-      const auto [span, used, limit, plan] = periods.ClosedUsage(ago);
-      visit(key.bytes, {.kind = kClosedPeriod, .units = used, .era = ago, .plan = plan, .limit = limit});
-    }
-  });
+  VisitKeysWithUsage(limiter, [&](const Key& key) { VisitClosedLines(limiter, key, operation, visit); });
 }
 
 void CountKeyRecords(Limiter& limiter, const Operation& operation, RecordCounts& counts) {

@@ -44,6 +44,9 @@ struct PassOptions {
 // The ranges rise, and leave no hash out. It stops at the first error, the store's or the visitor's.
 absl::Status ReadInPasses(Store& store, const PassOptions& options, absl::FunctionRef<absl::Status(const Pass&)> visit);
 
+// Visits the keys with an entry, and those that have only usage under the marks of a fixed window's past.
+void VisitKeysWithUsage(const Limiter& limiter, absl::FunctionRef<void(const Key&)> visit);
+
 // Visits the keys that have charged units in use.
 void VisitLiveKeys(Limiter& limiter, const Operation& operation,
                    absl::FunctionRef<void(std::string_view, Usage&)> visit);

@@ -40,6 +40,7 @@ struct RecordSpiller {
   }
   size_t operator()(const SideRecord& record) const {
     AppendSideRecord(out, record);
+    out.AppendSized(record.bytes);
     // A key's first hold also brings the tables of its holds.
     if (record.kind == SideRecord::Kind::kHold) return 320;
     return LineTypeOf(record).has_key ? 96 : 32;
@@ -47,7 +48,11 @@ struct RecordSpiller {
 };
 
 KeyRecord ReadSpilledRecord(ByteReader& in, int64_t dump_ms) {
-  if (in.Skip(kSideTag)) return ReadSideRecord(in);
+  if (in.Skip(kSideTag)) {
+    SideRecord record = ReadSideRecord(in);
+    record.bytes = in.Sized();
+    return record;
+  }
   if (in.Skip(kSpilledOverrideTag)) return OverrideRecord{.limit = in.Signed(), .until_us = in.Signed()};
   in.Skip(kSpilledUsageTag);
   Usage usage = {.femtos = Uint128{in.Varint()} << 64};
