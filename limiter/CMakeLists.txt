@@ -12,6 +12,11 @@ add_library(hotkv_limiter STATIC
   cold/cold_range.cc
   cold/cold_row.cc
   cold/key_mover.cc
+  events/event.cc
+  events/event_index.cc
+  events/event_log.cc
+  events/event_search.cc
+  events/refusal_sums.cc
   keys/charge_log.cc
   keys/key_state.cc
   keys/steps.cc
@@ -35,6 +40,7 @@ add_library(hotkv_limiter STATIC
   reports/key_standing.cc
   reports/top_denied.cc
   requests/account.cc
+  requests/account_events.cc
   requests/execute.cc
   requests/hits.cc
   requests/request.cc

@@ -50,7 +50,9 @@ class Meter {
   const Drain* drain() const;
 
  private:
-  bool HasPlainChecks() const { return facts_->takes_checks() && policy_.ban_ms.empty() && policy_.limit > 0; }
+  bool HasPlainChecks() const {
+    return facts_->takes_checks() && policy_.ban_ms.empty() && policy_.notify.empty() && policy_.limit > 0;
+  }
 
   Policy policy_;
   const AlgorithmFacts* facts_;

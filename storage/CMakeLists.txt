@@ -9,6 +9,7 @@ add_library(hotkv_storage STATIC
   cold/evictor.cc
   cold/fetcher.cc
   data_dir.cc
+  event_rows.cc
   file.cc
   fold.cc
   layout.cc

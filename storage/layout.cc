@@ -20,7 +20,7 @@ constexpr std::string_view kManifestKey = "manifest";
 
 std::string_view NameOf(Family family) {
   constexpr std::array<std::string_view, kFamilyCount> kNames = {"default", "limiters", "counters",
-                                                                 "keys",    "journal",  "cold"};
+                                                                 "keys",    "journal",  "cold", "events"};
   return kNames.at(static_cast<size_t>(family));
 }
 

@@ -14,6 +14,7 @@
 #include "limiter/saving/applier.h"
 #include "limiter/sweeper.h"
 #include "limiter/time/wall_clock.h"
+#include "storage/event_rows.h"
 
 namespace hotkv {
 namespace {
@@ -261,6 +262,7 @@ absl::StatusOr<Recovered> RecoverLiveKeys(Store& store, const StartOptions& opti
   // Each range reads the whole store again, so there are few.
   constexpr Uint128 kLeastWidth = kAllHashes / 16;
   ASSIGN_OR_RETURN(Recovered loaded, RecoverLimiters(store, {.cancelled = options.cancelled}));
+  ASSIGN_OR_RETURN(loaded.events, ReadEventIndex(store));
   Registry* registry = loaded.registry.get();
   const Manifest& manifest = loaded.manifest;
   Uint128 width = EstimateKeyMemory(manifest) <= options.max_memory ? kAllHashes : kLeastWidth;

@@ -7,6 +7,7 @@
 #include <limits>
 #include <memory>
 
+#include "limiter/events/event_index.h"
 #include "limiter/registry.h"
 #include "storage/layout.h"
 
@@ -32,6 +33,8 @@ struct Recovered {
   // With cold keys: how many were loaded, and how many all ranges should have.
   int64_t cold_keys_loaded = 0;
   int64_t cold_keys_stored = 0;
+  // Only RecoverLiveKeys reads it, so that no damage among events can stand in the way of a dump.
+  EventIndex events{};
 };
 
 absl::StatusOr<Manifest> ReadManifest(Store& store);

@@ -19,8 +19,10 @@
 namespace hotkv {
 
 // The column families. docs/store-format.md says what each holds.
-enum class Family : uint8_t { kDefault, kLimiters, kCounters, kKeys, kJournal, kCold };
-inline constexpr size_t kFamilyCount = 6;
+enum class Family : uint8_t { kDefault, kLimiters, kCounters, kKeys, kJournal, kCold, kEvents };
+inline constexpr size_t kFamilyCount = 7;
+// These are made with their first row, so a store that never needs one stays as it was.
+constexpr bool IsOptional(Family family) { return family >= Family::kCold; }
 std::string_view NameOf(Family family);
 
 // The log, the clients' errors and hotkv-admin all say this.

@@ -4,6 +4,8 @@
 #include <string>
 #include <utility>
 
+#include "storage/event_rows.h"
+
 namespace hotkv {
 
 WriteBehind::WriteBehind(Registry& registry, const Manifest& manifest, Now now, const WriteBehindOptions& options)
@@ -15,6 +17,11 @@ WriteBehind::WriteBehind(Registry& registry, const Manifest& manifest, Now now, 
       saved_{.generation = manifest.generation},
       folded_at_us_(now.steady_us) {
   Fold::DiscardUnfinished(manifest_, open_);
+}
+
+void WriteBehind::RecordEvents(EventLog& events) {
+  changes_.set_events(&events);
+  sealed_events_ = events.index();
 }
 
 void WriteBehind::Collect(Now now) {
@@ -86,6 +93,7 @@ void WriteBehind::StartOver(Now now, ColdRows::Copy cold) {
   fold_.reset();
   cold_rows_.StartOver(std::move(cold));
   changes_.Clear();
+  if (changes_.events() != nullptr) changes_.events()->ForgetTaken();
   for (const auto& [id, limiter] : registry_.limiters()) limiter->LogAllButKeys({now, changes_});
   phase_ = Phase::kCatchingUp;
   store_is_new_ = true;
@@ -123,7 +131,7 @@ void WriteBehind::CutSegment() {
 WriteBehind::Sealed WriteBehind::Seal(Now now) {
   CutSegment();
   Progress progress = {.ticket = saved_.ticket, .generation = manifest_.generation};
-  // While catching up, definitions, totals, cold rows and the journal's end wait for the fold: they would not match the
+  // While catching up, definitions, totals, cold rows, events and the journal's end wait for the fold: they would not match the
   // old keys.
   if (phase_ == Phase::kFollowing) {
     std::vector<LimiterId> tallies = changes_.TakeTallies();
@@ -135,6 +143,10 @@ WriteBehind::Sealed WriteBehind::Seal(Now now) {
     // A new policy or period changes when the cold keys run out.
     for (const LimiterId id : tallies) cold_rows_.TouchCounts(id);
     cold_rows_.Seal(open_ticket_, open_);
+    if (has_open_events()) {
+      PutEvents(open_, *changes_.events(), sealed_events_);
+      events_ticket_ = open_ticket_;
+    }
     manifest_.journal_end = position_;
     progress.ticket = open_ticket_++;
     progress.oldest_change_us = std::exchange(oldest_open_change_us_, std::nullopt);

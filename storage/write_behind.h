@@ -9,6 +9,7 @@
 #include "storage/fold.h"
 #include "storage/layout.h"
 #include "storage/walk.h"
+#include "limiter/events/event_log.h"
 
 namespace hotkv {
 
@@ -45,6 +46,8 @@ class WriteBehind {
   WriteBehind(Registry& registry, const Manifest& manifest, Now now, const WriteBehindOptions& options = {});
 
   ChangeLog& changes() { return changes_; }
+  // From now on events are saved with the changes that cause them. The log has started from this store's index.
+  void RecordEvents(EventLog& events);
   ColdRows& cold_rows() { return cold_rows_; }
 
   // Call between commands, often enough to bound the backlog: after each read from a client.
@@ -57,7 +60,7 @@ class WriteBehind {
   void OnSaved();
   // The steady time at which the next batch is due, if nobody is in a hurry.
   int64_t DueAtUs() const;
-  bool has_open_changes() const { return !changes_.empty() || open_.bytes() > 0 || cold_rows_.has_open_changes(); }
+  bool has_open_changes() const { return !changes_.empty() || open_.bytes() > 0 || cold_rows_.has_open_changes() || has_open_events(); }
 
   // For a store that has only a copy of the cold rows, in place of the one so far. A batch that was out is forgotten,
   // and everything in memory is saved anew, as after an overflow.
@@ -68,6 +71,8 @@ class WriteBehind {
   // Covers every change made so far.
   Ticket open_ticket() const { return open_ticket_; }
   Ticket saved_ticket() const { return saved_.ticket; }
+  // Covers every event so far.
+  Ticket events_ticket() const { return has_open_events() ? open_ticket_ : events_ticket_; }
   uint64_t saved_generation() const { return saved_.generation; }
   // The backlog overflowed, and the store has not yet caught up.
   bool behind() const { return phase_ != Phase::kFollowing || saved_.ticket < caught_up_ticket_; }
@@ -97,6 +102,7 @@ class WriteBehind {
     Progress progress;
   };
 
+  bool has_open_events() const { return changes_.events() != nullptr && changes_.events()->has_changes(); }
   bool HasRoomForPages() const;
   void CutSegment();
   Sealed Seal(Now now);
@@ -112,6 +118,10 @@ class WriteBehind {
   Phase phase_ = Phase::kFollowing;
   // Of the open segment's first byte.
   uint64_t position_;
+
+  // As of the last batch that had any.
+  EventIndex sealed_events_;
+  Ticket events_ticket_ = 0;
 
   Batch open_;
   Ticket open_ticket_ = 1;

@@ -80,7 +80,7 @@ class LocalQuery final : public Query {
 
   std::optional<ReplyValue> AskCommand(Arguments words, const Caller& caller, const Operation& operation) override {
     const LimiterCommand& command = *FindLimiterCommand(words[0]);
-    if (service().persistence.has_cold_keys() && !FollowClaim(cold_.UseKeysOf(command, words))) return std::nullopt;
+    if (!FollowClaim(cold_.UseKeysOf(command, words))) return std::nullopt;
     ByteBuffer bytes;
     ReplyWriter reply(bytes);
     CallerAuditor auditor(service(), caller);

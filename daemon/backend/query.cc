@@ -81,7 +81,15 @@ std::optional<RequestResult> Query::Decide(const UsageRequest& request, rules::O
     Ask(open, operation);
   }
   if (waiting_) return std::nullopt;
-  return ledger_.Finish(service_.stand_in, operation.now, faults);
+  const RequestResult result = ledger_.Finish(service_.stand_in, operation.now, faults);
+  for (const rules::PartFault& failed : faults) {
+    const RequestPart& part = parts[failed.part];
+    if (!failed.approximated || part.decision.allowed || request.only_weigh) continue;
+    // The stand-in's figures are not the key's.
+    const Refusal refusal = {.cause = rules::CauseOf(failed.fault), .cost = part.units, .origin = part.origin};
+    service_.persistence.events().Refuse(part.limiter->name(), part.key.bytes, refusal, operation.now);
+  }
+  return result;
 }
 
 bool Query::FailUnreachableParts(const Operation& operation) {

@@ -8,6 +8,8 @@
 #include "daemon/cluster/merges.h"
 #include "daemon/commands/named_keys.h"
 #include "limiter/base/text.h"
+#include "daemon/commands/events_command.h"
+#include "daemon/resp/reply_writer.h"
 
 namespace hotkv::cluster {
 namespace {
@@ -79,7 +81,19 @@ void ClusterExecution::Add(const LimiterCommand& command, Arguments arguments) {
   }
 }
 
+void ClusterExecution::StartEventSearches() {
+  Service& service = front_.service();
+  for (Step& step : steps_) {
+    if (step.routing != Routing::kEvents) continue;
+    auto asked = ReadEventQuery(step.arguments(), service.registry());
+    if (auto* query = std::get_if<EventQuery>(&asked)) {
+      step.events = std::make_unique<ClusterEventSearch>(front_.client(), std::move(*query), service.config.settings.cluster_prefix, waker_);
+    }
+  }
+}
+
 void ClusterExecution::Start() {
+  if (!steps_.empty() && steps_.front().routing == Routing::kEvents) return StartEventSearches();
   if (steps_.empty() || steps_.front().routing == Routing::kMirror) {
     const auto patience_ms = static_cast<uint64_t>(front_.service().config.settings.cluster_timeout_ms);
     for (RequestPtr& request : front_.mirror().Survey(patience_ms)) legs_.push_back({0, {std::move(request), waker_}});
@@ -98,10 +112,11 @@ void ClusterExecution::Start() {
 
 void ClusterExecution::StartTransaction() {
   is_transaction_ = true;
+  StartEventSearches();
   std::optional<size_t> partition;
   Request request = {.text = EncodeCommand({"MULTI"}), .commands = 2, .repeatable = true};
   for (const Step& step : steps_) {
-    if (step.routing == Routing::kMirror) continue;
+    if (step.runs_here()) continue;
     const std::optional<size_t> own = PartitionOf(step);
     crosses_partitions_ = !own || own != partition.value_or(*own);
     if (crosses_partitions_) return;
@@ -114,7 +129,8 @@ void ClusterExecution::StartTransaction() {
 }
 
 bool ClusterExecution::done() const {
-  return std::ranges::all_of(legs_, [](const Leg& leg) { return leg.request->done; });
+  return std::ranges::all_of(legs_, [](const Leg& leg) { return leg.request->done; }) &&
+ std::ranges::all_of(steps_, [](const Step& step) { return !step.events || step.events->done(); });
 }
 
 std::string ClusterExecution::FindFailure() const {
@@ -126,7 +142,12 @@ std::string ClusterExecution::FindFailure() const {
 
 ReplyValue ClusterExecution::TakeReply() {
   const Step& step = steps_.at(next_step_++);
-  if (step.routing == Routing::kMirror) return {};
+  if (step.runs_here()) {
+    ByteBuffer bytes;
+    ReplyWriter reply(bytes);
+    RunHere(step, reply);
+    return ReplyValue::Of(bytes.view());
+  }
   if (crosses_partitions_) return ErrorReply(kCrossPartition);
   std::vector<ReplyValue> replies;
   if (is_transaction_) {
@@ -148,16 +169,17 @@ ReplyValue ClusterExecution::TakeReply() {
 
 void ClusterExecution::WriteReply(Reply& reply) {
   const Step& step = steps_.at(next_step_);
-  if (step.routing == Routing::kMirror) {
-    ++next_step_;
-    Service& service = front_.service();
-    return step.command->run({step.arguments(), service.registry(), service.OperationAt(service.clock.Read()), reply});
-  }
+  if (step.runs_here()) return RunHere(steps_[next_step_++], reply);
   const ReplyValue value = TakeReply();
   // The servers are spoken to in RESP2, which has no maps.
   if (step.command->cluster.reply != ReplyShape::kFieldMap || value.is_error()) return value.WriteTo(reply);
   reply.Map(value.items.size() / 2);
   for (const ReplyValue& item : value.items) item.WriteTo(reply);
+}
+
+void ClusterExecution::RunHere(const Step& step, Reply& reply) const {
+  Service& service = front_.service();
+  step.command->run({.arguments = step.arguments(), .catalog = service.registry(), .operation = service.OperationAt(service.clock.Read()), .reply = reply, .fetched = step.events.get()});
 }
 
 std::optional<size_t> ClusterExecution::PartitionOf(const Step& step) const {
@@ -186,7 +208,7 @@ void ClusterExecution::Launch(size_t partition, Request request) {
       reporter.changes.push_back({is_transaction_ ? std::optional(place) : std::nullopt,
                                   std::string(FirstNameIn(*step.command, step.arguments())), step.words});
     }
-    if (step.routing != Routing::kMirror) ++place;
+    if (!step.runs_here()) ++place;
   }
   if (!reporter.changes.empty()) request.on_done = std::move(reporter);
   legs_.push_back({partition, {front_.client().Send(std::move(request)), waker_}});

@@ -11,6 +11,7 @@
 #include "daemon/backend/relay.h"
 #include "daemon/cluster/front.h"
 #include "daemon/cluster/routing.h"
+#include "daemon/cluster/cluster_events.h"
 
 namespace hotkv::cluster {
 
@@ -29,25 +30,31 @@ class ClusterExecution final : public Execution {
   std::string FindFailure() const override;
   void WriteReply(Reply& reply) override;
   void SkipReply() override { TakeReply(); }
-  // In place of WriteReply. That of LIST can only be written, and is null if it is taken.
+  // In place of WriteReply.
   ReplyValue TakeReply();
 
  private:
   struct Step {
     std::vector<std::string_view> arguments() const { return {words.begin(), words.end()}; }
+    // It is no part of a transaction, and its handler runs in this daemon.
+    bool runs_here() const { return routing == Routing::kMirror || routing == Routing::kEvents; }
 
     const LimiterCommand* command;
     std::vector<std::string> words;
     Routing routing;
     bool audited;
     PartitionCursor cursor{};
+    // Of an EVENTS whose arguments can be read.
+    std::unique_ptr<ClusterEventSearch> events{};
   };
   struct Leg {
     size_t partition;
     Awaited request;
   };
 
+  void RunHere(const Step& step, Reply& reply) const;
   std::optional<size_t> PartitionOf(const Step& step) const;
+  void StartEventSearches();
   void Append(const Step& step, size_t partition, Request& request) const;
   void Launch(size_t partition, Request request);
   ReplyValue ReplyIn(const Step& step, const Leg& leg, ReplyValue reply) const;

@@ -135,6 +135,7 @@ Request ClusterQuery::RequestFor(const UsageRequest& usage, std::span<const Requ
   Request request = {.slot = group.slot, .repeatable = usage.only_weigh || !usage.id.empty()};
   for (const size_t i : group.parts) {
     message.parts.push_back({std::string(parts[i].key.bytes), parts[i].units, parts[i].limit, parts[i].role});
+    if (parts[i].origin != nullptr) message.parts.back().origin = *parts[i].origin;
     request.repeatable &= !usage.hits || parts[i].units == 0;
   }
   AppendCommandHead(request.text, 2 + group.parts.size());

@@ -59,6 +59,7 @@ uint64_t Front::Upkeep() {
     if (view_.ready) ReviewConfig();
     if (view_.ready) mirror_.SurveyIfDue(kSurveyMs + (mirror_.size() / kSurveyedRowsPerMs));
   }
+  if (view_.ready) reporter_.Step(/*hurry=*/service_.leaving());
   batcher_.Flush();
   return client_.Upkeep();
 }

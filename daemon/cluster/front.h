@@ -11,6 +11,7 @@
 #include "daemon/cluster/declarer.h"
 #include "daemon/cluster/mirror.h"
 #include "daemon/cluster/old_key_check.h"
+#include "daemon/cluster/cluster_events.h"
 
 namespace hotkv::cluster {
 
@@ -44,6 +45,7 @@ class Front final : public Backend {
   const Partitions& partitions() const { return partitions_; }
   Batcher& batcher() { return batcher_; }
   Mirror& mirror() { return mirror_; }
+  bool reports_refusals() const { return reporter_.busy(); }
   uint64_t NowMs() const { return client_.NowMs(); }
 
  private:
@@ -63,6 +65,7 @@ class Front final : public Backend {
   Mirror mirror_{service_, client_, partitions_};
   Declarer declarer_{service_, client_, partitions_, mirror_};
   OldKeyCheck old_keys_{service_, client_, partitions_, mirror_};
+  RefusalReporter reporter_{service_.persistence.events().sums(), client_, partitions_};
   Stage stage_ = Stage::kSurveying;
   uint64_t old_keys_checked_ms_ = 0;
   uint64_t reviewed_ms_ = 0;

@@ -2,6 +2,7 @@ add_library(hotkv_commands STATIC
   checks.cc
   declaration.cc
   definition_commands.cc
+  events_command.cc
   hits_command.cc
   key_limit_commands.cc
   limiter_commands.cc

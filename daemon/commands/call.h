@@ -6,7 +6,7 @@
 #include "daemon/commands/command_info.h"
 #include "daemon/commands/reply.h"
 #include "limiter/catalog.h"
-#include "limiter/cold/cold_range.h"
+#include "daemon/commands/fetched.h"
 
 namespace hotkv {
 
@@ -20,8 +20,8 @@ struct Call {
   std::string_view config_file{};
   // Null where there is no audit trail.
   Auditor* auditor = nullptr;
-  // For KEYS on a limiter with cold rows: it has those from the cursor on.
-  const ColdRanges* cold = nullptr;
+  // It may be null for a command that is neither KEYS nor EVENTS.
+  const Fetched* fetched = nullptr;
 
   void Audit(const AuditEntry& entry) const {
     if (auditor != nullptr) auditor->Audit(entry);

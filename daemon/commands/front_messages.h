@@ -16,6 +16,7 @@
 #include "limiter/reports/diagnosis.h"
 #include "limiter/reports/figures.h"
 #include "limiter/requests/request.h"
+#include "limiter/events/event_search.h"
 
 namespace hotkv {
 
@@ -42,6 +43,10 @@ inline constexpr std::string_view kRequestCommand = "ratelimit.front.request";
 inline constexpr std::string_view kDiagnoseCommand = "ratelimit.front.diagnose";
 // EXPORT name first_hash -> ExportedPage
 inline constexpr std::string_view kExportCommand = "ratelimit.front.export";
+// EVENTS EventQuery -> a vector of StreamPage
+inline constexpr std::string_view kEventsCommand = "ratelimit.front.events";
+// REFUSED prefix sums -> OK. The sums are denied events, as AppendEvent writes them, whose limiters lack the prefix.
+inline constexpr std::string_view kRefusedCommand = "ratelimit.front.refused";
 
 struct LimiterRow {
   static LimiterRow Of(const Limiter& limiter) {
@@ -93,6 +98,7 @@ struct RequestMessage {
     int64_t units = 0;
     std::optional<int64_t> limit{};
     HitRole role{};
+    std::optional<Origin> origin{};
   };
 
   // Without its id, which would not outlast a move.
@@ -151,8 +157,9 @@ void Fields(auto& io, AuditedAnswer& of) { io(of.entries, of.row); }
 void Fields(auto& io, UsageRequest& of) {
   io(of.kind, of.ttl_ms, of.max_wait_ms, of.age_ms, of.only_weigh, of.hits, of.has_other_quota);
 }
+void Fields(auto& io, Origin& of) { io(of.gate, of.rule); }
 void Fields(auto& io, RequestMessage::Part& of) {
-  io(of.key, of.units, of.limit, of.role.descriptor, of.role.shadow, of.role.quota);
+  io(of.key, of.units, of.limit, of.role.descriptor, of.role.shadow, of.role.quota, of.origin);
 }
 void Fields(auto& io, RequestMessage& of) { io(of.request, of.id, of.parts); }
 void Fields(auto& io, RequestAnswer::Part& of) { io(of.decision, of.failure); }
@@ -170,6 +177,11 @@ void Fields(auto& io, KeyStanding& of) {
 void Fields(auto& io, Diagnosis& of) {
   io(of.cause, of.weighings, of.standing, of.denials.units, of.denials.last_cost, of.last_period, of.recorded,
      of.has_idle_limit);
+}
+void Fields(auto& io, StreamPlace& of) { io(of.epoch, of.stream, of.position); }
+void Fields(auto& io, StreamPage& of) { io(of.reached, of.has_more, of.has_lost, of.events); }
+void Fields(auto& io, EventQuery& of) {
+  io(of.cursor.is_new, of.cursor.places, of.type, of.limiter, of.key, of.since_ms, of.count, of.prefix);
 }
 void Fields(auto& io, ExportedPage& of) { io(of.copy, of.next_hash, of.effect); }
 

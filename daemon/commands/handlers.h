@@ -44,6 +44,7 @@ void RunStats(const Call& call);
 void RunInfo(const Call& call);
 
 // list_commands.cc
+void RunEvents(const Call& call);
 void RunKeys(const Call& call);
 void RunList(const Call& call);
 void RunOverrides(const Call& call);

@@ -34,6 +34,8 @@ enum class Routing : uint8_t {
   kByCursor,
   // It names no limiter, and is answered from what the servers list.
   kMirror,
+  // It names no limiter, and reads the events of every server.
+  kEvents,
 };
 
 // Whether a command may be sent again when no reply has come.

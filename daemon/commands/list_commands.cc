@@ -56,7 +56,7 @@ void RunKeys(const Call& call) {
       !CheckPeriod(call, *limiter, options.filter.periods_ago)) {
     return;
   }
-  const ColdRange* cold = call.cold != nullptr ? call.cold->RangeFrom(*limiter, cursor.value()) : nullptr;
+  const ColdRange* cold = call.fetched != nullptr ? call.fetched->RangeFrom(*limiter, cursor.value()) : nullptr;
   const KeyPage page = KeySearch(*limiter, options.filter, call.operation)
                            .NextPage(cursor.value(), static_cast<size_t>(options.count), cold);
   call.reply.Array(2);

@@ -12,6 +12,7 @@
 #include "daemon/rules/declared_gate.h"
 #include "daemon/rules/descriptors.h"
 #include "limiter/policy/policy.h"
+#include "limiter/events/event_index.h"
 
 namespace hotkv {
 
@@ -50,6 +51,9 @@ struct Settings {
   int64_t max_disk = 0;
   bool direct_reads = false;
 
+  int64_t events_retention_ms = EventRetention().age_ms;
+  int64_t events_max_size = EventRetention().bytes;
+
   int64_t tls_port = 0;
   std::string tls_cert_file;
   std::string tls_key_file;
@@ -80,6 +84,7 @@ struct Settings {
   int64_t log_max_files = 5;
 
   size_t plain_key_bytes() const { return static_cast<size_t>(hash_keys_over); }
+  EventRetention event_retention() const { return {events_retention_ms, events_max_size}; }
   bool has_cluster() const { return !cluster_urls.empty(); }
   bool serves_http() const { return http_port != 0 || http_tls_port != 0; }
   bool serves_envoy() const { return envoy_port != 0 || envoy_tls_port != 0; }

@@ -80,7 +80,8 @@ void AppendOptionWords(const TableReader& table, std::string_view key, const Pol
     if (table.Boolean(key).value()) words.emplace_back(option.word);
     return;
   }
-  const std::vector<std::string> values = type == kTimes ? table.Words(key) : std::vector{ReadDefineWord(table, key)};
+  const std::vector<std::string> values =
+      type == kTimes || type == kPercents ? table.Words(key) : std::vector{ReadDefineWord(table, key)};
   words.insert(words.end(), {std::string(option.word), absl::StrJoin(values, ",")});
   // A name that ends in its unit leaves no doubt.
   if ((type != kTime && type != kTimes) || key.ends_with("_ms")) return;

@@ -30,6 +30,7 @@ constexpr int64_t kLastPort = 65535;
 constexpr TimeRange kIdleTimeouts = {.least_ms = 0, .most_ms = 1'000'000'000 * kSecondMs, .unit_ms = kSecondMs};
 constexpr TimeRange kLoadingWaits = {.least_ms = 0, .most_ms = 60 * kMinuteMs};
 constexpr TimeRange kClusterTimeouts = {.least_ms = 1, .most_ms = kMinuteMs};
+constexpr TimeRange kEventRetentions = {.least_ms = kMinuteMs, .most_ms = kMaxWindowMs};
 constexpr Choices kSocketAccesses("owner user|group|all everyone anyone world");
 constexpr Choices kDurabilities("write_behind async|always sync fsync");
 constexpr Choices kChargings("always|if_allowed");
@@ -72,6 +73,8 @@ constexpr auto kSettings = std::to_array<Setting>({
     {"ratelimit", "hash_keys_over", Integer{&Settings::hash_keys_over, kPlainKeyBytes, kMaxKeyBytes}, kReload},
     {"ratelimit", "max_memory", Size{&Settings::max_memory, 0, /*least_likely=*/1 << 20}, kReload, "--max-memory",
      "Cap on limiter state, such as 512MiB; 0 for half of the machine's memory"},
+    {"events", "retention", Time{&Settings::events_retention_ms, kEventRetentions}, kReload},
+    {"events", "max_size", Size{&Settings::events_max_size, 0, /*least_likely=*/1 << 20}, kReload},
     {"tls", "port", Integer{&Settings::tls_port, 0, kLastPort}, kRestart},
     {"tls", "cert_file", Path{&Settings::tls_cert_file}, kReload},
     {"tls", "key_file", Path{&Settings::tls_key_file}, kReload},
@@ -212,6 +215,12 @@ std::optional<Conflict> FindClusterConflict(const Settings& settings) {
   }
   if (settings.max_disk != defaults.max_disk) {
     return Conflict{"storage.max_disk", "has no effect with a cluster, whose servers keep all keys in memory"};
+  }
+  if (settings.events_retention_ms != defaults.events_retention_ms) {
+    return Conflict{"events.retention", "has no effect with a cluster: set hotkv.events-retention-seconds on its servers"};
+  }
+  if (settings.events_max_size != defaults.events_max_size) {
+    return Conflict{"events.max_size", "has no effect with a cluster: set hotkv.events-max-size on its servers"};
   }
   if (settings.max_limiters != defaults.max_limiters) {
     return Conflict{"ratelimit.max_limiters", "has no effect with a cluster: set hotkv.max-limiters on its servers"};

@@ -17,6 +17,7 @@ add_library(hotkv_http STATIC
   access.cc
   conversation.cc
   escapes.cc
+  events_api.cc
   exchange.cc
   explain_api.cc
   gate.cc

@@ -95,6 +95,22 @@ bool Refuses(const GateCheck& check, const GateCheck::Claim& claim) {
   return check.outcome() == GateCheck::Outcome::kForbidden && check.deciding_rule() == &check.gate().rules[claim.rule];
 }
 
+// For a refusal that is no limiter's or stand-in's decision. Without a key, it is the visitor's address.
+void RecordRefusal(const Exchange& exchange, const GateCheck& check, const rules::Visit& visit) {
+  const DeclaredGate& gate = check.gate();
+  const auto record = [&](size_t rule, RefusalCause cause, std::string_view limiter, std::string_view key) {
+    rules::KeyRoom room;
+    const Refusal refusal = {.cause = cause, .has_limiter = !limiter.empty(), .cost = gate.rules[rule].cost, .origin = &check.OriginOf(rule)};
+    exchange.site.service().persistence.events().Refuse(limiter, key.empty() ? rules::AddressKey(visit.address, gate.grouping, room) : key, refusal, exchange.now);
+  };
+  if (check.outcome() == GateCheck::Outcome::kForbidden) {
+    return record(static_cast<size_t>(check.deciding_rule() - gate.rules.data()), RefusalCause::kRule, {}, {});
+  }
+  // With too many limits, those before it may have been left to on_error.
+  const GateCheck::Problem& problem = gate.on_error == rules::OnError::kDeny ? check.problems().front() : check.problems().back();
+  record(problem.rule, rules::CauseOf(problem.fault), problem.limiter, problem.key);
+}
+
 // Counts and logs what the check has found.
 void Report(const Exchange& exchange, Gate& gate, const rules::Visit& visit) {
   using enum GateCheck::Outcome;
@@ -109,6 +125,7 @@ void Report(const Exchange& exchange, Gate& gate, const rules::Visit& visit) {
     if (line_is_incomplete && !claim.key.empty()) ReportKey(exchange, gate, check.gate().rules[claim.rule], visit);
   }
   if (!check.problems().empty()) ReportProblems(exchange, gate);
+  if (check.outcome() == kForbidden || check.outcome() == kDeniedOnError) RecordRefusal(exchange, check, visit);
   if (check.outcome() == kLimited || check.outcome() == kForbidden) {
     ++gate.counts.denied;
   } else {

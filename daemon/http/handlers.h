@@ -24,6 +24,7 @@ void ServeStatus(Exchange& exchange);
 void ServeKey(Exchange& exchange);
 void ServeLookUp(Exchange& exchange);
 void ServeSimilarKeys(Exchange& exchange);
+void ServeEvents(Exchange& exchange);
 void ServeKeyList(Exchange& exchange);
 
 // Has a gate's check that needs_limiters charged, or only weighed. False while the query waits.

@@ -73,6 +73,7 @@ constexpr auto kEndpoints = std::to_array<Endpoint>({
     {"/v1/lookup", "GET", Role::kRead, ServeLookUp, RequireLocalName},
     {"/v1/similar", "GET", Role::kRead, ServeSimilarKeys, RequireLocalName},
     {"/v1/keys", "GET", Role::kRead, ServeKeyList, RequireLocalName},
+    {"/v1/events", "GET", Role::kRead, ServeEvents, RequireLocalName},
     {"/metrics", "GET", Role::kRead, ServeMetrics},
     {"/livez", "GET", std::nullopt, ServeLiveness},
     {"/healthz", "GET", std::nullopt, ServeHealth},

@@ -5,6 +5,8 @@
 #include <cstdint>
 #include <string>
 
+#include "limiter/events/event.h"
+
 namespace hotkv::rules {
 
 enum class OnError : uint8_t {
@@ -30,6 +32,8 @@ enum class Fault : uint8_t {
   // The request has more limits than can be charged together.
   kTooManyLimits,
 };
+
+constexpr RefusalCause CauseOf(Fault fault) { return fault == Fault::kFull ? RefusalCause::kFull : RefusalCause::kError; }
 
 // One of a request's parts, on which its limiter has not decided.
 struct PartFault {

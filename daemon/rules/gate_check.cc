@@ -43,6 +43,7 @@ std::string WhyUnsuitable(const DeclaredGate& gate, Algorithm algorithm) {
 GateCheck::GateCheck(DeclaredGate gate) : gate_(std::move(gate)), matcher_(gate_.rules) {
   for (const DeclaredRule& rule : gate_.rules) {
     RuleState& state = rules_.emplace_back();
+    state.origin = {gate_.name, rule.name};
     state.key_owner =
         static_cast<size_t>(std::ranges::find(gate_.rules, rule.key, &DeclaredRule::key) - gate_.rules.begin());
     for (const std::string& name : rule.limiters) {
@@ -160,7 +161,7 @@ bool GateCheck::CollectParts() {
   part_limiters_.clear();
   for (Claim& claim : claims_) {
     if (claim.fault != Fault::kNone) continue;
-    for (const size_t limiter : rules_[claim.rule].limiters) AddPart(limiter, claim.key, RuleOf(claim).cost);
+    for (const size_t limiter : rules_[claim.rule].limiters) AddPart(limiter, claim);
     if (parts_.size() <= kMaxParts) continue;
     // Whatever on_error says, or a request that is made to match many rules would escape one of them.
     claim.fault = Fault::kTooManyLimits;
@@ -172,15 +173,18 @@ bool GateCheck::CollectParts() {
   return !parts_.empty();
 }
 
-void GateCheck::AddPart(size_t limiter, std::string_view key, int64_t cost) {
+// Of several rules with one limiter and key, the first with the highest cost counts.
+void GateCheck::AddPart(size_t limiter, const Claim& claim) {
   Limiter* found = limiters_[limiter];
   if (found == nullptr) return;
+  const int64_t cost = RuleOf(claim).cost;
   for (RequestPart& part : parts_) {
-    if (part.limiter != found || part.key.bytes != key) continue;
+    if (part.limiter != found || part.key.bytes != claim.key) continue;
+    if (cost > part.units) part.origin = &OriginOf(claim.rule);
     part.units = std::max(part.units, cost);
     return;
   }
-  parts_.push_back({found, found->Hash(key), cost});
+  parts_.push_back({.limiter = found, .key = found->Hash(claim.key), .units = cost, .origin = &OriginOf(claim.rule)});
   part_limiters_.push_back(limiter);
 }
 

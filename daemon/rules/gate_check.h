@@ -90,6 +90,7 @@ class GateCheck {
   int64_t wait_ms() const { return wait_ms_; }
 
   const DeclaredGate& gate() const { return gate_; }
+  const Origin& OriginOf(size_t rule) const { return rules_[rule].origin; }
   // Of all its rules, each once.
   const std::vector<std::string>& limiter_names() const { return limiter_names_; }
   // Some condition or key has the method, the target or the host.
@@ -102,6 +103,7 @@ class GateCheck {
     // The first rule with the same recipe for its key.
     size_t key_owner = 0;
     KeyRoom room{};
+    Origin origin{};
   };
 
   const DeclaredRule& RuleOf(const Claim& claim) const { return gate_.rules[claim.rule]; }
@@ -111,7 +113,7 @@ class GateCheck {
   bool FindLimiters(const Claim& claim, const Limiters& limiters);
   std::string_view KeyFor(const Claim& claim, const Visit& visit);
   bool CollectParts();
-  void AddPart(size_t limiter, std::string_view key, int64_t cost);
+  void AddPart(size_t limiter, const Claim& claim);
   void TakeFaults(const std::vector<PartFault>& faults);
 
   DeclaredGate gate_;

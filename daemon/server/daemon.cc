@@ -251,7 +251,8 @@ void Daemon::ContinueDraining() {
   const bool all_over = network_.Drain(/*insists=*/elapsed_ms >= kPausePatienceMs);
   // On one machine the next daemon is waiting for the store. A cluster may take seconds to confirm a change.
   const int64_t patience_ms = front_ ? 4000 + service_.config.settings.cluster_timeout_ms : 500;
-  if (all_over || elapsed_ms >= patience_ms) service_.Enter(Phase::kAskedToStop);
+  const bool has_reported = !front_ || !front_->reports_refusals() || elapsed_ms >= kPausePatienceMs;
+  if ((all_over && has_reported) || elapsed_ms >= patience_ms) service_.Enter(Phase::kAskedToStop);
 }
 
 void Daemon::ContinueStopping(Now now) {
@@ -260,6 +261,7 @@ void Daemon::ContinueStopping(Now now) {
     service_.Enter(Phase::kSaving);
     sd_notify(0, "STOPPING=1");
     network_.StopListening();
+    persistence_.events().SaveSums();
     last_ticket_ = persistence_.SaveSoon();
     waiting_since_us_ = now.steady_us;
   }
@@ -350,6 +352,7 @@ void Daemon::Adopt(Config config) {
   limit(Way::kGrpc, config.settings.envoy_max_clients);
   if (tls_) grpc_tls_ = tls_->ForHttp2();
   SetLogLevel(config.settings);
+  persistence_.events().set_retention(config.settings.event_retention());
   reloader_->Discard(std::move(service_.config.envoy));
   service_.config = std::move(config);
   site_.Configure();

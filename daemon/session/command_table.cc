@@ -28,6 +28,8 @@ CommandTable::CommandTable(Stats& stats) {
   for (const LimiterCommand& row : LimiterCommands()) {
     Command& command = add(row.info);
     command.of_limiter = &row;
+    command.may_read_events = row.cluster.routing == Routing::kEvents;
+    command.may_repeat = !command.may_read_events;
     if (!row.info.flags.fast && !row.info.flags.write) command.work = 32;
   }
   for (const auto rows :
@@ -39,8 +41,9 @@ CommandTable::CommandTable(Stats& stats) {
       if (!row.info.flags.fast && !row.info.flags.unqueued) command.work = 1024;
     }
   }
-  // It may look at a few thousand keys.
-  commands_.at("ratelimit.keys").work = 1024;
+  // These may look at a few thousand keys or events.
+  commands_.at("ratelimit.keys").work = commands_.at("ratelimit.events").work = 1024;
+  commands_.at("exec").may_read_events = true;
   // It asks whether the daemon is ready now.
   commands_.at("ping").patience_us = 0;
 }

@@ -40,6 +40,10 @@ struct Command {
   Stats::OfCommand* stats = nullptr;
   // Roughly the most time that it takes, counted in checks.
   size_t work = 1;
+  // The same command right after it needs no new admission.
+  bool may_repeat = false;
+  // It is EVENTS, or an EXEC, which may have one.
+  bool may_read_events = false;
   std::vector<const Command*> subcommands{};
 
   bool is_subcommand() const { return info.name.find('|') != std::string_view::npos; }

@@ -140,7 +140,7 @@ const Command* Session::Dispatch(const Command* command, Arguments arguments, co
   if (std::exchange(must_hold_, false)) {
     answers_.Hold(begin, service_.clock.BootTimeUs(now_) + kSavePatienceUs, kAppliedButNotSaved);
   }
-  return command->of_limiter != nullptr ? command : nullptr;
+  return command->may_repeat ? command : nullptr;
 }
 
 bool Session::Admit(const Command* command, Arguments arguments) {
@@ -160,7 +160,7 @@ bool Session::Admit(const Command* command, Arguments arguments) {
   } else if (relay_) {
     RunThroughRelay(*command, arguments);
   } else {
-    return true;
+    return !command->may_read_events || HasEventsAtHand(*command, arguments);
   }
   return false;
 }

@@ -118,6 +118,7 @@ class Session final : public Protocol, private Auditor {
   bool Admit(const Command* command, Arguments arguments);
   // If not, the request is postponed or has been refused.
   [[gnu::noinline]] bool HasKeysAtHand(const Command& command, Arguments arguments);
+  [[gnu::noinline]] bool HasEventsAtHand(const Command& command, Arguments arguments);
   [[gnu::noinline]] void PrepareKeys(std::span<const Request> requests);
   bool OwesRelayedReplies() const { return relay_ && relay_->owes_replies(); }
   // False if the request is new, and need not wait for those that are under way. Otherwise it is postponed or answered.

@@ -1,4 +1,4 @@
-// How a session gets the cold keys of its requests.
+// How a session gets the cold keys and events of its requests.
 
 #include "daemon/session/session.h"
 
@@ -17,6 +17,12 @@ bool Session::HasKeysAtHand(const Command& command, Arguments arguments) {
   const bool aborts = std::exchange(transaction_, std::nullopt).has_value();
   Reject(&command, aborts ? "EXECABORT Transaction discarded because of: " + error : error);
   return false;
+}
+
+// With cold keys, HasKeysAtHand comes next anyway.
+bool Session::HasEventsAtHand(const Command& command, Arguments arguments) {
+  const bool reads_events = transaction_ ? transaction_->reads_events() : command.of_limiter != nullptr;
+  return !reads_events || has_cold_keys_ || HasKeysAtHand(command, arguments);
 }
 
 void Session::PrepareKeys(std::span<const Request> requests) {

@@ -46,6 +46,7 @@ bool Transaction::Add(const Command& command, Arguments arguments) {
   arguments_.AppendVarint(arguments.size());
   for (const std::string_view argument : arguments) arguments_.AppendSized(argument);
   work_ += command.work;
+  reads_events_ |= command.may_read_events;
   return work_ <= kMaxWork && arguments_.size() <= kMaxBytes;
 }
 

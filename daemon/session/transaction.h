@@ -28,6 +28,7 @@ class Transaction {
   void Run(Session& session) const;
 
   size_t size() const { return commands_.size(); }
+  bool reads_events() const { return reads_events_; }
   size_t memory_bytes() const { return (commands_.capacity() * sizeof(void*)) + arguments_.capacity(); }
 
  private:
@@ -35,6 +36,7 @@ class Transaction {
   // For each command, the number of its arguments, and then each with its size.
   ByteBuffer arguments_;
   size_t work_ = 0;
+  bool reads_events_ = false;
   bool spoiled_ = false;
 };
 

@@ -14,6 +14,7 @@ add_library(hotkv-module MODULE
   key_space.cc
   limiter_clock.cc
   module.cc
+  server_events.cc
   upkeep.cc
   value.cc
   value_type.cc)

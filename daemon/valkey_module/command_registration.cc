@@ -15,7 +15,7 @@ namespace {
 
 using engine::api;
 
-constexpr size_t kMostCommands = 32;
+constexpr size_t kMostCommands = 48;
 // Kept here, so that a command does not have to ask whether the table is built yet.
 std::array<const LimiterCommand*, kMostCommands> registered_commands;
 
@@ -40,6 +40,7 @@ constexpr CommandInfo kEffectInfo = {.name = "ratelimit.apply",
                                      .keys = {1, 1, 1},
                                      .summary = "Internal. Carries a limiter's changes to replicas and the AOF.",
                                      .arguments = kEffectDocs};
+constexpr CommandInfo kEventUpdateInfo = {.name = "ratelimit.applyevents", .arity = 2, .flags = {.write = true}, .summary = "Internal. Carries events to replicas and the AOF.", .arguments = std::span(kEffectDocs).subspan(1), .since = "0.3.0"};
 
 // Turns a command's row into the engine's terms, and owns what those point to until the engine has copied it.
 class Describer {
@@ -127,7 +128,7 @@ bool RegisterCommands(engine::Context* context) {
       if (!RegisterCommand(context, command.info, kRowHandlers.at(row++))) return false;
     }
   }
-  return RegisterCommand(context, kEffectInfo, RunEffectCommand);
+  return RegisterCommand(context, kEffectInfo, RunEffectCommand) && RegisterCommand(context, kEventUpdateInfo, RunEventUpdateCommand);
 }
 
 }  // namespace hotkv::valkey

@@ -9,6 +9,7 @@
 #include "daemon/valkey_module/engine_reply.h"
 #include "daemon/valkey_module/value_type.h"
 #include "limiter/base/text.h"
+#include "daemon/valkey_module/server_events.h"
 
 namespace hotkv::valkey {
 namespace {
@@ -63,6 +64,19 @@ void RunEffect(engine::Context* context, engine::String* name, std::string_view 
 int RunEffectCommand(engine::Context* context, engine::String** words, int /*count*/) {
   EngineReply reply(context);
   if (!engine::Guarded([&] { RunEffect(context, words[1], engine::View(words[2]), reply); })) reply.Abandon();
+  return engine::kOk;
+}
+
+int RunEventUpdateCommand(engine::Context* context, engine::String** words, int /*count*/) {
+  EngineReply reply(context);
+  const auto run = [&] {
+    if (api.client_id(context) != engine::kAofClientId && !IsFromPrimary(context))
+      return reply.Error("ERR RATELIMIT.APPLYEVENTS is internal: only a primary or the AOF may send it");
+    if (!ApplyEventUpdate(context, engine::View(words[1]))) return reply.Error("ERR the events are damaged");
+    api.replicate_as_received(context);
+    reply.Ok();
+  };
+  if (!engine::Guarded(run)) reply.Abandon();
   return engine::kOk;
 }
 

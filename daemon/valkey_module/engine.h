@@ -17,6 +17,7 @@ struct KeySite;
 // An RDB or AOF that is being read or written.
 struct Stream;
 struct ScanCursor;
+struct ServerInfo;
 struct String;
 struct Type;
 
@@ -39,15 +40,15 @@ inline constexpr uint64_t kAofClientId = UINT64_MAX;
 using CommandHandler = int (*)(Context*, String** words, int count);
 
 struct TypeCallbacks {
-  uint64_t layout_version = 4;
+  uint64_t layout_version = 5;
   void* (*load)(Stream*, int version) = nullptr;
   void (*save)(Stream*, void* value) = nullptr;
   void (*rewrite)(Stream*, String* name, void* value) = nullptr;
   size_t (*memory_usage)(const void* value) = nullptr;
   void* digest = nullptr;
   void (*free)(void* value) = nullptr;
-  void* aux_load = nullptr;
-  void* aux_save = nullptr;
+  int (*aux_load)(Stream*, int version, int when) = nullptr;
+  void (*aux_save)(Stream*, int when) = nullptr;
   int aux_triggers = 0;
   size_t (*free_effort)(String* name, const void* value) = nullptr;
   void* unlink = nullptr;
@@ -57,6 +58,8 @@ struct TypeCallbacks {
   void* free_effort_at = nullptr;
   void (*unlink_at)(KeySite*, const void* value) = nullptr;
   void* (*copy_at)(KeySite*, const void* value) = nullptr;
+  // Engines from 7.2 on take this in place of aux_save, and write nothing if it does not.
+  void (*aux_save_if_any)(Stream*, int when) = nullptr;
 };
 
 // Lists of these two end with one that is all zeroes.
@@ -149,6 +152,9 @@ struct Api {
   int (*selected_database)(Context*) = Need("GetSelectedDb");
   int (*select_database)(Context*, int database) = Need("SelectDb");
   int (*writes_are_paused)() = Need("AvoidReplicaTraffic");
+  ServerInfo* (*read_info)(Context*, const char* section) = Need("GetServerInfo");
+  long long (*number_in_info)(ServerInfo*, const char* field, int* error) = Need("ServerInfoGetFieldSigned");
+  void (*free_info)(Context*, ServerInfo*) = Need("FreeServerInfo");
 
   const char* (*string_bytes)(const String*, size_t* size) = Need("StringPtrLen");
   String* (*create_string)(Context*, const char* bytes, size_t size) = Need("CreateString");

@@ -9,6 +9,7 @@
 #include "daemon/valkey_module/effect.h"
 #include "limiter/base/duration.h"
 #include "limiter/requests/hits.h"
+#include "daemon/valkey_module/server_events.h"
 
 namespace hotkv::valkey {
 namespace {
@@ -111,7 +112,7 @@ bool IsValidRequest(const RequestMessage& message, Arguments names) {
   const int64_t least_units = request.kind == kAdjust ? INT64_MIN : (request.hits ? -kMaxInteger : 0);
   std::set<std::pair<std::string_view, std::string_view>> seen;
   for (size_t i = 0; i < names.size(); ++i) {
-    const auto& [key, units, limit, role] = message.parts[i];
+    const auto& [key, units, limit, role, origin] = message.parts[i];
     const bool is_new = names.size() == 1 || request.hits || seen.emplace(names[i], key).second;
     if (!is_new || key.size() > kMaxKeyBytes || units < least_units || limit.value_or(0) < 0) return false;
   }
@@ -126,9 +127,9 @@ void RunRequestMessage(const Call& call) {
   std::vector<RequestPart> parts(names.size());
   RequestResult result;
   for (size_t i = 0; i < parts.size(); ++i) {
-    const auto& [key, units, limit, role] = message->parts[i];
+    const auto& [key, units, limit, role, origin] = message->parts[i];
     if (Limiter* limiter = call.catalog.Find(names[i])) {
-      parts[i] = {limiter, limiter->Hash(key), units, {}, call.catalog.OwnOperation(*limiter), limit, {}, role};
+      parts[i] = {limiter, limiter->Hash(key), units, {}, call.catalog.OwnOperation(*limiter), limit, {}, role, origin ? &*origin : nullptr};
     } else {
       result = RequestResult::Blame(parts[i], Failure::kNoLimiter);
     }
@@ -162,6 +163,7 @@ constexpr ArgumentDoc kFrontNameDoc = {"name", ArgumentDoc::Type::kKey};
 constexpr std::array kOfNameDocs = {kFrontNameDoc};
 constexpr std::array kNameFirstDocs = {kFrontNameDoc, ArgumentDoc{"message"}};
 constexpr std::array kNamesLastDocs = {ArgumentDoc{"message"}, Repeated(kFrontNameDoc)};
+constexpr std::array kOfMessageDocs = {ArgumentDoc{"message"}};
 constexpr std::array kOfKeyDocs = {kFrontNameDoc, ArgumentDoc{"key"}, ArgumentDoc{"message"}};
 
 // The daemon builds these itself, so it needs no rules for them.
@@ -189,6 +191,8 @@ std::span<const LimiterCommand> FrontCommands() {
       FrontRow(RunAudited, kAuditedCommand, -3, true, {2, -1, 1}, kNamesLastDocs),
       FrontRow(RunRequestMessage, kRequestCommand, -3, true, {2, -1, 1}, kNamesLastDocs),
       FrontRow(RunDiagnose, kDiagnoseCommand, 4, false, {1, 1, 1}, kOfKeyDocs),
+      FrontRow(RunEventSearch, kEventsCommand, 2, false, {}, kOfMessageDocs, "0.3.0"),
+      FrontRow(RunRefused, kRefusedCommand, 3, true, {1, 1, 1}, kNameFirstDocs, "0.3.0"),
       FrontRow(RunExport, kExportCommand, 3, false, {1, 1, 1}, kNameFirstDocs),
   };
   return commands;

@@ -6,12 +6,14 @@
 #include <stdexcept>
 #include <utility>
 #include <vector>
+#include <optional>
 
 #include "daemon/valkey_module/directory.h"
 #include "daemon/valkey_module/engine_reply.h"
 #include "daemon/valkey_module/value_type.h"
 #include "limiter/partition.h"
 #include "limiter/requests/request.h"
+#include "daemon/valkey_module/server_events.h"
 
 namespace hotkv::valkey {
 namespace {
@@ -52,10 +54,10 @@ class KeySpace final : public Catalog {
     words_ = words;
     arguments_ = arguments;
     takes_key_ = command.key_place == KeyPlace::kAfterName && info_.keys.first == 1 && words.size() > 2;
-    // LIST has no name, and no use for an operation.
+    // LIST and EVENTS have no name, and no use for an operation.
     if (info_.keys.first > 0) Open(static_cast<size_t>(info_.keys.first));
     command.run(
-        {.arguments = arguments, .catalog = *this, .operation = scratch_.visits.front().operation, .reply = reply_});
+        {.arguments = arguments, .catalog = *this, .operation = scratch_.visits.front().operation, .reply = reply_, .fetched = &events_});
   }
 
   // Comes last, even after an exception, so that replicas hold whatever part of the command took effect.
@@ -69,6 +71,7 @@ class KeySpace final : public Catalog {
         api.signal_change(context_, visit.name);
       }
     }
+    events_.Publish();
   }
 
   Limiter* Find(std::string_view name) override {
@@ -120,6 +123,7 @@ class KeySpace final : public Catalog {
   Visit& Open(size_t argument) {
     Visit& visit = scratch_.visits.at(visit_count_);
     visit.changes.Clear();
+    visit.changes.set_events(&events_.log());
     visit.name = words_[argument];
     visit.name_bytes = arguments_[argument];
     visit.found = LookUp(context_, visit.name, info_.flags.write ? engine::kOpenToWrite : engine::kOpenToRead);
@@ -149,6 +153,7 @@ class KeySpace final : public Catalog {
 
   const CommandInfo& info_;
   engine::Context* context_;
+  DatabaseEvents events_{context_};
   EngineReply& reply_;
   Scratch& scratch_;
   int flags_ = 0;
@@ -169,15 +174,15 @@ bool RegisterSettings(engine::Context* context) {
   };
   return api.add_number_setting(context, "max-limiters", max_limiters, 0, 1, 1'000'000, get, set, nullptr, nullptr) ==
              engine::kOk &&
-         api.load_settings(context) == engine::kOk;
+         RegisterEventSettings(context) && api.load_settings(context) == engine::kOk;
 }
 
 void RunCommand(const LimiterCommand& command, engine::Context* context, std::span<engine::String*> words) noexcept {
   static Scratch scratch;
   EngineReply reply(context);
-  KeySpace keys(command.info, context, reply, scratch);
-  if (!engine::Guarded([&] { keys.Run(command, words); })) reply.Abandon();
-  engine::Guarded([&] { keys.Publish(); });
+  std::optional<KeySpace> keys;
+  if (!engine::Guarded([&] { keys.emplace(command.info, context, reply, scratch).Run(command, words); })) reply.Abandon();
+  if (keys) engine::Guarded([&] { keys->Publish(); });
 }
 
 }  // namespace hotkv::valkey

@@ -27,7 +27,7 @@ bool StartModule(engine::Context* context, int argument_count) {
   }
   api.set_identity(context, kName, HOTKV_VERSION_NUMBER, kApiVersion);
   if (argument_count > 0) {
-    engine::Warn("the module takes no arguments: its one setting is the directive hotkv.max-limiters");
+    engine::Warn("the module takes no arguments: its settings are directives, such as hotkv.max-limiters");
     return false;
   }
   api.set_options(context,

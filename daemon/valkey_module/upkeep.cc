@@ -6,6 +6,7 @@
 #include "daemon/valkey_module/directory.h"
 #include "daemon/valkey_module/value_type.h"
 #include "limiter/sweeper.h"
+#include "daemon/valkey_module/server_events.h"
 
 namespace hotkv::valkey {
 namespace {
@@ -79,6 +80,7 @@ void RunSlice(engine::Context* context) {
   bool more = false;
   engine::Guarded([&] {
     more = Sweep(replica);
+    TendEvents(context);
     // The engine aborts if anything is replicated during a pause, as in a planned failover.
     if (replica || api.writes_are_paused() != 0) return;
     more |= SendOwedTimes(context);

@@ -6,6 +6,7 @@
 
 #include "daemon/valkey_module/directory.h"
 #include "limiter/base/text.h"
+#include "daemon/valkey_module/server_events.h"
 
 namespace hotkv::valkey {
 namespace {
@@ -72,6 +73,7 @@ void RewriteValue(engine::Stream* stream, engine::String* name, void* value) {
     WriteValue(ValueAt(value), [&](std::string_view effect) {
       api.emit_command(stream, kEffectCommand, "sb", name, effect.data(), effect.size());
     });
+    RewriteEvents(stream);
   });
   // This is the engine's forked child, and its failure keeps the old AOF in use.
   if (!written) std::_Exit(EXIT_FAILURE);
@@ -130,7 +132,10 @@ void OnFlush(engine::Context* /*context*/, engine::Event /*event*/, uint64_t ste
     int32_t synchronous;
     int32_t database;
   };
-  if (step == kStarting) TheDirectory().RemoveDatabase(static_cast<const Flush*>(data)->database);
+  if (step != kStarting) return;
+  const int database = static_cast<const Flush*>(data)->database;
+  TheDirectory().RemoveDatabase(database);
+  FlushEvents(database);
 }
 
 void OnSwap(engine::Context* /*context*/, engine::Event /*event*/, uint64_t /*step*/, void* data) {
@@ -141,6 +146,7 @@ void OnSwap(engine::Context* /*context*/, engine::Event /*event*/, uint64_t /*st
   };
   const auto* swap = static_cast<const Swap*>(data);
   TheDirectory().SwapDatabases(swap->first, swap->second);
+  SwapEvents(swap->first, swap->second);
 }
 
 void OnLoading(engine::Context* /*context*/, engine::Event /*event*/, uint64_t step, void* /*data*/) {
@@ -157,6 +163,7 @@ void OnLoadBesideOldData(engine::Context* /*context*/, engine::Event /*event*/, 
   loading_beside_old_data = step == kStarted;
   if (step == kAborted) TheDirectory().RemoveStaged();
   if (step == kCompleted) TheDirectory().ReplaceWithStaged();
+  FollowSideLoad(static_cast<SideLoad>(step));
 }
 
 }  // namespace
@@ -166,7 +173,7 @@ bool RegisterValueType(engine::Context* context) {
   constexpr engine::Event kLoadingEvent = {3};
   constexpr engine::Event kSwapEvent = {11};
   constexpr engine::Event kAsyncLoadEvent = {14};
-  const engine::TypeCallbacks callbacks = {.load = LoadValue,
+  engine::TypeCallbacks callbacks = {.load = LoadValue,
                                            .save = SaveValue,
                                            .rewrite = RewriteValue,
                                            .memory_usage = MeasureValue,
@@ -174,6 +181,7 @@ bool RegisterValueType(engine::Context* context) {
                                            .free_effort = CountFreeEffort,
                                            .unlink_at = UnlinkValue,
                                            .copy_at = CopyValue};
+  AddEventCallbacks(callbacks);
   value_type = api.create_type(context, kTypeName, kEffectFormat, &callbacks);
   return value_type != nullptr && api.watch_event(context, kFlushEvent, OnFlush) == engine::kOk &&
          api.watch_event(context, kLoadingEvent, OnLoading) == engine::kOk &&

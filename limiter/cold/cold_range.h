@@ -20,16 +20,6 @@ struct ColdRange {
   std::map<HashAndKey, std::string> rows{};
 };
 
-// Whoever has read some ranges.
-class ColdRanges {
- public:
-  // Null if it has none that starts there.
-  virtual const ColdRange* RangeFrom(const Limiter& limiter, uint64_t first_hash) const = 0;
-
- protected:
-  ~ColdRanges() = default;
-};
-
 // A limiter of its own that has only the keys of a range. So they can be listed and swept as any others are, while they
 // stay cold.
 class ColdCopy {

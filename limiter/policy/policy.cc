@@ -78,6 +78,7 @@ std::optional<std::string> FindFault(const Policy& policy) {
   if (policy.forgive_ms != 0 && policy.ban_ms.empty()) return "FORGIVE needs BAN";
   if (!policy.ban_ms.empty() && FactsOf(policy.algorithm).rate_in_request) return "BAN does not go with ALGO throttle";
   if (policy.keep && !FactsOf(policy.algorithm).has_periods) return "KEEP needs ALGO fixed_window";
+  if (!policy.notify.empty() && !FactsOf(policy.algorithm).has_periods) return "NOTIFY needs ALGO fixed_window";
   return std::nullopt;
 }
 

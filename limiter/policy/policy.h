@@ -20,6 +20,7 @@ inline constexpr int64_t kDefaultRememberMs = 60'000;
 inline constexpr int64_t kDefaultForgiveMs = 86'400'000;
 inline constexpr size_t kMaxBanSteps = 64;
 inline constexpr int64_t kMaxKeptPeriods = 36;
+inline constexpr size_t kMaxPercents = 8;
 
 // An algorithm's place in the list of algorithms/all.h. It needs a name here only if some code has to single it out.
 enum class Algorithm : uint8_t { kSlidingWindow = 0, kTokenBucket = 1, kLeakyBucket = 2, kFixedWindow = 3 };
@@ -59,6 +60,9 @@ std::optional<CalendarUnit> ParseCalendarUnit(std::string_view text);
 std::string_view NameOf(Algorithm algorithm);
 std::string_view NameOf(CalendarUnit unit);
 
+// From 1 to 1,000.
+enum class Percent : uint16_t {};
+
 // What a user asks of a limiter.
 struct Policy {
   Algorithm algorithm = Algorithm::kSlidingWindow;
@@ -83,6 +87,8 @@ struct Policy {
   int64_t forgive_ms = 0;
   // How many closed periods are kept. Only an explicit 0 may throw away those that have keys.
   std::optional<int64_t> keep{};
+  // A key's usage makes an event when it reaches one of these shares of its limit. They rise.
+  std::vector<Percent> notify{};
 
   // Null if it has none of that name.
   const Plan* FindPlan(std::string_view name) const;

@@ -32,6 +32,9 @@ FieldText ListToText(const std::vector<Item>& items, Format format) {
   return ToText(text);
 }
 FieldText ToText(const std::vector<int64_t>& times_ms) { return ListToText(times_ms, FormatDuration); }
+FieldText ToText(const std::vector<Percent>& percents) {
+  return ListToText(percents, [](Percent percent) { return std::to_string(static_cast<int>(percent)); });
+}
 FieldText ToText(const std::vector<Plan>& plans) {
   return ListToText(plans, [](const Plan& plan) { return plan.name + "=" + FormatOwnLimit(plan.limit); });
 }
@@ -64,6 +67,19 @@ bool FromText(std::string_view text, std::vector<int64_t>& times_ms) {
     if (!time.fault.empty() || time.ms < 1 || time.ms > kMaxWindowMs || times_ms.size() == kMaxBanSteps) return false;
     times_ms.push_back(time.ms);
   }
+  return true;
+}
+
+bool FromText(std::string_view text, std::vector<Percent>& percents) {
+  percents.clear();
+  for (std::string_view item : SplitAtCommas(text)) {
+    if (item.ends_with('%')) item.remove_suffix(1);
+    const int64_t percent = ParseInteger(item).value_or(0);
+    if (percent < 1 || percent > 1000 || percents.size() == kMaxPercents) return false;
+    percents.push_back(static_cast<Percent>(percent));
+  }
+  std::ranges::sort(percents);
+  percents.erase(std::ranges::unique(percents).begin(), percents.end());
   return true;
 }
 
@@ -123,6 +139,9 @@ constexpr auto kPolicyFields = std::to_array<PolicyField>({
      .least = 1, .most = kMaxWindowMs},
     {.name = "keep", .type = kInteger, .member = kMember<&Policy::keep>,
      .option = "KEEP", .value_name = "n", .must_be = "0 to 36", .most = kMaxKeptPeriods},
+    {.name = "notify", .type = kPercents, .member = kMember<&Policy::notify>,
+     .option = "NOTIFY", .value_name = "percent[,percent...]",
+     .must_be = "1 to 8 whole percentages parted by commas, each from 1 to 1000"},
 });
 // clang-format on
 

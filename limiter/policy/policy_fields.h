@@ -18,7 +18,7 @@ namespace hotkv {
 using NameList = std::vector<std::string_view>;
 
 struct PolicyField {
-  enum class Type : uint8_t { kFlag, kInteger, kTime, kTimes, kPlans, kRate, kChoice, kZone, kText };
+  enum class Type : uint8_t { kFlag, kInteger, kTime, kTimes, kPercents, kPlans, kRate, kChoice, kZone, kText };
   // std::monostate stands for a field that is not set.
   using Value = std::variant<std::monostate, bool, int64_t, std::string>;
   struct Member {

@@ -45,7 +45,7 @@ OrFailure<Decision> Account::CheckWith(const auto& gauge, Entry* entry, int64_t 
   // Built where it is returned: copying a struct whose fields were just written stalls the processor.
   OrFailure<Decision> result = {decide()};
   if (!result.value.allowed) {
-    CountDenial(cost);
+    CountDenial({.shadow = policy().shadow, .cost = cost, .used = result.value.current, .limit = result.value.limit});
     ToShortDecision(result.value);
   } else if (cost > 0) {
     if (const Failure failure = entry == nullptr ? MakeRoomForKey(0) : Failure::kNone; failure == Failure::kNone) {
@@ -56,6 +56,7 @@ OrFailure<Decision> Account::CheckWith(const auto& gauge, Entry* entry, int64_t 
     } else if (!policy().shadow) {
       // A shadow must never turn a request away, so it lets this one through uncounted.
       result.failure = failure;
+      RecordLackOfRoom(cost);
     }
   }
   return result;
@@ -64,7 +65,8 @@ OrFailure<Decision> Account::CheckWith(const auto& gauge, Entry* entry, int64_t 
 // A check is a dozen small steps, and the calls between them would be a third of its work. Its rare steps are noinline.
 [[gnu::flatten]] OrFailure<Decision> Account::Check(int64_t cost) {
   if (limiter_.sides_ || !limiter_.meter_.has_plain_checks()) [[unlikely]] {
-    if (limiter_.hold_count() > 0 || !policy().ban_ms.empty() || !limiter_.facts().takes_checks())
+    if (limiter_.hold_count() > 0 || !policy().ban_ms.empty() || !policy().notify.empty() ||
+        !limiter_.facts().takes_checks())
       return CheckAsRequest(cost);
     if (needs_quota()) return CheckQuota(cost);
   }
@@ -144,7 +146,10 @@ OrFailure<LongDecision> Account::Adjust(int64_t delta, int64_t age_ms) {
   OrFailure<ThrottleDecision> result = {gauge.Decide(entry != nullptr ? entry->value : kIdleState, request)};
   KeyState state = gauge.StateFullIn(result.value.reset_ns);
   if (!result.value.allowed) {
-    CountDenial(std::max<int64_t>(0, request.quantity));
+    CountDenial({.shadow = policy().shadow,
+                 .cost = std::max<int64_t>(0, request.quantity),
+                 .used = result.value.limit - result.value.remaining,
+                 .limit = result.value.limit});
   } else if (request.quantity < 0 && entry != nullptr) {
     log().SetState(state);
     limiter_.PutState(key_, std::move(state));
@@ -156,6 +161,8 @@ OrFailure<LongDecision> Account::Adjust(int64_t delta, int64_t age_ms) {
       log().SetState(state);
       keys.Modify(entry != nullptr ? *entry : keys.Insert(key_), [&](KeyState& old) { old = std::move(state); });
       Count(&Totals::allowed, request.quantity);
+    } else if (!policy().shadow) {
+      RecordLackOfRoom(request.quantity);
     }
   }
   if (!policy().shadow) return result;
@@ -293,6 +300,7 @@ int64_t Account::StartBan() {
           .until_us = now_us() + ((ban_ms + forgive_ms) * 1000),
           .turn_us = now_us() + (ban_ms * 1000),
           .era = limiter_.ban_epoch_});
+  RecordEvent({.type = EventType::kBan, .banned_ms = ban_ms, .count = SaturatingAdd(earlier, 1)});
   return ban_ms;
 }
 

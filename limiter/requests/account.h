@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <optional>
 
+#include "limiter/events/event_log.h"
 #include "limiter/limiter.h"
 #include "limiter/subscriptions/quota.h"
 
@@ -75,7 +76,20 @@ class Account {
   // A receipt's id is in the record too.
   void Record(const SideRecord& record);
   void Count(int64_t Totals::* total, int64_t units) { limiter_.counters_.Add(total, units, operation_); }
-  void CountDenial(int64_t cost) { limiter_.counters_.AddDenial(key_, cost, operation_); }
+  void CountDenial(const Refusal& refusal) {
+    limiter_.counters_.AddDenial(key_, refusal.cost, operation_);
+    RecordRefusal(refusal);
+  }
+
+  // Events.
+
+  void RecordRefusal(const Refusal& refusal) {
+    if (EventLog* events = operation_.changes.events())
+      events->Refuse(limiter_.name_, key_.bytes, refusal, operation_.now);
+  }
+  [[gnu::noinline]] void RecordLackOfRoom(int64_t cost);
+  // For the thresholds that a charge of these units has just passed.
+  [[gnu::noinline]] void RecordThresholds(int64_t units);
 
   // Usage apart from the odometer, and without holds. Import replaces the key's.
 
@@ -105,6 +119,7 @@ class Account {
   [[gnu::noinline]] int64_t WaitInsteadOfNever();
   [[gnu::noinline]] int64_t EarlierUnits();
   int64_t IdSeed() const;
+  void RecordEvent(Event event);
 
   const Policy& policy() const { return limiter_.policy(); }
   KeyLog log() const { return {operation_.changes, limiter_.id_, key_.bytes}; }

@@ -124,6 +124,8 @@ class HitCounter {
     const Operation& operation = part.OperationOr(operation_);
     Account account = AccountOf(part);
     const Decision now = account.Decide(1);
+    // Other hits have been run, and so counted.
+    if (part.units == 0 && !weighed.allowed) account.RecordRefusal(part.RefusalBy(weighed, 0, account.BannedMs() > 0));
     LongDecision& status = part.decision = {{.allowed = weighed.allowed || part.is_shadow(),
                                              .remaining = weighed.allowed ? now.remaining : 0,
                                              .limit = now.limit}};

@@ -35,7 +35,7 @@ class PartRunner {
   bool enforces() const { return !policy().shadow; }
   bool refuses() const { return enforces() && !fits(); }
   void CountDenial() {
-    account_.CountDenial(growth());
+    account_.CountDenial(part_.RefusalBy(part_.decision, growth(), banned_));
     if (const int64_t ban_ms = EarnsBan() ? account_.StartBan() : 0; ban_ms > 0) part_.decision.Ban(ban_ms);
   }
 
@@ -64,7 +64,7 @@ class PartRunner {
     if (!enforces() && MakeRoom(AddsKey(/*alone=*/true), 0) != Failure::kNone) return;
     switch (request_.kind) {
       case Kind::kCheck:
-        if (part_.units > 0) account_.Count(&Totals::allowed, account_.Charge(part_.units));
+        if (part_.units > 0) account_.Count(&Totals::allowed, Charge());
         break;
       case Kind::kAdjust:
         Adjust();
@@ -96,7 +96,10 @@ class PartRunner {
   }
 
   const Limiter* limiter() const { return part_.limiter; }
-  RequestResult Blame(Failure failure) { return RequestResult::Blame(part_, failure); }
+  RequestResult BlameForLackOfRoom(Failure failure) {
+    if (asks() && !part_.has_fallback()) account_.RecordLackOfRoom(part_.units);
+    return RequestResult::Blame(part_, failure);
+  }
 
  private:
   using Kind = UsageRequest::Kind;
@@ -153,8 +156,14 @@ class PartRunner {
     return !wait_ms || wait_ms > request_.max_wait_ms;
   }
 
+  int64_t Charge() {
+    const int64_t added = account_.Charge(part_.units);
+    if (!policy().notify.empty()) account_.RecordThresholds(added);
+    return added;
+  }
+
   void Adjust() {
-    if (part_.units > 0) account_.Count(&Totals::charged, account_.Charge(part_.units));
+    if (part_.units > 0) account_.Count(&Totals::charged, Charge());
     if (part_.units >= 0) return;
     account_.Count(&Totals::refunded, account_.Refund(-std::max(part_.units, -kMaxInteger), request_.age_ms));
   }
@@ -168,7 +177,7 @@ class PartRunner {
 
   void Settle() {
     if (!facts_.holds_only) {
-      const int64_t above_hold = (part_.units > 0 ? account_.Charge(part_.units) : 0) - old_hold_.value_or(0);
+      const int64_t above_hold = (part_.units > 0 ? Charge() : 0) - old_hold_.value_or(0);
       if (above_hold > 0) account_.Count(&Totals::charged, above_hold);
       if (growth() < 0) account_.Count(&Totals::refunded, -growth());
     }
@@ -218,7 +227,7 @@ RequestResult MakeRoomForAll(std::span<PartRunner, kCount> runners) {
     const bool adds_key = !runner.HasRoomForKeys(runners.size()) && runner.AddsKey(/*alone=*/runners.size() == 1);
     const auto keys_before = static_cast<size_t>(std::ranges::count(gaining_a_key, runner.limiter()));
     const Failure failure = runner.MakeRoom(adds_key, keys_before);
-    if (failure != Failure::kNone) return runner.Blame(failure);
+    if (failure != Failure::kNone) return runner.BlameForLackOfRoom(failure);
     if (adds_key && runners.size() > 1) gaining_a_key.push_back(runner.limiter());
   }
   return {};

@@ -5,6 +5,7 @@
 #include <span>
 #include <string_view>
 
+#include "limiter/events/event.h"
 #include "limiter/limiter.h"
 
 namespace hotkv {
@@ -66,7 +67,19 @@ struct RequestPart {
   // Set on the part that makes its request fail.
   Failure failure = Failure::kNone;
   HitRole role{};
+  // Null unless a gate asks.
+  const Origin* origin = nullptr;
 
+  // Its failure need not refuse it, since a gate or Envoy's port then follows on_error.
+  bool has_fallback() const { return origin != nullptr || role.descriptor != 0; }
+  Refusal RefusalBy(const Decision& denial, int64_t cost, bool is_banned) const {
+    return {.cause = is_banned ? RefusalCause::kBan : RefusalCause::kLimit,
+            .shadow = is_shadow(),
+            .cost = cost,
+            .used = denial.current,
+            .limit = denial.limit,
+            .origin = origin};
+  }
   bool is_shadow() const { return role.shadow || limiter->policy().shadow; }
   const Operation& OperationOr(const Operation& of_call) const {
     return own_operation != nullptr ? *own_operation : of_call;

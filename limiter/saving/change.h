@@ -18,6 +18,8 @@
 
 namespace hotkv {
 
+class EventLog;
+
 struct DefinitionChange {
   enum class Kind : uint8_t { kDefine, kDrop, kSetOverride, kRemoveOverride };
 
@@ -83,6 +85,10 @@ class ChangeLog {
     if (std::exchange(round, round_) != round_) tallies_.push_back(id);
   }
 
+  // Where the events of these changes go. Null if they make none.
+  EventLog* events() const { return events_; }
+  void set_events(EventLog* events) { events_ = events; }
+
   std::string_view segment() const { return segment_.view(); }
   void ClearSegment() {
     segment_.Clear();
@@ -134,6 +140,7 @@ class ChangeLog {
   std::vector<DefinitionChange> definitions_;
   std::vector<LimiterId> tallies_;
   uint64_t round_ = 1;
+  EventLog* events_ = nullptr;
 };
 
 // The moment of a call, and where its changes go. Reads take one too, since any call may be the first to see that a

@@ -6,7 +6,7 @@
 
 namespace hotkv {
 
-void ColdReaders::Submit(std::shared_ptr<ColdRead> read) {
+void ColdReaders::Enqueue(Read read) {
   MutexLock lock(mutex_);
   queue_.push_back(std::move(read));
   const bool all_busy = queue_.size() > idle_;
@@ -23,10 +23,10 @@ void ColdReaders::Run(const std::stop_token& stop) {
     wake_.wait(lock, stop, [this]() ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_) { return !queue_.empty(); });
     --idle_;
     if (stop.stop_requested()) return;
-    const std::shared_ptr<ColdRead> read = std::move(queue_.front());
+    const Read read = std::move(queue_.front());
     queue_.pop_front();
     lock.unlock();
-    storage_.Read([&read](const absl::StatusOr<Store*>& store) { read->Run(store); });
+    storage_.Read(read);
     notify_();
   }
 }

@@ -13,7 +13,7 @@
 
 namespace hotkv {
 
-// The threads that read cold rows. One is started only when a read finds the others busy. Its destruction waits
+// The threads that read cold rows and events. One is started only when a read finds the others busy. Its destruction waits
 // for the reads under way, and drops the others.
 class ColdReaders {
  public:
@@ -26,16 +26,22 @@ class ColdReaders {
     for (std::jthread& thread : threads_) thread.request_stop();
   }
 
-  void Submit(std::shared_ptr<ColdRead> read);
+  // A ColdRead or an EventRead.
+  void Submit(auto read) {
+    Enqueue([read = std::move(read)](const absl::StatusOr<Store*>& store) { read->Run(store); });
+  }
 
  private:
+  using Read = std::function<void(const absl::StatusOr<Store*>&)>;
+
+  void Enqueue(Read read);
   void Run(const std::stop_token& stop);
 
   StorageThread& storage_;
   std::function<void()> notify_;
   Mutex mutex_;
   std::condition_variable_any wake_;
-  std::deque<std::shared_ptr<ColdRead>> queue_ ABSL_GUARDED_BY(mutex_);
+  std::deque<Read> queue_ ABSL_GUARDED_BY(mutex_);
   size_t idle_ ABSL_GUARDED_BY(mutex_) = 0;
   // Last, so that they end before the rest is destroyed.
   std::vector<std::jthread> threads_;

@@ -64,6 +64,16 @@ rocksdb::ColumnFamilyOptions FamilyOptions(Family family) {
   rocksdb::BlockBasedTableOptions table;
   table.no_block_cache = true;
   table.format_version = kTableFormat;
+  if (family == Family::kEvents) {
+    // Each flush spans all its keys, since streams grow at one end and shrink at the other. With one level, each would
+    // rewrite all of it. Compression leaves room for the rows that are deleted and not yet gone.
+    options.num_levels = 4;
+    options.level0_file_num_compaction_trigger = 2;
+    options.level_compaction_dynamic_level_bytes = true;
+    options.max_bytes_for_level_base = options.target_file_size_base = 4 * kMiB;
+    options.compression = rocksdb::kLZ4Compression;
+    table.block_size = 16 << 10;
+  }
   options.table_factory.reset(rocksdb::NewBlockBasedTableFactory(table));
   return options;
 }

@@ -110,9 +110,11 @@ absl::StatusOr<std::unique_ptr<RocksStore>> RocksStore::OpenOnce(const std::file
   std::vector<std::string> names;
   rocksdb::DB::ListColumnFamilies(options, path, &names).PermitUncheckedError();
   std::vector<rocksdb::ColumnFamilyDescriptor> families;
+  std::vector<size_t> places;
   for (size_t i = 0; i < kFamilyCount; ++i) {
     const auto family = static_cast<Family>(i);
-    if (family == Family::kCold && std::ranges::count(names, NameOf(family)) == 0) continue;
+    if (IsOptional(family) && std::ranges::count(names, NameOf(family)) == 0) continue;
+    places.push_back(i);
     families.push_back(DescribeFamily(family, cold, /*compacts_by_itself=*/mode != Mode::kRewrite));
   }
   std::vector<rocksdb::ColumnFamilyHandle*> handles;
@@ -130,7 +132,7 @@ absl::StatusOr<std::unique_ptr<RocksStore>> RocksStore::OpenOnce(const std::file
   store->cold_guard_ = cold_guard;
   store->compacts_by_itself_ = mode != Mode::kRewrite;
   guard->Watch(db);
-  std::ranges::copy(handles, store->handles_.begin());
+  for (size_t i = 0; i < handles.size(); ++i) store->handles_.at(places[i]) = handles[i];
   RETURN_IF_ERROR(store->ReadBatchCount());
   RETURN_IF_ERROR(BatchCountFile::Check(path, store->batches_));
   return store;
@@ -159,7 +161,9 @@ RocksStore::~RocksStore() {
 absl::Status RocksStore::Write(const Batch& batch) {
   // Each format reads the rows of those before it, so this is all that an upgrade takes.
   if (failure_.ok() && format_ > 0 && format_ < kStoreFormat) failure_ = MarkFormat();
-  if (failure_.ok() && batch.has_cold_rows() && handle(Family::kCold) == nullptr) failure_ = CreateColdFamily();
+  for (const Batch::Write& write : batch.writes()) {
+    if (handle(write.family) == nullptr && failure_.ok()) failure_ = CreateFamily(write.family);
+  }
   if (!failure_.ok()) return failure_;
   rocksdb::WriteBatch rows(batch.bytes());
   rocksdb::Status status = rows.Merge(handle(Family::kDefault), kBatchCountKey, kOneBatch);
@@ -183,12 +187,11 @@ absl::Status RocksStore::MarkFormat() {
   return WriteStoreFormat(directory_->path());
 }
 
-// Only now, so that a store that has never had a cold key stays as it was.
-absl::Status RocksStore::CreateColdFamily() {
-  const rocksdb::ColumnFamilyDescriptor family = DescribeFamily(Family::kCold, cold_, compacts_by_itself_);
+absl::Status RocksStore::CreateFamily(Family family) {
+  const rocksdb::ColumnFamilyDescriptor described = DescribeFamily(family, cold_, compacts_by_itself_);
   rocksdb::ColumnFamilyHandle* created = nullptr;
-  const rocksdb::Status status = db_->CreateColumnFamily(family.options, family.name, &created);
-  handles_.at(static_cast<size_t>(Family::kCold)) = created;
+  const rocksdb::Status status = db_->CreateColumnFamily(described.options, described.name, &created);
+  handles_.at(static_cast<size_t>(family)) = created;
   return FromRocks(status);
 }
 

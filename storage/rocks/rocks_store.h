@@ -81,7 +81,7 @@ class RocksStore final : public Store {
                                                               const std::shared_ptr<ColdGuard>& cold_guard);
   absl::Status ReadBatchCount();
   absl::Status MarkFormat();
-  absl::Status CreateColdFamily();
+  absl::Status CreateFamily(Family family);
   std::vector<rocksdb::ColumnFamilyHandle*> AllHandles() const;
   absl::Status VerifyTables() const;
   // Writes to a file that has been deleted succeed, so each one is followed by a look at the directory.
@@ -99,7 +99,7 @@ class RocksStore final : public Store {
   void TendColdTables();
   void MergeTablesAfter(uint64_t sequence);
 
-  // Null for the cold family, until its first row.
+  // Null for an optional family, until its first row.
   rocksdb::ColumnFamilyHandle* handle(Family family) const { return handles_.at(static_cast<size_t>(family)); }
 
   std::unique_ptr<rocksdb::DB> db_;

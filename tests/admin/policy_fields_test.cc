@@ -36,6 +36,9 @@ const std::map<std::string_view, FieldSample> kFieldSamples = {
     {"ban", {"1m,2h", "5 1s BAN 60s,2h", "limit = 5, window = '1s', ban = ['1m', 7200000]"}},
     {"forgive_ms", {"3600000", "5 1s BAN 1m FORGIVE 1h", "limit = 5, window = '1s', ban = '1m', forgive = '1h'"}},
     {"keep", {"3", "5 year ALGO fixed_window KEEP 3", "limit = 5, window = 'yearly', algo = 'fixed', keep = 3"}},
+    {"notify",
+     {"80,100", "5 1s ALGO fixed_window NOTIFY 100,80",
+      "limit = 5, window = '1s', algo = 'fixed', notify = [80, '100%']"}},
 };
 
 std::string InfoField(const TestDaemon& daemon, const std::string& limiter, std::string_view field) {

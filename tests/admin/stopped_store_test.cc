@@ -153,7 +153,7 @@ TEST_F(StoppedStoreTest, InfoSpeaksJson) {
   EXPECT_EQ(Jq("[.format, .running, .saved_at_ms, (.limiters[] | [.keys, .overrides, .total_allowed])]", json),
             "[3,false,7258118400000,[1,0,8],[2000,200,0],[0,0,0]]");
   EXPECT_EQ(Jq(".column_families | map([.name, .rows])", json),
-            R"([["default",1],["limiters",203],["counters",1],["keys",3],["journal",0],["cold",0]])");
+            R"([["default",1],["limiters",203],["counters",1],["keys",3],["journal",0],["cold",0],["events",0]])");
   EXPECT_EQ(Jq(".column_families[3].table_bytes", json), std::to_string(fs::file_size(LargestFile(data, ".sst"))));
 }
 

@@ -1,7 +1,9 @@
-// The module's saved value and its effect command. Each part of the input is an effect.
+// The module's saved value and its effect command. Each part of the input is an effect, and an update of events.
 #include <memory>
+#include <tuple>
 
 #include "daemon/valkey_module/effect.h"
+#include "limiter/events/event_log.h"
 #include "tests/fuzz/limiters.h"
 #include "tests/fuzz/target.h"
 
@@ -17,9 +19,18 @@ void ApplyOwn(std::string_view effect, std::unique_ptr<Limiter>& limiter) {
   Require(!fault, "the module reads what it writes", fault ? fault->message : "");
 }
 
+void TryAsEventUpdates(std::string_view input) {
+  EventLog primary(EventLog::Host::kModule);
+  for (const std::string_view update : SplitParts(input)) std::ignore = primary.Apply(update);
+  EventLog replica(EventLog::Host::kModule);
+  primary.WriteWhole(
+      [&](std::string_view update) { Require(replica.Apply(update), "the module reads its events", ""); });
+}
+
 }  // namespace
 
 void TryInput(std::string_view input) {
+  TryAsEventUpdates(input);
   std::unique_ptr<Limiter> primary;
   valkey::Stamp latest;
   // A limiter has to be safe to use after a fault, too.

@@ -5,6 +5,7 @@
 #include "daemon/resp/reply_writer.h"
 #include "daemon/resp/request_parser.h"
 #include "limiter/base/text.h"
+#include "storage/event_rows.h"
 #include "tests/fuzz/limiters.h"
 #include "tests/fuzz/replies.h"
 #include "tests/fuzz/target.h"
@@ -21,6 +22,8 @@ void Script::Start(int64_t wall_us) {
   constexpr size_t kMostLimiters = 6;
   node_.emplace(store_, wall_us);
   node_->registry().set_max_limiters(kMostLimiters);
+  events_.Start(ReadEventIndex(store_).value());
+  node_->writer().RecordEvents(events_);
 }
 
 void Script::Play(std::string_view requests) {
@@ -58,11 +61,18 @@ void Script::MoveClocks(int64_t us, bool steady_too) {
   portrait_.reset();
 }
 
+FoundEvents Script::EventsFor(const EventQuery& query) const {
+  EventRead read = {.query = query};
+  read.Run(&store_);
+  Require(read.pages.ok(), "the saved events can be read", read.pages.status().ToString());
+  return {*read.pages};
+}
+
 void Script::RunCommand(const LimiterCommand& command, Arguments words) {
   ByteBuffer out;
   ReplyWriter reply(out);
   const Operation operation = node_->operation();
-  command.run({words, node_->registry(), operation, reply});
+  command.run({words, node_->registry(), operation, reply, {}, nullptr, this});
   node_->writer().Collect(operation.now);
 
   const std::vector<test::RespValue> replies = ReadReplies(out.view());

@@ -5,6 +5,7 @@
 #include <string_view>
 
 #include "daemon/commands/limiter_commands.h"
+#include "limiter/events/event_log.h"
 #include "tests/model/memory_store.h"
 #include "tests/model/node.h"
 
@@ -12,7 +13,7 @@ namespace hotkv::fuzz {
 
 // Plays requests against real limiters and a store in memory. A request is a RATELIMIT.* command without that prefix,
 // or one of: WAIT microseconds, STEP microseconds (of the wall clock alone), SAVE, FOLD and RESTART.
-class Script {
+class Script final : private Fetched {
  public:
   Script();
 
@@ -29,7 +30,10 @@ class Script {
   void MoveClocks(int64_t us, bool steady_too);
   void RunCommand(const LimiterCommand& command, Arguments words);
 
-  MemoryStore store_;
+  FoundEvents EventsFor(const EventQuery& query) const override;
+
+  mutable MemoryStore store_;
+  EventLog events_;
   std::optional<Node> node_;
   // Empty after time has passed, so that a command, and not a portrait, is the first to see what has run out.
   std::optional<std::string> portrait_;

@@ -41,6 +41,14 @@ TEST_F(EnvoyOnError, AFullLimiterHasAStandInAndTheOthersCountOnce) {
   EXPECT_EQ(rig.Ask({"tiny={t}pro", "tiny={t}first"}), "ok; ok 3 of 4/2 tiny in 50; ok 0 of 2/2 tiny in 50");
 }
 
+TEST_F(EnvoyOnError, EventsTellOfEachRefusalOnceWhoeverHasMadeIt) {
+  for (int call = 0; call < 5; ++call) rig.Ask({"tiny={t}new", "tiny={t}first"});
+  rig.Ask({"tiny={t}first hits:0"});
+  rig.EndMinute();
+  EXPECT_THAT(rig.Say("RATELIMIT.EVENTS 0 KEY {t}new"), HasSubstr("cause full requests 3 units 3 "));
+  EXPECT_THAT(rig.Say("RATELIMIT.EVENTS 0 KEY {t}first"), HasSubstr("cause limit requests 5 units 4 "));
+}
+
 TEST_F(EnvoyOnError, WithIfAllowedWhatAStandInRefusesIsCountedNowhere) {
   rig.Configure(kOnErrorLimits, "charge = 'if_allowed'");
   rig.Ask({"org={t}back hits:5"});

@@ -17,7 +17,7 @@ file(GENERATE OUTPUT ${PROJECT_BINARY_DIR}/tests/bin/module-server INPUT ${CMAKE
   FILE_PERMISSIONS OWNER_READ OWNER_WRITE OWNER_EXECUTE GROUP_READ GROUP_EXECUTE WORLD_READ WORLD_EXECUTE)
 
 # In Python, for its cluster client. Debian's python3-redis is for Debian's interpreter.
-foreach(part IN ITEMS drop_in keys storage replication cluster restore ids customers clock)
+foreach(part IN ITEMS drop_in keys storage replication cluster restore ids customers clock events)
   add_test(NAME module_${part}_test COMMAND /usr/bin/python3 -B ${CMAKE_CURRENT_SOURCE_DIR}/${part}_test.py)
   set_tests_properties(module_${part}_test PROPERTIES TIMEOUT 600 ENVIRONMENT HOTKV_BUILD=${PROJECT_BINARY_DIR})
 endforeach()

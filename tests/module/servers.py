@@ -69,6 +69,17 @@ class Client:
             found.update({key.decode(): (used, limit) for key, used, limit in page})
         return found
 
+    def events(self, cursor="0", *options):
+        """A whole walk, as the next cursor, whether any were lost, and the events."""
+        events, more, has_lost = [], True, False
+        while more:
+            cursor, more, lost, page = self("RATELIMIT.EVENTS", cursor, *options)
+            has_lost |= lost == 1
+            for event in page:
+                texts = [word.decode() if isinstance(word, bytes) else word for word in event]
+                events.append(dict(zip(texts[::2], texts[1::2])))
+        return cursor, has_lost, events
+
     def snapshot(self):
         """All of the limiters that does not depend on the moment."""
         limiters = {}

@@ -111,6 +111,7 @@ absl::Status Rig::AdoptConfig(const std::string& file) {
     AwaitCluster();
   } else if (persistence.loaded()) {
     persistence.cold_keys().set_max_disk(service().config.settings.max_disk);
+    persistence.events().set_retention(service().config.settings.event_retention());
     ApplyDeclaredLimiters(service(), persistence.OperationAt(service().clock.Read()));
   }
   return absl::OkStatus();
@@ -135,6 +136,13 @@ std::string Rig::Offer(Protocol& protocol, std::string& input) {
     protocol.Sent(sendable.size());
   }
   return output;
+}
+
+void Rig::EndMinute() {
+  if (has_cluster()) RunFrontUntil([this] { return !running_->front->reports_refusals(); });
+  // A write that is under way would look stalled.
+  Save();
+  Advance(60'000'000);
 }
 
 void Rig::MakeKeysCold() {

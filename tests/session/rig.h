@@ -37,6 +37,8 @@ class Rig {
 
   void Advance(int64_t us) { SetClock({system_.steady_us + us, system_.wall_us + us}); }
   void StepWall(int64_t us) { SetClock({system_.steady_us, system_.wall_us + us}); }
+  // So that every refusal so far is in an event.
+  void EndMinute();
   // Moves out every key that may be cold, and saves. With $HOTKV_TEST_COLD that comes before each offer of input,
   // unless it repeats the last, as some tests do thousands of times.
   void MakeKeysCold();

@@ -147,6 +147,8 @@ TEST(Timelines, Files) {
 
 TEST(Timelines, CommandReference) { EXPECT_GT(PlayFile(HOTKV_SOURCE_DIR "/docs/commands.md"), 0); }
 
+TEST(Timelines, Events) { EXPECT_GT(PlayFile(HOTKV_SOURCE_DIR "/docs/events.md"), 0); }
+
 TEST(Timelines, Recipes) { EXPECT_GT(PlayFile(HOTKV_SOURCE_DIR "/docs/recipes.md"), 0); }
 
 TEST(Timelines, MovingFromRedisCell) { EXPECT_GT(PlayFile(HOTKV_SOURCE_DIR "/docs/redis-cell.md"), 0); }

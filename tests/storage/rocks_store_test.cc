@@ -251,7 +251,7 @@ TEST_P(DamagedFiles, ALostOrDamagedLogIsRefusedUnlessItHeldNothing) {
 
 TEST_P(DamagedFiles, ALostOrDamagedTableIsRefused) {
   // One for each family but that of cold keys.
-  ASSERT_GE(live_tables_.size(), kFamilyCount - 1);
+  ASSERT_GE(live_tables_.size(), static_cast<size_t>(Family::kCold));
   for (const std::string& name : live_tables_) {
     EXPECT_TRUE(IsRefused(name, std::nullopt)) << name;
     EXPECT_EQ(CountRefusals(name, 6), 12) << name;

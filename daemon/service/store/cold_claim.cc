@@ -7,6 +7,7 @@
 
 #include "daemon/commands/named_keys.h"
 #include "storage/layout.h"
+#include "daemon/commands/events_command.h"
 
 namespace hotkv {
 namespace {
@@ -33,6 +34,8 @@ void ForEachKeyOf(const LimiterCommand& command, Arguments arguments, Registry& 
 }  // namespace
 
 bool ColdClaim::UseKeysOf(const LimiterCommand& command, Arguments arguments) {
+  if (command.cluster.routing == Routing::kEvents) return UseEvents(arguments);
+  if (!service_.persistence.has_cold_keys()) return true;
   Registry& registry = service_.persistence.registry();
   bool at_hand = true;
   ForEachKeyOf(command, arguments, registry, [&](Limiter& limiter, const Key& key) { at_hand &= Use(limiter, key); });
@@ -72,6 +75,22 @@ const ColdRange* ColdClaim::RangeFrom(const Limiter& limiter, uint64_t first_has
   return found != views_.end() && found->second->outcome == kAtHand ? &found->second->range : nullptr;
 }
 
+// One that has waited in vain runs all the same, and its handler gives the error.
+bool ColdClaim::UseEvents(Arguments arguments) {
+  const auto asked = ReadEventQuery(arguments, service_.persistence.registry());
+  const auto* query = std::get_if<EventQuery>(&asked);
+  if (query == nullptr || overdue_) return true;
+  auto read = std::ranges::find(event_reads_, *query, &EventRead::query);
+  if (read == event_reads_.end()) read = event_reads_.insert(read, service_.persistence.SearchEvents(*query));
+  return (*read)->done || Await(kPending);
+}
+
+FoundEvents ColdClaim::EventsFor(const EventQuery& query) const {
+  const auto read = std::ranges::find(event_reads_, query, &EventRead::query);
+  if (read == event_reads_.end() || !(*read)->done) return {.error = "MISCONF the store took too long to read the events"};
+  return (*read)->pages.ok() ? FoundEvents{*(*read)->pages} : FoundEvents{.error = "MISCONF the events cannot be read from the store"};
+}
+
 bool ColdClaim::Await(Fetcher::Outcome outcome) {
   if (outcome == kAtHand) return true;
   if (outcome != kPending || overdue_) {
@@ -93,7 +112,7 @@ void ColdClaim::ReleaseAll() {
   if (pins_.capacity() > kKeptPins) pins_.shrink_to_fit();
   first_new_pin_ = 0;
   failed_.clear();
-  views_.clear();
+  ForgetReads();
   overdue_ = false;
 }
 
@@ -101,7 +120,8 @@ bool ColdClaim::IsReady() const {
   // The last are read last.
   const auto is_pending = [](const auto& one) { return one->outcome == kPending; };
   return std::none_of(pins_.rbegin(), pins_.rend() - static_cast<ptrdiff_t>(first_new_pin_), is_pending) &&
-         std::ranges::none_of(views_, [&](const auto& view) { return is_pending(view.second); });
+         std::ranges::none_of(views_, [&](const auto& view) { return is_pending(view.second); }) &&
+ std::ranges::all_of(event_reads_, [](const auto& read) { return read->done.load(); });
 }
 
 void ColdClaim::OnWake() {

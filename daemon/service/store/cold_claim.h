@@ -15,18 +15,18 @@
 namespace hotkv {
 
 // Gets the cold keys that one client's request needs into memory, and keeps them there until it has run. Every way in
-// asks here before it runs a request, unless Persistence::has_cold_keys() is false.
+// asks here before it runs a request, unless Persistence::has_cold_keys() is false. It gets events too.
 //
 // A request that lacks something does not run. It is waiting(), and is tried again once it has been woken, or else it
 // is refused with error(). What is at hand stays so only until the loop's next pause.
-class ColdClaim final : public ColdRanges, private WaitList::Waiter {
+class ColdClaim final : public Fetched, private WaitList::Waiter {
  public:
   ColdClaim(Service& service, std::function<void()> waker) : service_(service), waker_(std::move(waker)) {}
 
   // Before each try.
   void Rewind() {
     // Ranges are large, so they stay only for the request that has waited for them.
-    if (!std::exchange(has_waited_, false)) views_.clear();
+    if (!std::exchange(has_waited_, false)) ForgetReads();
     unlink();
     error_ = {};
   }
@@ -47,25 +47,31 @@ class ColdClaim final : public ColdRanges, private WaitList::Waiter {
   // True if RangeFrom has what a KeySearch needs.
   bool UseRange(const Limiter& limiter, uint64_t first_hash);
   const ColdRange* RangeFrom(const Limiter& limiter, uint64_t first_hash) const override;
+  FoundEvents EventsFor(const EventQuery& query) const override;
 
   bool waiting() const { return is_linked() && error_.empty(); }
   // With its kind. It names no path, so anyone may read it.
   std::string_view error() const { return error_; }
 
   size_t memory_bytes() const {
-    return (pins_.capacity() * sizeof(Fetcher::Pin)) + (views_.size() * ColdRead::kRangeBytes);
+    return (pins_.capacity() * sizeof(Fetcher::Pin)) + ((views_.size() + event_reads_.size()) * ColdRead::kRangeBytes);
   }
 
   // After the request has run, or has been refused.
   void Release() {
-    if (wait_ends_us_ || overdue_ || !pins_.empty() || !views_.empty()) ReleaseAll();
+    if (wait_ends_us_ || overdue_ || !pins_.empty() || !views_.empty() || !event_reads_.empty()) ReleaseAll();
     deadline_us_.reset();
   }
 
  private:
   [[gnu::noinline]] bool Fetch(Limiter& limiter, const Key& key);
+  bool UseEvents(Arguments arguments);
   // True if it is at hand.
   bool Await(Fetcher::Outcome outcome);
+  void ForgetReads() {
+    views_.clear();
+    event_reads_.clear();
+  }
   [[gnu::noinline]] void ReleaseAll();
   bool IsReady() const override;
   void OnWake() override;
@@ -79,6 +85,7 @@ class ColdClaim final : public ColdRanges, private WaitList::Waiter {
   std::map<std::string, Fetcher::Outcome> failed_;
   // By limiter and first hash.
   std::map<std::pair<LimiterId, uint64_t>, std::shared_ptr<const Fetcher::View>> views_;
+  std::vector<std::shared_ptr<const EventRead>> event_reads_;
   std::optional<int64_t> deadline_us_;
   // Of the wait that has begun. A try that comes before its end does not prolong it.
   std::optional<int64_t> wait_ends_us_;

@@ -34,6 +34,8 @@ std::optional<absl::Status> Persistence::TakeLoadResult() {
   last_save_ = clock_.Read();
   registry_ = std::move(recovered.registry);
   write_behind_.emplace(*registry_, recovered.manifest, last_save_, options_);
+  events_.Start(std::move(recovered.events));
+  write_behind_->RecordEvents(events_);
   cold_keys_.emplace(*registry_, *write_behind_);
   state_ = State::kServing;
   waiters_.WakeReady();
@@ -72,6 +74,8 @@ bool Persistence::NeedsUpkeep() const {
 uint64_t Persistence::Serve(Now now) {
   WriteBehind& writer = *write_behind_;
   const bool sweeping = sweeper_.Step(*registry_, OperationAt(now));
+  events_.Advance(now);
+  events_.Trim(now);
   writer.Collect(now);
   if (has_events_) ReadEvents(now);
   const bool folding = writer.StepFold(now);
@@ -80,6 +84,7 @@ uint64_t Persistence::Serve(Now now) {
   SubmitIfDue(now, /*hurry=*/commit == GroupCommit::Step::kCommit || (writer.has_open_changes() && storage_rested_));
   health_.Review(writer.behind(), now.steady_us);
   ReviewCongestion();
+  if (!event_reads_.empty()) StepEventReads();
 
   // Last, since it may have been waiting for the batch that has just gone out.
   int64_t sleep_us = StepColdKeys(now);
@@ -109,6 +114,30 @@ int64_t Persistence::StepColdKeys(Now now) {
   }
   if (any_read) cold_waiters_.WakeReady();
   return due_in_us;
+}
+
+std::shared_ptr<const EventRead> Persistence::SearchEvents(EventQuery query) {
+  const Now now = clock_.Read();
+  events_.Advance(now);
+  events_.Trim(now);
+  const auto read = std::make_shared<EventRead>();
+  read->query = std::move(query);
+  read->expects_events = events_.index().epoch != 0;
+  const Ticket ticket = write_behind_->events_ticket();
+  if (ticket == write_behind_->open_ticket()) SaveSoon();
+  event_reads_.push_back({read, ticket});
+  return read;
+}
+
+void Persistence::StepEventReads() {
+  // Nobody waits any more for one that only this list holds.
+  const auto is_over = [](const PendingRead& of) { return of.read->done || of.read.use_count() == 1; };
+  if (std::erase_if(event_reads_, is_over) > 0) cold_waiters_.WakeReady();
+  for (auto& [read, after] : event_reads_) {
+    if (!after || (saved_ticket() < *after && health_.disk_works())) continue;
+    after.reset();
+    cold_readers_->Submit(read);
+  }
 }
 
 void Persistence::CountColdRead(const ColdRead& read, Now now) {

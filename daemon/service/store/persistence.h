@@ -4,6 +4,7 @@
 #include <functional>
 #include <memory>
 #include <optional>
+#include <vector>
 
 #include "daemon/service/clock.h"
 #include "daemon/service/health/stats.h"
@@ -17,6 +18,7 @@
 #include "storage/rescue.h"
 #include "storage/storage_thread.h"
 #include "storage/write_behind.h"
+#include "storage/event_rows.h"
 
 namespace hotkv {
 
@@ -50,9 +52,11 @@ class Persistence {
   uint64_t slowdowns() const { return slowdowns_; }
   // They are woken when the store is loaded, when a batch is saved, and when congestion ends.
   WaitList& waiters() { return waiters_; }
-  // These are woken when the cold keys that they have asked for are read.
+  // These are woken when the cold keys or events that they have asked for are read.
   WaitList& cold_waiters() { return cold_waiters_; }
   bool has_cold_keys() const { return cold_keys_ && cold_keys_->in_use(); }
+  // Until the store is loaded, and in front of a cluster, it only sums refusals.
+  EventLog& events() { return events_; }
   ColdStats& cold_stats() { return cold_stats_; }
   const ColdStats& cold_stats() const { return cold_stats_; }
 
@@ -82,6 +86,8 @@ class Persistence {
   }
   // The fold is on the disk once write_behind().saved_generation() reaches the result.
   uint64_t RequestFold() { return write_behind_->RequestFold(); }
+  // It finds every event so far, unless the disk fails. Events that are not saved are never shown.
+  std::shared_ptr<const EventRead> SearchEvents(EventQuery query);
   void Post(StorageThread::Task task) { thread_->Post(std::move(task)); }
   // Why there can be no rescue now. With `moves`, it would be into another directory.
   absl::Status CheckRescue(bool moves) const;
@@ -90,10 +96,17 @@ class Persistence {
   void Rescue(StorageThread::Opener open, ColdCopier::OnDamage on_damage);
 
  private:
+  struct PendingRead {
+    std::shared_ptr<EventRead> read;
+    // It starts once this is saved. Empty once it has.
+    std::optional<Ticket> after;
+  };
+
   uint64_t Serve(Now now);
   void ReadEvents(Now now);
   // Returns the microseconds until it is due again.
   int64_t StepColdKeys(Now now);
+  void StepEventReads();
   void CountColdRead(const ColdRead& read, Now now);
   // True if it could go on at once.
   bool StepRescue();
@@ -111,6 +124,8 @@ class Persistence {
 
   std::unique_ptr<Registry> registry_;
   Sweeper sweeper_;
+  EventLog events_;
+  std::vector<PendingRead> event_reads_;
   std::optional<WriteBehind> write_behind_;
   std::optional<ColdKeys> cold_keys_;
   GroupCommit group_commit_;

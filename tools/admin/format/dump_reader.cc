@@ -50,6 +50,7 @@ std::optional<std::string> ReadPolicyText(Fields& fields, const PolicyField& fie
       if (const auto rate = fields.PositiveRate(name)) return rate->ToString();
       break;
     case kTimes:
+    case kPercents:
     case kPlans:
     case kChoice:
     case kZone:
