@@ -56,16 +56,20 @@ FileWatch::View FileWatch::Look() {
   const EnvoyFolder folder = EnvoyFolder::List(envoy_path_);
   view.envoy_stamp = folder.stamp;
   ListenTo(FollowLinks(envoy_path_));
-  for (const std::string& file : folder.files) ListenTo(envoy_files_.emplace_back(FollowLinks(file)).parent_path());
+  for (const std::string& file : folder.files) {
+    envoy_files_.push_back(FollowLinks(file));
+    // A single file's folder is left alone, since listening to it slows every program that uses a file there.
+    if (file != envoy_path_) ListenTo(envoy_files_.back().parent_path());
+  }
   return view;
 }
 
 // If the system refuses, a file counts as whole once it has stayed the same.
-void FileWatch::ListenTo(const std::filesystem::path& folder) {
+void FileWatch::ListenTo(const std::filesystem::path& path) {
   if (inotify_ < 0) inotify_ = inotify_init1(IN_NONBLOCK | IN_CLOEXEC);
-  const int watch = inotify_add_watch(inotify_, folder.c_str(),
-                                      IN_ONLYDIR | IN_EXCL_UNLINK | IN_MODIFY | IN_CLOSE_WRITE | IN_MOVE | IN_DELETE);
-  if (watch >= 0) folders_[watch] = folder;
+  const int watch =
+      inotify_add_watch(inotify_, path.c_str(), IN_EXCL_UNLINK | IN_MODIFY | IN_CLOSE_WRITE | IN_MOVE | IN_DELETE);
+  if (watch >= 0) watched_[watch] = path;
 }
 
 bool FileWatch::IsBeingWritten() {
@@ -74,10 +78,11 @@ bool FileWatch::IsBeingWritten() {
     for (const char* at = events.data(); at < events.data() + size;) {
       inotify_event event{};
       std::memcpy(&event, at, sizeof event);
-      const std::filesystem::path file = folders_[event.wd] / (event.len > 0 ? at + sizeof event : "");
+      std::filesystem::path file = watched_[event.wd];
+      if (event.len > 0) file /= at + sizeof event;
       unclosed_.erase(file);
       if ((event.mask & IN_MODIFY) != 0) unclosed_[file] = 0;
-      if ((event.mask & IN_IGNORED) != 0) folders_.erase(event.wd);
+      if ((event.mask & IN_IGNORED) != 0) watched_.erase(event.wd);
       at += sizeof event + event.len;
     }
   }

@@ -38,8 +38,8 @@ class FileWatch {
   };
 
   View Look();
-  // Asks the system to tell of writes in that folder.
-  void ListenTo(const std::filesystem::path& folder);
+  // Asks the system to tell of writes to that file, or in that folder.
+  void ListenTo(const std::filesystem::path& path);
   bool IsBeingWritten();
 
   Paths linked_files_;
@@ -49,7 +49,7 @@ class FileWatch {
   View known_;
   View last_seen_;
   int inotify_ = -1;
-  std::map<int, std::filesystem::path> folders_;
+  std::map<int, std::filesystem::path> watched_;
   // The files that were written and not yet closed, each with the number of looks since.
   std::map<std::filesystem::path, int> unclosed_;
 };

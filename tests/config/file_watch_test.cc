@@ -89,5 +89,18 @@ TEST_F(WatchedFiles, AFileIsNotWholeWhileItsWriterHasItOpen) {
   EXPECT_EQ(CountLooks(100), 61);
 }
 
+TEST_F(WatchedFiles, NorIsASingleFileThatHasBeenReplacedBefore) {
+  config.settings.envoy_config = WriteFile(dir / "a.yaml", "first");
+  config.envoy.stamp = EnvoyFolder::List(dir / "a.yaml").stamp;
+  watch.Watch(config);
+  std::filesystem::rename(WriteFile(dir / "next", "second"), dir / "a.yaml");
+  EXPECT_EQ(CountLooks(), 2);
+  std::ofstream writer(dir / "a.yaml");
+  writer << "domain: d\n" << std::flush;
+  EXPECT_EQ(CountLooks(30), 0);
+  writer.close();
+  EXPECT_EQ(CountLooks(), 1);
+}
+
 }  // namespace
 }  // namespace hotkv::test
