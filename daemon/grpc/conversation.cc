@@ -105,9 +105,24 @@ void Conversation::RunArrived() {
   arrived_.clear();
 }
 
+std::unique_ptr<Conversation::Asker> Conversation::TakeAsker(int32_t id) {
+  if (!spare_asker_) {
+    spare_asker_ = std::make_unique<Asker>();
+    spare_asker_->query = BackendOf(service_).OpenQuery(service_, [this, asker = spare_asker_.get()] {
+      roused_.push_back(asker->stream);
+      link_.Wake();
+    });
+  }
+  spare_asker_->stream = id;
+  return std::move(spare_asker_);
+}
+
 void Conversation::Run(int32_t id, Stream& stream) {
-  Query& query = *stream.query;
-  if (!query.waiting()) ++calls_run_;
+  if (!stream.asker) {
+    stream.asker = TakeAsker(id);
+    ++calls_run_;
+  }
+  Query& query = *stream.asker->query;
   query.Rewind();
   const bool approximates = server_.rate_limits_.approximates();
   if (approximates && stream.timeout_ms) query.LimitPatience(stream.PatienceMs(), service_.clock.BootTimeUs(now_));
@@ -118,6 +133,7 @@ void Conversation::Run(int32_t id, Stream& stream) {
     return;
   }
   query.Clear();
+  spare_asker_ = std::move(stream.asker);
   if (!status.ok()) return Refuse(id, stream, status);
   if (!status.error.empty()) server_.Report(link_.peer(), status.error, /*is_answered=*/true);
   answered_.push_back(id);

@@ -45,15 +45,19 @@ class Conversation final : public Protocol {
   bool AgreesToEnd(bool insists) override;
 
  private:
+  // A query, and the call that it wakes.
+  struct Asker {
+    int32_t stream = 0;
+    std::unique_ptr<Query> query;
+  };
   struct Stream {
-    Stream(Service& service, std::function<void()> wake)
-        : query(BackendOf(service).OpenQuery(service, std::move(wake))) {}
     // An approximate answer is of no use once the caller has given up.
     int64_t PatienceMs() const {
       return std::clamp<int64_t>(timeout_ms.value_or(kMaxWindowMs) * 3 / 4, 1, kSavePatienceUs / 1000);
     }
 
-    std::unique_ptr<Query> query;
+    // Null unless the call is running or waiting.
+    std::unique_ptr<Asker> asker;
     Method method = Method::kShouldRateLimit;
     // From grpc-timeout.
     std::optional<int64_t> timeout_ms;
@@ -85,7 +89,6 @@ class Conversation final : public Protocol {
   void SetBody(Stream& stream, std::string_view bytes);
 
   // nghttp2's callbacks. They run aside, so they leave the service alone.
-  void OnStreamOpened(int32_t id);
   void OnHeader(int32_t id, std::string_view name, std::string_view value);
   void OnData(int32_t id, std::string_view bytes);
   void OnFrame(const nghttp2_frame_hd& frame);
@@ -99,6 +102,7 @@ class Conversation final : public Protocol {
   void AnnounceStop();
 
   void RunArrived();
+  std::unique_ptr<Asker> TakeAsker(int32_t id);
   void Run(int32_t id, Stream& stream);
   // The calls for which the cluster or the disk has answered something.
   void RunRoused();
@@ -140,6 +144,8 @@ class Conversation final : public Protocol {
   // The calls that wait for the cluster or the disk, and those of them that have been woken.
   std::unordered_set<int32_t> waiting_;
   std::vector<int32_t> roused_;
+  // Calls that do not wait all use this one.
+  std::unique_ptr<Asker> spare_asker_;
   size_t body_bytes_ = 0;
   std::string response_;
   ByteBuffer output_;

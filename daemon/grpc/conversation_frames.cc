@@ -47,7 +47,7 @@ void Conversation::StartSession() {
   if (nghttp2_session_callbacks_new(&callbacks) != 0) throw std::bad_alloc();
   nghttp2_session_callbacks_set_on_begin_headers_callback(callbacks,
                                                           [](nghttp2_session*, const nghttp2_frame* frame, void* self) {
-                                                            Of(self).OnStreamOpened(frame->hd.stream_id);
+                                                            Of(self).streams_.try_emplace(frame->hd.stream_id);
                                                             return 0;
                                                           });
   nghttp2_session_callbacks_set_on_header_callback(
@@ -95,13 +95,6 @@ void Conversation::StartSession() {
                                              {NGHTTP2_SETTINGS_INITIAL_WINDOW_SIZE, kSmallCallBytes}});
   nghttp2_submit_settings(session, NGHTTP2_FLAG_NONE, settings.data(), settings.size());
   nghttp2_session_set_local_window_size(session, NGHTTP2_FLAG_NONE, 0, kMaxMessageBytes);
-}
-
-void Conversation::OnStreamOpened(int32_t id) {
-  streams_.try_emplace(id, service_, [this, id] {
-    roused_.push_back(id);
-    link_.Wake();
-  });
 }
 
 void Conversation::OnHeader(int32_t id, std::string_view name, std::string_view value) {
