@@ -3,8 +3,6 @@
 #include <fmt/format.h>
 
 #include <boost/locale/utf.hpp>
-#include <boost/url/encode.hpp>
-#include <boost/url/rfc/unreserved_chars.hpp>
 #include <cstdint>
 
 namespace hotkv::http {
@@ -27,10 +25,6 @@ std::string Readable(std::string_view bytes) {
     bytes.remove_prefix(size);
   }
   return text;
-}
-
-std::string PercentEncoded(std::string_view bytes) {
-  return boost::urls::encode(bytes, boost::urls::unreserved_chars + ':' + '/');
 }
 
 }  // namespace hotkv::http

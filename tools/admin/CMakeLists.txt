@@ -19,6 +19,8 @@ add_executable(hotkv-admin
   compact.cc
   csv.cc
   dump.cc
+  events/events.cc
+  events/webhook.cc
   info.cc
   main.cc
   output_file.cc
@@ -35,6 +37,7 @@ add_executable(hotkv-admin
   verify.cc)
 target_link_libraries(hotkv-admin PRIVATE
   hotkv_cluster_client hotkv_effect hotkv_dump_format hotkv_machine hotkv_store_reader
-  absl::strings absl::time CLI11::CLI11 fmt::fmt nlohmann_json::nlohmann_json)
+  absl::strings absl::time Boost::url CLI11::CLI11 fmt::fmt nlohmann_json::nlohmann_json OpenSSL::Crypto
+  CURL::libcurl)
 # Optimising CLI11 takes longer than compiling all the rest, and it runs once.
 set_source_files_properties(main.cc PROPERTIES COMPILE_OPTIONS -O0)

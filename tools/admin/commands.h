@@ -5,6 +5,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <map>
 #include <string>
 #include <vector>
 
@@ -60,6 +61,18 @@ struct UsageOptions {
   std::string format = "csv";
 };
 
+struct EventsOptions {
+  // Options of RATELIMIT.EVENTS, each with its value.
+  std::map<std::string, std::string> filters;
+  int64_t count = INT64_MAX;
+  bool follows = false;
+  std::string cursor_file;
+  // If not empty, events are posted there, and not printed.
+  std::string post_url;
+  std::string secret_file;
+  int64_t timeout_s = 30;
+};
+
 struct PingOptions {
   // It counts if there is neither a data directory nor a URL.
   ServerAddress address = {.host = "127.0.0.1"};
@@ -74,6 +87,7 @@ absl::Status ReportUsage(const CommonOptions& common, const UsageOptions& option
 absl::Status Compact(const CommonOptions& common);
 absl::Status Verify(const CommonOptions& common);
 absl::Status Info(const CommonOptions& common, bool as_json);
+absl::Status ReadEvents(const ServerOptions& server, const EventsOptions& options);
 absl::Status Ping(const CommonOptions& common, const PingOptions& options);
 
 }  // namespace hotkv::admin

@@ -19,14 +19,14 @@
 namespace hotkv::admin {
 namespace {
 
-enum ExitCode : uint8_t { kDone = 0, kFailed = 1, kBadUsage = 2, kDamaged = 3, kTaken = 4, kTooNew = 5 };
+enum ExitCode : uint8_t { kDone = 0, kFailed = 1, kBadUsage = 2, kDamaged = 3, kTaken = 4, kTooNew = 5, kGone = 6 };
 
 constexpr const char* kOverview = R"(Examples:
   hotkv-admin dump --data-dir /var/lib/hotkvd --output backup.jsonl
   hotkv-admin restore backup.jsonl --data-dir /var/lib/hotkvd --force
   hotkv-admin info --data-dir /var/lib/hotkvd
 
-Every command but restore and ping works whether hotkvd is running or stopped.
+Every command but restore, events and ping works whether hotkvd is running or stopped.
 'hotkv-admin COMMAND --help' lists a command's options.
 
 Exit codes:
@@ -35,7 +35,8 @@ Exit codes:
   2  the command line is wrong
   3  the store or the dump is damaged
   4  the directory is in use, or restore found a store there and had no --force
-  5  the store or the dump has a newer format)";
+  5  the store or the dump has a newer format
+  6  the receiver of webhooks wants no more)";
 
 constexpr const char* kDumpExamples = R"(Examples:
   hotkv-admin dump --data-dir /var/lib/hotkvd --output backup.jsonl
@@ -52,6 +53,11 @@ constexpr const char* kUsageExamples = R"(Examples:
   hotkv-admin usage --data-dir /var/lib/hotkvd --limiter monthly --from 2031-01-30 --to 2031-01-31
   hotkv-admin usage --data-dir /var/lib/hotkvd --limiter monthly --above 80 --format jsonl | jq -r .key)";
 
+constexpr const char* kEventsExamples = R"(Examples:
+  hotkv-admin events --key acme --since 2h
+  hotkv-admin events --type denied --follow --since 0s | jq -r .key
+  hotkv-admin events --type threshold --follow --post https://example.com/hooks --secret-file secret --cursor-file cursor)";
+
 constexpr const char* kPingExamples = R"(Examples:
   hotkv-admin ping
   hotkv-admin ping --data-dir /var/lib/hotkvd
@@ -61,6 +67,7 @@ ExitCode ExitCodeOf(const absl::Status& status) {
   if (status.ok()) return kDone;
   if (absl::IsDataLoss(status)) return kDamaged;
   if (absl::IsUnavailable(status) || absl::IsAlreadyExists(status)) return kTaken;
+  if (absl::IsCancelled(status)) return kGone;
   return absl::IsUnimplemented(status) ? kTooNew : kFailed;
 }
 
@@ -119,6 +126,7 @@ class CommandLine {
         "Example:\n  hotkv-admin info --data-dir /var/lib/hotkvd --json | jq '.limiters[].keys'",
         [this] { return Info(common_, as_json_); })
         ->add_flag("--json", as_json_, "One JSON object, for scripts");
+    AddEvents();
     AddPing();
     app_.footer(kOverview);
   }
@@ -194,6 +202,45 @@ class CommandLine {
     AddUrl(*usage);
   }
 
+  void AddEvents() {
+    CLI::App* events =
+        app_.add_subcommand("events", "Print a running hotkvd's events as JSON Lines, or post them as webhooks");
+    events->footer(kEventsExamples)->callback([this] {
+      std::string& url = common_.server.url;
+      if (url.empty()) url = "redis://127.0.0.1:" + ReadFlagVariable("--port").value_or("6379");
+      if (const std::string fault = FindUrlFault(url); !fault.empty()) throw CLI::ValidationError("--url", fault);
+      command_ = [this] { return ReadEvents(common_.server, events_); };
+    });
+    const auto add = [&](const char* flag, auto& value, const char* text, const char* help) {
+      return events->add_option(flag, value, help)->option_text(text);
+    };
+    const auto add_filter = [&](const char* flag, const char* word, const char* text, const char* help) {
+      const auto take = [this, word](const std::string& value) { events_.filters[word] = value; };
+      return events->add_option_function<std::string>(flag, take, help)->option_text(text);
+    };
+    add_filter("--type", "TYPE", "TYPE", "Only threshold, ban or denied")
+        ->transform(CLI::IsMember({"threshold", "ban", "denied"}, CLI::ignore_case));
+    add_filter("--limiter", "LIMITER", "NAME", "Only those of this limiter");
+    add_filter("--key", "KEY", "KEY", "Only those of this key");
+    add_filter("--since", "SINCE", "MOMENT",
+               "From a moment such as 2031-01-17T03:00:00Z on, or from a time ago such as 2h");
+    add("--count", events_.count, "N", "Stop after so many")->transform(WholeNumber("a whole number"));
+    events->add_flag("-f,--follow", events_.follows, "Wait for more, and for a daemon or receiver that is away");
+    CLI::Option* cursor =
+        add("--cursor-file", events_.cursor_file, "FILE", "Keep the place here, and go on from it")->check(not_empty_);
+    CLI::Option* secret =
+        add("--secret-file", events_.secret_file, "FILE", "The whsec_ secret that signs the webhooks");
+    CLI::Option* post =
+        add("--post", events_.post_url, "URL", "Post each event there as a Standard Webhook")->check(not_empty_);
+    secret->needs(post->needs(secret, cursor));
+    add("--timeout", events_.timeout_s, "SECONDS", "How long the receiver may take (default 30)")
+        ->transform(WholeNumber("a whole number of seconds", "s"))
+        ->check(CLI::Range(1, 3600))
+        ->needs(post);
+    AddTls(*events,
+           add("--url", common_.server.url, "URL", "hotkvd's address (default: this host, at $HOTKV_PORT or 6379)"));
+  }
+
   void AddPing() {
     CLI::App* ping =
         app_.add_subcommand("ping", "Exit with 0 if hotkvd is ready, as a health check")->footer(kPingExamples);
@@ -244,10 +291,17 @@ class CommandLine {
         ->transform(WholeNumber("a whole number"))
         ->check(CLI::Range(size_t{1}, kMaxPartitions));
     add("--sentinel", server.sentinel, "NAME", "The URL is a Sentinel's, and this is its name for the primary");
-    add("--ca-file", server.ca_file, "FILE", "For rediss://: the authority to trust (default: the system's)");
-    add("--cert-file", server.cert_file, "FILE", "For rediss://: a client certificate");
-    add("--key-file", server.key_file, "FILE", "The key of that certificate");
+    AddTls(command, url);
     return url;
+  }
+
+  void AddTls(CLI::App& command, CLI::Option* url) {
+    const auto add = [&](const char* flag, std::string& path, const char* help) {
+      command.add_option(flag, path, help)->option_text("FILE")->needs(url);
+    };
+    add("--ca-file", common_.server.ca_file, "For rediss://: the authority to trust (default: the system's)");
+    add("--cert-file", common_.server.cert_file, "For rediss://: a client certificate");
+    add("--key-file", common_.server.key_file, "The key of that certificate");
   }
 
   // CLI11 reports what is missing first, and a mistyped word is why it is missing.
@@ -255,7 +309,7 @@ class CommandLine {
     const std::vector<std::string> unknown = app_.remaining(/*recurse=*/true);
     if (!app_.get_subcommands().empty())
       return unknown.empty() ? error.what() : "unexpected " + Quoted(unknown.front());
-    const std::string commands = "start with dump, restore, usage, compact, verify, info or ping";
+    const std::string commands = "start with dump, restore, usage, compact, verify, info, events or ping";
     return unknown.empty() ? commands : "unknown command " + Quoted(unknown.front()) + ": " + commands;
   }
 
@@ -266,6 +320,7 @@ class CommandLine {
   DumpOptions dump_;
   RestoreOptions restore_;
   UsageOptions usage_;
+  EventsOptions events_;
   PingOptions ping_;
   bool as_json_ = false;
   std::function<absl::Status()> command_;
