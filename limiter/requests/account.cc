@@ -77,9 +77,8 @@ OrFailure<Decision> Account::CheckWith(const auto& gauge, Entry* entry, int64_t 
 
 [[gnu::flatten]] OrFailure<Decision> Account::CheckQuota(int64_t cost) {
   Quota of_key = quota();
-  // A search for room may move the key's books, and a count that stops at 2^63-1 needs more care.
-  const bool may_search = of_key.entry() == nullptr && limiter_.FindLackOfRoom() != Failure::kNone;
-  if (may_search || cost > kMaxInteger - of_key.used()) return CheckAsRequest(cost);
+  // A search for room may move the key's books.
+  if (of_key.entry() == nullptr && limiter_.FindLackOfRoom() != Failure::kNone) return CheckAsRequest(cost);
   return CheckWith(
       of_key.gauge(), of_key.entry(), cost, [&] { return of_key.Decide(QuotaLimit(), cost); },
       [&] { of_key.Pay(limit(), cost); });

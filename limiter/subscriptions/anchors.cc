@@ -5,7 +5,7 @@
 namespace hotkv {
 
 void Anchors::Apply(const Key& key, const SideRecord& record) {
-  const auto bits = [](int64_t ms) { return static_cast<uint64_t>(std::clamp<int64_t>(ms, 0, kLastMarkMs)); };
+  const auto bits = [](int64_t ms) { return static_cast<uint64_t>(ms); };
   constexpr uint64_t kMask = kLastMarkMs;
   auto* found = table_.Find(key);
   Packed& packed = (found != nullptr ? *found : table_.Insert(key)).value;

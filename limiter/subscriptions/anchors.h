@@ -21,7 +21,8 @@ struct Schedule {
     return {.kind = SideRecord::Kind::kAnchor,
             .units = (2 * clock) + static_cast<int64_t>(changeover),
             .era = anchor_ms.value_or(0),
-            .span = first};
+            .span = {std::clamp<int64_t>(first.start_ms, 0, kLastMarkMs),
+                     std::clamp<int64_t>(first.end_ms, 0, kLastMarkMs)}};
   }
 
   // Empty after DEFAULT. The key is then back on the limiter's numbers once its first period is over.

@@ -67,6 +67,12 @@ Decision Quota::Decide(Limit limit, int64_t cost, const Held& held, int64_t repl
   if (lent > 0) decision.remaining = 0;
   decision.limit = SaturatingAdd(most, paid_);
   decision.current = SaturatingAdd(used(), held.units);
+  // Usage stops at 2^63-1, and what cannot be counted would be free.
+  decision.remaining = std::min(decision.remaining, kMaxInteger - decision.current);
+  if (decision.allowed && cost > kMaxInteger - used()) {
+    decision.allowed = false;
+    decision.retry_after_ms = gauge().WaitUntilAtMost(unread, 0);
+  }
   return decision;
 }
 

@@ -13,6 +13,16 @@ namespace {
 // Beyond KEEP, a correction of the clock can need the period that it cut short and a few that it made.
 constexpr size_t kMostFormerPeriods = kMaxKeptPeriods + 4;
 
+// Gives each the mark for its period's age. Those of periods that are gone go too.
+void MovePayments(Grant& grant, const KeyPeriods& old, const auto& mark_of) {
+  for (auto& [mark, units] : grant.payments) {
+    const auto marked = std::ranges::find(old.marks(), mark, &KeyPeriods::Marked::mark);
+    mark = marked != old.marks().end() && marked->place.age >= 0 ? mark_of(marked->place.age) : 0;
+  }
+  grant.payments.erase(std::ranges::remove(grant.payments, uint64_t{0}, &Grant::Payment::mark).begin(),
+                       grant.payments.end());
+}
+
 }  // namespace
 
 std::optional<int64_t> SubscriptionEditor::anchor_ms() const {
@@ -71,24 +81,18 @@ void SubscriptionEditor::SetSchedule(Schedule schedule) {
   Books& books = quota.books();
   books.ReadRest();
   const bool had_books = !books.notes.empty() || !books.grants.empty();
-  for (const PeriodNote& note : std::exchange(books.notes, {})) {
-    // A restore may give a key its notes before its usage.
+  PeriodNote carried = {running_mark};
+  // Not from the usage, which a restore may give the key after its notes.
+  for (const PeriodNote& note : books.notes) {
     if (is_fresh || !quota.IsCurrent(note.mark)) continue;
-    PeriodNote& carried = books.NoteOf(running_mark);
     carried = {running_mark, SaturatingAdd(carried.paid, note.paid), SaturatingAdd(carried.unpaid, note.unpaid)};
   }
+  books.notes.assign(1, carried);
   for (const auto& [mark, period] : by_mark) {
     const PeriodUsage& usage = period.first;
     if (mark != running_mark) books.notes.push_back({mark, usage.paid, usage.unpaid, usage.span.value()});
   }
-  for (Grant& grant : books.grants) {
-    for (const Grant::Payment& payment : std::exchange(grant.payments, {})) {
-      const auto marked = std::ranges::find(old.marks(), payment.mark, &KeyPeriods::Marked::mark);
-      if (marked != old.marks().end() && marked->place.age >= 0) {
-        grant.payments.push_back({mark_of(marked->place.age), payment.units});
-      }
-    }
-  }
+  for (Grant& grant : books.grants) MovePayments(grant, old, mark_of);
   if (had_books || !books.Encode(0).empty()) quota.Save();
 
   limiter_.Record(key_, {.kind = SideRecord::Kind::kEndOfUsage}, operation_);

@@ -27,13 +27,13 @@ Books BooksIn(const SideRecord& record) {
   return books;
 }
 
-void WriteDates(JsonWriter& json, Span span) {
-  if (span != Span()) json.Integer("period_start_ms", span.start_ms).Integer("period_end_ms", span.end_ms);
+void WriteDates(JsonWriter& writer, Span span) {
+  if (span != Span()) writer.Integer("period_start_ms", span.start_ms).Integer("period_end_ms", span.end_ms);
 }
 
 Span ReadDates(Fields& fields) {
-  const auto start_ms = fields.Time("period_start_ms", 0, kLastMarkMs, /*may_be_1970=*/false);
-  const auto end_ms = fields.Time("period_end_ms", 1, kLastMarkMs, /*may_be_1970=*/false);
+  const auto start_ms = fields.Time("period_start_ms", -kMaxWindowMs, kLastMarkMs, /*may_be_1970=*/true);
+  const auto end_ms = fields.Time("period_end_ms", 0, kLastMarkMs, /*may_be_1970=*/true);
   if (!start_ms && !end_ms) return {};
   const Span span = {fields.Require("period_start_ms", start_ms), fields.Require("period_end_ms", end_ms)};
   if (fields.ok() && span.end_ms < span.start_ms) fields.Fail("'period_start_ms' is later than 'period_end_ms'");
@@ -142,22 +142,22 @@ void VisitClosedLines(Limiter& limiter, const Key& key, const Operation& operati
   }
 }
 
-void WriteSubscriptionFields(JsonWriter& json, const SideRecord& record) {
-  const auto write_unless_0 = [&json](std::string_view name, int64_t number) {
-    if (number != 0) json.Integer(name, number);
+void WriteSubscriptionFields(JsonWriter& writer, const SideRecord& record) {
+  const auto write_unless_0 = [&writer](std::string_view name, int64_t number) {
+    if (number != 0) writer.Integer(name, number);
   };
   if (record.kind == SideKind::kAnchor) {
     write_unless_0("anchor_ms", record.era);
-    WriteDates(json, record.span);
+    WriteDates(writer, record.span);
   }
   const Books books = BooksIn(record);
   for (const PeriodNote& note : books.notes) {
     write_unless_0("paid", note.paid);
     write_unless_0("unpaid", note.unpaid);
-    WriteDates(json, note.span);
+    WriteDates(writer, note.span);
   }
   for (const Grant& grant : books.grants) {
-    json.Bytes("id", grant.id).Integer("units", grant.units).Integer("spent", grant.spent);
+    writer.Bytes("id", grant.id).Integer("units", grant.units).Integer("spent", grant.spent);
     write_unless_0("paid", grant.payments.at(0).units);
     write_unless_0("until_ms", grant.until_ms);
     write_unless_0("idle_since_ms", grant.stopped_ms);

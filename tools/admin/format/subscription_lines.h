@@ -18,7 +18,7 @@ void VisitLinesOfBooks(Limiter& limiter, const Key& key, const Operation& operat
 void VisitClosedLines(Limiter& limiter, const Key& key, const Operation& operation, const SideVisitor& visit);
 
 // The fields that SideLineType does not name. They do nothing for other kinds.
-void WriteSubscriptionFields(JsonWriter& json, const SideRecord& record);
+void WriteSubscriptionFields(JsonWriter& writer, const SideRecord& record);
 void ReadSubscriptionFields(Fields& fields, SideLine& line);
 
 // Loads an anchor, a grant, unpaid units or a closed period. False if the key has that already.
