@@ -237,7 +237,7 @@ void Limiter::EraseIfEmpty(const Key& key) {
   if (entry != nullptr && entry->value.empty() && !HasHolds(key) && FindBan(key) == nullptr) keys_.Erase(key, *entry);
 }
 
-void Limiter::ApplySideRecord(const Key& key, const SideRecord& record) {
+[[gnu::noinline]] void Limiter::ApplySideRecord(const Key& key, const SideRecord& record) {
   using enum SideRecord::Kind;
   if (record.kind == kAssignment) return limits_.plans().Assign(key, record.plan);
   if (record.kind == kMovedOut) return KeyMover(*this).Forget(key);

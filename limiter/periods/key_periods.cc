@@ -33,12 +33,12 @@ KeyPeriods::KeyPeriods(Limiter& limiter, const Key& key, const Operation& operat
     if (!own_->follows_limiter()) current_ = own_->current();
   }
   for (Marked& marked : marks_) {
-    if (!IsOwnMark(marked.mark)) marked.place = PlaceOfNumber(marked.mark);
-    if (IsOwnMark(marked.mark) && own_) marked.place = own_->Place(marked.mark);
+    marked.place = own_ && IsOwnMark(marked.mark) ? own_->Place(marked.mark) : PlaceOfNumber(marked.mark);
   }
 }
 
 Placement KeyPeriods::PlaceOfNumber(uint64_t number) const {
+  if (IsOwnMark(number)) return {};
   if (periods_.IsCurrent(number)) return {0, current_.span};
   const PastPeriod* past = periods_.Find(number);
   if (past == nullptr) return {};

@@ -44,7 +44,7 @@ void Quota::ReadAllMarks() {
   }
 }
 
-void Quota::ReadBooks(std::string_view bytes) {
+[[gnu::flatten]] void Quota::ReadBooks(std::string_view bytes) {
   books_.Read(bytes);
   for (const PeriodNote& note : books_.notes) {
     if (IsCurrent(note.mark)) paid_ = std::min(used(), SaturatingAdd(paid_, note.paid));
@@ -84,8 +84,8 @@ LongDecision Quota::WithWaits(Limit limit, const Decision& decision, int64_t hel
   return whole;
 }
 
-void Quota::PayBeyondLimit(int64_t units) {
-  ForgetOldNotes();
+[[gnu::flatten]] void Quota::PayBeyondLimit(int64_t units) {
+  if (std::ranges::count(books_.notes, mark(), &PeriodNote::mark) == 0) ForgetOldNotes();
   PeriodNote& note = books_.NoteOf(mark());
   size_t changed = 0;
   bool keeps_order = true;
@@ -117,7 +117,7 @@ void Quota::NotePayment(Grant& grant, int64_t units) const {
   }
   payments.back().units += units;
   grant.spent += units;
-  NoteChange(grant, /*was_live=*/true);
+  if (grant.left() == 0) NoteChange(grant, /*was_live=*/true);
 }
 
 int64_t Quota::Refund(int64_t units, int64_t age_ms) {
@@ -212,7 +212,7 @@ void Quota::ForgetOldGrants() {
   books_.grants.erase(std::ranges::remove_if(books_.grants, is_old).begin(), books_.grants.end());
 }
 
-void Quota::ForgetOldNotes() {
+[[gnu::noinline]] void Quota::ForgetOldNotes() {
   const auto is_old = [this](const PeriodNote& note) {
     return !IsCurrent(note.mark) && !limiter_.Retains(key_, note.mark, operation_.now);
   };
@@ -234,18 +234,21 @@ bool Quota::HasLapsed(Limiter& limiter, const Key& key, const Operation& operati
   return quota.books_.notes.empty() && quota.books_.grants.empty();
 }
 
-void Quota::Save() {
+[[gnu::noinline]] void Quota::Save() {
   books_.Sort();
   SaveFirst(books_.grants.size(), books_.unread_bytes());
 }
 
 void Quota::SaveFirst(size_t count, size_t kept_bytes) {
   const Books::Bytes bytes = books_.Encode(count);
-  limiter_.Record(key_,
-                  {.kind = SideRecord::Kind::kBooks,
-                   .units = static_cast<int64_t>(kept_bytes),
-                   .bytes = {bytes.data(), bytes.size()}},
-                  operation_);
+  const SideRecord record = {.kind = SideRecord::Kind::kBooks,
+                             .units = static_cast<int64_t>(kept_bytes),
+                             .bytes = {bytes.data(), bytes.size()}};
+  auto* stored = limiter_.sides_ && !bytes.empty() ? limiter_.sides_->books().Find(key_) : nullptr;
+  if (stored == nullptr) return limiter_.Record(key_, record, operation_);
+  // The same for books that exist, without the steps that other records need.
+  operation_.changes.AddSideRecord(limiter_.id_, key_.bytes, record);
+  limiter_.sides_->books().Modify(*stored, [&](StoredBooks& books) { books.Splice(record.bytes, kept_bytes); });
 }
 
 }  // namespace hotkv

@@ -13,6 +13,16 @@ namespace {
 // Beyond KEEP, a correction of the clock can need the period that it cut short and a few that it made.
 constexpr size_t kMostFormerPeriods = kMaxKeptPeriods + 4;
 
+// Not from the usage, which a restore may give the key after its notes.
+PeriodNote JoinCurrentNotes(Quota& quota, uint64_t mark) {
+  PeriodNote sum = {mark};
+  for (const PeriodNote& note : quota.books().notes) {
+    if (!quota.IsCurrent(note.mark)) continue;
+    sum = {mark, SaturatingAdd(sum.paid, note.paid), SaturatingAdd(sum.unpaid, note.unpaid)};
+  }
+  return sum;
+}
+
 // Gives each the mark for its period's age. Those of periods that are gone go too.
 void MovePayments(Grant& grant, const KeyPeriods& old, const auto& mark_of) {
   for (auto& [mark, units] : grant.payments) {
@@ -81,13 +91,7 @@ void SubscriptionEditor::SetSchedule(Schedule schedule) {
   Books& books = quota.books();
   books.ReadRest();
   const bool had_books = !books.notes.empty() || !books.grants.empty();
-  PeriodNote carried = {running_mark};
-  // Not from the usage, which a restore may give the key after its notes.
-  for (const PeriodNote& note : books.notes) {
-    if (is_fresh || !quota.IsCurrent(note.mark)) continue;
-    carried = {running_mark, SaturatingAdd(carried.paid, note.paid), SaturatingAdd(carried.unpaid, note.unpaid)};
-  }
-  books.notes.assign(1, carried);
+  books.notes.assign(1, is_fresh ? PeriodNote{running_mark} : JoinCurrentNotes(quota, running_mark));
   for (const auto& [mark, period] : by_mark) {
     const PeriodUsage& usage = period.first;
     if (mark != running_mark) books.notes.push_back({mark, usage.paid, usage.unpaid, usage.span.value()});

@@ -9,8 +9,8 @@ from customers import MILLION, disturbance
 from servers import Server, configured
 from tables import head, row
 
-SETUPS = {"Plain": "", "Anchored": "RATELIMIT.ANCHOR user:@ 2020-01-31 FRESH api",
-          "Spends credits": "RATELIMIT.GRANT api user:@ ord-@ 1000000"}
+SETUPS = {"Plain": "", "Anchored": "RATELIMIT.ANCHOR user:@ 2020-01-31 CARRY api",
+          "Spends credits": "RATELIMIT.GRANT api user:@ ord-@ 999"}
 
 
 @contextmanager
@@ -30,7 +30,7 @@ def cost_of_checks() -> None:
     head("1M keys", "CPU ns for a check", "Plain checks", "Bytes for each, counted toward `max_memory`")
     plain_ns = 0.0
     for kind, command in SETUPS.items():
-        with million_keys(1 if "GRANT" in command else MILLION, "month") as server:
+        with million_keys(1 if "GRANT" in command else 1000, "month") as server:
             send_for_each(server)
             before = server.limiter_info("api", "memory_bytes")
             if command:
