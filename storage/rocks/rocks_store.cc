@@ -64,6 +64,18 @@ rocksdb::Status AddToRocks(const Batch::Write& write, rocksdb::ColumnFamilyHandl
   return status.ok() ? rows.Put(family, StubKey(write), {}) : status;
 }
 
+// No new event lies among the old ones, so no compaction would come by to take away the tables that have only those.
+rocksdb::Status DropTablesOfOldEvents(const Batch& batch, rocksdb::DB& db, rocksdb::ColumnFamilyHandle* events) {
+  rocksdb::Status status;
+  for (const Batch::Write& write : batch.writes()) {
+    if (!status.ok() || write.family != Family::kEvents || write.kind != Batch::Write::Kind::kDeleteRange) continue;
+    const rocksdb::Slice begin(write.key);
+    const rocksdb::Slice end(write.value);
+    status = rocksdb::DeleteFilesInRange(&db, events, &begin, &end, /*include_end=*/false);
+  }
+  return status;
+}
+
 }  // namespace
 
 RocksStore::RocksStore() = default;
@@ -176,6 +188,7 @@ absl::Status RocksStore::Write(const Batch& batch) {
   if (failure_.ok()) count_file_->Record(++batches_);
   if (failure_.ok() && batch.completes_store()) failure_ = MarkFormat();
   if (failure_.ok()) failure_ = CheckPresence();
+  if (failure_.ok()) failure_ = FromRocks(DropTablesOfOldEvents(batch, *db_, handle(Family::kEvents)));
   if (!failure_.ok()) return failure_;
   TendColdTables();
   // Deleted rows live on in memtables, log files and tables until every family has been flushed.

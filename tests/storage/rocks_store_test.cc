@@ -276,5 +276,22 @@ TEST_P(DamagedFiles, TheOtherFilesAreNotNeeded) {
   EXPECT_EQ(CountRefusals("WRITES", 4), 0);
 }
 
+TEST(OldEvents, LeaveTheDiskWithoutACompaction) {
+  const test::TempDir dir;
+  const std::unique_ptr<RocksStore> store = RocksStore::Open(dir / "store", RocksStore::Mode::kCreate).value();
+  const auto count_tables = [&store] {
+    return std::ranges::count(store->TableFiles(), Family::kEvents, &RocksStore::TableFile::family);
+  };
+  Batch events;
+  events.Put(Family::kEvents, "b", "old");
+  ASSERT_TRUE(store->Write(events).ok());
+  ASSERT_TRUE(store->StartCompaction().get().ok());
+  ASSERT_EQ(count_tables(), 1);
+  Batch trim;
+  trim.DeleteRange(Family::kEvents, "a", "c");
+  ASSERT_TRUE(store->Write(trim).ok());
+  EXPECT_EQ(count_tables(), 0);
+}
+
 }  // namespace
 }  // namespace hotkv
