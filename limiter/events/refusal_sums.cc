@@ -60,6 +60,7 @@ void RefusalSums::Clear() {
   texts_.clear();
   last_ = nullptr;
   bytes_ = 0;
+  may_be_named_.reset();
 }
 
 Event& RefusalSums::Find(const Event& sum) {
@@ -72,10 +73,12 @@ Event& RefusalSums::Find(std::string_view limiter, const std::string_view* key, 
   if (key != nullptr) {
     auto& named = last_->named;
     const uint64_t hash = HashKey(*key, seed_).hash;
-    if (const auto found = named.find(hash); found != named.end()) {
+    auto may_be_named = may_be_named_[hash % may_be_named_.size()];
+    if (const auto found = may_be_named ? named.find(hash) : named.end(); found != named.end()) {
       first = &found->second;
     } else if (named.size() < kMostKeysPerLimiter && bytes_ < kMostBytes) {
       first = &named[hash];
+      may_be_named = true;
     } else {
       key = nullptr;
     }

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <bitset>
 #include <cstddef>
 #include <cstdint>
 #include <forward_list>
@@ -76,6 +77,9 @@ class RefusalSums {
   std::unordered_map<std::string_view, OfLimiter> limiters_;
   OfLimiter* last_ = nullptr;
   size_t bytes_ = 0;
+  // By the hashes of all named keys. Most keys of a flood find no bit, and so are spared a search whose branches the
+  // processor cannot predict.
+  std::bitset<size_t{1} << 16> may_be_named_;
 };
 
 }  // namespace hotkv

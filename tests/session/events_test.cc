@@ -5,6 +5,7 @@
 
 #include "tests/session/rig.h"
 #include "tests/support/files.h"
+#include "tests/support/process.h"
 
 namespace hotkv::test {
 namespace {
@@ -208,6 +209,27 @@ TEST_F(StoredEvents, AStopWithinAMinuteLeavesItOneEvent) {
   Restart();
   rig.EndMinute();
   EXPECT_EQ(All().events.size(), 1);
+}
+
+TEST_F(StoredEvents, ARescueLeavesTheOldOnesBehindAndSaysSo) {
+  Check("quota", 0, 2, 1);
+  const std::string behind = RigClient(rig).Call({"RATELIMIT.EVENTS", "0", "COUNT", "1"}).items.at(0).text;
+  std::string cursor = "0";
+  Follow(cursor);
+  MemoryStore fresh;
+  Persistence& persistence = rig.service().persistence;
+  persistence.Rescue(rig.OpenerOf(fresh), ColdCopier::OnDamage::kFail);
+  WaitUntil("it is rescued", [&] {
+    rig.RunLoop();
+    return !persistence.health().rescuing();
+  });
+  Check("quota", 2, 1, 1);
+  for (auto [from, losses] : {std::pair(behind, 1), std::pair(cursor, 0)}) {
+    const Walk walk = Follow(from);
+    EXPECT_EQ(walk.events.size(), 1);
+    EXPECT_EQ(walk.losses, losses);
+  }
+  rig.Kill();
 }
 
 TEST_F(StoredEvents, DamageIsAnErrorAndNoGap) {
