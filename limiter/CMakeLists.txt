@@ -44,6 +44,7 @@ add_library(hotkv_limiter STATIC
   requests/execute.cc
   requests/hits.cc
   requests/request.cc
+  requests/tickets.cc
   saving/applier.cc
   saving/change.cc
   saving/codec.cc

@@ -239,7 +239,7 @@ void Limiter::EraseIfEmpty(const Key& key) {
 
 [[gnu::noinline]] void Limiter::ApplySideRecord(const Key& key, const SideRecord& record) {
   using enum SideRecord::Kind;
-  if (record.kind == kAssignment) return limits_.plans().Assign(key, record.plan);
+  if (record.is_of_plan()) return limits_.plans().Assign(key, record.plan, record.kind == kRequestedPlan);
   if (record.kind == kMovedOut) return KeyMover(*this).Forget(key);
   if (!sides_) sides_ = std::make_unique<SideTable>(keys_.seed(), memory_);
   sides_->Apply(key, record);

@@ -186,6 +186,10 @@ Swept Sweeper::SweepShard(Limiter& limiter, uint64_t hash, const Operation& oper
   swept.looked_at += limiter.WithGauge(nullptr, operation, [&](const auto& gauge) {
     return limiter.keys_.Sweep(hash, operation.now.steady_us, Reaper(gauge, own_wait, on_death, operation.now));
   });
+  if (Plans& plans = limiter.limits_.plans(); plans.requested_count() > 0) {
+    swept.last_hash = std::min(swept.last_hash, plans.assignments().ShardEnd(hash));
+    swept.looked_at += plans.NoteIdleKeys(hash, operation.now.steady_us, limiter.keys_);
+  }
   return swept;
 }
 

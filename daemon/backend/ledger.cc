@@ -120,8 +120,10 @@ void Ledger::Review(StandIn& stand_in, Now now) {
       entry.state = entry.fault == Fault::kNone ? State::kOpen : State::kFailed;
     if (entry.state != State::kFailed) continue;
     entry.state = State::kLeftOut;
+    // No report would reach a place that is held in a stand-in.
     const bool has_stand_in = (entry.fault == Fault::kFull || entry.fault == Fault::kUnavailable) &&
-                              entry.part != nullptr && !entry.part->is_shadow();
+                              entry.part != nullptr && !entry.part->is_shadow() &&
+                              !entry.part->limiter->facts().holds_only;
     if (has_stand_in && on_error_ == OnError::kApproximate) Approximate(entry, stand_in, now);
   }
 }

@@ -99,6 +99,7 @@ class LocalQuery final : public Query {
     if (part.limiter->has_cold_rows() && !KeyMover(*part.limiter).IsInMemory(part.key)) return std::nullopt;
     Account account(*part.limiter, part.key, operation);
     if (part.limit) account.UseLimit(*part.limit);
+    if (const Plan* named = part.limiter->policy().FindPlan(part.plan)) account.UseLimit(named->limit);
     return account.limit();
   }
 

@@ -132,9 +132,11 @@ ClusterQuery::Group ClusterQuery::FirstGroupOf(std::span<const RequestPart> part
 Request ClusterQuery::RequestFor(const UsageRequest& usage, std::span<const RequestPart> parts,
                                  const Group& group) const {
   RequestMessage message = {usage, std::string(usage.id)};
-  Request request = {.slot = group.slot, .repeatable = usage.only_weigh || !usage.id.empty()};
+  const bool counts_once = !usage.id.empty() || (usage.ticket && usage.kind == UsageRequest::Kind::kSettle);
+  Request request = {.slot = group.slot, .repeatable = usage.only_weigh || counts_once};
   for (const size_t i : group.parts) {
-    message.parts.push_back({std::string(parts[i].key.bytes), parts[i].units, parts[i].limit, parts[i].role});
+    message.parts.push_back({std::string(parts[i].key.bytes), parts[i].units, parts[i].limit, parts[i].role,
+                             std::nullopt, parts[i].ticketed, std::string(parts[i].plan)});
     if (parts[i].origin != nullptr) message.parts.back().origin = *parts[i].origin;
     request.repeatable &= !usage.hits || parts[i].units == 0;
   }

@@ -13,10 +13,10 @@
 #include "daemon/commands/declaration.h"
 #include "daemon/commands/limiter_commands.h"
 #include "daemon/commands/packing.h"
+#include "limiter/events/event_search.h"
 #include "limiter/reports/diagnosis.h"
 #include "limiter/reports/figures.h"
 #include "limiter/requests/request.h"
-#include "limiter/events/event_search.h"
 
 namespace hotkv {
 
@@ -99,6 +99,8 @@ struct RequestMessage {
     std::optional<int64_t> limit{};
     HitRole role{};
     std::optional<Origin> origin{};
+    bool ticketed = false;
+    std::string plan{};
   };
 
   // Without its id, which would not outlast a move.
@@ -154,12 +156,13 @@ void Fields(auto& io, OldKeysAnswer& of) { io(of.is_old, of.longest_key); }
 void Fields(auto& io, AuditedCommand& of) { io(of.role, of.words); }
 void Fields(auto& io, AuditedAnswer::Entry& of) { io(of.action, of.name, of.key, of.before, of.after); }
 void Fields(auto& io, AuditedAnswer& of) { io(of.entries, of.row); }
+void Fields(auto& io, IdHash& of) { io(of.low, of.high); }
 void Fields(auto& io, UsageRequest& of) {
-  io(of.kind, of.ttl_ms, of.max_wait_ms, of.age_ms, of.only_weigh, of.hits, of.has_other_quota);
+  io(of.kind, of.ttl_ms, of.max_wait_ms, of.age_ms, of.only_weigh, of.hits, of.has_other_quota, of.ticket);
 }
 void Fields(auto& io, Origin& of) { io(of.gate, of.rule); }
 void Fields(auto& io, RequestMessage::Part& of) {
-  io(of.key, of.units, of.limit, of.role.descriptor, of.role.shadow, of.role.quota, of.origin);
+  io(of.key, of.units, of.limit, of.role.descriptor, of.role.shadow, of.role.quota, of.origin, of.ticketed, of.plan);
 }
 void Fields(auto& io, RequestMessage& of) { io(of.request, of.id, of.parts); }
 void Fields(auto& io, RequestAnswer::Part& of) { io(of.decision, of.failure); }

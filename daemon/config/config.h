@@ -11,8 +11,8 @@
 #include "daemon/commands/command_info.h"
 #include "daemon/rules/declared_gate.h"
 #include "daemon/rules/descriptors.h"
-#include "limiter/policy/policy.h"
 #include "limiter/events/event_index.h"
+#include "limiter/policy/policy.h"
 
 namespace hotkv {
 
@@ -61,6 +61,7 @@ struct Settings {
 
   int64_t http_port = 0;
   int64_t http_tls_port = 0;
+  int64_t http_report_port = 0;
   // Empty stands for `bind`.
   std::vector<std::string> http_bind;
   int64_t http_max_clients = 4096;

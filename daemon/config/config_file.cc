@@ -94,6 +94,7 @@ void ReadConfigFile(Config& config, Origins& origins) {
   config.gives_hash_secrets = origins.contains("envoy.hash_secrets");
   for (DeclaredGate& gate : config.gates) {
     for (DeclaredRule& rule : gate.rules) rule.key.plain_bytes = config.settings.plain_key_bytes();
+    config.reloaded_files.insert(config.reloaded_files.end(), gate.files.begin(), gate.files.end());
   }
   for (const TableReader& user : top.Tables("user")) {
     if (const std::optional<std::string> path = user.Path("password_file")) config.reloaded_files.push_back(*path);

@@ -3,6 +3,7 @@
 #include <set>
 #include <utility>
 
+#include "daemon/config/caller_settings.h"
 #include "daemon/config/rule_table.h"
 #include "daemon/rules/keys.h"
 #include "limiter/base/duration.h"
@@ -73,8 +74,10 @@ std::string DescribeHeaders(const TableReader& rule) {
 }  // namespace
 
 DeclaredGate ReadGateTable(const TableReader& table) {
-  table.AllowOnly({"name", "limiters", "key", "hash_key", "cost", "client_ip", "ipv4_prefix", "ipv6_prefix",
-                   "deny_status", "deny_format", "on_error", "deadline", "max_wait", "proxy", "rule"});
+  table.AllowOnly({"name",        "limiters",    "key",         "hash_key",      "cost",        "client_ip",
+                   "ipv4_prefix", "ipv6_prefix", "deny_status", "deny_format",   "on_error",    "deadline",
+                   "max_wait",    "proxy",       "refund",      "reported_cost", "ticket_time", "fold_key",
+                   "plan",        "jwt",         "accounts",    "account_key",   "rule"});
   table.Require({"name"});
   DeclaredGate gate = {
       .name = ReadPlainName(table), .rules = ReadRules(table), .address_source = ReadAddressSource(table)};
@@ -95,9 +98,12 @@ DeclaredGate ReadGateTable(const TableReader& table) {
   if (on_error == "deny") gate.on_error = rules::OnError::kDeny;
   gate.deadline_ms = ReadWait(table, "deadline", 1, gate.deadline_ms);
   gate.max_wait_ms = ReadWait(table, "max_wait", 0, gate.max_wait_ms);
+  gate.ticket_ms =
+      table.Time("ticket_time", {.least_ms = kSecondMs, .most_ms = 24 * 60 * kMinuteMs}).value_or(gate.ticket_ms);
   if (gate.max_wait_ms > 0 && !HasOneLimiter(gate)) {
     table.Fail("max_wait", "needs a gate with only one limiter, its rules included, and that has to be a bucket");
   }
+  ReadCallerSettings(table, gate);
   return gate;
 }
 

@@ -35,14 +35,14 @@ std::optional<absl::StatusOr<Config>> Reloader::TakeResult() {
   return std::exchange(result_, std::nullopt);
 }
 
-void Reloader::Discard(DeclaredEnvoy envoy) {
+void Reloader::Discard(Config config) {
   const std::lock_guard lock(mutex_);
-  discarded_.push_back(std::move(envoy));
+  discarded_.push_back(std::move(config));
 }
 
 void Reloader::Run() {
   while (true) {
-    std::vector<DeclaredEnvoy> discarded;
+    std::vector<Config> discarded;
     std::unique_lock lock(mutex_);
     has_work_.wait_for(lock, std::chrono::seconds(1), [this] { return ends_ || is_requested_; });
     if (ends_) return;

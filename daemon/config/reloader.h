@@ -29,7 +29,7 @@ class Reloader {
   void Request();
   // The latest that has not been taken.
   std::optional<absl::StatusOr<Config>> TakeResult();
-  void Discard(DeclaredEnvoy envoy);
+  void Discard(Config config);
 
  private:
   void Run();
@@ -47,7 +47,7 @@ class Reloader {
   std::optional<absl::StatusOr<Config>> result_;
   // Spares the loop the lock on each of its turns.
   std::atomic<bool> has_result_ = false;
-  std::vector<DeclaredEnvoy> discarded_;
+  std::vector<Config> discarded_;
   std::thread thread_;
 };
 

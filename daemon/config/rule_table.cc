@@ -20,10 +20,10 @@ constexpr size_t kMaxRuleLimiters = 16;
 
 // In the order of KeySource.
 constexpr auto kKeySourceNames = std::to_array<std::string_view>(
-    {"client_ip", "header", "bearer", "cookie", "query", "method", "path", "host", "text"});
+    {"client_ip", "header", "bearer", "cookie", "query", "method", "path", "host", "text", "jwt", "account"});
 constexpr Choices kKeySources(
     "client_ip ip ip_address address client_address remote_addr "
-    "remote_ip|header|bearer|cookie|query|method|path|host|text");
+    "remote_ip|header|bearer|cookie|query|method|path|host|text|jwt claim|account");
 constexpr Choices kRuleActions("allow accept pass permit exempt|deny block refuse reject");
 constexpr Choices kAddressHeaders(
     "cf_connecting_ip true_client_ip fastly_client_ip x_real_ip x_forwarded_for forwarded");
@@ -57,20 +57,16 @@ std::vector<std::string> ReadLimiterNames(const TableReader& table) {
 
 bool HasFittingName(const KeyPart& part, bool has_colon) {
   if (part.source == KeySource::kHeader || part.source == KeySource::kCookie) return IsHeaderName(part.name);
-  return part.source == KeySource::kQuery || part.source == KeySource::kText ? !part.name.empty() : !has_colon;
+  return part.source == KeySource::kQuery || part.source == KeySource::kText || part.source == KeySource::kClaim
+             ? !part.name.empty()
+             : !has_colon;
 }
 
 KeyPart ReadKeyPart(const TableReader& table, std::string_view text) {
-  const size_t colon = text.find(':');
-  const bool has_colon = colon != std::string_view::npos;
-  if (const std::optional<std::string> source = kKeySources.Find(text.substr(0, colon))) {
-    KeyPart part = {static_cast<KeySource>(std::ranges::find(kKeySourceNames, *source) - kKeySourceNames.begin()),
-                    std::string(has_colon ? Trimmed(text.substr(colon + 1)) : "")};
-    if (HasFittingName(part, has_colon)) return part;
-  }
-  table.Fail(
-      "key",
-      MustBe("one of client_ip, header:NAME, bearer, cookie:NAME, query:NAME, method, path, host and text:TEXT", text));
+  if (const std::optional<KeyPart> part = ParseKeyPart(text)) return *part;
+  table.Fail("key", MustBe("one of client_ip, header:NAME, bearer, cookie:NAME, query:NAME, method, path, host, "
+                           "text:TEXT, jwt:CLAIM and account",
+                           text));
 }
 
 Complaint DoubtKeyPart(const KeyPart& part) {
@@ -99,12 +95,14 @@ void ReadKey(const TableReader& table, DeclaredRule& rule) {
   const bool gate_says_hash = recipe.hashed && !rule.hashed_by_default;
   if (table.Has("key")) {
     recipe.parts.clear();
+    recipe.folded = false;
     for (const std::string& text : ReadItems(table, "key")) {
       recipe.parts.push_back(ReadKeyPart(table, text));
       table.Warn("key", DoubtKeyPart(recipe.parts.back()));
     }
     recipe.hashed = rule.hashed_by_default = std::ranges::any_of(recipe.parts, LooksSecret);
   }
+  recipe.folded = table.Boolean("fold_key").value_or(recipe.folded);
   if (const std::optional<bool> hashed = table.Boolean("hash_key")) {
     recipe.hashed = *hashed;
     rule.hashed_by_default = false;
@@ -112,6 +110,14 @@ void ReadKey(const TableReader& table, DeclaredRule& rule) {
     table.Warn("key",
                "is not hashed, since the gate's hash_key goes with the gate's key: give the rule a hash_key too");
   }
+}
+
+uint16_t ReadRefundedStatus(const TableReader& table, const std::string& word) {
+  if (word.size() == 3 && word.front() >= '1' && word.front() <= '5') {
+    if (EqualsIgnoringCase(word.substr(1), "xx")) return static_cast<uint16_t>(word.front() - '0');
+    if (std::ranges::all_of(word, absl::ascii_isdigit)) return static_cast<uint16_t>(std::stoi(word));
+  }
+  table.Fail("refund", MustBe(R"(a status such as "303", or a class such as "5xx")", word));
 }
 
 // "10.1.*" and "10.1.*.*" are 10.1.0.0/16.
@@ -154,6 +160,20 @@ std::vector<HeaderCondition> ReadHeaderTable(const TableReader& table) {
   return headers;
 }
 
+// TOML makes nested tables of a name with points.
+void AddClaimConditions(const TableReader& table, const std::string& prefix, std::vector<HeaderCondition>& claims) {
+  for (const std::string_view key : table.Keys()) {
+    const std::string name = prefix + std::string(key);
+    if (table.IsTable(key)) {
+      AddClaimConditions(table.InlineTables(key).front(), name + ".", claims);
+    } else if (table.IsBoolean(key)) {
+      claims.push_back({name, {table.Boolean(key).value() ? "true" : "false"}});
+    } else if (claims.emplace_back(HeaderCondition{name, table.Words(key)}).values.empty()) {
+      table.Fail(key, "must not be an empty list");
+    }
+  }
+}
+
 std::vector<std::string> ReadPatterns(const TableReader& table, std::string_view key) {
   std::vector<std::string> patterns = ReadItems(table, key);
   if (std::ranges::count(patterns, "") > 0) table.Fail(key, "must not be empty");
@@ -166,6 +186,8 @@ Conditions ReadConditions(const TableReader& table) {
   for (std::string& method : conditions.methods) absl::AsciiStrToUpper(&method);
   for (std::string& host : conditions.hosts) absl::AsciiStrToLower(&host);
   for (const TableReader& item : table.InlineTables("header")) conditions.headers.push_back(ReadHeaderTable(item));
+  for (const TableReader& item : table.InlineTables("claim"))
+    AddClaimConditions(item, "", conditions.claims.emplace_back());
   return conditions;
 }
 
@@ -182,20 +204,35 @@ std::string ReadPlainName(const TableReader& table) {
 
 bool IsHeaderName(std::string_view text) { return IsWordWith("!#$%&'*+-.^_`|~", text); }
 
+std::optional<KeyPart> ParseKeyPart(std::string_view text) {
+  const size_t colon = text.find(':');
+  const bool has_colon = colon != std::string_view::npos;
+  if (const std::optional<std::string> source = kKeySources.Find(text.substr(0, colon))) {
+    KeyPart part = {static_cast<KeySource>(std::ranges::find(kKeySourceNames, *source) - kKeySourceNames.begin()),
+                    std::string(has_colon ? Trimmed(text.substr(colon + 1)) : "")};
+    if (HasFittingName(part, has_colon)) return part;
+  }
+  return std::nullopt;
+}
+
 void ReadCharge(const TableReader& table, DeclaredRule& rule) {
   rule.limiters = ReadLimiterNames(table);
   ReadKey(table, rule);
   rule.cost = table.Integer("cost", 0, kMaxInteger).value_or(rule.cost);
+  rule.terms.reported_cost = table.Boolean("reported_cost").value_or(rule.terms.reported_cost);
+  if (!table.Has("refund")) return;
+  rule.terms.refund.clear();
+  for (const std::string& word : table.Words("refund")) rule.terms.refund.push_back(ReadRefundedStatus(table, word));
 }
 
 DeclaredRule ReadRuleTable(const TableReader& table, const DeclaredRule& own) {
-  table.AllowOnly(
-      {"name", "method", "path", "host", "from", "header", "action", "limiters", "key", "hash_key", "cost"});
+  table.AllowOnly({"name", "method", "path", "host", "from", "header", "claim", "action", "limiters", "key", "hash_key",
+                   "fold_key", "cost", "refund", "reported_cost"});
   table.Require({"name"});
   DeclaredRule rule = {.name = ReadPlainName(table), .conditions = ReadConditions(table), .place = table.Place("name")};
   if (const std::optional<std::string> action = table.Choice("action", kRuleActions)) {
     rule.action = *action == "allow" ? RuleAction::kAllow : RuleAction::kDeny;
-    for (const std::string_view key : {"limiters", "key", "hash_key", "cost"}) {
+    for (const std::string_view key : {"limiters", "key", "hash_key", "fold_key", "cost", "refund", "reported_cost"}) {
       if (table.Has(key)) table.Fail(key, "has no use in a rule with an action, which charges nothing");
     }
     return rule;
@@ -204,6 +241,7 @@ DeclaredRule ReadRuleTable(const TableReader& table, const DeclaredRule& own) {
   rule.key = own.key;
   rule.hashed_by_default = own.hashed_by_default;
   rule.cost = own.cost;
+  rule.terms = own.terms;
   ReadCharge(table, rule);
   return rule;
 }

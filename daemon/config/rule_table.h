@@ -14,10 +14,13 @@ std::string ReadPlainName(const TableReader& table);
 
 bool IsHeaderName(std::string_view text);
 
-// Reads `limiters`, `key`, `hash_key` and `cost` over what the rule has.
+// One part of a key, such as "header:X-Api-Key". Empty if it is none.
+std::optional<KeyPart> ParseKeyPart(std::string_view text);
+
+// Reads `limiters`, the key, the cost and the terms of a report over what the rule has.
 void ReadCharge(const TableReader& table, DeclaredRule& rule);
 
-// `own` has the gate's key and cost.
+// `own` has the gate's key, cost and terms.
 DeclaredRule ReadRuleTable(const TableReader& table, const DeclaredRule& own);
 
 }  // namespace hotkv

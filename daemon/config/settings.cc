@@ -82,6 +82,7 @@ constexpr auto kSettings = std::to_array<Setting>({
     {"http", "port", Integer{&Settings::http_port, 0, kLastPort}, kRestart, "--http-port",
      "Port for gates, metrics and the status page; 0 for none"},
     {"http", "tls_port", Integer{&Settings::http_tls_port, 0, kLastPort}, kRestart},
+    {"http", "report_port", Integer{&Settings::http_report_port, 0, kLastPort}, kRestart},
     {"http", "bind", List{&Settings::http_bind}, kRestart},
     {"http", "max_clients", Integer{&Settings::http_max_clients, 1, 1'000'000}, kReload},
     {"http", "trusted_proxies", List{&Settings::trusted_proxies, List::Items::kNetworks}, kReload, "--trusted-proxies",
@@ -217,7 +218,8 @@ std::optional<Conflict> FindClusterConflict(const Settings& settings) {
     return Conflict{"storage.max_disk", "has no effect with a cluster, whose servers keep all keys in memory"};
   }
   if (settings.events_retention_ms != defaults.events_retention_ms) {
-    return Conflict{"events.retention", "has no effect with a cluster: set hotkv.events-retention-seconds on its servers"};
+    return Conflict{"events.retention",
+                    "has no effect with a cluster: set hotkv.events-retention-seconds on its servers"};
   }
   if (settings.events_max_size != defaults.events_max_size) {
     return Conflict{"events.max_size", "has no effect with a cluster: set hotkv.events-max-size on its servers"};

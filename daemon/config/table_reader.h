@@ -31,6 +31,7 @@ class TableReader {
   // In the order of their names.
   std::vector<std::string_view> Keys() const;
   bool IsTable(std::string_view key) const { return table_[key].is_table(); }
+  bool IsBoolean(std::string_view key) const { return table_[key].is_boolean(); }
   // The error lists the keys, and not the aliases.
   void AllowOnly(const std::vector<std::string_view>& keys, const std::vector<std::string_view>& aliases = {}) const;
   void Require(std::initializer_list<std::string_view> keys) const;

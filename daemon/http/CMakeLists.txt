@@ -15,6 +15,9 @@ hotkv_embed(OpenApiFiles openapi_files.cc ${CMAKE_CURRENT_SOURCE_DIR}/openapi.js
 
 add_library(hotkv_http STATIC
   access.cc
+  callers/identify.cc
+  callers/key_fetcher.cc
+  callers/verifier.cc
   conversation.cc
   escapes.cc
   events_api.cc
@@ -32,6 +35,7 @@ add_library(hotkv_http STATIC
   lookup/similar_keys.cc
   lookup_api.cc
   metrics.cc
+  reports.cc
   request.cc
   request_reader.cc
   response.cc
@@ -45,5 +49,5 @@ add_library(hotkv_http STATIC
   openapi_files.cc
   page_files.cc)
 target_link_libraries(hotkv_http
-  PUBLIC hotkv_backend
-  PRIVATE absl::strings absl::time Boost::headers Boost::url nlohmann_json::nlohmann_json)
+  PUBLIC hotkv_backend hotkv_tokens
+  PRIVATE CURL::libcurl absl::strings absl::time Boost::headers Boost::url nlohmann_json::nlohmann_json)

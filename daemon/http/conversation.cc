@@ -103,16 +103,23 @@ void Conversation::Answer(Now now) {
   if (!query_->waiting()) arrived_us_ = answers_.ArrivalUs(now);
   query_->Rewind();
   if (!query_->begun()) may_wait_for_turn_ = site_.HasPlacesToSpare();
-  Exchange exchange = {site_,        answers_,
-                       *query_,      may_wait_for_turn_,
-                       link_.peer(), peer_address_,
-                       last_login_,  request,
-                       now,          Response(answers_.buffer(), framing)};
+  Exchange exchange = {site_,
+                       answers_,
+                       *query_,
+                       memo_,
+                       may_wait_for_turn_,
+                       link_.peer(),
+                       peer_address_,
+                       last_login_,
+                       request,
+                       now,
+                       Response(answers_.buffer(), framing)};
   Route(exchange);
   if (query_->waiting()) answers_.Pause();
   if (answers_.postponed()) return;
   if (request.path().starts_with("/gate/") || request.method() == "POST") ++site_.stats().checks;
   query_->Clear();
+  memo_ = {};
   finished_ = !keep_alive;
   if (exchange.fallback.empty()) return;
   const int64_t deadline_us =

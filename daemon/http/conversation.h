@@ -6,6 +6,7 @@
 #include <string_view>
 
 #include "daemon/backend/backend.h"
+#include "daemon/http/exchange.h"
 #include "daemon/http/request_reader.h"
 #include "daemon/http/site.h"
 #include "daemon/net/protocol.h"
@@ -58,6 +59,7 @@ class Conversation final : public Protocol {
   size_t postponed_bytes_ = 0;
   AnswerQueue answers_;
   std::unique_ptr<Query> query_ = BackendOf(service_).OpenQuery(service_, [this] { answers_.Resume(); });
+  GateMemo memo_;
   bool may_wait_for_turn_ = false;
   // Of the request that is being answered, however often its handler runs.
   int64_t arrived_us_ = 0;

@@ -11,11 +11,25 @@
 
 namespace hotkv::http {
 
+struct Verification;
+
+// What a gate keeps from one run of a request's handler to the next.
+struct GateMemo {
+  std::optional<IdHash> ticket_id{};
+  // While its token is being verified.
+  std::weak_ptr<Verifier> verifier{};
+  std::shared_ptr<Verification> verification{};
+  // Afterwards. The token may be null.
+  std::optional<tokens::Verdict> verdict{};
+  std::shared_ptr<const rules::Headers> token{};
+};
+
 // One request, and all that a handler needs to answer it. Errors are written as in RESP: the kind, then the cause.
 struct Exchange {
   Site& site;
   AnswerQueue& answers;
   Query& query;
+  GateMemo& memo;
   // For a gate that paces. It is decided before the handler's first run, so that a later one asks the same.
   bool may_wait_for_turn;
   const Peer& peer;

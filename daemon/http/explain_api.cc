@@ -1,6 +1,7 @@
 // POST /v1/explain: what a gate would do with a request. openapi.json has the shape of the answer.
 #include <algorithm>
 
+#include "daemon/http/callers/identify.h"
 #include "daemon/http/handlers.h"
 #include "daemon/http/json_body.h"
 #include "daemon/http/request_reader.h"
@@ -66,9 +67,20 @@ Json LimitJson(const rules::GateCheck& check, size_t place) {
   const bool approximate = std::ranges::any_of(check.problems(), [&](const rules::GateCheck::Problem& problem) {
     return problem.limiter == part.limiter->name() && problem.key == part.key.bytes;
   });
-  return {{"limiter", part.limiter->name()},         {"key", part.key.bytes},      {"cost", part.units},
-          {"shadow", part.limiter->policy().shadow}, {"approximate", approximate}, {"rules", named_by},
-          {"decision", DecisionJson(part.decision)}};
+  const ReportTerms terms = check.TermsOfPart(place);
+  Json refund = Json::array();
+  for (const int status : terms.refund) refund.push_back(std::to_string(status) + (status < 100 ? "xx" : ""));
+  return {
+      {"limiter", part.limiter->name()},         {"key", part.key.bytes},      {"cost", part.units},
+      {"shadow", part.limiter->policy().shadow}, {"approximate", approximate}, {"rules", named_by},
+      {"decision", DecisionJson(part.decision)}, {"refund", refund},           {"reported_cost", terms.reported_cost}};
+}
+
+Json CallerJson(const GateMemo& memo, const rules::Visit& visit) {
+  const auto or_null = [](std::string_view text) { return text.empty() ? Json() : Json(text); };
+  return {{"token", or_null(memo.verdict ? tokens::kVerdictNames.at(static_cast<size_t>(*memo.verdict)) : "")},
+          {"account", or_null(visit.account)},
+          {"plan", or_null(visit.plan)}};
 }
 
 Json ExplanationJson(const rules::GateCheck& check) {
@@ -114,13 +126,16 @@ void ServeExplain(Exchange& exchange) {
   }
   rules::Visit visit = {request, visitor.address, visitor.in_doubt};
   ReadRequestLine(request, Proxy::kForwarded, visit);
+  if (!IdentifyCaller(exchange, found->second, visit)) return;
   check.Match(visit);
   const Obstacle obstacle =
       exchange.query.begun() ? Obstacle::kNone : FindRefusal(exchange.site.service(), Need::kCharge);
   if (check.needs_limiters() &&
       !AskLimiters(exchange, check, visit, obstacle, exchange.operation(), /*only_weigh=*/true))
     return;
-  exchange.Reply(kJson, BodyOf(ExplanationJson(check)));
+  Json answer = ExplanationJson(check);
+  if (check.gate().identifies_callers()) answer["caller"] = CallerJson(exchange.memo, visit);
+  exchange.Reply(kJson, BodyOf(answer));
 }
 
 }  // namespace hotkv::http

@@ -3,6 +3,7 @@
 
 #include <algorithm>
 
+#include "daemon/http/callers/identify.h"
 #include "daemon/http/gate_answer.h"
 #include "daemon/http/handlers.h"
 #include "daemon/rules/rule_warnings.h"
@@ -33,14 +34,14 @@ void WarnThrough(ThrottledLog& log, const Exchange& exchange, std::string messag
 // The proxy has named no visitor, which matters only if an address is charged.
 [[gnu::cold]] void ReportUnnamedVisitor(const Exchange& exchange, Gate& gate, const rules::Visit& visit) {
   const DeclaredGate& declared = gate.declared();
-  rules::KeyRoom room;
-  const std::string_view address = rules::AddressKey(visit.address, declared.grouping, room);
   const auto charges_address = [&](const GateCheck::Claim& claim) {
     const std::vector<KeyPart>& parts = declared.rules[claim.rule].key.parts;
-    return claim.key == address || (!claim.key.empty() && std::ranges::count(parts, KeyPart()) > 0);
+    return claim.lacks_key || (!claim.key.empty() && std::ranges::count(parts, KeyPart()) > 0);
   };
   if (std::ranges::none_of(gate.check.claims(), charges_address)) return;
   gate.no_address.Raise(exchange.site.service().clock.BootTimeUs(exchange.now), [&] {
+    rules::KeyRoom room;
+    const std::string_view address = rules::AddressKey(visit.address, declared.grouping, room);
     return fmt::format("Gate '{}' is counting all visitors as one, {}, because the proxy sends no {}.{}", declared.name,
                        address, declared.address_source.header,
                        declared.proxy == Proxy::kEnvoy ? " Envoy needs use_remote_address and allowed_headers." : "");
@@ -100,14 +101,19 @@ void RecordRefusal(const Exchange& exchange, const GateCheck& check, const rules
   const DeclaredGate& gate = check.gate();
   const auto record = [&](size_t rule, RefusalCause cause, std::string_view limiter, std::string_view key) {
     rules::KeyRoom room;
-    const Refusal refusal = {.cause = cause, .has_limiter = !limiter.empty(), .cost = gate.rules[rule].cost, .origin = &check.OriginOf(rule)};
-    exchange.site.service().persistence.events().Refuse(limiter, key.empty() ? rules::AddressKey(visit.address, gate.grouping, room) : key, refusal, exchange.now);
+    const Refusal refusal = {.cause = cause,
+                             .has_limiter = !limiter.empty(),
+                             .cost = gate.rules[rule].cost,
+                             .origin = &check.OriginOf(rule)};
+    exchange.site.service().persistence.events().Refuse(
+        limiter, key.empty() ? rules::AddressKey(visit.address, gate.grouping, room) : key, refusal, exchange.now);
   };
   if (check.outcome() == GateCheck::Outcome::kForbidden) {
     return record(static_cast<size_t>(check.deciding_rule() - gate.rules.data()), RefusalCause::kRule, {}, {});
   }
   // With too many limits, those before it may have been left to on_error.
-  const GateCheck::Problem& problem = gate.on_error == rules::OnError::kDeny ? check.problems().front() : check.problems().back();
+  const GateCheck::Problem& problem =
+      gate.on_error == rules::OnError::kDeny ? check.problems().front() : check.problems().back();
   record(problem.rule, rules::CauseOf(problem.fault), problem.limiter, problem.key);
 }
 
@@ -116,6 +122,7 @@ void Report(const Exchange& exchange, Gate& gate, const rules::Visit& visit) {
   using enum GateCheck::Outcome;
   const GateCheck& check = gate.check;
   if (visit.address_in_doubt) ReportAddress(exchange, gate, visit);
+  if (check.gate().identifies_callers()) ReportCaller(exchange, gate, visit);
   const bool line_is_incomplete =
       check.reads_request_line() && (visit.method.empty() || visit.target.empty() || visit.host.empty());
   for (const GateCheck::Claim& claim : check.claims()) {
@@ -133,14 +140,36 @@ void Report(const Exchange& exchange, Gate& gate, const rules::Visit& visit) {
   }
 }
 
+void IssueTicket(Exchange& exchange, Gate& gate) {
+  const GateCheck& check = gate.check;
+  const bool allowed = check.outcome() == GateCheck::Outcome::kAllowed;
+  rules::GateTicket ticket = {exchange.memo.ticket_id.value(), check.gate().ticket_ms, check.gate().name};
+  for (size_t i = 0; i < check.parts().size(); ++i) {
+    const RequestPart& part = check.parts()[i];
+    // In a cluster, a refusal leaves the partitions before it charged, and nobody else would free a place there.
+    const bool may_hold = exchange.query.begun() && part.decision.allowed && part.limiter->facts().holds_only;
+    if (allowed ? part.ticketed : may_hold)
+      ticket.parts.push_back({part.limiter->name(), part.key.bytes, check.TermsOfPart(i)});
+  }
+  if (ticket.parts.empty()) return;
+  if (!allowed) ticket.gate = {};
+  ticket.Write(gate.ticket);
+  if (!allowed) return exchange.site.reports().Submit({std::exchange(gate.ticket, {})});
+  ++gate.counts.tickets;
+  if (gate.counts.unreported++ == 0)
+    gate.counts.unreported_since_us = exchange.site.service().clock.BootTimeUs(exchange.now);
+}
+
 // The answer waits for the disk if it `must_sync`.
 void AnswerAsChecked(Exchange& exchange, Gate& gate, const rules::Visit& visit, const Operation* operation,
                      bool must_sync) {
   using enum GateCheck::Outcome;
   const GateCheck& check = gate.check;
   Report(exchange, gate, visit);
+  gate.ticket.clear();
+  if (exchange.memo.ticket_id) IssueTicket(exchange, gate);
   const std::string_view error = check.problems().empty() ? std::string_view() : check.problems().front().error;
-  if (check.outcome() == kDeniedOnError) return WriteOnError(exchange.response, check.gate(), /*allowed=*/false, error);
+  if (check.outcome() == kDeniedOnError) return WriteOnError(exchange.response, gate, /*allowed=*/false, error);
   if (check.outcome() == kAllowed && check.wait_ms() > 0) {
     exchange.answers.Delay(exchange.site.service().clock.BootTimeUs(exchange.now) + (check.wait_ms() * 1000));
   }
@@ -149,7 +178,7 @@ void AnswerAsChecked(Exchange& exchange, Gate& gate, const rules::Visit& visit, 
   // A slow disk is no reason to let through a visitor who is over the limit.
   Response fallback(exchange.fallback, exchange.response.framing());
   if (check.outcome() != kAllowed) return WriteVerdict(fallback, gate, error, operation);
-  WriteOnError(fallback, check.gate(), /*allowed=*/check.gate().on_error != rules::OnError::kDeny, "MISCONF");
+  WriteOnError(fallback, gate, /*allowed=*/check.gate().on_error != rules::OnError::kDeny, "MISCONF");
 }
 
 void PassThrough(Exchange& exchange, Gate& gate) {
@@ -158,6 +187,7 @@ void PassThrough(Exchange& exchange, Gate& gate) {
       exchange.site.proxies().VisitorBehind(exchange.peer_address, exchange.request, check.gate().address_source);
   rules::Visit visit = {exchange.request, address, in_doubt};
   if (check.reads_request_line()) ReadRequestLine(exchange.request, check.gate().proxy, visit);
+  if (check.gate().identifies_callers() && !IdentifyCaller(exchange, gate, visit)) return;
   check.Match(visit);
   if (!check.needs_limiters()) return AnswerAsChecked(exchange, gate, visit, nullptr, /*must_sync=*/false);
 
@@ -180,6 +210,8 @@ bool AskLimiters(Exchange& exchange, GateCheck& check, const rules::Visit& visit
   const auto find = [&](std::string_view name) { return query.FindKnown(name, exchange.now); };
   const auto run = [&](UsageRequest request, std::span<RequestPart> parts, std::vector<rules::PartFault>& faults) {
     request.only_weigh = only_weigh;
+    if (request.ttl_ms > 0 && !exchange.memo.ticket_id) exchange.memo.ticket_id = rules::GateTicket::NewId();
+    request.ticket = exchange.memo.ticket_id;
     return query.Decide(request, check.gate().on_error, parts, operation, faults);
   };
   const std::string_view why_unknown = exchange.site.service().loaded() ? "" : ErrorFor(obstacle);

@@ -16,6 +16,12 @@ void WriteErrorKind(Response& response, std::string_view error) {
   if (!error.empty()) response.Header("X-RateLimit-Error", error.substr(0, error.find(' ')));
 }
 
+// Only the proxy sees this answer.
+void EndPermission(Response& response, const Gate& gate) {
+  if (!gate.ticket.empty()) response.Header("X-RateLimit-Ticket", gate.ticket);
+  response.End();
+}
+
 // There are no parts if no limiter was asked.
 void EndDenial(Response& response, const DeclaredGate& gate, int64_t wait_seconds, std::span<const RequestPart> parts) {
   response.Header("Retry-After", wait_seconds);
@@ -43,11 +49,11 @@ void EndRefusal(Response& response, const DeclaredGate& gate, const DeclaredRule
 
 }  // namespace
 
-void WriteOnError(Response& response, const DeclaredGate& gate, bool allowed, std::string_view error) {
-  response.Start(allowed ? 200 : gate.deny_status);
+void WriteOnError(Response& response, const Gate& gate, bool allowed, std::string_view error) {
+  response.Start(allowed ? 200 : gate.declared().deny_status);
   WriteErrorKind(response, error);
-  if (allowed) return response.End();
-  EndDenial(response, gate, 1, {});
+  if (allowed) return EndPermission(response, gate);
+  EndDenial(response, gate.declared(), 1, {});
 }
 
 void WriteVerdict(Response& response, const Gate& gate, std::string_view error, const Operation* operation) {
@@ -57,7 +63,7 @@ void WriteVerdict(Response& response, const Gate& gate, std::string_view error, 
   WriteErrorKind(response, error);
   if (outcome == kForbidden) return EndRefusal(response, gate.declared(), *gate.check.deciding_rule());
   if (operation != nullptr) WriteLimitHeaders(response, gate, *operation);
-  if (outcome == kAllowed) return response.End();
+  if (outcome == kAllowed) return EndPermission(response, gate);
   HOTKV_ASSERT(outcome == kLimited && operation != nullptr);
   EndDenial(response, gate.declared(), RetryAfterSeconds(gate, *operation), gate.check.parts());
 }

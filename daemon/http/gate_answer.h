@@ -9,7 +9,7 @@
 namespace hotkv::http {
 
 // For a request that got no decision.
-void WriteOnError(Response& response, const DeclaredGate& gate, bool allowed, std::string_view error);
+void WriteOnError(Response& response, const Gate& gate, bool allowed, std::string_view error);
 
 // For one that the gate's check has allowed, limited or forbidden. `error` is that of its first problem, if any.
 // The operation is null if no limiter was needed.

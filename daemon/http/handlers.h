@@ -18,6 +18,7 @@ void ServeReset(Exchange& exchange);
 void ServeAssign(Exchange& exchange);
 void ServeAnchor(Exchange& exchange);
 void ServeGrant(Exchange& exchange);
+void ServeFinish(Exchange& exchange);
 void ServeExplain(Exchange& exchange);
 void ServeMetrics(Exchange& exchange);
 void ServeStatus(Exchange& exchange);

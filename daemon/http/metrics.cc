@@ -132,6 +132,28 @@ void ExposeGates(Exposition& out, const Site::Gates& gates) {
   for (const auto& [name, gate] : gates) out.Sample(Label("gate", name), gate.counts.unreadable_addresses);
 }
 
+void ExposeTokens(Exposition& out, const Site::Gates& gates) {
+  out.Family("hotkv_gate_tokens_total", "Requests to a gate that reads tokens, by the verdict on theirs.");
+  for (const auto& [name, gate] : gates) {
+    for (size_t i = 0; i < gate.counts.tokens.size() && gate.verifier; ++i)
+      out.Sample(Label("gate", name) + "," + Label("verdict", tokens::kVerdictNames.at(i)), gate.counts.tokens.at(i));
+  }
+}
+
+void ExposeTickets(Exposition& out, Site& site) {
+  out.Family("hotkv_gate_tickets_total", "Requests that a gate has let through with a ticket.");
+  for (const auto& [name, gate] : site.gates()) out.Sample(Label("gate", name), gate.counts.tickets);
+  out.Family("hotkv_gate_reports_total", "Reports of how a request with a ticket ended.");
+  const auto expose = [&out](std::string_view gate, const ReportCounts& counts) {
+    for (size_t i = 0; i < counts.size(); ++i) {
+      if (counts.at(i) > 0)
+        out.Sample(Label("gate", gate) + "," + Label("outcome", kReportOutcomeNames.at(i)), counts.at(i));
+    }
+  };
+  for (const auto& [name, gate] : site.gates()) expose(name, gate.counts.reports);
+  expose("", site.reports().stray_counts());
+}
+
 // A gate's own limiters count as a rule with an empty name.
 void ExposeRules(Exposition& out, const Site::Gates& gates) {
   std::vector<std::pair<const Gate::RuleCounts*, std::string>> labelled;
@@ -229,6 +251,8 @@ void ServeMetrics(Exchange& exchange) {
   ExposeClients(out, exchange.site);
   ExposeGates(out, exchange.site.gates());
   ExposeRules(out, exchange.site.gates());
+  ExposeTokens(out, exchange.site.gates());
+  ExposeTickets(out, exchange.site);
   ExposeEnvoy(out, service.envoy_counts);
   ExposeStandIn(out, service.stand_in);
   if (service.loaded()) ExposeLimiters(out, service);

@@ -22,6 +22,7 @@ void ServeHealth(Exchange& exchange) {
   std::string_view error = "ERR checks are failing";
   if (outages.front().kind == Trouble::Kind::kStore) error = "MISCONF the store cannot be written";
   if (outages.front().kind == Trouble::Kind::kCluster) error = "CLUSTERDOWN the cluster is in trouble";
+  if (outages.front().kind == Trouble::Kind::kTokenKeys) error = "ERR a gate has no keys to verify tokens with";
   exchange.response.Start(503);
   exchange.response.EndWith(kPlainText, fmt::format("{}; the log says why\n", error));
 }
@@ -66,6 +67,7 @@ constexpr auto kEndpoints = std::to_array<Endpoint>({
     {"/v1/assign", "POST", Role::kSupport, ServeAssign, RequireNoBrowser},
     {"/v1/anchor", "POST", Role::kSupport, ServeAnchor, RequireNoBrowser},
     {"/v1/grant", "POST", Role::kSupport, ServeGrant, RequireNoBrowser},
+    {"/v1/finish", "POST", Role::kApp, ServeFinish, RequireNoBrowser, /*serves_proxies=*/true},
     {"/v1/explain", "POST", Role::kRead, ServeExplain, RequireLocalName},
     {"/v1/openapi.json", "GET", Role::kRead, ServeOpenApi},
     {"/v1/status", "GET", Role::kRead, ServeStatus, RequireLocalName},
@@ -107,7 +109,8 @@ void Route(Exchange& exchange) {
                            {{"Allow", endpoint->method == "GET" ? "GET, HEAD" : endpoint->method}});
   }
   if (endpoint->guard != nullptr && !endpoint->guard(exchange)) return;
-  if (!endpoint->role || RequireRole(exchange, *endpoint->role)) endpoint->serve(exchange);
+  const bool is_proxy = endpoint->serves_proxies && exchange.site.proxies().Contain(exchange.peer_address);
+  if (!endpoint->role || is_proxy || RequireRole(exchange, *endpoint->role)) endpoint->serve(exchange);
 }
 
 }  // namespace hotkv::http

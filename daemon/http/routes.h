@@ -16,6 +16,8 @@ struct Endpoint {
   std::optional<Role> role;
   void (*serve)(Exchange&);
   bool (*guard)(Exchange&) = nullptr;
+  // They need no role.
+  bool serves_proxies = false;
 };
 
 // Every path but those of the gates and of the status page's files. openapi.json describes each.

@@ -4,6 +4,7 @@
 
 #include <utility>
 
+#include "daemon/http/callers/verifier.h"
 #include "daemon/http/conversation.h"
 
 namespace hotkv::http {
@@ -11,10 +12,11 @@ namespace hotkv::http {
 void Site::Configure() {
   service_.find_gate_troubles = [this] { return FindGateTroubles(); };
   proxies_ = TrustedProxies(service_.config.settings.trusted_proxies);
-  const Gates before = std::exchange(gates_, {});
+  Gates before = std::exchange(gates_, {});
   for (const DeclaredGate& declared : service_.config.gates) {
     Gate& gate = gates_.try_emplace(declared.name, declared).first->second;
     if (const auto old = before.find(declared.name); old != before.end()) gate.KeepCountsOf(old->second);
+    if (declared.jwt) gate.verifier = VerifierFor(*declared.jwt);
   }
   if (gates_.empty() && !before.empty()) {
     Log(Severity::kWarning,
@@ -22,12 +24,36 @@ void Site::Configure() {
             "{} has no [[gate]] left: this reload removed every gate, and a proxy that asks one gets no decision",
             service_.config.file));
   }
+  before.clear();
+  std::erase_if(verifiers_, [](const auto& verifier) { return verifier.use_count() == 1; });
+}
+
+std::shared_ptr<Verifier> Site::VerifierFor(const DeclaredJwt& jwt) {
+  std::shared_ptr<KeyFetcher> fetcher;
+  for (const std::shared_ptr<Verifier>& other : verifiers_) {
+    if (other->jwt() == jwt) return other;
+    if (other->jwt().keys == jwt.keys && other->jwt().ca_file == jwt.ca_file) fetcher = other->fetcher();
+  }
+  const Settings& settings = service_.config.settings;
+  if (!fetcher && jwt.source == DeclaredJwt::Source::kUrl)
+    fetcher = std::make_shared<KeyFetcher>(jwt, settings.has_cluster() ? "" : settings.data_dir);
+  return verifiers_.emplace_back(std::make_shared<Verifier>(jwt, std::move(fetcher), wake_loop_));
+}
+
+uint64_t Site::Upkeep() {
+  reports_.Upkeep();
+  uint64_t sleep_ms = 1000;
+  for (const std::shared_ptr<Verifier>& verifier : verifiers_) {
+    verifier->Upkeep(service_.clock.BootTimeUs());
+    if (verifier->fetcher() && verifier->fetcher()->fetching()) sleep_ms = 5;
+  }
+  return verifiers_.empty() ? UINT64_MAX : sleep_ms;
 }
 
 std::vector<Trouble> Site::FindGateTroubles() {
   std::vector<Trouble> troubles;
   const int64_t now_us = service_.clock.BootTimeUs();
-  for (const auto& [name, gate] : gates_) gate.no_address.AddTo(troubles, now_us);
+  for (auto& [name, gate] : gates_) gate.AddTroubles(troubles, now_us);
   return troubles;
 }
 

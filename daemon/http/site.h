@@ -9,6 +9,7 @@
 #include <string_view>
 
 #include "daemon/http/gate_state.h"
+#include "daemon/http/reports.h"
 #include "daemon/http/response.h"
 #include "daemon/http/visitor.h"
 #include "daemon/net/protocol.h"
@@ -36,14 +37,21 @@ class Site {
  public:
   using Gates = std::map<std::string, Gate, std::less<>>;
 
-  Site(Service& service, std::function<ClientLoads()> loads) : service_(service), loads_(std::move(loads)) {}
+  // `wake_loop` has Upkeep called soon. Any thread may call it.
+  Site(
+      Service& service, std::function<ClientLoads()> loads, std::function<void()> wake_loop = [] {})
+      : service_(service), loads_(std::move(loads)), wake_loop_(std::move(wake_loop)) {}
 
   // Takes the gates and trusted proxies of the service's config. A gate that stays keeps its counts.
   void Configure();
   std::unique_ptr<Protocol> Open(Link& link);
+  // Returns the most milliseconds to sleep.
+  uint64_t Upkeep();
+  void WakeLoop() const { wake_loop_(); }
 
   Service& service() { return service_; }
   Gates& gates() { return gates_; }
+  Reports& reports() { return reports_; }
   const TrustedProxies& proxies() const { return proxies_; }
   Stats& stats() { return service_.http_stats; }
   ClientLoads loads() const { return loads_(); }
@@ -60,10 +68,15 @@ class Site {
 
   bool HasPlaceFor(bool trusted) const;
   std::vector<Trouble> FindGateTroubles();
+  // Gates share what they can, and a reload keeps it.
+  std::shared_ptr<Verifier> VerifierFor(const DeclaredJwt& jwt);
 
   Service& service_;
   std::function<ClientLoads()> loads_;
+  std::function<void()> wake_loop_;
+  std::vector<std::shared_ptr<Verifier>> verifiers_;
   Gates gates_;
+  Reports reports_{*this};
   TrustedProxies proxies_;
   DateLine date_;
   size_t clients_ = 0;

@@ -1,4 +1,5 @@
-// POST /v1/check, /v1/hold, /v1/settle, /v1/adjust and /v1/reset: the commands of those names, in JSON.
+// POST /v1/check, /v1/hold, /v1/settle, /v1/adjust and /v1/reset: the commands of those names, in JSON. And
+// /v1/finish, which ends a gate's ticket.
 #include <fmt/format.h>
 
 #include <limits>
@@ -6,6 +7,7 @@
 
 #include "daemon/http/handlers.h"
 #include "daemon/http/json_body.h"
+#include "daemon/http/request_reader.h"
 #include "limiter/base/text.h"
 
 namespace hotkv::http {
@@ -194,6 +196,20 @@ void ServeAdjust(Exchange& exchange) {
                                 .least_units = std::numeric_limits<int64_t>::min(),
                                 .shared = {"age_ms", "id"}};
   ServeUsage(exchange, form);
+}
+
+void ServeFinish(Exchange& exchange) {
+  const std::optional<rules::Report> report = ReadBodyOrRefuse(exchange, [](const Json& document) {
+    const ObjectReader object(document, "a report", {"ticket", "status", "cost"});
+    const bool has_cost = object.Has("cost") && !object.Value("cost").is_null();
+    return rules::Report{object.Text("ticket", kMaxBodyBytes), static_cast<int>(object.Integer("status", 0, 999)),
+                         has_cost ? std::optional(object.Integer("cost", 0)) : std::nullopt};
+  });
+  if (!report || !exchange.AdmitOrRefuse(Need::kCharge)) return;
+  const std::optional<Reports::Result> result = exchange.site.reports().Apply(*report, exchange.query, exchange.now);
+  if (!result) return;
+  if (result->outcome == ReportOutcome::kFailed) return exchange.Refuse(503, result->error);
+  ReplyToChange(exchange, {{"counted", result->outcome == ReportOutcome::kCounted}}, Need::kCharge);
 }
 
 void ServeReset(Exchange& exchange) {

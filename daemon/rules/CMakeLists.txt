@@ -1,4 +1,5 @@
 add_library(hotkv_rules STATIC
+  accounts.cc
   descriptors.cc
   gate_check.cc
   ip_address.cc
@@ -8,7 +9,8 @@ add_library(hotkv_rules STATIC
   path_forms.cc
   pattern.cc
   percent.cc
-  rule_warnings.cc)
+  rule_warnings.cc
+  ticket.cc)
 target_link_libraries(hotkv_rules
-  PUBLIC hotkv_commands absl::flat_hash_map absl::inlined_vector
+  PUBLIC hotkv_commands hotkv_spreadsheet absl::flat_hash_map absl::inlined_vector absl::statusor
   PRIVATE absl::strings Boost::headers Boost::url fmt::fmt OpenSSL::Crypto)

@@ -3,19 +3,38 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <memory>
+#include <optional>
 #include <string>
 #include <vector>
 
 #include "daemon/rules/fault.h"
 #include "daemon/rules/ip_address.h"
+#include "daemon/rules/report_terms.h"
 
 namespace hotkv {
 
+namespace rules {
+class Accounts;
+}  // namespace rules
+
 struct KeyPart {
-  enum class Source : uint8_t { kAddress, kHeader, kBearer, kCookie, kQuery, kMethod, kPath, kHost, kText };
+  enum class Source : uint8_t {
+    kAddress,
+    kHeader,
+    kBearer,
+    kCookie,
+    kQuery,
+    kMethod,
+    kPath,
+    kHost,
+    kText,
+    kClaim,
+    kAccount
+  };
 
   Source source = Source::kAddress;
-  // The name of the header, cookie or parameter, or the text itself.
+  // The name of the header, cookie, parameter or claim, or the text itself.
   std::string name{};
 
   bool operator==(const KeyPart&) const = default;
@@ -30,6 +49,8 @@ struct KeyRecipe {
   bool hashed = false;
   // A longer key is hashed anyway. It is at most kMaxKeyBytes.
   size_t plain_bytes = kPlainKeyBytes;
+  // Each part loses the blanks at its ends, and its letter case.
+  bool folded = false;
 
   bool operator==(const KeyRecipe&) const = default;
 };
@@ -56,9 +77,11 @@ struct Conditions {
   std::vector<IpNetwork> networks{};
   // An item matches if all of its headers do.
   std::vector<std::vector<HeaderCondition>> headers{};
+  // The same for the claims of a valid token.
+  std::vector<std::vector<HeaderCondition>> claims{};
 
   bool empty() const {
-    return methods.empty() && paths.empty() && hosts.empty() && networks.empty() && headers.empty();
+    return methods.empty() && paths.empty() && hosts.empty() && networks.empty() && headers.empty() && claims.empty();
   }
 };
 
@@ -75,6 +98,7 @@ struct DeclaredRule {
   // The key is hashed because it looks like a secret, and the file does not say.
   bool hashed_by_default = false;
   int64_t cost = 1;
+  ReportTerms terms{};
   // "file:line", for warnings.
   std::string place{};
 };
@@ -85,6 +109,25 @@ struct AddressSource {
 
   Syntax syntax = Syntax::kForwardedFor;
   std::string header = "X-Forwarded-For";
+};
+
+// Which tokens a gate believes.
+struct DeclaredJwt {
+  enum class Source : uint8_t { kUrl, kKeysFile, kSecretFile };
+
+  Source source = Source::kUrl;
+  // The URL, or what the file holds.
+  std::string keys{};
+  // Empty stands for the system's.
+  std::string ca_file{};
+  std::string issuer{};
+  std::vector<std::string> audiences{};
+  KeyPart from{};
+  // All that the gate names, and those of them that its keys need.
+  std::vector<std::string> claims{};
+  std::vector<std::string> key_claims{};
+
+  bool operator==(const DeclaredJwt&) const = default;
 };
 
 // Says where the visitor's method, path and host are. A visitor may have written whatever stands elsewhere.
@@ -104,6 +147,19 @@ struct DeclaredGate {
   int64_t deadline_ms = 1000;
   // Bounds its waiting for its turn. 0 if the gate does not pace.
   int64_t max_wait_ms = 0;
+  // How long after a request its report may come.
+  int64_t ticket_ms = 900'000;
+  std::optional<DeclaredJwt> jwt{};
+  // Empty if no claim names a plan.
+  std::string plan_claim{};
+  // Null without such a table.
+  std::shared_ptr<const rules::Accounts> accounts{};
+  // Where a request has the key that is looked up there.
+  KeyPart account_key{};
+  // Those that its settings name.
+  std::vector<std::string> files{};
+
+  bool identifies_callers() const { return jwt || accounts; }
 };
 
 }  // namespace hotkv

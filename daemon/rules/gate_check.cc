@@ -20,7 +20,7 @@ bool ReadsRequestLine(const DeclaredRule& rule) {
 }
 
 bool Suits(const DeclaredGate& gate, const AlgorithmFacts& facts) {
-  return facts.takes_checks() && (gate.max_wait_ms == 0 || facts.paces);
+  return !facts.rate_in_request && (gate.max_wait_ms == 0 || facts.paces);
 }
 
 std::string DescribeFaultOfRule(Fault fault) {
@@ -36,8 +36,7 @@ std::string WhyUnsuitable(const DeclaredGate& gate, Algorithm algorithm) {
   const AlgorithmFacts& facts = FactsOf(algorithm);
   if (Suits(gate, facts)) return "";
   if (facts.rate_in_request) return fmt::format("has algo {}, and a gate brings no rate", facts.name);
-  return fmt::format("has algo {}, and {}", facts.name,
-                     facts.holds_only ? "a gate never learns when a request ends" : "max_wait needs a bucket");
+  return fmt::format("has algo {}, and max_wait needs a bucket", facts.name);
 }
 
 GateCheck::GateCheck(DeclaredGate gate) : gate_(std::move(gate)), matcher_(gate_.rules) {
@@ -53,6 +52,8 @@ GateCheck::GateCheck(DeclaredGate gate) : gate_(std::move(gate)), matcher_(gate_
     has_actions_ = has_actions_ || rule.action != RuleAction::kCharge;
     reads_request_line_ = reads_request_line_ || ReadsRequestLine(rule);
   }
+  reads_request_line_ |= gate_.account_key.source == KeyPart::Source::kQuery ||
+                         (gate_.jwt && gate_.jwt->from.source == KeyPart::Source::kQuery);
   limiters_.resize(limiter_names_.size());
 }
 
@@ -110,8 +111,10 @@ bool GateCheck::Charge(const Visit& visit, const Limiters& limiters, bool may_wa
     if (claim.fault == Fault::kNone && FindLimiters(claim, limiters)) claim.key = KeyFor(claim, visit);
   }
   if (DeniesOnError() || !CollectParts()) return true;
+  if (!visit.plan.empty()) NamePlan(visit);
   UsageRequest request;
   if (gate_.max_wait_ms > 0 && may_wait) request.max_wait_ms = gate_.max_wait_ms;
+  if (needs_ticket_) request.ttl_ms = gate_.ticket_ms;
   std::vector<PartFault> faults;
   const std::optional<RequestResult> result = limiters.run(request, parts_, faults);
   if (!result) return false;
@@ -146,19 +149,23 @@ bool GateCheck::FindLimiters(const Claim& claim, const Limiters& limiters) {
   return has_any;
 }
 
-std::string_view GateCheck::KeyFor(const Claim& claim, const Visit& visit) {
+std::string_view GateCheck::KeyFor(Claim& claim, const Visit& visit) {
   const size_t owner = rules_[claim.rule].key_owner;
   for (const Claim* earlier = claims_.data(); earlier != &claim; ++earlier) {
-    if (!earlier->key.empty() && rules_[earlier->rule].key_owner == owner) return earlier->key;
+    if (earlier->key.empty() || rules_[earlier->rule].key_owner != owner) continue;
+    claim.lacks_key = earlier->lacks_key;
+    return earlier->key;
   }
   KeyRoom& room = rules_[owner].room;
   const std::string_view key = MakeKey(RuleOf(claim).key, gate_.grouping, visit, room);
+  claim.lacks_key = key.empty();
   return key.empty() ? AddressKey(visit.address, gate_.grouping, room) : key;
 }
 
 // False if there is nothing to run.
 bool GateCheck::CollectParts() {
   part_limiters_.clear();
+  needs_ticket_ = false;
   for (Claim& claim : claims_) {
     if (claim.fault != Fault::kNone) continue;
     for (const size_t limiter : rules_[claim.rule].limiters) AddPart(limiter, claim);
@@ -177,20 +184,46 @@ bool GateCheck::CollectParts() {
 void GateCheck::AddPart(size_t limiter, const Claim& claim) {
   Limiter* found = limiters_[limiter];
   if (found == nullptr) return;
-  const int64_t cost = RuleOf(claim).cost;
+  const bool holds = found->facts().holds_only;
+  const int64_t cost = holds ? 1 : RuleOf(claim).cost;
+  const bool ticketed = holds || !RuleOf(claim).terms.empty();
+  needs_ticket_ |= ticketed;
   for (RequestPart& part : parts_) {
     if (part.limiter != found || part.key.bytes != claim.key) continue;
     if (cost > part.units) part.origin = &OriginOf(claim.rule);
     part.units = std::max(part.units, cost);
+    part.ticketed |= ticketed;
     return;
   }
-  parts_.push_back({.limiter = found, .key = found->Hash(claim.key), .units = cost, .origin = &OriginOf(claim.rule)});
+  parts_.push_back({.limiter = found,
+                    .key = found->Hash(claim.key),
+                    .units = cost,
+                    .origin = &OriginOf(claim.rule),
+                    .ticketed = ticketed});
   part_limiters_.push_back(limiter);
 }
 
 bool GateCheck::HasPart(const Claim& claim, size_t part) const {
   return claim.fault == Fault::kNone && claim.key == parts_[part].key.bytes &&
          std::ranges::count(rules_[claim.rule].limiters, part_limiters_[part]) > 0;
+}
+
+// An address that only stands in for a key gets no plan, which strangers behind it would share.
+void GateCheck::NamePlan(const Visit& visit) {
+  for (size_t i = 0; i < parts_.size(); ++i) {
+    const Policy& policy = parts_[i].limiter->policy();
+    const auto has_own_key = [&](const Claim& claim) { return !claim.lacks_key && HasPart(claim, i); };
+    if (policy.plans.empty() || std::ranges::none_of(claims_, has_own_key)) continue;
+    parts_[i].plan = policy.FindPlan(visit.plan) != nullptr ? visit.plan : kNoPlan;
+  }
+}
+
+ReportTerms GateCheck::TermsOfPart(size_t part) const {
+  std::optional<ReportTerms> terms;
+  for (const Claim& claim : claims_) {
+    if (HasPart(claim, part)) terms = terms ? terms->SharedWith(RuleOf(claim).terms) : RuleOf(claim).terms;
+  }
+  return terms.value();
 }
 
 void GateCheck::TakeFaults(const std::vector<PartFault>& faults) {

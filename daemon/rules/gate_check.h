@@ -40,6 +40,8 @@ class GateCheck {
     Fault fault;
     // Empty unless the rule has got as far as its limiters.
     std::string_view key{};
+    // The request lacks a part of the key, so that is its address.
+    bool lacks_key = false;
 
     // All the rule's conditions are known to hold.
     bool matches() const { return fault != Fault::kNoMethod && fault != Fault::kNoPath && fault != Fault::kNoHost; }
@@ -59,7 +61,8 @@ class GateCheck {
   struct Limiters {
     // Null if there is none.
     absl::FunctionRef<Limiter*(std::string_view name)> find;
-    // Answers as RunRequest would, but adds a fault for each part that fails. Empty while it waits.
+    // Answers as RunRequest would, but adds a fault for each part that fails. Empty while it waits. It has to add a
+    // ticket to a request that has a ttl_ms.
     absl::FunctionRef<std::optional<RequestResult>(const UsageRequest&, std::span<RequestPart>,
                                                    std::vector<PartFault>&)>
         run;
@@ -86,6 +89,8 @@ class GateCheck {
   // As a place in limiter_names().
   size_t LimiterOfPart(size_t part) const { return part_limiters_[part]; }
   bool HasPart(const Claim& claim, size_t part) const;
+  // Of all the rules that charge it together.
+  ReportTerms TermsOfPart(size_t part) const;
   // Until the turn of an allowed request, or until a denied one fits. It may be kNeverFits.
   int64_t wait_ms() const { return wait_ms_; }
 
@@ -111,9 +116,10 @@ class GateCheck {
   bool DeniesOnError();
   void AddProblemOf(const Claim& claim);
   bool FindLimiters(const Claim& claim, const Limiters& limiters);
-  std::string_view KeyFor(const Claim& claim, const Visit& visit);
+  std::string_view KeyFor(Claim& claim, const Visit& visit);
   bool CollectParts();
   void AddPart(size_t limiter, const Claim& claim);
+  void NamePlan(const Visit& visit);
   void TakeFaults(const std::vector<PartFault>& faults);
 
   DeclaredGate gate_;
@@ -132,6 +138,7 @@ class GateCheck {
   std::vector<size_t> part_limiters_;
   const DeclaredRule* deciding_rule_ = nullptr;
   bool needs_limiters_ = false;
+  bool needs_ticket_ = false;
   Outcome outcome_ = Outcome::kAllowed;
   int64_t wait_ms_ = 0;
 };

@@ -7,8 +7,11 @@
 
 #include <algorithm>
 #include <boost/algorithm/hex.hpp>
+#include <boost/locale/encoding_utf.hpp>
 #include <charconv>
+#include <clocale>
 #include <cstring>
+#include <cwctype>
 #include <memory>
 #include <optional>
 #include <stdexcept>
@@ -23,8 +26,8 @@ namespace {
 using Source = KeyPart::Source;
 
 // Programs disagree on which of two counts, so two are as good as none.
-std::string_view OnlyHeader(const Visit& visit, std::string_view name) {
-  const HeaderValues values = visit.headers.Find(name);
+std::string_view OnlyValue(const Headers& headers, std::string_view name) {
+  const HeaderValues values = headers.Find(name);
   return values.size() == 1 ? values.front() : std::string_view();
 }
 
@@ -78,11 +81,15 @@ std::string_view ValueOf(const KeyPart& part, AddressGrouping grouping, const Vi
     case Source::kAddress:
       return AddressKey(visit.address, grouping, room);
     case Source::kHeader:
-      return OnlyHeader(visit, part.name);
+      return OnlyValue(visit.headers, part.name);
     case Source::kBearer:
-      return BearerToken(OnlyHeader(visit, "Authorization"));
+      return BearerToken(OnlyValue(visit.headers, "Authorization"));
     case Source::kText:
       return part.name;
+    case Source::kClaim:
+      return visit.claims != nullptr ? OnlyValue(*visit.claims, part.name) : std::string_view();
+    case Source::kAccount:
+      return visit.account;
     case Source::kCookie:
       room.text = FindCookie(visit, part.name);
       break;
@@ -102,6 +109,13 @@ std::string_view ValueOf(const KeyPart& part, AddressGrouping grouping, const Vi
   return room.text;
 }
 
+std::string_view ValueIn(const KeyRecipe& recipe, const KeyPart& part, AddressGrouping grouping, const Visit& visit,
+                         KeyRoom& room) {
+  const std::string_view value = ValueOf(part, grouping, visit, room);
+  if (!recipe.folded) return value;
+  return room.text = Folded(value);
+}
+
 void AppendKeyPart(std::string_view value, std::string& key) {
   for (const char c : value) {
     if (c == '|' || c == '\\') key += '\\';
@@ -113,7 +127,7 @@ std::string_view JoinParts(const KeyRecipe& recipe, AddressGrouping grouping, co
   KeyRoom part_room;
   room.text.clear();
   for (const KeyPart& part : recipe.parts) {
-    const std::string_view value = ValueOf(part, grouping, visit, part_room);
+    const std::string_view value = ValueIn(recipe, part, grouping, visit, part_room);
     if (value.empty()) return {};
     if (!room.text.empty()) room.text += '|';
     AppendKeyPart(value, room.text);
@@ -150,21 +164,43 @@ std::string_view AddressKey(const IpAddress& address, AddressGrouping grouping, 
   return {room.fixed.data(), end};
 }
 
-std::string_view DigestKey(std::string_view value, KeyRoom& room) {
+std::array<char, 32> Sha256(std::string_view value) {
   // SHA256() looks the algorithm up each time, which takes longer than the digest.
   static const std::unique_ptr<EVP_MD, void (*)(EVP_MD*)> sha256(EVP_MD_fetch(nullptr, "SHA256", nullptr), EVP_MD_free);
   std::array<unsigned char, SHA256_DIGEST_LENGTH> digest{};
   if (EVP_Digest(value.data(), value.size(), digest.data(), nullptr, sha256.get(), nullptr) != 1) {
     throw std::runtime_error("OpenSSL cannot compute SHA-256");
   }
+  return std::bit_cast<std::array<char, SHA256_DIGEST_LENGTH>>(digest);
+}
+
+std::string Folded(std::string_view text) {
+  std::string folded;
+  AssignInLowerCase(folded, Trimmed(text));
+  static const locale_t unicode = newlocale(LC_CTYPE_MASK, "C.UTF-8", nullptr);
+  if (unicode == nullptr || std::ranges::all_of(folded, absl::ascii_isascii)) return folded;
+  std::wstring letters = boost::locale::conv::utf_to_utf<wchar_t>(folded);
+  for (wchar_t& letter : letters) letter = static_cast<wchar_t>(towlower_l(static_cast<wint_t>(letter), unicode));
+  return boost::locale::conv::utf_to_utf<char>(letters);
+}
+
+std::string_view DigestKey(std::string_view value, KeyRoom& room) {
+  const auto digest = Sha256(value);
   char* digits = std::ranges::copy(kDigestMark, room.fixed.data()).out;
   return {room.fixed.data(), boost::algorithm::hex_lower(digest.begin(), digest.end(), digits)};
 }
 
 std::string_view MakeKey(const KeyRecipe& recipe, AddressGrouping grouping, const Visit& visit, KeyRoom& room) {
-  const std::string_view key = recipe.parts.size() == 1 ? ValueOf(recipe.parts.front(), grouping, visit, room)
+  const std::string_view key = recipe.parts.size() == 1 ? ValueIn(recipe, recipe.parts.front(), grouping, visit, room)
                                                         : JoinParts(recipe, grouping, visit, room);
   return (recipe.hashed && !key.empty()) || key.size() > recipe.plain_bytes ? DigestKey(key, room) : key;
+}
+
+std::string_view CredentialIn(const KeyPart& place, const Visit& visit, KeyRoom& room) {
+  const std::string_view value = ValueOf(place, {}, visit, room);
+  const bool has_scheme =
+      value.size() > 6 && absl::ascii_isblank(static_cast<unsigned char>(value[6])) && !BearerToken(value).empty();
+  return has_scheme ? BearerToken(value) : value;
 }
 
 void JoinKey(std::span<const std::string_view> values, size_t plain_bytes, std::string& key) {

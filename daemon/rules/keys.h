@@ -20,6 +20,11 @@ struct KeyRoom {
   std::string text;
 };
 
+std::array<char, 32> Sha256(std::string_view value);
+
+// Without blanks at its ends, and in lower case.
+std::string Folded(std::string_view text);
+
 // Each returns a view of the room.
 
 // `203.0.113.7`, or a network such as `2001:db8:1:2::/64`.
@@ -29,6 +34,9 @@ std::string_view DigestKey(std::string_view value, KeyRoom& room);
 
 // It lies in the room, the recipe or the visit. Empty if the request lacks one of the parts.
 std::string_view MakeKey(const KeyRecipe& recipe, AddressGrouping grouping, const Visit& visit, KeyRoom& room);
+
+// A token or an API key, without any scheme Bearer before it. Empty if the request has none there.
+std::string_view CredentialIn(const KeyPart& place, const Visit& visit, KeyRoom& room);
 
 // Sets `key` to what MakeKey makes of parts with these values.
 void JoinKey(std::span<const std::string_view> values, size_t plain_bytes, std::string& key);

@@ -39,12 +39,10 @@ void Matcher::AddRule(const DeclaredRule& declared) {
                                         .has_paths = !conditions.paths.empty(),
                                         .has_networks = !conditions.networks.empty(),
                                         .methods = Compile(conditions.methods),
-                                        .hosts = Compile(conditions.hosts)});
+                                        .hosts = Compile(conditions.hosts),
+                                        .headers = CompileTests(conditions.headers),
+                                        .claims = CompileTests(conditions.claims)});
   if (AnyMatches(rule.methods, "GET")) rule.methods.emplace_back("HEAD");
-  for (const std::vector<HeaderCondition>& item : conditions.headers) {
-    std::vector<HeaderTest>& tests = rule.headers.emplace_back();
-    for (const HeaderCondition& header : item) tests.push_back({header.name, Compile(header.values)});
-  }
   for (const std::string& path : conditions.paths) {
     for (const std::string& form : rule.exempts ? std::vector{path} : FormsOfPattern(path)) IndexPath(place, form);
   }
@@ -54,6 +52,15 @@ void Matcher::AddRule(const DeclaredRule& declared) {
     (network.base.is_v4() ? ipv4_networks_ : ipv6_networks_).Add({base & ~host_bits, base | host_bits}, place);
   }
   if (!rule.has_paths && !rule.has_networks) unindexed_.push_back(place);
+}
+
+Matcher::HeaderTests Matcher::CompileTests(const std::vector<std::vector<HeaderCondition>>& items) {
+  HeaderTests compiled;
+  for (const std::vector<HeaderCondition>& item : items) {
+    std::vector<HeaderTest>& tests = compiled.emplace_back();
+    for (const HeaderCondition& header : item) tests.push_back({header.name, Compile(header.values)});
+  }
+  return compiled;
 }
 
 void Matcher::IndexPath(size_t rule, std::string_view pattern) {
@@ -124,7 +131,9 @@ void Matcher::TryRule(size_t place, const Visit& visit) {
   if (rule.has_networks && rule.address_search != search_) return;
   if (!rule.methods.empty() && !visit.method.empty() && !MethodMatches(rule, visit.method)) return;
   if (!rule.hosts.empty() && !visit.host.empty() && !AnyMatches(rule.hosts, host_)) return;
-  if (!rule.headers.empty() && !HeadersMatch(rule, visit.headers)) return;
+  // Programs disagree on which of two headers counts.
+  if (!rule.headers.empty() && !HeadersMatch(rule.headers, visit.headers, rule.exempts)) return;
+  if (!rule.claims.empty() && (visit.claims == nullptr || !HeadersMatch(rule.claims, *visit.claims, false))) return;
   Fault fault = Fault::kNone;
   if (!rule.hosts.empty() && visit.host.empty()) fault = Fault::kNoHost;
   if (!rule.methods.empty() && visit.method.empty()) fault = Fault::kNoMethod;
@@ -136,15 +145,14 @@ bool Matcher::MethodMatches(const Rule& rule, std::string_view sent) const {
   return AnyMatches(rule.methods, rule.exempts ? sent : method_);
 }
 
-bool Matcher::HeadersMatch(const Rule& rule, const Headers& headers) {
+bool Matcher::HeadersMatch(const HeaderTests& items, const Headers& headers, bool needs_every_value) {
   const auto passes = [&](const HeaderTest& test) {
     const HeaderValues values = headers.Find(test.name);
     const auto matches = [&test](std::string_view value) { return AnyMatches(test.values, value); };
-    // Programs disagree on which of two headers counts.
-    return rule.exempts ? !values.empty() && std::ranges::all_of(values, matches)
-                        : std::ranges::any_of(values, matches);
+    return needs_every_value ? !values.empty() && std::ranges::all_of(values, matches)
+                             : std::ranges::any_of(values, matches);
   };
-  return std::ranges::any_of(rule.headers, [&](const auto& tests) { return std::ranges::all_of(tests, passes); });
+  return std::ranges::any_of(items, [&](const auto& tests) { return std::ranges::all_of(tests, passes); });
 }
 
 }  // namespace hotkv::rules

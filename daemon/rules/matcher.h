@@ -41,13 +41,16 @@ class Matcher {
     std::string name;
     Patterns values;
   };
+  // All the tests of one item have to pass.
+  using HeaderTests = std::vector<std::vector<HeaderTest>>;
   struct Rule {
     bool exempts = false;
     bool has_paths = false;
     bool has_networks = false;
     Patterns methods{};
     Patterns hosts{};
-    std::vector<std::vector<HeaderTest>> headers{};
+    HeaderTests headers{};
+    HeaderTests claims{};
     // The last searches in which an index found it.
     uint64_t path_search = 0;
     uint64_t address_search = 0;
@@ -80,7 +83,8 @@ class Matcher {
   void SearchNetworks(const IpAddress& address, bool in_doubt);
   void TryRule(size_t place, const Visit& visit);
   bool MethodMatches(const Rule& rule, std::string_view sent) const;
-  static bool HeadersMatch(const Rule& rule, const Headers& headers);
+  static HeaderTests CompileTests(const std::vector<std::vector<HeaderCondition>>& items);
+  static bool HeadersMatch(const HeaderTests& items, const Headers& headers, bool needs_every_value);
 
   std::vector<Rule> rules_;
   bool has_conditions_ = false;

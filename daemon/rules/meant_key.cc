@@ -41,10 +41,13 @@ MeantKey MeantByNetwork(const DeclaredGate& gate, const KeyRecipe& recipe, const
   return {std::string(key), fmt::format("gate {} counts {} under the key '{}'", Quoted(gate.name), typed, key)};
 }
 
-// Empty if the rule does not hash such a key.
+// Empty if the rule neither hashes nor folds such a key.
 std::string HashedInRule(const DeclaredGate& gate, const KeyRecipe& recipe, std::string_view typed) {
   typed = Trimmed(typed);
   if (IsOnly(recipe, KeyPart::Source::kBearer) && !BearerToken(typed).empty()) typed = BearerToken(typed);
+  const std::string folded = recipe.folded ? Folded(typed) : "";
+  if (recipe.folded && !recipe.hashed && folded.size() <= recipe.plain_bytes) return folded != typed ? folded : "";
+  if (recipe.folded) typed = folded;
   if ((!recipe.hashed && typed.size() <= recipe.plain_bytes) || typed.starts_with(kDigestMark)) return "";
   if (IsOnly(recipe, KeyPart::Source::kAddress)) {
     const std::optional<IpNetwork> network = IpNetwork::Parse(WithoutBrackets(typed));
@@ -63,6 +66,9 @@ std::optional<MeantKey> MeantInRule(const DeclaredGate& gate, const KeyRecipe& r
   }
   const std::string key = HashedInRule(gate, recipe, typed);
   if (key.empty()) return std::nullopt;
+  if (!key.starts_with(kDigestMark))
+    return MeantKey{
+        key, fmt::format("gate {} folds its keys, and counts that one under {}", Quoted(gate.name), Quoted(key))};
   return MeantKey{key, fmt::format("gate {} hashes its {}keys, and counts that one under '{}'", Quoted(gate.name),
                                    recipe.hashed ? "" : "long ", key)};
 }

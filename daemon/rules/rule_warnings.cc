@@ -124,6 +124,7 @@ bool Overrules(const DeclaredRule& decider, const DeclaredRule& rule) {
          (HasOneOf(wide.paths, {"*", "/*"}) || ListIncludes(wide.paths, narrow.paths, path_includes)) &&
          (HasOneOf(wide.hosts, {"*"}) || ListIncludes(wide.hosts, narrow.hosts, PatternIncludes)) &&
          ListIncludes(wide.headers, narrow.headers, HeadersInclude) &&
+         ListIncludes(wide.claims, narrow.claims, HeadersInclude) &&
          ListIncludes(wide.networks, narrow.networks, NetworkIncludes);
 }
 

@@ -29,6 +29,11 @@ struct Visit {
   std::string_view method{};
   std::string_view target{};
   std::string_view host{};
+  // Null without a valid token.
+  const Headers* claims = nullptr;
+  // Each is empty if the visitor has none.
+  std::string_view account{};
+  std::string_view plan{};
 };
 
 }  // namespace hotkv::rules

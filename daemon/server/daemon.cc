@@ -48,9 +48,11 @@ Daemon::Daemon(CommandLine line, std::vector<InheritedSocket> inherited)
     : line_(std::move(line)),
       persistence_(clock_, [this] { loop_.Wake(); }),
       sessions_(service_, [this] { return network_.UsageOf(Way::kResp); }),
-      site_(service_, [this] { return MeasureClients(); }),
+      site_(
+          service_, [this] { return MeasureClients(); }, [this] { loop_.Wake(); }),
       grpc_(service_),
       network_(loop_, WarnThrough(network_log_, clock_)),
+      report_port_(loop_, [this](auto sender, auto bytes) { site_.reports().TakeLogLine(sender, bytes); }),
       ports_(std::move(inherited)) {
   for (const int signal : {SIGTERM, SIGINT}) loop_.OnSignal(signal, [this] { service_.Stop(); });
   loop_.OnSignal(SIGHUP, [this] { reloader_->Request(); });
@@ -100,6 +102,7 @@ absl::Status Daemon::Listen() {
       service_.config.settings, {network_.hub(Way::kResp), [this](Link& link) { return sessions_.Open(link); }, tls},
       {network_.hub(Way::kHttp), [this](Link& link) { return site_.Open(link); }, tls},
       {network_.hub(Way::kGrpc), [this](Link& link) { return grpc_.Open(link); }, grpc_tls_ ? &*grpc_tls_ : nullptr});
+  if (status.ok()) status = ports_.ListenForReports(service_.config.settings, report_port_);
   // A load soon ends, and clients do best to wait for that in the system's queue. A cluster may stay away.
   return status.ok() && front_ ? ports_.AcceptInherited() : status;
 }
@@ -115,7 +118,8 @@ uint64_t Daemon::BeforeSleep() {
     health_reviewed_ms_ = now_ms;
     FindOutages(service_);
   }
-  const uint64_t sleep_ms = front_ ? KeepCluster() : KeepStore();
+  const uint64_t site_sleep_ms = site_.Upkeep();
+  const uint64_t sleep_ms = std::min(front_ ? KeepCluster() : KeepStore(), site_sleep_ms);
   const bool drains = service_.leaving() && !service_.stopping();
   if (drains) ContinueDraining();
   if (has_ended() || drops_more || network_.has_deferred()) return 0;
@@ -299,7 +303,7 @@ void Daemon::ReloadIfRead() {
   if (!read) return;
   sd_notify(0, "RELOADING=1");
   const absl::Status status = read->ok() ? TryToReload(**read) : read->status();
-  if (read->ok() && !status.ok()) reloader_->Discard(std::move((*read)->envoy));
+  if (read->ok() && !status.ok()) reloader_->Discard(std::move(**read));
   Stats& stats = service_.stats;
   stats.last_reload_failed = !status.ok();
   ++(status.ok() ? stats.reloads : stats.failed_reloads);
@@ -353,10 +357,10 @@ void Daemon::Adopt(Config config) {
   if (tls_) grpc_tls_ = tls_->ForHttp2();
   SetLogLevel(config.settings);
   persistence_.events().set_retention(config.settings.event_retention());
-  reloader_->Discard(std::move(service_.config.envoy));
-  service_.config = std::move(config);
+  std::swap(service_.config, config);
   site_.Configure();
   grpc_.Configure();
+  reloader_->Discard(std::move(config));
 }
 
 void Daemon::ApplyToLimiters(const Operation& operation) {

@@ -79,6 +79,7 @@ class Daemon {
   // From when the store is loaded until the lock is given up.
   std::optional<control::Control> control_;
 
+  DatagramPort report_port_;
   Ports ports_;
   std::optional<Reloader> reloader_;
   uint64_t health_reviewed_ms_ = 0;

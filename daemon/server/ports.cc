@@ -71,6 +71,15 @@ absl::Status Ports::Listen(const Settings& settings, const Door& resp, const Doo
                                     ", but the config has no such port or unix_socket: make the two agree");
 }
 
+absl::Status Ports::ListenForReports(const Settings& settings, DatagramPort& port) {
+  if (settings.http_report_port == 0) return absl::OkStatus();
+  for (const std::string& host : settings.http_bind.empty() ? settings.bind : settings.http_bind) {
+    ASSIGN_OR_RETURN(const std::string address, port.Listen(host, static_cast<int>(settings.http_report_port)));
+    addresses_.push_back(address + " (reports by UDP)");
+  }
+  return absl::OkStatus();
+}
+
 absl::Status Ports::AcceptInherited() {
   for (const auto& [socket, door] : std::exchange(claims_, {})) {
     RETURN_IF_ERROR(door.hub.Inherit(socket, door.tls, door.factory));

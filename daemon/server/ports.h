@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "daemon/config/config.h"
+#include "daemon/net/datagram_port.h"
 #include "daemon/net/hub.h"
 
 namespace hotkv {
@@ -28,6 +29,7 @@ class Ports {
 
   // A port that has inherited sockets is not bound, and nobody is accepted there before AcceptInherited.
   absl::Status Listen(const Settings& settings, const Door& resp, const Door& http, const Door& grpc);
+  absl::Status ListenForReports(const Settings& settings, DatagramPort& port);
   absl::Status AcceptInherited();
 
   bool has_inherited() const { return has_inherited_; }

@@ -36,6 +36,8 @@ class AnswerQueue final : private WaitList::Waiter {
   bool postponed() const { return postponed_; }
   // For a request that waits for the cluster or a cold key: it is postponed until Resume.
   void Pause() { postponed_ = true; }
+  // The same, but it also resumes when the request has waited for this long in all. False if it has already.
+  bool Postpone(Now now, int64_t patience_us);
   void Resume() {
     postponed_ = false;
     link_.Wake();
@@ -89,8 +91,6 @@ class AnswerQueue final : private WaitList::Waiter {
   };
 
   [[gnu::cold]] Obstacle WaitOrRefuse(Need need, Now now, int64_t patience_us);
-  // False if the request's patience has run out.
-  bool Postpone(Now now, int64_t patience_us);
   [[gnu::cold]] void EndWait(bool input_left);
   std::string_view SendableBeforeHolds();
   bool IsReleased(const Held& hold, int64_t now_us) const;

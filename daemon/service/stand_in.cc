@@ -32,6 +32,7 @@ Key KeyOfPlace(const Limiter& limiter, const uint64_t& place) {
 
 // A key that may be on any plan is not put on the free one, nor shut out.
 int64_t LimitOfUnknownKey(const RequestPart& part) {
+  if (const Plan* named = part.limiter->policy().FindPlan(part.plan)) return named->limit;
   int64_t highest = 0;
   const auto consider = [&highest](int64_t limit) { highest = std::max(highest, limit == kMaxInteger ? 0 : limit); };
   consider(part.limit.value_or(part.limiter->policy().limit));

@@ -7,9 +7,10 @@
 #include "daemon/commands/checks.h"
 #include "daemon/commands/front_messages.h"
 #include "daemon/valkey_module/effect.h"
+#include "daemon/valkey_module/server_events.h"
 #include "limiter/base/duration.h"
 #include "limiter/requests/hits.h"
-#include "daemon/valkey_module/server_events.h"
+#include "limiter/requests/tickets.h"
 
 namespace hotkv::valkey {
 namespace {
@@ -101,7 +102,9 @@ bool IsValidRequest(const RequestMessage& message, Arguments names) {
   using enum UsageRequest::Kind;
   const UsageRequest& request = message.request;
   const auto is_time = [](int64_t ms) { return ms >= 0 && ms <= kMaxWindowMs; };
-  const bool needs_id = request.kind == kHold || request.kind == kSettle;
+  const bool needs_id = request.kind == kHold || (request.kind == kSettle && !request.ticket);
+  if (request.ticket && (request.hits || !message.id.empty() || (request.kind != kCheck && request.kind != kSettle)))
+    return false;
   if (request.kind > kSettle || message.id.size() > kMaxIdBytes || (needs_id && message.id.empty()) ||
       !is_time(request.ttl_ms) || (request.kind == kHold && request.ttl_ms == 0) || request.age_ms < 0 ||
       !is_time(request.max_wait_ms.value_or(0)) || request.hits > Charging::kIfAllowed ||
@@ -109,10 +112,12 @@ bool IsValidRequest(const RequestMessage& message, Arguments names) {
       names.size() != message.parts.size() || names.size() > (request.hits ? kMaxHitParts : kMaxParts)) {
     return false;
   }
-  const int64_t least_units = request.kind == kAdjust ? INT64_MIN : (request.hits ? -kMaxInteger : 0);
+  int64_t least_units = request.kind == kAdjust ? INT64_MIN : 0;
+  if (request.hits) least_units = -kMaxInteger;
+  if (request.ticket && request.kind == kSettle) least_units = kAsCharged;
   std::set<std::pair<std::string_view, std::string_view>> seen;
   for (size_t i = 0; i < names.size(); ++i) {
-    const auto& [key, units, limit, role, origin] = message.parts[i];
+    const auto& [key, units, limit, role, origin, ticketed, plan] = message.parts[i];
     const bool is_new = names.size() == 1 || request.hits || seen.emplace(names[i], key).second;
     if (!is_new || key.size() > kMaxKeyBytes || units < least_units || limit.value_or(0) < 0) return false;
   }
@@ -127,9 +132,10 @@ void RunRequestMessage(const Call& call) {
   std::vector<RequestPart> parts(names.size());
   RequestResult result;
   for (size_t i = 0; i < parts.size(); ++i) {
-    const auto& [key, units, limit, role, origin] = message->parts[i];
+    const auto& [key, units, limit, role, origin, ticketed, plan] = message->parts[i];
     if (Limiter* limiter = call.catalog.Find(names[i])) {
-      parts[i] = {limiter, limiter->Hash(key), units, {}, call.catalog.OwnOperation(*limiter), limit, {}, role, origin ? &*origin : nullptr};
+      parts[i] = {limiter, limiter->Hash(key),          units,    {},  call.catalog.OwnOperation(*limiter), limit, {},
+                  role,    origin ? &*origin : nullptr, ticketed, plan};
     } else {
       result = RequestResult::Blame(parts[i], Failure::kNoLimiter);
     }

@@ -9,6 +9,7 @@ local variables = {
   ["x-ratelimit-remaining"] = "txn.hotkv_left",
   ["x-ratelimit-reset"] = "txn.hotkv_reset",
   ["x-ratelimit-error"] = "txn.hotkv_error",
+  ["x-ratelimit-ticket"] = "txn.hotkv_ticket",
 }
 -- These are about the body or the connection, or would pass for the proxy's own.
 local left_out = {

@@ -26,6 +26,8 @@ http:
         address: http://127.0.0.1:9381/gate/site
         # Traefik then sets X-Forwarded-For, -Method, -Uri and -Host itself, whatever the visitor sent.
         trustForwardHeader: false
+        # The site sends it to /v1/finish. Traefik drops a visitor's own.
+        authResponseHeaders: [X-RateLimit-Ticket]
     # Lets a script on another site read a denial. If its requests carry cookies, see docs/rules.md.
     hotkv-cors:
       headers:

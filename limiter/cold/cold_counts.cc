@@ -54,7 +54,7 @@ void ColdCounts::Count(const ColdRow& row, bool has_periods, int64_t change) {
     if (has_periods) AddTo(keys_by_period, CountedMark(row.state.high()), change);
   }
   for (const SideRecord& record : row.records) {
-    if (record.kind == SideRecord::Kind::kAssignment) {
+    if (record.is_of_plan()) {
       AddTo(keys_by_plan, std::string(record.plan), change);
     } else if (record.kind == SideRecord::Kind::kAnchor) {
       AddTo(keys_by_plan, std::string(record.era != 0 ? kAnchored : kUnanchored), change);

@@ -11,7 +11,7 @@ std::optional<ColdRow> ColdRow::Decode(std::string_view bytes) {
   while (in.Skip(kSideTag)) {
     const SideRecord& record = row.records.emplace_back(ReadSideRecord(in));
     using enum SideRecord::Kind;
-    const bool is_assignment = record.kind == kAssignment && !record.plan.empty();
+    const bool is_assignment = record.is_of_plan() && !record.plan.empty();
     const bool is_books = record.kind == kBooks && record.units == 0 && !record.bytes.empty();
     if (!is_assignment && !is_books && record.kind != kAnchor && !record.is_of_period()) return std::nullopt;
   }

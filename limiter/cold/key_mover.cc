@@ -95,8 +95,8 @@ ColdRow KeyMover::RowOf(const Key& key) {
     const KeyState& state = entry->value;
     row.state = state.has_log() ? KeyState::FromCharges(state.Charges()) : KeyState(state.high(), state.low());
   }
-  if (const std::string_view plan = limiter_.PlanOf(key); !plan.empty()) {
-    row.records.push_back({.kind = SideRecord::Kind::kAssignment, .plan = plan});
+  if (!limiter_.PlanOf(key).empty()) {
+    row.records.push_back(limiter_.limits_.plans().RecordOf(key));
   }
   if (!limiter_.sides_) return row;
   if (const std::optional<Schedule> schedule = limiter_.ScheduleOf(key)) row.records.push_back(schedule->AsRecord());
@@ -111,8 +111,7 @@ ColdRow KeyMover::RowOf(const Key& key) {
 
 bool KeyMover::CanTake(const ColdRow& row) const {
   const auto fits = [this](const SideRecord& record) {
-    return record.kind == SideRecord::Kind::kAssignment ? limiter_.policy().FindPlan(record.plan) != nullptr
-                                                        : limiter_.facts().has_periods;
+    return record.is_of_plan() ? limiter_.policy().FindPlan(record.plan) != nullptr : limiter_.facts().has_periods;
   };
   return limiter_.meter_.CanHold(row.state) && std::ranges::all_of(row.records, fits);
 }

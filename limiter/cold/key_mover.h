@@ -45,7 +45,8 @@ class KeyMover {
   ColdRow RowOf(const Key& key);
   // Nothing in that row runs out before this steady time, if the key's shard has just been swept.
   int64_t FirstDeathUs(const Key& key) {
-    return limiter_.keys_.Find(key) != nullptr ? limiter_.keys_.SweepAtUs(key.hash) : kMaxInteger;
+    if (limiter_.keys_.Find(key) != nullptr) return limiter_.keys_.SweepAtUs(key.hash);
+    return limiter_.limits_.plans().IsRequested(key) ? 0 : kMaxInteger;
   }
   // False if the row is damaged, or of another limiter.
   bool CanTake(const ColdRow& row) const;

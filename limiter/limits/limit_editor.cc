@@ -34,12 +34,24 @@ bool LimitEditor::HasRoomToAssign(const Key& key) const {
   return limits_.plans().Find(key) != nullptr || limiter_.memory_.HasRoomForKey();
 }
 
-void LimitEditor::Assign(const Key& key, std::string_view plan) {
-  if (limiter_.PlanOf(key) == plan) return;
+bool LimitEditor::TakeRequestedPlan(const Key& key, std::string_view plan) {
+  const SideRecord own = limits_.plans().RecordOf(key);
+  if (own.plan == plan || (!own.plan.empty() && own.kind == SideRecord::Kind::kAssignment)) return true;
+  if (limiter_.policy().FindPlan(plan) == nullptr) {
+    Assign(key, {});
+  } else if (HasRoomToAssign(key)) {
+    Assign(key, plan, SideRecord::Kind::kRequestedPlan);
+  } else {
+    return false;
+  }
+  return true;
+}
+
+void LimitEditor::Assign(const Key& key, std::string_view plan, SideRecord::Kind kind) {
+  if (limiter_.PlanOf(key) == plan && limits_.plans().RecordOf(key).kind == kind) return;
   // Since its end, the odometer of such an override has followed the old plan.
   if (const OverrideRecord* own = limits_.overrides().Find(key); own != nullptr && own->HasEnded(now_us())) Remove(key);
-  KeepingUsage(
-      key, [&] { Account(limiter_, key, operation_).Record({.kind = SideRecord::Kind::kAssignment, .plan = plan}); });
+  KeepingUsage(key, [&] { Account(limiter_, key, operation_).Record({.kind = kind, .plan = plan}); });
 }
 
 size_t LimitEditor::Tidy(size_t most) {
@@ -47,7 +59,7 @@ size_t LimitEditor::Tidy(size_t most) {
   constexpr size_t kPoliciesPerWork = 50;
   constexpr size_t kMostWorkPerOverride = 32;
   const size_t work = std::clamp<size_t>(limits_.former_policies().size() / kPoliciesPerWork, 1, kMostWorkPerOverride);
-  size_t done = 0;
+  size_t done = EndIdlePlans(most);
   for (; done < most && NeedsTidying(); done += work) {
     if (const std::string* ended = limits_.overrides().FindEnded(now_us())) {
       const std::string key = *ended;
@@ -61,8 +73,20 @@ size_t LimitEditor::Tidy(size_t most) {
   return done;
 }
 
+size_t LimitEditor::EndIdlePlans(size_t most) {
+  std::vector<std::string>& idle = limits_.plans().idle_keys();
+  size_t done = 0;
+  for (; done < most && !idle.empty(); ++done, idle.pop_back()) {
+    const Key key = limiter_.Hash(idle.back());
+    if (limits_.plans().IsRequested(key) && !limiter_.keys_.Contains(key)) Assign(key, {});
+  }
+  if (idle.empty()) idle.shrink_to_fit();
+  return done;
+}
+
 bool LimitEditor::NeedsTidying() const {
-  return !limits_.former_policies().empty() || limits_.overrides().FindEnded(now_us()) != nullptr;
+  return !limits_.plans().idle_keys().empty() || !limits_.former_policies().empty() ||
+         limits_.overrides().FindEnded(now_us()) != nullptr;
 }
 
 void LimitEditor::LogAllOverrides() {

@@ -22,13 +22,18 @@ class LimitEditor {
 
   bool HasRoomToAssign(const Key& key) const;
   // The plan is one of the policy's, or empty to take the key off its plan. It asks for no room, and cannot fail.
-  void Assign(const Key& key, std::string_view plan);
+  void Assign(const Key& key, std::string_view plan, SideRecord::Kind kind = SideRecord::Kind::kAssignment);
+  // Puts the key on the plan that a request names, unless it has been assigned one. A name that the policy lacks stands
+  // for no plan. False if there is no room.
+  [[nodiscard]] bool TakeRequestedPlan(const Key& key, std::string_view plan);
 
-  // Removes overrides that have ended, and rewrites those that still need a former policy. No answer depends on when
-  // this is done. It takes about a millisecond for a whole slice, and returns how much of `most` it has used.
+  // Ends the requested plans of idle keys, removes overrides that have ended, and rewrites those that still need a
+  // former policy. It takes about a millisecond for a whole slice, and returns how much of `most` it has used.
   static constexpr size_t kTidySlice = 1000;
   size_t Tidy(size_t most = kTidySlice);
   bool NeedsTidying() const;
+  // Only the first of those, for as many of the keys as a sweep has noted. Returns how many they were.
+  size_t EndIdlePlans(size_t most = SIZE_MAX);
 
   void LogAllOverrides();
 

@@ -2,6 +2,10 @@
 
 namespace hotkv {
 
+SideRecord Plans::Tenure::AsRecord() const {
+  return {.kind = is_requested ? SideRecord::Kind::kRequestedPlan : SideRecord::Kind::kAssignment, .plan = plan->first};
+}
+
 void Plans::Define(const Policy& policy, const std::function<Drain(size_t, const Drain*)>& drain_of) {
   for (size_t place = 0; place < policy.plans.size(); ++place) {
     Terms& terms = FindOrAdd(policy.plans[place].name).second;
@@ -20,19 +24,46 @@ std::vector<Anchor> Plans::AnchorsOf(const Policy& policy) const {
   return anchors;
 }
 
-void Plans::Assign(const Key& key, std::string_view name) {
+SideRecord Plans::RecordOf(const Key& key) {
+  const auto* entry = assignments_.Find(key);
+  return entry != nullptr ? entry->value->AsRecord() : SideRecord{.kind = SideRecord::Kind::kAssignment};
+}
+
+void Plans::Assign(const Key& key, std::string_view name, bool is_requested) {
   auto* entry = assignments_.Find(key);
-  Named* old = entry != nullptr ? entry->value : nullptr;
+  const Tenure* old = entry != nullptr ? entry->value : nullptr;
   if (!name.empty()) {
     Named& plan = FindOrAdd(name);
     ++plan.second.key_count;
-    (entry != nullptr ? *entry : assignments_.Insert(key)).value = &plan;
+    if (is_requested) ++requested_count_;
+    Tenure& tenure = plan.second.tenures.at(is_requested ? 1 : 0);
+    tenure = {&plan, is_requested};
+    (entry != nullptr ? *entry : assignments_.Insert(key)).value = &tenure;
   } else if (entry != nullptr) {
     assignments_.Erase(key, *entry);
   }
   if (old == nullptr) return;
-  --old->second.key_count;
-  EraseIfUnused(by_name_.find(old->first));
+  if (old->is_requested) --requested_count_;
+  --old->plan->second.key_count;
+  EraseIfUnused(by_name_.find(old->plan->first));
+}
+
+size_t Plans::NoteIdleKeys(uint64_t hash, int64_t now_us, KeyTable& in_use) {
+  constexpr size_t kMostIdleKeys = 50'000;
+  constexpr int64_t kLookAgainUs = 10'000'000;
+  struct Finder {
+    bool IsDead(const HashTable<const Tenure*>::Entry& entry) const {
+      if (entry.value->is_requested && found.size() < kMostIdleKeys && !keys.Contains(keys.Hash(entry.key.view())))
+        found.emplace_back(entry.key.view());
+      return false;
+    }
+    int64_t FirstDeathUs() const { return next_us; }
+
+    KeyTable& keys;
+    std::vector<std::string>& found;
+    int64_t next_us;
+  };
+  return assignments_.Sweep(hash, now_us, Finder{in_use, idle_keys_, now_us + kLookAgainUs});
 }
 
 size_t Plans::CountKeysOn(std::string_view name) const {
@@ -41,9 +72,7 @@ size_t Plans::CountKeysOn(std::string_view name) const {
 }
 
 void Plans::Visit(uint64_t first, uint64_t last, const SideVisitor& visit) const {
-  const auto visit_assignment = [&visit](const auto& entry) {
-    visit(entry.key.view(), {.kind = SideRecord::Kind::kAssignment, .plan = entry.value->first});
-  };
+  const auto visit_assignment = [&visit](const auto& entry) { visit(entry.key.view(), entry.value->AsRecord()); };
   assignments_.VisitShard(first, visit_assignment, last);
 }
 

@@ -171,7 +171,8 @@ OrFailure<LongDecision> Account::Adjust(int64_t delta, int64_t age_ms) {
 }
 
 void Account::UseLimit(int64_t limit) {
-  is_lent_ = limiter_.OverrideOf(key_, now_us()) == nullptr && limiter_.PlanOf(key_).empty();
+  is_lent_ = limiter_.OverrideOf(key_, now_us()) == nullptr &&
+             (limiter_.PlanOf(key_).empty() || limiter_.limits_.plans().IsRequested(key_));
   if (is_lent_) own_.limit = limit;
 }
 

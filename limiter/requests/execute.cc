@@ -1,8 +1,10 @@
 #include <algorithm>
 #include <vector>
 
+#include "limiter/limits/limit_editor.h"
 #include "limiter/requests/account.h"
 #include "limiter/requests/hits.h"
+#include "limiter/requests/tickets.h"
 
 namespace hotkv {
 namespace {
@@ -34,10 +36,26 @@ RequestResult WeighRequest(const UsageRequest& request, std::span<RequestPart> p
   return lack.failure == Failure::kNone ? result : lack;
 }
 
+// Where the key is not put on the plan, it is lent its limit.
+[[gnu::noinline]] void FollowPlan(const UsageRequest& request, RequestPart& part, const Operation& operation) {
+  Limiter& limiter = *part.limiter;
+  if (!request.only_weigh && LimitEditor(limiter, part.OperationOr(operation)).TakeRequestedPlan(part.key, part.plan))
+    return;
+  if (const Plan* plan = limiter.policy().FindPlan(part.plan)) {
+    part.limit = plan->limit;
+  } else if (!limiter.PlanOf(part.key).empty()) {
+    part.limit = limiter.policy().limit;
+  }
+}
+
 }  // namespace
 
 RequestResult Execute(const UsageRequest& request, std::span<RequestPart> parts, const Operation& operation) {
+  if (request.ticket) return RunWithTicket(request, parts, operation);
   if (request.hits) return CountHits(request, parts, operation);
+  for (RequestPart& part : parts) {
+    if (!part.plan.empty()) FollowPlan(request, part, operation);
+  }
   const RequestResult result =
       request.only_weigh ? WeighRequest(request, parts, operation) : RunRequest(request, parts, operation);
   for (RequestPart& part : parts) {

@@ -13,7 +13,7 @@ namespace {
 class PartRunner {
  public:
   PartRunner(const UsageRequest& request, RequestPart& part, const Operation& operation)
-      : request_(request),
+      : request_(part.own_request != nullptr ? *part.own_request : request),
         part_(part),
         facts_(FactsOf(policy().algorithm)),
         account_(*part.limiter, part.key, part.OperationOr(operation)) {
@@ -110,7 +110,7 @@ class PartRunner {
   bool fits() const { return !asks() || part_.decision.allowed; }
   bool leaves_receipt() const {
     if (request_.id.empty() || repeat_ || Is(Kind::kHold) || facts_.holds_only) return false;
-    return !Is(Kind::kCheck) || part_.units > 0;
+    return !Is(Kind::kCheck) || part_.units > 0 || part_.ticketed;
   }
   // Negative if the part takes less than its hold did.
   int64_t growth() const { return part_.units - old_hold_.value_or(0); }
@@ -186,7 +186,8 @@ class PartRunner {
 
   void LeaveReceipt() {
     const int64_t start_us = account_.now_us() + (wait_ms_ * 1000);
-    const int64_t remember_ms = policy().remember_ms > 0 ? policy().remember_ms : kDefaultRememberMs;
+    int64_t remember_ms = policy().remember_ms > 0 ? policy().remember_ms : kDefaultRememberMs;
+    if (part_.ticketed) remember_ms = request_.ttl_ms;
     account_.Record({.kind = SideRecord::Kind::kReceipt,
                      .id = id_,
                      .units = part_.units,

@@ -11,6 +11,8 @@
 namespace hotkv {
 
 inline constexpr size_t kMaxParts = 64;
+// No plan can have this name.
+inline constexpr std::string_view kNoPlan = "default";
 
 // How Envoy's hits are counted.
 enum class Charging : uint8_t {
@@ -37,7 +39,7 @@ struct UsageRequest {
   Kind kind = Kind::kCheck;
   // Up to kMaxIdBytes. HOLD and SETTLE have one, and the others may.
   std::string_view id{};
-  // Of a HOLD: from 1 to kMaxWindowMs.
+  // Of a HOLD or a ticket: from 1 to kMaxWindowMs.
   int64_t ttl_ms = 0;
   // Of a check that is paced: from 0 to kMaxWindowMs.
   std::optional<int64_t> max_wait_ms{};
@@ -51,6 +53,8 @@ struct UsageRequest {
   std::optional<Charging> hits{};
   // The call has a quota that is not among these parts, and that may have room.
   bool has_other_quota = false;
+  // For Execute too, as tickets.h tells.
+  std::optional<IdHash> ticket{};
 };
 
 struct RequestPart {
@@ -69,6 +73,12 @@ struct RequestPart {
   HitRole role{};
   // Null unless a gate asks.
   const Origin* origin = nullptr;
+  // The report of the request's ticket may change it.
+  bool ticketed = false;
+  // For Execute: the plan that the request names for the key, or kNoPlan. If it is empty, the key keeps what it has.
+  std::string_view plan{};
+  // If not null, it stands in for the call's request.
+  const UsageRequest* own_request = nullptr;
 
   // Its failure need not refuse it, since a gate or Envoy's port then follows on_error.
   bool has_fallback() const { return origin != nullptr || role.descriptor != 0; }

@@ -132,8 +132,8 @@ bool Applier::Apply(const Key& key, const Step& step, Copy copy) {
 
 bool Applier::Apply(const Key& key, const SideRecord& record, Copy /*copy*/) {
   if (record.kind == SideRecord::Kind::kReceipt && key.bytes.size() != IdHash::kBytes) return false;
-  if (record.kind >= SideRecord::Kind::kGrant) return false;
-  if (record.kind >= SideRecord::Kind::kAnchor && !limiter_.facts().has_periods) return false;
+  if (record.kind == SideRecord::Kind::kGrant || record.kind == SideRecord::Kind::kUnpaid) return false;
+  if (record.kind >= SideRecord::Kind::kAnchor && !record.is_of_plan() && !limiter_.facts().has_periods) return false;
   limiter_.ApplySideRecord(key, record);
   return true;
 }

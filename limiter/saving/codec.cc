@@ -48,6 +48,7 @@ constexpr auto kSideFields = std::to_array<SideFields>({
     {},                                                         // kEndOfUsage
     {},                                                         // kGrant
     {.units = true},                                            // kUnpaid
+    {.plan = true},                                             // kRequestedPlan
 });
 
 bool IsSound(const SideRecord& record) {

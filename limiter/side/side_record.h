@@ -61,6 +61,8 @@ struct SideRecord {
     // Only dumps have these two, which are parts of the books.
     kGrant = 14,
     kUnpaid = 15,
+    // As kAssignment, for a plan that a request has named. It gives way to one, and ends once the key is idle.
+    kRequestedPlan = 16,
   };
 
   Kind kind = Kind::kReceipt;
@@ -82,6 +84,7 @@ struct SideRecord {
   // Borrowed.
   std::string_view bytes{};
 
+  bool is_of_plan() const { return kind == Kind::kAssignment || kind == Kind::kRequestedPlan; }
   bool is_of_period() const { return kind == Kind::kClosedUsage || kind == Kind::kClosedPeriod; }
   bool operator==(const SideRecord&) const = default;
 };

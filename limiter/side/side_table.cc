@@ -108,6 +108,7 @@ void SideTable::Apply(const Key& key, const SideRecord& record) {
     case kEndOfUsage:
       return closed_periods_.Erase(key);
     case kAssignment:
+    case kRequestedPlan:
     case kMovedOut:
     case kGrant:
     case kUnpaid:

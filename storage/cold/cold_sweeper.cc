@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "limiter/cold/key_mover.h"
+#include "limiter/limits/limit_editor.h"
 #include "limiter/sweeper.h"
 
 namespace hotkv {
@@ -74,6 +75,7 @@ size_t ColdSweeper::Sweep(const ColdRange& range, const Orders& orders, const Op
 
   ColdCopy copy(*limiter, range, operation);
   Sweeper::SweepAll(copy.limiter(), copy.operation());
+  LimitEditor(copy.limiter(), copy.operation()).EndIdlePlans();
   KeyMover swept(copy.limiter());
   ColdCounts& counts = registry_.ColdCountsOf(range.id);
   const bool brings_back = BringsBack(*limiter, orders);

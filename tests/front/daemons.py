@@ -149,7 +149,8 @@ class DaemonCase(Case):
         replacements = {
             "server 127.0.0.1:9380 max_fails=0;":
                 "".join(f"server 127.0.0.1:{daemon.http_port} max_fails=0;" for daemon in daemons),
-            "listen 8080": f"listen 127.0.0.1:{port}", "127.0.0.1:3000": f"127.0.0.1:{site_port}"}
+            "listen 8080": f"listen 127.0.0.1:{port}", "127.0.0.1:3000": f"127.0.0.1:{site_port}",
+            "/var/log/nginx/access.log": "/dev/null", "127.0.0.1:9381": f"127.0.0.1:{free_port()}"}
         for old, new in replacements.items():
             self.assertIn(old, sample)
             sample = sample.replace(old, new)

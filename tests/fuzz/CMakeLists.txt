@@ -23,9 +23,11 @@ hotkv_fuzzer(dump hotkv_dump_format)
 hotkv_fuzzer(effect hotkv_effect)
 hotkv_fuzzer(grpc hotkv_test_grpc)
 hotkv_fuzzer(http hotkv_http)
+hotkv_fuzzer(report hotkv_rules absl::strings)
 hotkv_fuzzer(resp hotkv_test_rig)
 hotkv_fuzzer(rules hotkv_rules)
 hotkv_fuzzer(store)
+hotkv_fuzzer(token hotkv_tokens absl::strings OpenSSL::Crypto)
 
 add_executable(make-seeds make_seeds.cc)
 target_link_libraries(make-seeds PRIVATE hotkv_effect hotkv_fuzz_support)
@@ -35,7 +37,7 @@ set_target_properties(make-seeds PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CUR
 if(HOTKV_FUZZ)
   # Only the code that reads input guides the search.
   set(guided -fsanitize=fuzzer-no-link -fsanitize-coverage-ignorelist=${CMAKE_CURRENT_SOURCE_DIR}/unguided.txt)
-  foreach(part commands dump_format effect grpc http limiter resp rules session storage)
+  foreach(part commands dump_format effect grpc http limiter resp rules session storage tokens)
     target_compile_options(hotkv_${part} PRIVATE ${guided})
   endforeach()
   # The tests and the fuzzers spend most of their time here.

@@ -43,8 +43,8 @@ TEST_F(ProxyKinds, IngressNginxIsReadOnlyWhereItWrites) {
   EXPECT_EQ(Used("login", "bo"), 2);
   EXPECT_EQ(FromIngress("GET", "http://Admin.example:80/")["X-RateLimit-Rule"], "admin");
   EXPECT_THAT(Metrics(), Not(HasSubstr("hotkv_gate_rule_errors_total{")));
-  EXPECT_EQ(Visit("GET /health")["X-RateLimit-Error"], "ERR");
-  EXPECT_EQ(Used("all"), 3);
+  EXPECT_EQ(Visit("GET /health", "", "10.0.0.1")["X-RateLimit-Error"], "ERR");
+  EXPECT_EQ(Used("all", "10.0.0.1"), 1);
 
   Declare("proxy = 'ingress-nginx'\ndeny_status = 401\nlimiters = 'login'\ncost = 3");
   EXPECT_EQ(FromIngress("GET", "http://example.com/").status, 401);

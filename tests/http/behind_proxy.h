@@ -7,6 +7,7 @@
 
 #include <chrono>
 #include <csignal>
+#include <filesystem>
 
 #include "tests/http/http_daemon.h"
 #include "tests/support/manual.h"
@@ -25,6 +26,7 @@ class BehindProxy : public HttpDaemon {
                                         {"bind :8080", "bind " + LocalAddress(proxy_port)},
                                         {"/etc/haproxy/", HOTKV_SOURCE_DIR "/etc/haproxy/"},
                                         {"log /dev/log", "log stdout"},
+                                        {"/var/log/nginx/access.log", "access.log"},
                                         {":8080", ":" + std::to_string(proxy_port)},
                                         {"limit = 100\n", "limit = 3\n"},
                                         {"198.51.100.0/24", "127.0.0.8/30"},
@@ -88,6 +90,33 @@ class BehindProxy : public HttpDaemon {
       WriteFile(daemon.dir() / file, Example("traefik/" + file));
     }
     StartProxy({"env", "--chdir", daemon.dir().path(), "traefik", "--configFile=traefik.yml"});
+  }
+
+  enum class Reporter : uint8_t { kProxy, kSite };
+  // In place of the plain one.
+  void StartReportingSite(Reporter reporter) {
+    Words command = {"/usr/bin/python3", HOTKV_SOURCE_DIR "/tests/http/reporting_site.py", std::to_string(site_port)};
+    if (reporter == Reporter::kSite) command.push_back(std::to_string(port));
+    site.reset();
+    site.emplace(command);
+    WaitUntil("the site listens", [&] { return Curl({"http://" + LocalAddress(site_port)}).exit_code == 0; });
+  }
+  // Returns once the request is at that site, which answers when the file exists. The path has a query.
+  std::unique_ptr<Process> BeginVisit(const std::string& from, const std::string& path, const std::string& file,
+                                      const std::string& header = "Accept: */*") const {
+    auto visitor =
+        std::make_unique<Process>(Words{"curl", "--disable", "--noproxy", "*", "--interface", from, "--header", header,
+                                        "http://" + LocalAddress(proxy_port) + path + "&until=" + file});
+    WaitUntil("the site has the request", [&] { return std::filesystem::exists(file + ".begun"); });
+    return visitor;
+  }
+  int64_t Used(const std::string& limiter, const std::string& key) const {
+    return daemon.Connect().Call({"RATELIMIT.PEEK", limiter, key}).items.at(4).Integer();
+  }
+  // A proxy writes its log after it has answered.
+  void AwaitUsed(const std::string& limiter, const std::string& key, int64_t units) const {
+    WaitUntil(key + " has used " + std::to_string(units) + " of " + limiter,
+              [&] { return Used(limiter, key) == units; });
   }
 
   HttpReply Visit(const std::string& from, const std::string& path, Words arguments = {}) const {

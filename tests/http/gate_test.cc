@@ -170,17 +170,16 @@ TEST_F(HttpGate, FollowsOnErrorWhenThereIsNoDecision) {
   expect_on_error("LOADING", "server.loading_wait = 0");
 }
 
-TEST_F(HttpGate, AConcurrencyLimiterIsReportedInEveryPlace) {
-  const std::string cause =
-      "'slots' has algo concurrency, and a gate never learns when a request ends, so gate 'g' limits nobody";
+TEST_F(HttpGate, AnUnsuitableLimiterIsReportedInEveryPlace) {
+  const std::string cause = "'slots' has algo throttle, and a gate brings no rate, so gate 'g' limits nobody";
   const Config& config = rig.service().config;
-  Define("slots 1 30s ALGO concurrency");
+  Define("slots 1 30s ALGO throttle");
   Declare("limiters = 'slots'");
   EXPECT_THAT(FindConfigWarnings(config, &rig.service().registry()), testing::Contains(HasSubstr(cause)));
   EXPECT_THAT(rig.Ask(GetRequest("/v1/status")).body, HasSubstr(cause));
   EXPECT_EQ(Visit()["X-RateLimit-Error"], "ERR");
   EXPECT_THAT(rig.Ask(GetRequest("/metrics")).body, HasSubstr("{gate=\"g\",outcome=\"error\"} 1\n"));
-  Declare("limiters = 'slots'", "limiter = [{name = 'slots', limit = 1, window = '30s', algo = 'concurrency'}]");
+  Declare("limiters = 'slots'", "limiter = [{name = 'slots', limit = 1, window = '30s', algo = 'throttle'}]");
   EXPECT_THAT(FindConfigWarnings(config, nullptr), testing::Contains(HasSubstr(":4: gate.limiters: " + cause)));
 }
 

@@ -48,7 +48,7 @@ TEST_F(OnError, AFloodOfOneLimiterLeavesTheOthersCountingAndRefusing) {
 }
 
 TEST_F(OnError, AMissingOrUnsuitableLimiterIsLeftOutAlone) {
-  Say("DEFINE slots 1 30s ALGO concurrency");
+  Say("DEFINE slots 1 30s ALGO throttle");
   for (const std::string on_error : {"approximate", "allow"}) {
     DeclareByOrg("limiters = ['serach', 'login', 'slots']\non_error = '" + on_error + "'");
     const HttpReply first = As(on_error);

@@ -109,6 +109,7 @@ TEST_F(OpenApi, TheRouteAndItsSchemaAgreeOnWhichFieldsAreNeeded) {
 
 TEST_F(OpenApi, EachRouteNeedsTheRoleThatItNames) {
   rig.Configure(std::string(kConfig) +
+                "http.trusted_proxies = '192.0.2.1'\n"
                 "user = [{name = 'read', password = 'p', role = 'read'}, {name = 'app', password = 'p', role = 'app'},"
                 "  {name = 'support', password = 'p', role = 'support'}]");
   for (const http::Endpoint& endpoint : http::Endpoints()) {

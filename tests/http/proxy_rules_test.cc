@@ -1,7 +1,6 @@
 // Rules, CORS and a CDN, through the real proxies.
 #include <nlohmann/json.hpp>
 
-#include "daemon/rules/keys.h"
 #include "tests/http/behind_proxy.h"
 
 namespace hotkv::test {
@@ -9,9 +8,6 @@ namespace {
 
 class RulesBehindProxy : public BehindProxy {
  protected:
-  int64_t Used(const std::string& limiter, const std::string& key) const {
-    return daemon.Connect().Call({"RATELIMIT.PEEK", limiter, key}).items.at(4).Integer();
-  }
   static void ExpectCors(const HttpReply& denied) {
     EXPECT_EQ(denied["Access-Control-Allow-Origin"], "*");
     EXPECT_THAT(denied["Access-Control-Expose-Headers"], testing::StartsWith("Retry-After, RateLimit,"));
@@ -42,32 +38,48 @@ class RulesBehindProxy : public BehindProxy {
 
   void LoadRecipe(bool nginx) {
     const std::string recipe = Adapted(ExampleUnder("recipes.md", "## A SaaS API behind a proxy"));
+    WriteFile(daemon.dir() / "api-keys.csv", ExampleUnder("recipes.md", "### Keys, accounts and plans"));
     // Slowed down, so that the bucket gains nothing while the test runs.
     ASSERT_TRUE(daemon.Reload(absl::StrReplaceAll(
         recipe, {{"deny_status = 403", nginx ? "deny_status = 403" : ""}, {R"("10s")", R"("10h")"}})));
     EXPECT_THAT(daemon.log(), testing::Not(testing::ContainsRegex("hotkv.toml:[0-9]")));
   }
+  static Words As(const std::string& key) { return {"--header", "Authorization: Bearer " + key}; }
   void ExpectPlans() const {
-    rules::KeyRoom room;
-    const std::string paying(rules::DigestKey("k2", room));
-    ASSERT_EQ(daemon.Connect().Say("RATELIMIT.ASSIGN " + paying + " pro burst minute month"), "+OK");
     for (int i = 0; i < 10; ++i) {
-      EXPECT_EQ(Visit("127.0.1.1", "/api/a", {"--header", "Authorization: Bearer k1"}).body, "the site");
-      EXPECT_EQ(Visit("127.0.1.1", "/api/a", {"--header", "Authorization: Bearer k2"}).body, "the site");
+      EXPECT_EQ(Visit("127.0.1.1", "/api/a", As("sk_3b9f")).body, "the site");
+      EXPECT_EQ(Visit("127.0.1.1", "/api/a", As(i % 2 == 0 ? "sk_7c1e" : "sk_d04a")).body, "the site");
     }
-    const HttpReply denied = Visit("127.0.1.2", "/api/b.html", {"--header", "Authorization: bearer  k1"});
+    const HttpReply denied = Visit("127.0.1.2", "/api/b.html", {"--header", "Authorization: bearer  sk_3b9f"});
     EXPECT_EQ(denied.status, 429);
     EXPECT_EQ(denied["Content-Type"], "application/problem+json");
     EXPECT_EQ(nlohmann::json::parse(denied.body).at("retry_after"), std::stoi(denied["Retry-After"]));
     ExpectCors(denied);
-    EXPECT_EQ(Visit("127.0.1.2", "/api/a", {"--header", "Authorization: Bearer k2"}).body, "the site");
-    EXPECT_EQ(Used("month", paying), 11);
-
-    daemon.Connect().Say("RATELIMIT.ADJUST address 127.0.1.1 1979");
-    EXPECT_EQ(Visit("127.0.1.1", "/api/a", {"--header", "Authorization: Bearer invented1"}).status, 200);
-    EXPECT_EQ(Visit("127.0.1.1", "/api/a", {"--header", "Authorization: Bearer invented2"}).status, 429);
+    EXPECT_EQ(Visit("127.0.1.2", "/api/a", As("sk_7c1e")).body, "the site");
+    EXPECT_EQ(Visit("127.0.1.2", "/api/a?status=500", As("sk_7c1e")).status, 500);
+    AwaitUsed("month", "acme", 11);
+    for (const std::string key : {"invented1", "invented2"}) Visit("127.0.1.5", "/api/a", As(key));
+    EXPECT_EQ(Used("month", "127.0.1.5"), 2);
+  }
+  void ExpectTokenBudget() const {
+    const std::string path = "/api/chat/completions?cost=700";
+    const Words files = {daemon.dir() / "first", daemon.dir() / "second"};
+    const auto first = BeginVisit("127.0.1.6", path, files[0], "Authorization: Bearer sk_7c1e");
+    const auto second = BeginVisit("127.0.1.7", path, files[1], "Authorization: Bearer sk_d04a");
+    EXPECT_EQ(Used("tokens", "acme"), 4000);
+    EXPECT_EQ(Visit("127.0.1.8", path, As("sk_7c1e")).status, 429);
+    for (const std::string& file : files) WriteFile(file, "");
+    AwaitUsed("streams", "acme", 0);
+    EXPECT_EQ(Used("tokens", "acme"), 1400);
+    EXPECT_EQ(Visit("127.0.1.8", "/api/chat/completions?cost=998000", As("sk_7c1e")).status, 200);
+    AwaitUsed("tokens", "acme", 999'400);
+    EXPECT_EQ(Visit("127.0.1.8", path, As("sk_7c1e")).status, 429);
   }
   void ExpectLoginBans() const {
+    for (int i = 0; i < 6; ++i) {
+      EXPECT_EQ(Visit("127.0.1.3", "/login?status=303", {"--data", "a=b"}).status, 303);
+      AwaitUsed("login", "127.0.1.3", 0);
+    }
     for (const char* path : {"/login", "/LOGIN/", "//%6cogin", "/healthz/../login", "/login;a?/healthz"}) {
       EXPECT_EQ(Visit("127.0.1.3", path, {"--data", "a=b"}).body, "the site") << path;
     }
@@ -79,18 +91,19 @@ class RulesBehindProxy : public BehindProxy {
     EXPECT_EQ(Visit("127.0.1.3", "/login").body, "the site");
   }
   void ExpectExemptions() const {
-    EXPECT_EQ(Visit("127.0.1.4", "/healthz?a").body, "the site");
     EXPECT_EQ(Visit("127.0.1.4", "/api/a", {"-X", "OPTIONS", "-H", "Access-Control-Request-Method: GET"}).body,
               "the site");
     EXPECT_EQ(Visit("127.0.2.9", "/login", {"--data", "a=b"}).body, "the site");
-    EXPECT_EQ(Used("address", "127.0.1.4"), 0);
-    EXPECT_EQ(Used("address", "127.0.2.9"), 0);
+    EXPECT_EQ(Used("month", "127.0.1.4"), 0);
+    EXPECT_EQ(Used("login", "127.0.2.9"), 0);
   }
-  void ExpectRules(bool nginx) {
+  void ExpectRules(Reporter reporter, bool nginx = false) {
     ExpectCorsOnlyOnDenials();
     ExpectDenyRules(nginx ? 403 : 429);
     LoadRecipe(nginx);
+    StartReportingSite(reporter);
     ExpectPlans();
+    ExpectTokenBudget();
     ExpectLoginBans();
     ExpectExemptions();
     EXPECT_THAT(Get("/metrics").body, testing::Not(testing::HasSubstr("hotkv_gate_rule_errors_total{")));
@@ -115,7 +128,7 @@ class RulesBehindProxy : public BehindProxy {
 
 TEST_F(RulesBehindProxy, Nginx) {
   StartNginx();
-  ExpectRules(/*nginx=*/true);
+  ExpectRules(Reporter::kProxy, /*nginx=*/true);
 }
 
 TEST_F(RulesBehindProxy, NginxDoesNotTakeADenyRuleForAFault) {
@@ -126,17 +139,17 @@ TEST_F(RulesBehindProxy, NginxDoesNotTakeADenyRuleForAFault) {
 
 TEST_F(RulesBehindProxy, Caddy) {
   StartCaddy();
-  ExpectRules(/*nginx=*/false);
+  ExpectRules(Reporter::kSite);
 }
 
 TEST_F(RulesBehindProxy, Haproxy) {
   StartHaproxy();
-  ExpectRules(/*nginx=*/false);
+  ExpectRules(Reporter::kProxy);
 }
 
 TEST_F(RulesBehindProxy, DISABLED_Traefik) {
   StartTraefik();
-  ExpectRules(/*nginx=*/false);
+  ExpectRules(Reporter::kSite);
 }
 
 TEST_F(RulesBehindProxy, CdnAndNginx) {

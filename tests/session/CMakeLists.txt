@@ -8,5 +8,5 @@ hotkv_test(session_test
   LIBRARIES hotkv_test_rig absl::strings absl::time spdlog::spdlog)
 
 add_test(NAME cold_suites_test COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/run-cold-suites
-  $<TARGET_FILE:session_test> $<TARGET_FILE:http_test> $<TARGET_FILE:grpc_test>)
+  $<TARGET_FILE:session_test> $<TARGET_FILE:http_test> $<TARGET_FILE:grpc_test> $<TARGET_FILE:gateway_test>)
 set_tests_properties(cold_suites_test PROPERTIES TIMEOUT 600)

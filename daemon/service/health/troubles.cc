@@ -4,6 +4,7 @@
 #include <fmt/ranges.h>
 
 #include <algorithm>
+#include <iterator>
 #include <utility>
 
 #include "daemon/service/declared/config_warnings.h"
@@ -102,6 +103,7 @@ std::vector<Trouble> FindOutages(Service& service) {
   } else if (is_news && outages.empty()) {
     Log(Severity::kInfo, "checks are no longer failing");
   }
+  std::ranges::copy_if(service.find_gate_troubles(), std::back_inserter(outages), &Trouble::is_outage);
   return outages;
 }
 
@@ -115,7 +117,7 @@ std::vector<Trouble> FindTroubles(Service& service) {
          "Stand-ins have decided in the last minute, and that usage is not recorded. The log says why."});
   }
   AddConfigTroubles(service, troubles);
-  for (Trouble& trouble : service.find_gate_troubles()) troubles.push_back(std::move(trouble));
+  std::ranges::remove_copy_if(service.find_gate_troubles(), std::back_inserter(troubles), &Trouble::is_outage);
   if (service.cluster_view != nullptr && !service.cluster_view->eviction_warning.empty()) {
     troubles.push_back({Kind::kEviction, service.cluster_view->eviction_warning});
   }

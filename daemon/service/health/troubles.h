@@ -14,9 +14,10 @@ struct Service;
 
 struct Trouble {
   enum class Kind : uint8_t {
-    // These three are outages, which make /healthz fail.
+    // These four are outages, which make /healthz fail.
     kStore,
     kCluster,
+    kTokenKeys,
     kChecks,
     kRoom,
     kStandIn,
@@ -26,8 +27,9 @@ struct Trouble {
     kClock,
   };
   static constexpr auto kKindNames = std::to_array<std::string_view>(
-      {"store", "cluster", "checks", "room", "stand_in", "config", "gate", "eviction", "clock"});
+      {"store", "cluster", "token_keys", "checks", "room", "stand_in", "config", "gate", "eviction", "clock"});
 
+  bool is_outage() const { return kind <= Kind::kChecks; }
   std::string_view kind_name() const { return kKindNames.at(static_cast<size_t>(kind)); }
 
   Kind kind;

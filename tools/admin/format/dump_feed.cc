@@ -233,7 +233,7 @@ class KeyLoader {
   }
 
   Fault operator()(const SideRecord& record) const {
-    if (record.kind == SideRecord::Kind::kAssignment) return Assign(record);
+    if (record.is_of_plan()) return Assign(record);
     if (LineTypeOf(record).is_of_periods) {
       return LoadSubscriptionLine(limiter_, key_, record, operation_) ? Fault() : Repeated(SideRecordName(record));
     }
@@ -250,7 +250,7 @@ class KeyLoader {
   // The key's usage may have come first, and then has to move to the plan's odometer.
   Fault Assign(const SideRecord& record) const {
     if (!limiter_.PlanOf(key_).empty()) return Repeated(SideRecordName(record));
-    LimitEditor(limiter_, operation_, LimitEditor::Past::kFollows).Assign(key_, record.plan);
+    LimitEditor(limiter_, operation_, LimitEditor::Past::kFollows).Assign(key_, record.plan, record.kind);
     return std::nullopt;
   }
 

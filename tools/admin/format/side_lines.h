@@ -52,6 +52,8 @@ inline constexpr auto kSideLineTypes = std::to_array<SideLineType>({
      .units_field = "units", .until_field = "until_ms", .turn_field = "wait_until_ms",
      .has_key = false, .has_id = true, .is_of_charge = true},
     {.kind = SideRecord::Kind::kAssignment, .name = "assignment", .count_name = "assignments", .plan_field = "plan"},
+    {.kind = SideRecord::Kind::kRequestedPlan, .name = "requested_plan", .noun = "requested plan",
+     .count_name = "requested_plans", .plan_field = "plan"},
     {.kind = SideRecord::Kind::kBan, .name = "ban", .count_name = "bans",
      .units_field = "count", .until_field = "forgiven_at_ms", .turn_field = "until_ms", .least_units = 1},
     {.kind = SideRecord::Kind::kClosedPeriod, .name = "closed_usage", .noun = "closed usage record",

@@ -97,7 +97,7 @@ void VisitLiveKeys(Limiter& limiter, const Operation& operation,
 void VisitLiveSideRecords(Limiter& limiter, const Operation& operation, const SideVisitor& visit) {
   using enum SideRecord::Kind;
   const auto is_live = [&](const SideRecord& record) {
-    if (record.kind == kAssignment) return limiter.policy().FindPlan(record.plan) != nullptr;
+    if (record.is_of_plan()) return limiter.policy().FindPlan(record.plan) != nullptr;
     return operation.now.steady_us < record.until_us && (record.kind != kBan || record.era == limiter.ban_epoch());
   };
   uint64_t hash = 0;

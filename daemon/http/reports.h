@@ -1,0 +1,61 @@
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <memory>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "daemon/backend/query.h"
+#include "daemon/http/gate_state.h"
+#include "daemon/rules/ticket.h"
+
+namespace hotkv::http {
+
+class Site;
+
+// Takes the reports of how requests ended to the limiters.
+class Reports {
+ public:
+  struct Result {
+    ReportOutcome outcome;
+    // With its kind, if it has failed.
+    std::string error{};
+  };
+
+  explicit Reports(Site& site) : site_(site) {}
+
+  // Empty while the query waits. The store has been loaded.
+  std::optional<Result> Apply(const rules::Report& report, Query& query, Now now);
+  // For one whose result nobody waits for. It waits here for the store or the cluster, if it has to.
+  void Submit(rules::Report report);
+  // From the report port.
+  void TakeLogLine(std::string_view sender_ip, std::string_view line);
+  // Goes on with those that have waited.
+  void Upkeep();
+
+  // Of the reports that name no gate of the config.
+  const ReportCounts& stray_counts() const { return stray_counts_; }
+
+ private:
+  struct Pending {
+    rules::Report report;
+    std::unique_ptr<Query> query;
+  };
+
+  void Continue(uint64_t number);
+  void Drop(ReportOutcome outcome, const std::string& why);
+
+  Site& site_;
+  std::map<uint64_t, Pending> pending_;
+  uint64_t last_number_ = 0;
+  // Some may be over.
+  std::vector<uint64_t> woken_;
+  std::string ticket_room_;
+  ReportCounts stray_counts_{};
+  ThrottledLog log_;
+};
+
+}  // namespace hotkv::http
