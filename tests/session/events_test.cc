@@ -35,9 +35,10 @@ class Events : public testing::Test {
   Walk Follow(std::string& cursor, const std::string& options = "") {
     Walk walk;
     RigClient client(rig);
+    Words words = SplitWords("RATELIMIT.EVENTS " + cursor + " " + options);
     for (bool more = true; more; ++walk.pages) {
-      const RespValue page = client.Call(SplitWords("RATELIMIT.EVENTS " + cursor + " " + options));
-      cursor = page.items.at(0).text;
+      const RespValue page = client.Call(words);
+      cursor = words[1] = page.items.at(0).text;
       more = page.items.at(1).Integer() == 1;
       walk.losses += static_cast<int>(page.items.at(2).Integer());
       walk.events.insert(walk.events.end(), page.items.at(3).items.begin(), page.items.at(3).items.end());
