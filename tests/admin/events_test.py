@@ -155,8 +155,8 @@ class Events(DaemonCase):
         self.assertEqual(admin(*self.posting()).returncode, 0)
         [(headers, body)], [event] = self.receiver.attempts, self.printed()
         content = f"{headers['webhook-id']}.{headers['webhook-timestamp']}.".encode() + body
-        self.assertEqual(headers["webhook-signature"].split(" "), [
-            "v1," + base64.b64encode(hmac.digest(key, content, hashlib.sha256)).decode() for key in (SECRET, OLD_SECRET)])
+        digests = [base64.b64encode(hmac.digest(key, content, hashlib.sha256)) for key in (SECRET, OLD_SECRET)]
+        self.assertEqual(headers["webhook-signature"], "v1,{} v1,{}".format(*map(bytes.decode, digests)))
         self.assertGreaterEqual(int(headers["webhook-timestamp"]), began)
         self.assertEqual((headers["webhook-id"], headers["Content-Type"]), (event["id"], "application/json"))
         self.assertNotIn(".", event["id"])

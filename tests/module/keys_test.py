@@ -1,5 +1,6 @@
 """A limiter as one of the engine's keys."""
 
+import re
 import subprocess
 import unittest
 
@@ -111,6 +112,8 @@ class Keys(Case):
         self.assertIn("clock_gettime", imports)
         # Under a sanitizer, Abseil's B-tree lends this hook a message before it aborts.
         imports = imports.replace("internal_log_function[abi:cxx11]", "")
+        # Its string is for an error's text, and ParseMoment asks for none.
+        imports = re.sub(r".*::ParseTime\(.*", "", imports)
         self.assertNotRegex(imports, r"operator (new|delete)|\[abi:cxx11\]|GLIBCXX|basic_string<[^()]*> >\*")
 
     def test_a_full_server_adds_no_key_and_serves_those_it_has(self):
