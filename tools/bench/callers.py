@@ -113,7 +113,7 @@ def main(folder: pathlib.Path) -> None:
     reports = socket.socket(type=socket.SOCK_DGRAM)
     reports.connect(("127.0.0.1", port))
     write_files(folder, port, reports)
-    programs = pathlib.Path(os.environ.get("HOTKV_BIN", pathlib.Path(__file__).parents[2] / "build/bin")).resolve()
+    programs = pathlib.Path(os.environ.pop("HOTKV_BIN", pathlib.Path(__file__).parents[2] / "build/bin")).resolve()
     with subprocess.Popen([programs / "hotkvd", "--config", "hotkv.toml"], cwd=folder) as daemon:
         try:
             subprocess.run(["curl", "-fso", os.devnull, "--retry", "30", "--retry-delay", "1", "--retry-all-errors",
