@@ -45,7 +45,7 @@ class Counters {
   std::vector<DeniedKey> Top(size_t count, Now now) {
     return top_ ? top_->Top(count, now.steady_ms()) : std::vector<DeniedKey>();
   }
-  Denials DenialsOf(const Key& key, Now now) { return top_ ? top_->Of(key, now.steady_ms()) : Denials(); }
+  int64_t DeniedLately(const Key& key, Now now) { return top_ ? top_->Of(key, now.steady_ms()) : 0; }
   bool has_denied_keys() const { return top_ != nullptr; }
   // In this minute and the one before it.
   Activity recent() const {

@@ -90,7 +90,7 @@ class Limiter {
   // Null unless it is a fixed window.
   const Periods* PeriodsAt(const Operation& operation);
   std::vector<DeniedKey> Top(size_t count, Now now) { return counters_.Top(count, now); }
-  Denials DenialsOf(const Key& key, Now now) { return counters_.DenialsOf(key, now); }
+  int64_t DeniedLately(const Key& key, Now now) { return counters_.DeniedLately(key, now); }
 
   LimiterId id() const { return id_; }
   const std::string& name() const { return name_; }

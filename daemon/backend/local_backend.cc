@@ -40,10 +40,10 @@ class LocalQuery final : public Query {
 
   Limiter* Find(std::string_view name, std::string_view /*key*/) override { return service().registry().Find(name); }
 
-  std::optional<Diagnosis> Diagnose(Limiter& limiter, std::string_view key, const CostsToWeigh& costs,
+  std::optional<Diagnosis> Diagnose(Limiter& limiter, std::string_view key, const Probe& probe,
                                     const Operation& operation) override {
     if (!HasKeyAtHand(limiter, key)) return std::nullopt;
-    return hotkv::Diagnose(limiter, limiter.Hash(key), costs, operation);
+    return hotkv::Diagnose(limiter, limiter.Hash(key), probe, operation);
   }
 
   // A banned key is never cold.

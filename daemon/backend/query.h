@@ -62,7 +62,7 @@ class Query {
   // has to be the request's last question.
   std::optional<ReplyValue> RunCommand(Arguments words, const Caller& caller, const Operation& operation);
   std::vector<DeniedKey> Top(Limiter& limiter, size_t count, const Operation& operation);
-  virtual std::optional<Diagnosis> Diagnose(Limiter& limiter, std::string_view key, const CostsToWeigh& costs,
+  virtual std::optional<Diagnosis> Diagnose(Limiter& limiter, std::string_view key, const Probe& probe,
                                             const Operation& operation) = 0;
   virtual int64_t BannedMs(Limiter& limiter, std::string_view key, const Operation& operation) = 0;
   // The filter has no pattern, plan or period.

@@ -38,16 +38,16 @@ Limiter* ClusterQuery::Find(std::string_view name, std::string_view key) {
   return nullptr;
 }
 
-std::optional<Diagnosis> ClusterQuery::Diagnose(Limiter& limiter, std::string_view key, const CostsToWeigh& costs,
+std::optional<Diagnosis> ClusterQuery::Diagnose(Limiter& limiter, std::string_view key, const Probe& probe,
                                                 const Operation& operation) {
   const size_t partition = front_.partitions().OfKey(key);
   const std::optional<ReplyValue> reply =
-      AskOnce(front_.mirror().RequestAbout(kDiagnoseCommand, limiter.name(), partition, {key, Pack(costs)}), partition);
+      AskOnce(front_.mirror().RequestAbout(kDiagnoseCommand, limiter.name(), partition, {key, Pack(probe)}), partition);
   // A partition that does not have the limiter yet knows of the key what an empty one does.
-  if (reply && reply->text == kLimiterNotFound) return hotkv::Diagnose(limiter, limiter.Hash(key), costs, operation);
+  if (reply && reply->text == kLimiterNotFound) return hotkv::Diagnose(limiter, limiter.Hash(key), probe, operation);
   if (!Accept(reply)) return std::nullopt;
   std::optional<Diagnosis> diagnosis = MessageIn<Diagnosis>(*reply);
-  if (diagnosis && !diagnosis->weighings.empty() && diagnosis->cause <= Cause::kMaxMemory) return diagnosis;
+  if (diagnosis && diagnosis->cost == probe.cost && diagnosis->cause <= Cause::kMaxMemory) return diagnosis;
   Fail(UnreadableError());
   return std::nullopt;
 }

@@ -26,7 +26,7 @@ class ClusterQuery final : public Query {
 
   bool Refresh() override;
   Limiter* Find(std::string_view name, std::string_view key) override;
-  std::optional<Diagnosis> Diagnose(Limiter& limiter, std::string_view key, const CostsToWeigh& costs,
+  std::optional<Diagnosis> Diagnose(Limiter& limiter, std::string_view key, const Probe& probe,
                                     const Operation& operation) override;
   int64_t BannedMs(Limiter& limiter, std::string_view key, const Operation& operation) override;
   std::optional<KeyPage> ListKeys(Limiter& limiter, const KeyFilter& filter, uint64_t cursor,

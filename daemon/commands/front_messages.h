@@ -39,7 +39,7 @@ inline constexpr std::string_view kOldKeysCommand = "ratelimit.front.oldkeys";
 inline constexpr std::string_view kAuditedCommand = "ratelimit.front.audited";
 // REQUEST RequestMessage name... -> RequestAnswer
 inline constexpr std::string_view kRequestCommand = "ratelimit.front.request";
-// DIAGNOSE name key CostsToWeigh -> Diagnosis
+// DIAGNOSE name key Probe -> Diagnosis
 inline constexpr std::string_view kDiagnoseCommand = "ratelimit.front.diagnose";
 // EXPORT name first_hash -> ExportedPage
 inline constexpr std::string_view kExportCommand = "ratelimit.front.export";
@@ -169,16 +169,16 @@ void Fields(auto& io, RequestAnswer::Part& of) { io(of.decision, of.failure); }
 void Fields(auto& io, RequestAnswer& of) {
   io(of.result.allowed, of.result.retry_after_ms, of.result.failure, of.parts);
 }
-void Fields(auto& io, CostsToWeigh& of) { io(of.asked, of.usual, of.with_last_denied, of.limit); }
-void Fields(auto& io, Weighing& of) { io(of.cost, of.decision); }
+void Fields(auto& io, Probe& of) { io(of.cost, of.limit); }
 void Fields(auto& io, Span& of) { io(of.start_ms, of.end_ms); }
 void Fields(auto& io, LiveGrant& of) { io(of.id, of.units, of.left, of.until_ms); }
 void Fields(auto& io, KeyStanding& of) {
   io(of.plan, of.override_limit, of.override_ttl_ms, of.held.units, of.held.count, of.held.next_lapse_ms, of.banned_ms,
      of.period, of.anchor_ms, of.credits, of.paid, of.unpaid, of.grants);
 }
+void Fields(auto& io, ClosedUsage& of) { io(of.span, of.used, of.limit, of.plan, of.paid, of.unpaid); }
 void Fields(auto& io, Diagnosis& of) {
-  io(of.cause, of.weighings, of.standing, of.denials.units, of.denials.last_cost, of.last_period, of.recorded,
+  io(of.cause, of.cost, of.decision, of.new_ban_ms, of.standing, of.denied_lately, of.closed, of.recorded,
      of.has_idle_limit);
 }
 void Fields(auto& io, StreamPlace& of) { io(of.epoch, of.stream, of.position); }

@@ -29,12 +29,13 @@ add_library(hotkv_http STATIC
   json_body.cc
   key_list_api.cc
   limit_headers.cc
-  lookup/costs.cc
+  lookup/gate_findings.cc
   lookup/limiter_walk.cc
   lookup/remedies.cc
   lookup/similar_keys.cc
   lookup_api.cc
   metrics.cc
+  refusals_api.cc
   reports.cc
   request.cc
   request_reader.cc

@@ -45,7 +45,11 @@ Question ReadQuestion(const Json& document) {
   Request& request = question.request;
   request.Begin("GET", "/");
   if (object.Has("headers")) AddHeaders(object.Value("headers"), request);
-  request.AddField("X-Forwarded-Method", text_or("method", "GET"));
+  const std::string method = text_or("method", "GET");
+  if (method.find_first_of(" \t/") != std::string::npos) {
+    throw BadBody("method must be one word such as POST, without a path, unlike " + Quoted(method));
+  }
+  request.AddField("X-Forwarded-Method", method);
   const std::string path = text_or("path", "/");
   if (!path.starts_with('/') && path != "*") throw BadBody("path must start with '/', unlike " + Quoted(path));
   request.AddField("X-Forwarded-Uri", path);
@@ -57,7 +61,7 @@ Json RuleNameJson(const DeclaredRule* rule) {
   return rule == nullptr || rule->name.empty() ? Json() : Json(rule->name);
 }
 
-Json LimitJson(const rules::GateCheck& check, size_t place) {
+Json LimitJson(Exchange& exchange, const rules::GateCheck& check, size_t place) {
   const RequestPart& part = check.parts()[place];
   Json named_by = Json::array();
   for (const rules::GateCheck::Claim& claim : check.claims()) {
@@ -67,13 +71,28 @@ Json LimitJson(const rules::GateCheck& check, size_t place) {
   const bool approximate = std::ranges::any_of(check.problems(), [&](const rules::GateCheck::Problem& problem) {
     return problem.limiter == part.limiter->name() && problem.key == part.key.bytes;
   });
+  Diagnosis bans;
+  if (!part.decision.allowed && !approximate && !part.limiter->policy().ban_ms.empty()) {
+    const Probe probe = {std::max<int64_t>(1, part.units), part.limit};
+    bans = exchange.query.Diagnose(*part.limiter, part.key.bytes, probe, exchange.operation()).value_or(bans);
+  }
+  LongDecision decision = part.decision;
+  const int64_t new_ban_ms = part.units > 0 ? bans.new_ban_ms : 0;
+  if (new_ban_ms > 0) decision.Ban(new_ban_ms);
   const ReportTerms terms = check.TermsOfPart(place);
   Json refund = Json::array();
   for (const int status : terms.refund) refund.push_back(std::to_string(status) + (status < 100 ? "xx" : ""));
-  return {
-      {"limiter", part.limiter->name()},         {"key", part.key.bytes},      {"cost", part.units},
-      {"shadow", part.limiter->policy().shadow}, {"approximate", approximate}, {"rules", named_by},
-      {"decision", DecisionJson(part.decision)}, {"refund", refund},           {"reported_cost", terms.reported_cost}};
+  return {{"limiter", part.limiter->name()},
+          {"key", part.key.bytes},
+          {"cost", part.units},
+          {"shadow", part.limiter->policy().shadow},
+          {"approximate", approximate},
+          {"rules", named_by},
+          {"decision", DecisionJson(decision)},
+          {"banned_ms", bans.standing.banned_ms},
+          {"new_ban_ms", new_ban_ms},
+          {"refund", refund},
+          {"reported_cost", terms.reported_cost}};
 }
 
 Json CallerJson(const GateMemo& memo, const rules::Visit& visit) {
@@ -83,7 +102,7 @@ Json CallerJson(const GateMemo& memo, const rules::Visit& visit) {
           {"plan", or_null(visit.plan)}};
 }
 
-Json ExplanationJson(const rules::GateCheck& check) {
+Json ExplanationJson(Exchange& exchange, const rules::GateCheck& check) {
   Json answer = {
       {"allowed", check.outcome() == rules::GateCheck::Outcome::kAllowed},
       {"retry_after_ms", check.outcome() == rules::GateCheck::Outcome::kForbidden ? kNeverFits : check.wait_ms()},
@@ -101,7 +120,13 @@ Json ExplanationJson(const rules::GateCheck& check) {
                                 {"cause", kFaultNames.at(static_cast<size_t>(problem.fault))},
                                 {"message", problem.error}});
   }
-  for (size_t place = 0; place < check.parts().size(); ++place) answer["limits"].push_back(LimitJson(check, place));
+  for (size_t place = 0; place < check.parts().size(); ++place) {
+    Json limit = LimitJson(exchange, check, place);
+    if (limit["shadow"] == false)
+      answer["retry_after_ms"] =
+          LongerWait(answer["retry_after_ms"].get<int64_t>(), limit["new_ban_ms"].get<int64_t>());
+    answer["limits"].push_back(std::move(limit));
+  }
   return answer;
 }
 
@@ -133,7 +158,8 @@ void ServeExplain(Exchange& exchange) {
   if (check.needs_limiters() &&
       !AskLimiters(exchange, check, visit, obstacle, exchange.operation(), /*only_weigh=*/true))
     return;
-  Json answer = ExplanationJson(check);
+  Json answer = ExplanationJson(exchange, check);
+  if (exchange.query.waiting()) return;
   if (check.gate().identifies_callers()) answer["caller"] = CallerJson(exchange.memo, visit);
   exchange.Reply(kJson, BodyOf(answer));
 }

@@ -26,6 +26,7 @@ void ServeKey(Exchange& exchange);
 void ServeLookUp(Exchange& exchange);
 void ServeSimilarKeys(Exchange& exchange);
 void ServeEvents(Exchange& exchange);
+void ServeRefusals(Exchange& exchange);
 void ServeKeyList(Exchange& exchange);
 
 // Has a gate's check that needs_limiters charged, or only weighed. False while the query waits.

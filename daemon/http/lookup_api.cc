@@ -4,7 +4,7 @@
 
 #include "daemon/config/envoy_files.h"
 #include "daemon/http/handlers.h"
-#include "daemon/http/lookup/costs.h"
+#include "daemon/http/lookup/gate_findings.h"
 #include "daemon/http/lookup/limiter_walk.h"
 #include "daemon/http/lookup/remedies.h"
 #include "daemon/http/lookup/similar_keys.h"
@@ -55,25 +55,32 @@ Json GrantsJson(std::span<const LiveGrant> grants) {
   return list;
 }
 
-// Without `costs`, no cost has an origin.
-Json ReportJson(const Exchange& exchange, Limiter& limiter, std::string_view key, const Diagnosis& diagnosis,
-                const Costs* costs) {
+Json ClosedUsageJson(std::span<const ClosedUsage> closed) {
+  Json list = Json::array();
+  for (const auto& [span, used, limit, plan, paid, unpaid] : closed) {
+    list.push_back({{"start_ms", span.start_ms},
+                    {"end_ms", span.end_ms},
+                    {"used", used},
+                    {"limit", limit},
+                    {"plan", JsonIf(!plan.empty(), plan)},
+                    {"paid", paid},
+                    {"unpaid", unpaid}});
+  }
+  return list;
+}
+
+Json ReportJson(const Exchange& exchange, Limiter& limiter, std::string_view key, const Diagnosis& diagnosis) {
   constexpr auto kCauseNames =
       std::to_array<std::string_view>({"none", "limit", "ban", "usage", "holds", "max_keys", "max_memory"});
-  const auto weighing_json = [&](const Weighing& weighing) -> Json {
-    const std::string origin = costs != nullptr ? costs->OriginOf(weighing.cost, limiter, diagnosis) : "";
-    return {{"cost", weighing.cost},
-            {"cost_origin", JsonIf(!origin.empty(), origin)},
-            {"decision", DecisionJson(weighing.decision)}};
-  };
   const KeyStanding& standing = diagnosis.standing;
-  Json report = weighing_json(diagnosis.main());
-  report.update({
+  return {
       {"limiter", LimiterJson(exchange, limiter)},
       {"key", NameJson(key)},
       {"recorded", diagnosis.recorded},
       {"cause", kCauseNames.at(static_cast<size_t>(diagnosis.cause))},
-      {"other_costs", Json::array()},
+      {"cost", diagnosis.cost},
+      {"decision", DecisionJson(diagnosis.decision)},
+      {"new_ban_ms", diagnosis.new_ban_ms},
       {"plan", JsonIf(!standing.plan.empty(), standing.plan)},
       {"override", standing.override_limit ? Json(*standing.override_limit) : Json()},
       {"override_ttl_ms", standing.override_ttl_ms ? Json(*standing.override_ttl_ms) : Json()},
@@ -81,7 +88,7 @@ Json ReportJson(const Exchange& exchange, Limiter& limiter, std::string_view key
       {"held", standing.held.units},
       {"holds", standing.held.count},
       {"next_lapse_ms", standing.held.next_lapse_ms},
-      {"last_period", diagnosis.last_period ? Json(*diagnosis.last_period) : Json()},
+      {"closed", ClosedUsageJson(diagnosis.closed)},
       {"period_start_ms", standing.period ? Json(standing.period->start_ms) : Json()},
       {"period_end_ms", standing.period ? Json(standing.period->end_ms) : Json()},
       {"anchor_ms", standing.anchor_ms ? Json(*standing.anchor_ms) : Json()},
@@ -89,40 +96,45 @@ Json ReportJson(const Exchange& exchange, Limiter& limiter, std::string_view key
       {"paid", standing.paid},
       {"unpaid", standing.unpaid},
       {"grants", GrantsJson(standing.grants)},
-      {"denied_lately", diagnosis.denials.units},
-      {"remedies", RemediesJson(FindRemedies(limiter, key, diagnosis))},
+      {"denied_lately", diagnosis.denied_lately},
+      {"remedies", RemediesJson(FindRemedies(limiter, key, diagnosis, exchange.now.wall_ms()))},
       {"time_ms", exchange.now.wall_ms()},
-  });
-  for (const Weighing& other : std::span(diagnosis.weighings).subspan(1)) {
-    report["other_costs"].push_back(weighing_json(other));
-  }
-  return report;
+  };
 }
 
-// Collects the reports on a typed key, and on the digests under which gates and Envoy's port count it.
+// Collects the reports on a typed key, and on the digests and networks under which gates and Envoy's port count it.
 class LookUp {
  public:
   LookUp(const Exchange& exchange, const AskedKey& asked)
       : exchange_(exchange),
-        gates_(exchange.site.service().config.gates),
+        config_(exchange.site.service().config),
         typed_(asked.bytes),
-        costs_(exchange.site.gates(), asked.cost) {}
+        cost_(asked.cost.value_or(1)),
+        keys_(FindAddressKeys(exchange.site.gates(), typed_)),
+        is_address_(!keys_.empty()) {
+    keys_.emplace(typed_);
+  }
 
   // Returns the work that it took.
   size_t Search(Limiter& limiter) {
     work_ = 0;
-    std::set<std::string> digests = rules::FindHashedKeys(gates_, limiter.name(), typed_);
-    if (rules::KeyRoom room; exchange_.site.service().config.envoy.hashed_limiters.contains(limiter.name())) {
-      digests.emplace(rules::DigestKey(typed_, room));
+    std::set<std::string> others = rules::FindHashedKeys(config_.gates, limiter.name(), typed_);
+    if (rules::KeyRoom room; config_.envoy.hashed_limiters.contains(limiter.name())) {
+      others.emplace(rules::DigestKey(typed_, room));
     }
-    for (const std::string& digest : digests) Report(limiter, digest, std::nullopt, /*only_if_recorded=*/false);
-    const std::optional<rules::MeantKey> meant = rules::FindMeantKey(gates_, limiter.name(), typed_);
-    // A limiter that is full would refuse the typed key as a new one, but is only ever asked for the digest.
-    Report(limiter, typed_, meant, /*only_if_recorded=*/meant && !digests.empty());
+    if (is_address_) others.merge(FindAddressKeys(exchange_.site.gates(), typed_, limiter.name()));
+    others.erase(std::string(typed_));
+    for (const std::string& key : others) Report(limiter, key, std::nullopt, /*only_if_recorded=*/false);
+    const std::optional<rules::MeantKey> meant = rules::FindMeantKey(config_.gates, limiter.name(), typed_);
+    // A limiter that is full would refuse the typed key as a new one, but is only ever asked for the other.
+    Report(limiter, typed_, meant, /*only_if_recorded=*/meant && !others.empty());
+    keys_.merge(others);
     return work_;
   }
 
   const Json& reports() const { return reports_; }
+  // Those under which its refusals may be on record.
+  const std::set<std::string>& keys() const { return keys_; }
 
  private:
   void Report(Limiter& limiter, std::string_view key, const std::optional<rules::MeantKey>& meant,
@@ -131,20 +143,26 @@ class LookUp {
     work_ += WorkOfLookUp(exchange_) + (typed_.size() / 256);
     // In a limiter that is full, Diagnose may sweep a shard.
     if (limiter.FindLackOfRoom() != Failure::kNone) work_ += std::min(limiter.entry_count(), kMaxShardEntries);
-    CostsToWeigh costs = costs_.For(limiter);
-    costs.limit = FindEnvoyLimit(exchange_.site.service().config.envoy, limiter, typed_);
-    const std::optional<Diagnosis> diagnosis = exchange_.query.Diagnose(limiter, key, costs, exchange_.operation());
+    const auto diagnose = [&](int64_t cost) {
+      const Probe probe = {cost, FindEnvoyLimit(config_.envoy, limiter, typed_)};
+      return exchange_.query.Diagnose(limiter, key, probe, exchange_.operation());
+    };
+    std::optional<Diagnosis> diagnosis = diagnose(cost_);
+    // The cost would never fit in many limiters that have nothing to do with the key.
+    if (diagnosis && !diagnosis->recorded && diagnosis->cause == Cause::kLimit && cost_ > 1) diagnosis = diagnose(1);
     if (!diagnosis || (!diagnosis->recorded && (only_if_recorded || diagnosis->cause == Cause::kNone))) return;
-    Json report = ReportJson(exchange_, limiter, key, *diagnosis, &costs_);
+    Json report = ReportJson(exchange_, limiter, key, *diagnosis);
     report["stray"] = meant && diagnosis->has_idle_limit ? Json(meant->advice) : Json();
     reports_.push_back(std::move(report));
     work_ += kWorkOfReport + (key.size() / 8);
   }
 
   const Exchange& exchange_;
-  std::span<const DeclaredGate> gates_;
+  const Config& config_;
   std::string_view typed_;
-  Costs costs_;
+  int64_t cost_;
+  std::set<std::string> keys_;
+  bool is_address_;
   size_t work_ = 0;
   Json reports_ = Json::array();
 };
@@ -161,12 +179,12 @@ void ServeKey(Exchange& exchange) {
   Limiter* limiter = exchange.query.Find(*name, asked->bytes);
   if (exchange.LacksAnswer()) return exchange.RefuseUnlessWaiting();
   if (limiter == nullptr) return exchange.Refuse(404, "ERR limiter not found: " + Quoted(*name));
-  const CostsToWeigh costs = {.usual = {asked->cost.value_or(1)},
-                              .limit = FindEnvoyLimit(exchange.site.service().config.envoy, *limiter, asked->bytes)};
+  const Probe probe = {asked->cost.value_or(1),
+                       FindEnvoyLimit(exchange.site.service().config.envoy, *limiter, asked->bytes)};
   const std::optional<Diagnosis> diagnosis =
-      exchange.query.Diagnose(*limiter, asked->bytes, costs, exchange.operation());
+      exchange.query.Diagnose(*limiter, asked->bytes, probe, exchange.operation());
   if (!diagnosis) return exchange.RefuseUnlessWaiting();
-  exchange.Reply(kJson, BodyOf(ReportJson(exchange, *limiter, asked->bytes, *diagnosis, nullptr)));
+  exchange.Reply(kJson, BodyOf(ReportJson(exchange, *limiter, asked->bytes, *diagnosis)));
 }
 
 void ServeLookUp(Exchange& exchange) {
@@ -180,7 +198,13 @@ void ServeLookUp(Exchange& exchange) {
   });
   if (!cursor) return;
   const Obstacle obstacle = FindRefusal(exchange.site.service(), Need::kCharge);
+  Json keys = Json::array();
+  for (const std::string& key : look_up.keys()) keys.push_back(NameJson(key));
   exchange.Reply(kJson, BodyOf({{"key", NameJson(asked->bytes)},
+                                {"keys", std::move(keys)},
+                                {"denying_rules", DenyingRulesJson(exchange.site.gates(), asked->bytes)},
+                                {"indirect_rules", IndirectRulesJson(exchange.site.gates())},
+                                {"time_ms", exchange.now.wall_ms()},
                                 {"reports", look_up.reports()},
                                 {"searched", searched},
                                 {"error_of_checks", obstacle != Obstacle::kNone ? Json(ErrorFor(obstacle)) : Json()},

@@ -76,6 +76,7 @@ constexpr auto kEndpoints = std::to_array<Endpoint>({
     {"/v1/similar", "GET", Role::kRead, ServeSimilarKeys, RequireLocalName},
     {"/v1/keys", "GET", Role::kRead, ServeKeyList, RequireLocalName},
     {"/v1/events", "GET", Role::kRead, ServeEvents, RequireLocalName},
+    {"/v1/refusals", "GET", Role::kRead, ServeRefusals, RequireLocalName},
     {"/metrics", "GET", Role::kRead, ServeMetrics},
     {"/livez", "GET", std::nullopt, ServeLiveness},
     {"/healthz", "GET", std::nullopt, ServeHealth},

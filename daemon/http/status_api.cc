@@ -13,42 +13,29 @@ namespace {
 
 // Of all other limiters, a request reads only a few counts. The page's filter reaches them.
 constexpr size_t kShownLimiters = 50;
-constexpr size_t kShownKeys = 10;
 
 // Denials come first, so that a limiter under attack is never crowded out by those with a lot of good traffic.
-auto BusynessOf(const Figures& of, LimiterId id) {
+auto RankOf(const Figures& of, std::string_view order, LimiterId id) {
+  int64_t first = of.at_max_keys ? kMaxInteger : of.recent.denied;
+  if (order == "keys") first = of.keys;
+  if (order == "allowed") first = of.recent.allowed;
   const int64_t total = SaturatingAdd(of.totals.allowed, of.totals.denied);
-  return std::tuple(of.recent.denied, of.has_denied_keys, of.recent.allowed, total, id);
+  return std::tuple(first, of.has_denied_keys, of.recent.allowed, total, id);
 }
 
 // Leaves them in the order of their names.
-void KeepBusiest(const Service& service, std::vector<Limiter*>& limiters) {
+void KeepFirst(const Service& service, std::string_view order, std::vector<Limiter*>& limiters) {
   if (limiters.size() > kShownLimiters) {
-    std::ranges::nth_element(limiters, limiters.begin() + kShownLimiters, std::greater(),
-                             [&](const Limiter* of) { return BusynessOf(service.FiguresOf(*of), of->id()); });
+    const auto end = limiters.begin() + kShownLimiters;
+    if (order == "name") {
+      std::ranges::nth_element(limiters, end, {}, &Limiter::name);
+    } else {
+      std::ranges::nth_element(limiters, end, std::greater(),
+                               [&](const Limiter* of) { return RankOf(service.FiguresOf(*of), order, of->id()); });
+    }
     limiters.resize(kShownLimiters);
   }
   std::ranges::sort(limiters, {}, &Limiter::name);
-}
-
-Json MostDeniedJson(Exchange& exchange, const std::vector<Limiter*>& limiters) {
-  std::vector<std::pair<const Limiter*, DeniedKey>> all;
-  for (Limiter* limiter : limiters) {
-    for (DeniedKey& denied : exchange.query.Top(*limiter, kShownKeys, exchange.operation()))
-      all.emplace_back(limiter, std::move(denied));
-  }
-  std::ranges::sort(all, {}, [](const auto& entry) {
-    return std::tuple(-entry.second.units, std::string_view(entry.first->name()), std::string_view(entry.second.key));
-  });
-  all.resize(std::min(all.size(), kShownKeys));
-  Json list = Json::array();
-  for (const auto& [limiter, denied] : all) {
-    list.push_back({{"limiter", NameJson(limiter->name())},
-                    {"key", NameJson(denied.key)},
-                    {"units", denied.units},
-                    {"shadow", limiter->policy().shadow}});
-  }
-  return list;
 }
 
 Json StrayKeysJson(const Exchange& exchange) {
@@ -73,9 +60,7 @@ void ServeStatus(Exchange& exchange) {
     if (PassesFilter(*limiter, filter)) limiters.push_back(limiter.get());
   }
   const size_t matching = limiters.size();
-  KeepBusiest(service, limiters);
-  const Json most_denied = MostDeniedJson(exchange, limiters);
-  if (exchange.query.waiting()) return;
+  KeepFirst(service, exchange.request.Parameter("order").value_or(""), limiters);
 
   const ClientLoads loads = exchange.site.loads();
   Json status = {{"uptime_ms", (service.clock.BootTimeUs(exchange.now) - service.started_us) / 1000},
@@ -84,7 +69,7 @@ void ServeStatus(Exchange& exchange) {
                  {"matching", matching},
                  {"resp_port", service.config.settings.port},
                  {"stray_keys", StrayKeysJson(exchange)},
-                 {"most_denied", most_denied},
+                 {"time_ms", exchange.now.wall_ms()},
                  {"gates", Json::array()},
                  {"troubles", Json::array()},
                  {"limiters", Json::array()}};

@@ -1,12 +1,9 @@
 #include "daemon/http/status_json.h"
 
-#include <absl/strings/ascii.h>
-
-#include <algorithm>
 #include <variant>
 
 #include "daemon/http/escapes.h"
-#include "limiter/base/text.h"
+#include "daemon/rules/keys.h"
 #include "limiter/policy/policy_fields.h"
 
 namespace hotkv::http {
@@ -22,11 +19,9 @@ Json NameJson(std::string_view bytes) { return {{"text", Readable(bytes)}, {"id"
 Json LimiterJson(const Exchange& exchange, Limiter& limiter) {
   const Figures figures = exchange.site.service().FiguresOf(limiter);
   const Totals& totals = figures.totals;
-  Json json = {{"serial", limiter.id()},
-               {"name", NameJson(limiter.name())},
-               {"keys", figures.keys},
-               {"allowed", totals.allowed},
-               {"denied", totals.denied}};
+  Json json = {{"serial", limiter.id()},  {"name", NameJson(limiter.name())},
+               {"keys", figures.keys},    {"allowed", totals.allowed},
+               {"denied", totals.denied}, {"denied_lately", figures.recent.denied}};
   // JavaScript rounds a number above 2^53.
   json["digits"] = {{"allowed", std::to_string(totals.allowed)}, {"denied", std::to_string(totals.denied)}};
   for (const PolicyField& field : PolicyFields()) {
@@ -39,9 +34,9 @@ Json LimiterJson(const Exchange& exchange, Limiter& limiter) {
 }
 
 bool PassesFilter(const Limiter& limiter, std::string_view text) {
-  const auto lower = [](char c) { return absl::ascii_tolower(static_cast<unsigned char>(c)); };
-  text = Trimmed(text);
-  return text.empty() || !std::ranges::search(limiter.name(), text, {}, lower, lower).empty();
+  const std::string wanted = rules::Folded(text);
+  return wanted.empty() || rules::Folded(limiter.name()).find(wanted) != std::string::npos ||
+         rules::Folded(Readable(limiter.name())).find(wanted) != std::string::npos;
 }
 
 }  // namespace hotkv::http

@@ -13,7 +13,8 @@ namespace hotkv::http {
 Json NameJson(std::string_view bytes);
 Json LimiterJson(const Exchange& exchange, Limiter& limiter);
 
-// Whether its name contains the text, apart from letter case and the blanks around the text.
+// Whether its name, as it is or as it is shown, contains the text, apart from letter case and the blanks around the
+// text.
 bool PassesFilter(const Limiter& limiter, std::string_view text);
 
 template <typename Value>

@@ -146,12 +146,11 @@ void RunRequestMessage(const Call& call) {
 
 void RunDiagnose(const Call& call) {
   if (!CheckNameAndKey(call)) return;
-  const auto costs = ReadMessage<CostsToWeigh>(call, 3, [](const CostsToWeigh& of) {
-    return of.asked.value_or(1) > 0 && of.limit.value_or(0) >= 0 && !of.usual.empty() && std::ranges::min(of.usual) > 0;
-  });
-  Limiter* limiter = costs ? FindLimiter(call, call.arguments[1]) : nullptr;
+  const auto probe =
+      ReadMessage<Probe>(call, 3, [](const Probe& of) { return of.cost > 0 && of.limit.value_or(0) >= 0; });
+  Limiter* limiter = probe ? FindLimiter(call, call.arguments[1]) : nullptr;
   if (limiter == nullptr) return;
-  call.reply.Bulk(Pack(Diagnose(*limiter, limiter->Hash(call.arguments[2]), *costs, call.operation)));
+  call.reply.Bulk(Pack(Diagnose(*limiter, limiter->Hash(call.arguments[2]), *probe, call.operation)));
 }
 
 void RunExport(const Call& call) {

@@ -3,20 +3,17 @@
 
 #include <cstdint>
 #include <optional>
+#include <string>
 #include <vector>
 
 #include "limiter/reports/key_standing.h"
 
 namespace hotkv {
 
-// The costs at which a key is weighed. A key that fits a cost of 1 may well be refused at the cost that it really has.
-struct CostsToWeigh {
-  // Takes the place of all others, but only in a limiter that knows the key. It would never fit in many that have
-  // nothing to do with it.
-  std::optional<int64_t> asked{};
-  // There is at least one. Each is above 0, and no two are the same.
-  std::vector<int64_t> usual = {1};
-  bool with_last_denied = false;
+// The request that a key is weighed for.
+struct Probe {
+  // Above 0.
+  int64_t cost = 1;
   // As RequestPart::limit.
   std::optional<int64_t> limit{};
 };
@@ -34,31 +31,37 @@ enum class Cause : uint8_t {
   kMaxMemory,
 };
 
-struct Weighing {
-  int64_t cost = 0;
-  LongDecision decision{};
+// A PeriodUsage that owns its text.
+struct ClosedUsage {
+  Span span{};
+  int64_t used = 0;
+  int64_t limit = 0;
+  std::string plan{};
+  int64_t paid = 0;
+  int64_t unpaid = 0;
 };
 
 // A shadow limiter is described as if it were enforcing, except that it never lacks room.
 struct Diagnosis {
   Cause cause = Cause::kNone;
-  // The first is the one that the cause is about: of the costs that are refused, the highest that will fit again.
-  std::vector<Weighing> weighings{};
+  int64_t cost = 0;
+  LongDecision decision{};
+  // The length of the ban that the request would start, or 0.
+  int64_t new_ban_ms = 0;
   KeyStanding standing{};
-  Denials denials{};
-  // Empty unless the limiter keeps closed periods.
-  std::optional<int64_t> last_period{};
+  // Units in the last five minutes, as TOP counts them.
+  int64_t denied_lately = 0;
+  // The kept periods in which the key had usage, the latest first.
+  std::vector<ClosedUsage> closed{};
   // As IsRecorded and HasIdleLimit say.
   bool recorded = false;
   bool has_idle_limit = false;
-
-  const Weighing& main() const { return weighings.front(); }
 };
 
 // It charges nothing, but may look for room as a check does.
-Diagnosis Diagnose(Limiter& limiter, const Key& key, const CostsToWeigh& costs, const Operation& operation);
+Diagnosis Diagnose(Limiter& limiter, const Key& key, const Probe& probe, const Operation& operation);
 
-// Whether the limiter has anything to tell of the key: usage now or in the last period, a limit, a ban or denials.
+// Whether the limiter has anything to tell of the key: usage now or in a kept period, a limit, a ban or denials.
 bool IsRecorded(Limiter& limiter, const Key& key, const Operation& operation);
 
 // The key has an override or a plan, and no sign that anyone charges it.

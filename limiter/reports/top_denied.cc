@@ -23,7 +23,6 @@ void TopDenied::Record(const Key& key, int64_t units, int64_t now_ms) {
     if (hashes_[i] == key.hash && weights_[i] > 0) {
       weights_[i] = SaturatingAdd(weights_[i], units);
       candidates_[i].units[0] = SaturatingAdd(candidates_[i].units[0], units);
-      candidates_[i].last_cost = units;
       return;
     }
     lightest = weights_[i] < weights_[lightest] ? i : lightest;
@@ -39,7 +38,6 @@ void TopDenied::Record(const Key& key, int64_t units, int64_t now_ms) {
   hashes_[lightest] = key.hash;
   weights_[lightest] = units;
   candidate.key = key.bytes;
-  candidate.last_cost = units;
   candidate.units = {units};
   bytes_ += candidate.key.capacity() - before;
   memory_.ReplaceRanking(before, candidate.key.capacity());
@@ -57,13 +55,13 @@ std::vector<DeniedKey> TopDenied::Top(size_t count, int64_t now_ms) {
   return top;
 }
 
-Denials TopDenied::Of(const Key& key, int64_t now_ms) {
+int64_t TopDenied::Of(const Key& key, int64_t now_ms) {
   Age(now_ms);
   const size_t first = FirstOfSet(key);
   for (size_t i = first; i < first + kWays; ++i) {
-    if (hashes_[i] == key.hash && weights_[i] > 0) return {candidates_[i].Sum(), candidates_[i].last_cost};
+    if (hashes_[i] == key.hash && weights_[i] > 0) return candidates_[i].Sum();
   }
-  return {};
+  return 0;
 }
 
 int64_t TopDenied::Candidate::Sum() const {

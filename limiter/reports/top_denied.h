@@ -18,14 +18,6 @@ struct DeniedKey {
   bool operator==(const DeniedKey&) const = default;
 };
 
-// Of one key in the last five minutes. Both are 0 if none is known.
-struct Denials {
-  int64_t units = 0;
-  int64_t last_cost = 0;
-
-  bool operator==(const Denials&) const = default;
-};
-
 // The most denied keys of the last five minutes, in constant space and constant time per denial.
 //
 // A key's hash picks a set of eight candidates. A key that is not among them wears down the lightest, and takes its
@@ -44,7 +36,8 @@ class TopDenied {
   void Record(const Key& key, int64_t units, int64_t now_ms);
   // Most denied first; ties in key order.
   std::vector<DeniedKey> Top(size_t count, int64_t now_ms);
-  Denials Of(const Key& key, int64_t now_ms);
+  // Its units, or 0 if it is no candidate.
+  int64_t Of(const Key& key, int64_t now_ms);
   // Every denial is too old to count.
   bool IsStale(int64_t now_ms) const { return (now_ms / kMinuteMs) - last_denial_minute_ >= kMinutes; }
 
@@ -55,7 +48,6 @@ class TopDenied {
 
   struct Candidate {
     std::string key;
-    int64_t last_cost = 0;
     // The current minute first.
     std::array<int64_t, kMinutes> units{};
 

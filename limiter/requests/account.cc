@@ -288,12 +288,21 @@ int64_t Account::Refund(int64_t units, int64_t age_ms) {
   });
 }
 
-int64_t Account::StartBan() {
+int64_t Account::CountUnforgivenBans() {
   const Bans::Ban* last = limiter_.FindBan(key_);
-  if (last == nullptr && !limiter_.memory_.HasRoomForKey()) return 0;
-  const int64_t earlier = last != nullptr && now_us() < last->forgiven_us ? last->count : 0;
+  return last != nullptr && now_us() < last->forgiven_us ? last->count : 0;
+}
+
+int64_t Account::NextBanMs() {
+  if (limiter_.FindBan(key_) == nullptr && !limiter_.memory_.HasRoomForKey()) return 0;
   const std::vector<int64_t>& steps_ms = policy().ban_ms;
-  const int64_t ban_ms = steps_ms.at(std::min(static_cast<size_t>(earlier), steps_ms.size() - 1));
+  return steps_ms.at(std::min(static_cast<size_t>(CountUnforgivenBans()), steps_ms.size() - 1));
+}
+
+int64_t Account::StartBan() {
+  const int64_t ban_ms = NextBanMs();
+  if (ban_ms == 0) return 0;
+  const int64_t earlier = CountUnforgivenBans();
   const int64_t forgive_ms = policy().forgive_ms > 0 ? policy().forgive_ms : kDefaultForgiveMs;
   Record({.kind = SideRecord::Kind::kBan,
           .units = SaturatingAdd(earlier, 1),

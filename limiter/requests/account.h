@@ -71,7 +71,8 @@ class Account {
   // Both return the units that they have moved: usage stays within 0 and 2^63-1.
   int64_t Charge(int64_t units);
   int64_t Refund(int64_t units, int64_t age_ms);
-  // The key is free, and the policy has bans. Returns the ban's length, or 0 if there is no room to record it.
+  // The key is free, and the policy has bans. Both return the ban's length, or 0 if there is no room to record it.
+  int64_t NextBanMs();
   int64_t StartBan();
   // A receipt's id is in the record too.
   void Record(const SideRecord& record);
@@ -99,6 +100,7 @@ class Account {
   int64_t now_us() const { return operation_.now.steady_us; }
 
  private:
+  int64_t CountUnforgivenBans();
   // Calls `use` with the gauge, the key's entry or null, and its state.
   template <typename Use>
   auto WithState(Use use);

@@ -46,7 +46,7 @@ TEST(Packing, KeepsEmptyValuesApartFromMissingOnes) {
   EXPECT_FALSE(Unpack<UsageRequest>(Pack(UsageRequest())).value().hits);
   EXPECT_EQ(Unpack<UsageRequest>(Pack(UsageRequest{.hits = Charging::kAlways})).value().hits, Charging::kAlways);
   EXPECT_TRUE(Unpack<std::vector<LimiterRow>>(Pack(std::vector<LimiterRow>())).value().empty());
-  EXPECT_EQ(Unpack<CostsToWeigh>(Pack(CostsToWeigh{.usual = {5}})).value().usual, std::vector<int64_t>{5});
+  EXPECT_EQ(Unpack<Probe>(Pack(Probe{.cost = 5, .limit = 0})).value().limit, 0);
   EXPECT_EQ(Unpack<uint64_t>(Pack(UINT64_MAX)), UINT64_MAX);
 }
 

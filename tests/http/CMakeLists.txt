@@ -6,7 +6,7 @@ hotkv_test(http_test
   LIBRARIES hotkv_http hotkv_test_rig absl::strings nlohmann_json::nlohmann_json
   NEEDS hotkvd)
 
-add_test(NAME status_page_test COMMAND node --test ${CMAKE_CURRENT_SOURCE_DIR}/page_test.js)
-add_test(NAME status_page_rules_test COMMAND node --test ${CMAKE_CURRENT_SOURCE_DIR}/page_rules_test.js)
-set_tests_properties(status_page_test status_page_rules_test
-  PROPERTIES ENVIRONMENT HOTKVD=$<TARGET_FILE:hotkvd> TIMEOUT 600)
+foreach(part IN ITEMS page page_rules page_record page_layout)
+  add_test(NAME status_${part}_test COMMAND node --test ${CMAKE_CURRENT_SOURCE_DIR}/${part}_test.js)
+  set_tests_properties(status_${part}_test PROPERTIES ENVIRONMENT HOTKV_BUILD=${PROJECT_BINARY_DIR} TIMEOUT 600)
+endforeach()

@@ -104,7 +104,7 @@ TEST_F(HttpApi, ProtectedModeCoversHttp) {
   EXPECT_TRUE(stranger.finished());
   EXPECT_THAT(rig.Ask("", "192.0.2.1").body, HasSubstr("protected mode"));
 
-  for (const char* target : {"/v1/status", "/v1/key", "/v1/lookup", "/v1/similar", "/v1/keys"}) {
+  for (const char* target : {"/v1/status", "/v1/key", "/v1/lookup", "/v1/similar", "/v1/keys", "/v1/refusals"}) {
     EXPECT_EQ(Get(target, "Host: example.test:80\r\n").status, 403) << target;
   }
   for (const std::string host : {"localhost:80", "127.0.0.1", "[::1]:80"}) {

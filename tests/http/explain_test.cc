@@ -62,6 +62,18 @@ TEST_F(Explain, ForetellsWhatTheGateDoes) {
   }
 }
 
+TEST_F(Explain, TellsOfTheBanThatARequestWouldStart) {
+  rig.Say("RATELIMIT.DEFINE strict 1 10s BAN 1h");
+  Declare("limiters = 'strict'");
+  Visit("GET /");
+  const Json foretold = Ask(Json::object());
+  EXPECT_EQ(foretold.at("retry_after_ms"), 3'600'000);
+  EXPECT_EQ(foretold["limits"][0]["new_ban_ms"], 3'600'000);
+  EXPECT_EQ(Visit("GET /")["Retry-After"], "3600");
+  EXPECT_EQ(Ask(Json::object())["limits"][0]["banned_ms"], 3'600'000);
+  EXPECT_EQ(Ask(Json::object())["limits"][0]["new_ban_ms"], 0);
+}
+
 TEST_F(Explain, TellsTheWaitForATurnAndABan) {
   rig.Say("RATELIMIT.DEFINE drip 1 1s ALGO leaky_bucket BAN 1m");
   Declare("limiters = 'drip'\nmax_wait = '2s'");

@@ -17,6 +17,7 @@ const DIGEST = `sha256:${createHash("sha256").update("k1").digest("hex")}`;
 
 test("a gate with rules", async (context) => {
   const { page, send, sees, lookUp } = await openPage(context, CONFIG);
+  await page.click("#explain-card summary");
   /** @type {(address: string, method: string, path: string, headers?: string) => Promise<void>} */
   const explain = async (address, method, path, headers = "") => {
     await page.selectOption("#explain-gate", "site");
@@ -54,6 +55,8 @@ test("a gate with rules", async (context) => {
     await sees("#explanation button", "<img src=x>");
     await explain("localhost", "", "/");
     await sees("#explanation", "address must be an IP address, not 'localhost'.");
+    await explain("192.0.2.1", "POST /login", "");
+    await sees("#explanation", "method must be one word such as POST, without a path, unlike 'POST /login'.");
     await explain("192.0.2.1", "", "/", "Bearer k1");
     await sees("#explanation", "as Name: value.");
   });
@@ -63,11 +66,12 @@ test("a gate with rules", async (context) => {
       await lookUp(typed);
       await sees("#verdict", new RegExp(`^Blocked for .*The key ${typed} is refused by api.$`));
       await sees(".report", `Counted as${DIGEST}`);
+      assert.equal(new URL(page.url()).hash, `#key=${DIGEST}`, "a link must not hold the token");
       await sees(".report code", `RATELIMIT.RESET api ${DIGEST}`);
     }
     // The limiter is full, and would refuse the token itself as a new key.
     send(`RATELIMIT.ASSIGN ${DIGEST} pro api`);
-    await sees("#verdict", "Allowed");
+    await sees("#verdict", "Room for 48 units");
   });
 
   await context.test("an override or a plan that no gate uses names the key or rule that was meant", async () => {
@@ -94,4 +98,18 @@ test("an override of one IPv6 address names its network", async (context) => {
   // An application does charge it.
   send("RATELIMIT.CHECK v 2001:db8:5:5::1");
   await sees("#verdict", "Blocked by an override");
+});
+
+test("the form tells of a ban before and after it starts", async (context) => {
+  const { page, visit, sees } = await openPage(
+    context,
+    'limiter = [{name = "v", limit = 1, window = "1h", ban = "1d"}]\ngate = [{name = "site", limiters = "v"}]',
+  );
+  await visit("192.0.2.1");
+  await page.click("#explain-card summary");
+  await page.fill("#explain-address", "192.0.2.1");
+  await page.click("#explain button");
+  await sees("#explanation", /^Denied, and this request would get it banned for 1 d.*would ban it for 1 d/);
+  await visit("192.0.2.1");
+  await sees("#explanation", /^Banned, and denied for 1 d.*has banned it/);
 });

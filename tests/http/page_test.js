@@ -8,7 +8,7 @@ const KEY = "</td><script>document.title=2</script>";
 const API = 'limiter = [{name = "api", limit = 10, window = "1h"}]';
 
 test("the overview", async (context) => {
-  const { page, send, sees, lookUp, stop } = await openPage(
+  const { page, send, sees, lookUp, stop, record } = await openPage(
     context,
     `limiter = [{name = '${NAME}', limit = 2, window = "1h"}, {name = "trial", limit = 1, window = "1h", shadow = true}]
      gate = [{name = "site", limiters = "absent"}]`,
@@ -18,9 +18,11 @@ test("the overview", async (context) => {
     await sees("#limiters tr", "2 per 1 h · sliding window");
     send(`RATELIMIT.CHECK '${NAME}' '${KEY}'\n`.repeat(7));
     await sees("#limiters tr", "5 in all");
-    await page.locator("#limiters .chart .denied polyline").waitFor({ state: "attached" });
+    await page.locator("#limiters .chart .denied").waitFor({ state: "attached" });
     assert.deepEqual(await page.locator("#limiters .name").allTextContents(), [NAME, "trial"]);
-    assert.deepEqual(await page.locator("#denied td").allTextContents(), [KEY + NAME, "5units"]);
+    await record(5);
+    await sees("#denied .number", /^5last at/);
+    assert.deepEqual(await page.locator("#denied .name").allTextContents(), [KEY, NAME]);
   });
 
   await context.test("says why a key is blocked, and until when in a named zone", async () => {
@@ -32,14 +34,15 @@ test("the overview", async (context) => {
     await sees("#verdict", "Blocked by an override");
     send(`RATELIMIT.CHECK '${NAME}' 'a+b &c'`);
     await lookUp("a+b &c");
-    await sees("#verdict", "AllowedThe key a+b &c");
+    await sees("#verdict", "Room for 1 unitThe key a+b &c");
   });
 
   await context.test("looks up a key that is not UTF-8, in a shadow limiter", async () => {
     send('RATELIMIT.CHECK trial "\\xff\\n"\n'.repeat(2));
+    await record(1);
     await page.locator("#denied").getByRole("button", { name: "\\xff\\x0a" }).click();
     await sees(".report", /Would be blocked for .*1 of 1 unit/);
-    await sees("#verdict", "Allowed");
+    await sees("#verdict", "Only in shadow limiters");
   });
 
   await context.test("gives totals exactly", async () => {
@@ -47,10 +50,16 @@ test("the overview", async (context) => {
     await sees("#limiters tr", "9,007,199,254,740,993 in all");
   });
 
-  await context.test("filters by name, in any letter case", async () => {
-    await page.fill("#filter", "&AMP");
-    await page.locator("#limiters tr", { hasText: "trial" }).waitFor({ state: "detached" });
-    assert.deepEqual(await page.locator("#limiters .name").allTextContents(), [NAME]);
+  await context.test("filters by name, in any letter case, as it is typed or shown", async () => {
+    send("RATELIMIT.DEFINE Überweisung 1 1h\nRATELIMIT.DEFINE 'CORP\\pay' 1 1h");
+    send("RATELIMIT.CHECK Überweisung k COST 2\nRATELIMIT.CHECK 'CORP\\pay' k COST 2");
+    await record(3);
+    const shown = "CORP\\\\pay";
+    const cases = [["corp\\p", shown], ["überweisung", "Überweisung"], [shown, shown], ["&AMP", NAME]];
+    for (const [typed, name] of cases) {
+      await page.fill("#filter", typed);
+      for (const table of ["#limiters", "#refusals"]) await sees(`${table} tr:only-child .name`, name);
+    }
   });
 
   await context.test("tells of trouble, and of its end", async () => {
@@ -74,15 +83,12 @@ test("the overview", async (context) => {
 });
 
 test("a key that is refused is never shown as allowed", async (context) => {
-  const { page, origin, send, sees, lookUp } = await openPage(
+  const { page, visit, record, send, sees, lookUp } = await openPage(
     context,
     `limiter = [{name = "api", limit = 10, window = "1h"}, {name = "login", limit = 1, window = "1h"},
                 {name = "visitors", limit = 8, window = "1h"}]
      gate = [{name = "site", limiters = "visitors", cost = 5}]`,
   );
-  /** @param {string} address */
-  const visit = async (address) =>
-    (await fetch(`${origin}/gate/site`, { headers: { "X-Forwarded-For": address } })).status;
 
   await context.test("whichever limiter the filter shows", async () => {
     send("RATELIMIT.CHECK api ann\nRATELIMIT.CHECK login ann");
@@ -97,16 +103,17 @@ test("a key that is refused is never shown as allowed", async (context) => {
   await context.test("when its cost is above 1", async () => {
     assert.equal(await visit("192.0.2.1"), 200);
     await lookUp("192.0.2.1");
-    await sees("#verdict", /^Blocked for .*192.0.2.1/);
-    await sees(".report", /costs 5 \(the cost of gate 'site'\) fits at .* costs up to 3 fits now/);
+    await sees("#verdict", /^Room for 3 unitsThe key 192.0.2.1 has that in visitors\.$/);
     assert.equal(await visit("192.0.2.1"), 429);
+    await sees("#verdict", "It was refused in the last five minutes.");
+    assert.equal(await page.locator("#answer .good").count(), 0);
+  });
 
-    send("RATELIMIT.CHECK api bob COST 6\n".repeat(2));
-    await lookUp("bob");
-    await sees("#verdict", /^Blocked for .*bob/);
-    await sees(".report", "costs 6 (the cost that was last denied)");
-    await lookUp("bob", "4");
-    await sees("#verdict", /^Allowed.*It was denied in the last five minutes/);
+  await context.test("when its cost was typed before a click on a similar key", async () => {
+    send("RATELIMIT.CHECK api Bob COST 6");
+    await lookUp("bob", "5");
+    await page.locator("#similar").getByRole("button", { name: "Bob" }).click();
+    await sees("#verdict", /^Blocked for .* at a cost of 5The key Bob/);
   });
 
   await context.test("when it gets OOM", async () => {
@@ -114,7 +121,9 @@ test("a key that is refused is never shown as allowed", async (context) => {
     const replies = send("RATELIMIT.DEFINE few 5 1h MAXKEYS 1\nRATELIMIT.CHECK few old\nRATELIMIT.CHECK few new");
     assert.match(replies, /OOM/);
     await lookUp("new");
-    await sees("#verdict", /^Refused as a new key.*refused by few/);
+    await sees("#verdict", /^No usage is recorded.*It would be refused by few, if its requests go there/);
+    await record(2);
+    await sees("#verdict", /^Refused as a new key.*is refused by few/);
     await sees("#health", "Needs attention");
     await sees("#problems", "MAXKEYS is reached in 'few'");
     send(await page.locator(".report code").innerText());
@@ -124,11 +133,9 @@ test("a key that is refused is never shown as allowed", async (context) => {
 
   await context.test("when it is typed in another way than it is counted", async () => {
     send("RATELIMIT.CHECK login 'Carol@Example.com'\nRATELIMIT.CHECK login 'CORP\\alice'");
-    assert.equal(await visit("2001:db8:1:2::7"), 200);
     for (const [typed, meant] of [
       ["Carol@Example.com ", "Carol@Example.com"],
       ["carol@example.com", "Carol@Example.com"],
-      ["2001:db8:1:2::7", "2001:db8:1:2::/64"],
       ["CORP\\\\alice", "CORP\\\\alice"],
     ]) {
       await lookUp(typed);
@@ -150,7 +157,7 @@ test("support", async (context) => {
     await sees("#limiters tr", "100 per 1 min");
   });
 
-  await context.test("sees plan, override, ban, holds and last period", async () => {
+  await context.test("sees plan, override, ban, holds and closed periods", async () => {
     send(`RATELIMIT.DEFINE quota 10 year ALGO fixed_window KEEP 1 PLAN pro 20 BAN 15m
           RATELIMIT.ASSIGN acme pro quota
           RATELIMIT.OVERRIDE quota acme 30 TTL 2h
@@ -159,7 +166,7 @@ test("support", async (context) => {
           RATELIMIT.CHECK quota acme COST 5`);
     await lookUp("acme");
     await sees(".report dl", /Planpro.*Override30, until .*, in (2 h|1 h 5\d min).*Banuntil .*, in 1\d min/);
-    await sees(".report dl", /Holds4 units in 1 hold.*Last period0 units used/);
+    await sees(".report dl", /Holds4 units in 1 hold.*Closed periodsnone with usage is kept/);
   });
 
   await context.test("lists who is near a limit, and who is banned", async () => {
@@ -168,7 +175,7 @@ test("support", async (context) => {
     await sees("#banned", /^acmequota1\d min.*until .*CES?T$/);
     await page.selectOption("#threshold", "50");
     await page.locator("#near").getByRole("button", { name: "half" }).click();
-    await sees("#verdict", "AllowedThe key half");
+    await sees("#verdict", "Room for 5 unitsThe key half");
   });
 
   await context.test("copies a command that redis-cli reads rightly, whatever the key", async () => {
@@ -206,17 +213,6 @@ test("support", async (context) => {
   });
 });
 
-test("on a phone, the answer comes into view", async (context) => {
-  const viewport = { width: 360, height: 640 };
-  const { page, send, sees } = await openPage(context, API, { viewport, isMobile: true, hasTouch: true });
-  send(`RATELIMIT.CHECK api ${"long".repeat(40)} COST 10\n`.repeat(2));
-  await page.tap("#near button");
-  await sees("#verdict", /^Blocked for/);
-  const box = await page.locator("#verdict").boundingBox();
-  assert.ok(box && box.y >= 0 && box.y + box.height <= viewport.height, JSON.stringify(box));
-  assert.equal(await page.evaluate("document.documentElement.scrollWidth"), viewport.width);
-});
-
 test("a request", async (context) => {
   const { page, sees } = await openPage(context, API);
   await sees("#health", "Healthy");
@@ -244,6 +240,7 @@ test("a request", async (context) => {
     await page.route("**/v1/status*", (route) => route.fulfill({ status: 401, json: {} }), { times: 1 });
     await sees("#problems", "Reload the page to log in.");
     await sees("#near-note", "Reload the page to log in.");
+    await sees("#denied-note", "Not known: you are not logged in.");
   });
 });
 

@@ -48,6 +48,10 @@ class StatusApi : public testing::Test {
   Search Similar(const std::string& key) { return Walk("/v1/similar?key=" + key, "keys", "/key/text"); }
   Search List(const std::string& query) { return Walk("/v1/keys?" + query, "keys", "/key/text"); }
 
+  static int64_t Charged(const Json& report) {
+    return report["decision"]["current"].get<int64_t>() - report["held"].get<int64_t>();
+  }
+
   void AddKeys(const std::string& limiter, int count) {
     RigClient client(rig);
     for (int i = 0; i < count; ++i) client.Call({"RATELIMIT.CHECK", limiter, "user" + std::to_string(i)});
@@ -74,9 +78,10 @@ TEST_F(StatusApi, ALookUpTakesAnyBytesAndChargesNothing) {
 }
 
 TEST_F(StatusApi, BadQueriesAreRefused) {
-  for (const char* target : {"/v1/key?limiter=api", "/v1/lookup", "/v1/similar", "/v1/lookup?key=k&cost=0",
-                             "/v1/lookup?key=k&cost=1.5", "/v1/lookup?key=k&cursor=7", "/v1/similar?key=k&cursor=1-x",
-                             "/v1/keys?above=-1", "/v1/keys?banned=maybe", "/v1/keys?cursor="}) {
+  for (const char* target :
+       {"/v1/key?limiter=api", "/v1/lookup", "/v1/similar", "/v1/lookup?key=k&cost=0", "/v1/lookup?key=k&cost=1.5",
+        "/v1/lookup?key=k&cursor=7", "/v1/similar?key=k&cursor=1-x", "/v1/keys?above=-1", "/v1/keys?banned=maybe",
+        "/v1/keys?cursor=", "/v1/refusals?step=0", "/v1/refusals?until=x", "/v1/refusals?since=x"}) {
     EXPECT_EQ(StatusOf(target), 400) << target;
   }
   EXPECT_EQ(StatusOf("/v1/key?limiter=api&key=" + std::string(4097, 'k')), 400);
@@ -117,7 +122,8 @@ TEST_F(StatusApi, AReportAgreesWithInfo) {
     EXPECT_EQ(info.Field(field).Integer(), value.get<int64_t>()) << field;
   }
   EXPECT_EQ(report["plan"], "pro");
-  EXPECT_EQ(report["last_period"], 17);
+  EXPECT_EQ(report["closed"].at(0)["used"], 17);
+  EXPECT_EQ(report["closed"].at(0)["limit"], 20);
   EXPECT_EQ(report["denied_lately"], 4);
 }
 
@@ -128,13 +134,20 @@ TEST_F(StatusApi, EachRemedyUnblocksTheKey) {
     size_t remedies = 1;
   };
   const std::string plain = "RATELIMIT.DEFINE x 5 1h";
+  const std::string quota = plain + " ALGO fixed_window";
   const std::string fill = "RATELIMIT.CHECK x k COST 5";
   const std::string deny = "RATELIMIT.CHECK x k COST 2";
   const std::vector<Case> cases = {
       {"usage", {plain, fill}},
       {"usage", {plain + " ALGO token_bucket", "RATELIMIT.ADJUST x k 50"}},
-      {"usage", {plain + " ALGO fixed_window", "RATELIMIT.ADJUST x k 50"}, 2},
+      {"usage", {quota, "RATELIMIT.ADJUST x k 50"}, 2},
+      {"usage", {quota, "RATELIMIT.OVERRIDE x k 6", fill}},
       {"ban", {plain + " BAN 1d", fill, deny}},
+      {"ban", {quota + " BAN 1d", "RATELIMIT.HOLD job 1m 1 x k 1", "RATELIMIT.CHECK x k COST 4", deny}},
+      {"holds", {quota, "RATELIMIT.HOLD job 1m 1 x k 4"}, 2},
+      {"limit", {quota, fill, "RATELIMIT.OVERRIDE x k 0"}},
+      {"limit", {quota, fill, "RATELIMIT.OVERRIDE x k 1"}, 2},
+      {"limit", {"RATELIMIT.DEFINE x 0 1h ALGO fixed_window", "RATELIMIT.GRANT x k first 1"}, 2},
       {"holds", {plain + " ALGO concurrency", "RATELIMIT.HOLD job 1m 1 x k 4"}},
       {"limit", {plain, "RATELIMIT.OVERRIDE x k 0"}},
       {"limit", {plain, fill, "RATELIMIT.OVERRIDE x k 1"}},
@@ -151,36 +164,65 @@ TEST_F(StatusApi, EachRemedyUnblocksTheKey) {
       EXPECT_EQ(report["cause"], one.cause);
       ASSERT_EQ(report["remedies"].size(), one.remedies);
       Run(report["remedies"][chosen]["commands"].get<Texts>());
+      if (report["limiter"]["algo"] == "fixed_window") {
+        EXPECT_EQ(Charged(Get("/v1/key?limiter=x&key=k")), Charged(report)) << "it may be billed";
+      }
       EXPECT_THAT(rig.Say("RATELIMIT.HOLD next 1m 1 x k 2"), testing::StartsWith("[1 "));
       Run({"RATELIMIT.DROP x"});
     }
   }
 }
 
-TEST_F(StatusApi, AKeyIsWeighedAtTheCostsOfGatesAndOfItsLastDenial) {
-  rig.Configure(
-      "limiter = [{name = 'api', limit = 10, window = '1h'}]\ngate = [{name = 'g', limiters = 'api', cost = 5}]");
-  Run({"RATELIMIT.CHECK api ann COST 6", "RATELIMIT.CHECK api bob COST 3", "RATELIMIT.CHECK api bob COST 9",
-       "RATELIMIT.CHECK api bob COST 8"});
-  EXPECT_EQ(LookUp("ann").items.at(0)["cost_origin"], "the cost of gate 'g'");
-  EXPECT_EQ(LookUp("ann").items.at(0)["cause"], "usage");
+TEST_F(StatusApi, ATypedCostAppliesWhereTheKeyIsKnown) {
+  Run({"RATELIMIT.DEFINE api 10 1h", "RATELIMIT.CHECK api ann COST 6"});
+  EXPECT_EQ(LookUp("ann&cost=5").items.at(0)["cause"], "usage");
   EXPECT_EQ(LookUp("ann&cost=4").items.at(0)["cause"], "none");
   EXPECT_EQ(LookUp("stranger&cost=11").texts, Texts());
-  EXPECT_EQ(Get("/v1/key?limiter=api&key=ann")["decision"]["allowed"], true);
-  EXPECT_EQ(LookUp("bob").items.at(0)["cost"], 8);
-  EXPECT_EQ(LookUp("bob").items.at(0)["other_costs"][0]["decision"]["allowed"], true);
-  PassMinutes(6);
-  EXPECT_EQ(LookUp("bob").items.at(0)["cause"], "none");
 }
 
 TEST_F(StatusApi, ALookUpFollowsTheRulesAndThePrefixOfAGate) {
-  rig.Configure(
-      "limiter = [{name = 'api', limit = 10, window = '1h'}]\n"
-      "gate = [{name = 'g', ipv6_prefix = 48, rule = [{name = 'r', path = '/x', limiters = 'api', cost = 7}]}]");
-  Run({"RATELIMIT.CHECK api 2001:db8:1::/48 COST 7"});
-  EXPECT_EQ(Similar("2001:db8:1:2::3").texts, Texts{"2001:db8:1::/48"});
-  EXPECT_EQ(LookUp("2001:db8:1::/48").items.at(0)["cause"], "usage");
-  EXPECT_EQ(LookUp("2001:db8:1::/48").items.at(0)["cost_origin"], "the cost of rule 'r' in gate 'g'");
+  rig.Configure(R"(limiter = [{name = 'api', limit = 10, window = '1h'}]
+    gate = [{name = 'g', ipv6_prefix = 48, rule = [
+      {name = 'friend', from = '192.0.2.1', action = 'allow'}, {name = 'foe', from = '192.0.2.0/24', action = 'deny'},
+      {name = 'no-admin', from = '10.0.0.0/8', path = '/admin', action = 'deny'},
+      {name = 'health', path = '/health', action = 'allow'}, {name = 'late', from = '198.51.100.7', action = 'deny'},
+      {name = 'r', path = '/x', limiters = 'api'}]}])");
+  Run({"RATELIMIT.CHECK api 2001:db8:1::/48 COST 10"});
+  EXPECT_EQ(LookUp("2001:db8:1:2::3").items.at(0)["key"]["text"], "2001:db8:1::/48");
+  EXPECT_EQ(LookUp("2001:db8:1:2::3").items.at(0)["cause"], "usage");
+  const auto rules = [&](const std::string& key) { return Get("/v1/lookup?key=" + key)["denying_rules"].dump(); };
+  EXPECT_EQ(rules("192.0.2.1"), "[]");
+  EXPECT_EQ(rules("192.0.2.2"), R"([{"all":true,"gate":"g","rule":"foe"}])");
+  EXPECT_EQ(rules("10.1.2.3"), R"([{"all":false,"gate":"g","rule":"no-admin"}])");
+  EXPECT_EQ(rules("198.51.100.7"), R"([{"all":false,"gate":"g","rule":"late"}])");
+}
+
+TEST_F(StatusApi, RefusalsAreSummedAPageAtATime) {
+  Run({"RATELIMIT.DEFINE api 1 1d"});
+  const int64_t start_ms = Get("/v1/status")["time_ms"];
+  AddKeys("api", 700);
+  for (int minute = 0; minute < 2; ++minute) {
+    AddKeys("api", 700);
+    Run({"RATELIMIT.CHECK api user9 COST 500"});
+    PassMinutes(1);
+  }
+  const auto sum = [&](const std::string& query) {
+    int64_t requests = 0;
+    for (Json page = {{"cursor", "0"}, {"more", true}}; page["more"] == true;) {
+      page = Get("/v1/refusals?cursor=" + page["cursor"].get<std::string>() + query);
+      for (const Json& one : page["sums"]) {
+        requests += one["requests"].get<int64_t>();
+        EXPECT_LE(one["keys"].size(), 20U);
+      }
+    }
+    return requests;
+  };
+  rig.Save();
+  EXPECT_EQ(sum(""), 1402);
+  EXPECT_EQ(Get("/v1/refusals")["sums"].at(0)["keys"].at(0)["key"]["text"], "user9");
+  const std::string between = std::to_string(start_ms + 60'001);
+  EXPECT_EQ(sum("&until=" + between), 701);
+  EXPECT_EQ(sum("&since=" + between), 701);
 }
 
 TEST_F(StatusApi, ALackOfRoomIsReportedForNewKeysOnly) {
@@ -290,14 +332,13 @@ TEST_F(StatusApi, TheStatusKeepsTheLimitersThatAreBusyNow) {
     rig.Resp({"RATELIMIT.CHECK", "n" + number, "k", "COST", number});
   }
   EXPECT_EQ(Get("/v1/status")["matching"], 62);
-  EXPECT_EQ(Get("/v1/status")["most_denied"].at(9)["units"], 150);
+  EXPECT_THAT(shown("?order=name"), testing::IsSupersetOf({"attacked", "n100"}));
   EXPECT_THAT(shown(""), testing::AllOf(testing::Contains("n110"), testing::Not(testing::Contains("n109"))));
   EXPECT_EQ(shown("?filter=N10").size(), 10U);
 
   PassMinutes(6);
   Run({"RATELIMIT.CHECK attacked eve COST 2", "RATELIMIT.CHECK lively ann"});
   EXPECT_THAT(shown(""), testing::IsSupersetOf({"attacked", "lively", "n159"}));
-  EXPECT_EQ(Get("/v1/status")["most_denied"].at(0)["key"]["text"], "eve");
 }
 
 }  // namespace

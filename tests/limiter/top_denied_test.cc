@@ -32,19 +32,19 @@ TEST(TopDenied, ForgetsAfterFiveMinutes) {
   EXPECT_EQ(TopOf(rig.At(kDay)), Ranking());
 }
 
-TEST(TopDenied, KnowsTheLastCostOfAKey) {
+TEST(TopDenied, KnowsTheUnitsOfOneKey) {
   Rig rig(Sliding(1, kDay));
   const auto of = [&rig](const char* key) {
-    return rig.limiter().DenialsOf(rig.limiter().Hash(key), rig.operation().now);
+    return rig.limiter().DeniedLately(rig.limiter().Hash(key), rig.operation().now);
   };
-  EXPECT_EQ(of("k"), Denials());
+  EXPECT_EQ(of("k"), 0);
   rig.Check("k", 7);
-  EXPECT_EQ(of("k"), (Denials{7, 7}));
+  EXPECT_EQ(of("k"), 7);
   rig.Check("k", 3);
-  EXPECT_EQ(of("k"), (Denials{10, 3}));
-  EXPECT_EQ(of("other"), Denials());
+  EXPECT_EQ(of("k"), 10);
+  EXPECT_EQ(of("other"), 0);
   rig.At(5 * kMinute);
-  EXPECT_EQ(of("k"), Denials());
+  EXPECT_EQ(of("k"), 0);
 }
 
 TEST(TopDenied, GivesItsMemoryBackEvenIfItIsPolled) {

@@ -1,6 +1,7 @@
 // What would unblock a key.
 #pragma once
 
+#include <cstdint>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -17,6 +18,7 @@ struct Remedy {
 };
 
 // Any one of them is enough, and the gentlest comes first. There are none for a key that is not refused.
-std::vector<Remedy> FindRemedies(const Limiter& limiter, std::string_view key, const Diagnosis& diagnosis);
+std::vector<Remedy> FindRemedies(const Limiter& limiter, std::string_view key, const Diagnosis& diagnosis,
+                                 int64_t now_ms);
 
 }  // namespace hotkv::http

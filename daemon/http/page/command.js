@@ -1,4 +1,4 @@
-// A command line, with a button that copies it.
+// Command lines, with a button that copies them.
 import { element, find, show } from "./dom.js";
 
 const NOTICE_MS = 2000;
@@ -6,9 +6,9 @@ const NOTICE_MS = 2000;
 const notice = find("notice", HTMLElement);
 let timer = 0;
 
-/** @param {string} line */
-export const commandElement = (line) =>
-  element("div", "command", element("code", "", line), element("button", "copy", "Copy"));
+/** @param {string[]} lines */
+export const commandElement = (...lines) =>
+  element("div", "command", element("code", "", lines.join("\n")), element("button", "copy", "Copy"));
 
 document.addEventListener("click", ({ target }) => {
   const code = target instanceof Element && target.closest("button.copy")?.previousElementSibling;

@@ -48,15 +48,23 @@ function headline({ allowed, decided_by: rule, retry_after_ms: wait, limits }) {
   if (rule !== null) return `${allowed ? "Allowed" : "Denied"} by the rule ${rule}`;
   if (allowed) return wait > 0 ? `Allowed after a wait of ${roughly(wait)}` : "Allowed";
   if (limits.length === 0) return "Denied because of an error";
+  const enforced = limits.filter(({ shadow }) => !shadow);
+  if (wait >= 0 && enforced.some((of) => of.banned_ms > 0)) return `Banned, and denied for ${roughly(wait)}`;
+  const ban = Math.max(0, ...enforced.map((of) => of.new_ban_ms));
+  if (ban > 0) return `Denied, and this request would get it banned for ${roughly(ban)}`;
   return wait < 0 ? "Denied, and no wait would help" : `Denied for ${roughly(wait)}`;
 }
 
 /** @param {ExplainedLimit} limit */
-function limitRow({ limiter, key, cost, shadow, approximate, rules, decision }) {
+function limitRow({ limiter, key, cost, shadow, approximate, rules, decision, ...bans }) {
   const origin = element("div", "quiet", rules.length > 0 ? `by ${rules.join(", ")}` : "by the gate itself");
-  const refusal = shadow ? element("div", "quiet", "would refuse, as a shadow") : element("div", "bad", "refuses");
+  let verb = "refuses";
+  if (bans.banned_ms > 0) verb = `has banned it for ${roughly(bans.banned_ms)} more`;
+  if (bans.new_ban_ms > 0) verb = `refuses, and would ban it for ${roughly(bans.new_ban_ms)}`;
+  const refusal = shadow ? element("div", "quiet", "would refuse, as a shadow") : element("div", "bad", verb);
   const where = approximate ? " in its stand-in" : "";
-  const usage = `costs ${whole(cost)}, with ${whole(decision.current)} of ${limitInWords(decision.limit)} in use${where}`;
+  const inUse = `${whole(decision.current)} of ${limitInWords(decision.limit)}`;
+  const usage = `costs ${whole(cost)}, with ${inUse} in use${where}`;
   const row = element(
     "tr",
     "",
@@ -87,9 +95,21 @@ function describe(explanation) {
   ];
 }
 
+let isNew = false;
+
+/** @param {Node[]} parts */
+function showAnswer(...parts) {
+  show(answer, ...parts);
+  if (!isNew) return;
+  isNew = false;
+  // Taking the focus also closes a phone's keyboard, which would cover the answer.
+  answer.focus({ preventScroll: true });
+  answer.scrollIntoView({ block: answer.offsetHeight > innerHeight / 2 ? "start" : "nearest" });
+}
+
 const explanation = new Repeater(
-  async (round) => show(answer, ...describe(await fetchExplanation(round, readVisit()))),
-  (sentence) => show(answer, element("p", "bad", `There is no answer: ${sentence}`)),
+  async (round) => showAnswer(...describe(await fetchExplanation(round, readVisit()))),
+  (sentence) => showAnswer(element("p", "bad", `There is no answer: ${sentence}`)),
 );
 
 function clear() {
@@ -99,6 +119,7 @@ function clear() {
 
 form.addEventListener("submit", (event) => {
   event.preventDefault();
+  isNew = true;
   explanation.start();
 });
 // An answer must not stand under a request that it is not about.

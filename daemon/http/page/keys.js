@@ -1,6 +1,7 @@
-// The lists of keys: the most denied, those near their limit, the banned, and those that no gate uses.
+// The lists of keys as they are now: those near their limit, the banned, and those that no gate uses.
 import { fetchKeyList } from "./api.js";
 import { element, find, identified, keyButton, nameElement, show } from "./dom.js";
+import { filter } from "./filter.js";
 import { Repeater } from "./repeater.js";
 import { limitInWords, moment, roughly, whole } from "./words.js";
 
@@ -12,14 +13,14 @@ import { limitInWords, moment, roughly, whole } from "./words.js";
 // As many as one answer has.
 const MOST_ROWS = 50;
 
-const filter = find("filter", HTMLInputElement);
 const threshold = find("threshold", HTMLSelectElement);
 
 /** @type {(of: {key: Name, limiter: Name, shadow: boolean}, figure: string, detail: string) => Node} */
-function row({ key, limiter, shadow }, figure, detail) {
+export function keyRow({ key, limiter, shadow }, figure, detail) {
   const place = element("div", "quiet", nameElement(limiter), shadow ? " (shadow)" : "");
   const figures = element("td", "number", element("div", "", figure), element("div", "quiet", detail));
-  return identified(`${limiter.id} ${key.id}`, element("tr", "", element("td", "", keyButton(key), place), figures));
+  const made = element("tr", "", element("td", "", keyButton(key), place), figures);
+  return identified(`${limiter.id} ${key.id} ${shadow}`, made);
 }
 
 /** @type {(id: string, rows: Node[], count: number) => void} */
@@ -60,7 +61,7 @@ const near = searchedList(
   ({ share }) => share,
   (listed) => {
     const percent = listed.limit > 0 ? Math.floor((100 * listed.used) / listed.limit) : 100;
-    return row(listed, `${whole(percent)}%`, `${whole(listed.used)} of ${limitInWords(listed.limit)}`);
+    return keyRow(listed, `${whole(percent)}%`, `${whole(listed.used)} of ${limitInWords(listed.limit)}`);
   },
 );
 
@@ -68,17 +69,12 @@ const banned = searchedList(
   "banned",
   () => ({ banned: "true" }),
   ({ banned_ms: left }) => left,
-  (listed, nowMs) => row(listed, roughly(listed.banned_ms), `until ${moment(nowMs, listed.banned_ms)}`),
+  (listed, nowMs) => keyRow(listed, roughly(listed.banned_ms), `until ${moment(nowMs, listed.banned_ms)}`),
 );
 
 export function searchKeys() {
   near.start();
   banned.start();
-}
-
-/** @param {import("./api.js").Status} status */
-export function showDeniedKeys({ most_denied: keys }) {
-  showList("denied", keys.map((denied) => row(denied, whole(denied.units), "units")), keys.length);
 }
 
 threshold.addEventListener("change", () => near.start());

@@ -2,19 +2,19 @@
 import { fetchStatus } from "./api.js";
 import { find } from "./dom.js";
 import { showGates } from "./explain.js";
-import { searchKeys, showDeniedKeys, showStrayKeys } from "./keys.js";
-import { showLimiters } from "./limiters.js";
+import { filter } from "./filter.js";
+import { searchKeys, showStrayKeys } from "./keys.js";
+import { order, showLimiters } from "./limiters.js";
 import "./lookup.js";
 import { showOutage, showOverview } from "./overview.js";
+import { followRefusals } from "./refusals.js";
 import { Repeater } from "./repeater.js";
 
-const filter = find("filter", HTMLInputElement);
-
 const overview = new Repeater(async (round) => {
-  const status = await fetchStatus(round, filter.value);
+  const status = await fetchStatus(round, filter.value, order);
   showOverview(status);
   showLimiters(status);
-  showDeniedKeys(status);
+  followRefusals(status);
   showStrayKeys(status);
   showGates(status);
 }, showOutage);
@@ -25,4 +25,5 @@ function start() {
 }
 
 filter.addEventListener("input", start);
+find("limiter-head", HTMLElement).addEventListener("click", () => overview.start());
 start();

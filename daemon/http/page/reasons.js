@@ -1,13 +1,10 @@
 // Says in words whether a limiter refuses a key, why, and until when.
 import { counted, moment, roughly, UNLIMITED, whole } from "./words.js";
 
-/**
- * @typedef {import("./api.js").Report} Report
- * @typedef {import("./api.js").Weighing} Weighing
- */
+/** @typedef {import("./api.js").Report} Report */
 
-/** @param {Weighing} weighing */
-export const costInWords = ({ cost, cost_origin: origin }) => `${whole(cost)}${origin ? ` (${origin})` : ""}`;
+/** @param {Report} report */
+const costInWords = (report) => whole(report.cost) + (report.as_last_refused ? ", like its last refused one," : "");
 
 /** @param {Report} report */
 function usage({ decision }) {
@@ -18,7 +15,8 @@ function usage({ decision }) {
 /** @param {Report} report */
 function nextFit(report) {
   const request = report.cost === 1 ? "The next request" : `A request that costs ${costInWords(report)}`;
-  return `${request} fits at ${moment(report.time_ms, report.decision.retry_after_ms)}.`;
+  const ban = report.new_ban_ms > 0 ? ` An earlier one would get it banned for ${roughly(report.new_ban_ms)}.` : "";
+  return `${request} fits at ${moment(report.time_ms, report.decision.retry_after_ms)}.${ban}`;
 }
 
 /** @param {Report} report */
@@ -38,12 +36,16 @@ function explainThrottled({ decision, time_ms: now }) {
   return ["May be throttled", `That depends on the burst that a call asks for. Its whole burst is back at ${back}.`];
 }
 
-/** @type {(report: Report) => [string, string]} */
-function explainAllowed(report) {
+/**
+ * It does not say "allowed", which depends on what the next request costs.
+ * @type {(report: Report) => [string, string]}
+ */
+function explainRoom(report) {
   if (dependsOnCall(report)) return explainThrottled(report);
   const { limit, remaining } = report.decision;
-  const room = limit < UNLIMITED ? ` A request fits if it costs up to ${whole(remaining)}.` : "";
-  return ["Allowed", usage(report) + room];
+  if (limit >= UNLIMITED) return ["No limit", usage(report)];
+  const reason = `${usage(report)} A request fits if it costs up to ${whole(remaining)}.`;
+  return [`Room for ${counted(remaining, "unit")}`, reason];
 }
 
 /** @type {(report: Report) => [string, string]} */
@@ -72,6 +74,13 @@ function explainLimit(report) {
   return [`Blocked at a cost of ${whole(report.cost)}`, reason + smallerCosts(report)];
 }
 
+/** @type {(report: Report) => [string, string]} */
+function explainUsage(report) {
+  const cost = report.cost > 1 ? ` at a cost of ${whole(report.cost)}` : "";
+  const reason = `${usage(report)} ${nextFit(report)}${smallerCosts(report)}`;
+  return [`Blocked for ${roughly(report.decision.retry_after_ms)}${cost}`, reason];
+}
+
 /** @type {(cause: string) => [string, string]} */
 const explainLackOfRoom = (cause) => [
   "Refused as a new key",
@@ -80,13 +89,10 @@ const explainLackOfRoom = (cause) => [
 
 /** @type {Record<Report["cause"], (report: Report) => [string, string]>} */
 const EXPLANATIONS = {
-  none: explainAllowed,
+  none: explainRoom,
   limit: explainLimit,
   ban: explainBan,
-  usage: (report) => [
-    `Blocked for ${roughly(report.decision.retry_after_ms)}`,
-    `${usage(report)} ${nextFit(report)}${smallerCosts(report)}`,
-  ],
+  usage: explainUsage,
   holds: (report) => [
     "Blocked by work in progress",
     `${usage(report)} A request that costs ${costInWords(report)} fits once enough of its holds are settled or lapse.`,

@@ -14,7 +14,7 @@ export class Repeater {
   #timer = 0;
 
   /**
-   * @param {(round: Round) => Promise<void>} job
+   * @param {(round: Round) => Promise<number | void>} job It may say how long to rest.
    * @param {(sentence: string) => void} showFailure The sentence starts in lower case.
    */
   constructor(job, showFailure) {
@@ -29,8 +29,7 @@ export class Repeater {
     const round = { signal: this.#latest.signal, requests: 0 };
     let restMs = LEAST_REST_MS;
     try {
-      await this.#job(round);
-      restMs = Math.max(restMs, round.requests * REST_PER_REQUEST_MS);
+      restMs = (await this.#job(round)) ?? Math.max(restMs, round.requests * REST_PER_REQUEST_MS);
     } catch (error) {
       if (round.signal.aborted) return;
       const cause = error instanceof Error ? error.message : String(error);

@@ -8,6 +8,20 @@ const DATE_AND_TIME = new Intl.DateTimeFormat(undefined, { dateStyle: "medium", 
 /** @type {[string, number][]} */
 const TIME_UNITS = [["d", 86_400_000], ["h", 3_600_000], ["min", 60_000], ["s", 1000], ["ms", 1]];
 
+export const MINUTE_MS = 60_000;
+
+/** Each goes on from a number of requests. */
+export const REFUSAL_CAUSES = {
+  limit: "over the limit",
+  ban: "during a ban",
+  rule: "denied by a rule",
+  full: "refused for lack of room",
+  error: "refused after an error",
+};
+
+export const EMPTY_RECORD =
+  "The record is empty so far. Refusals reach it within a minute, unless events are turned off.";
+
 /** The limit that stands for none. */
 export const UNLIMITED = 2 ** 63;
 
@@ -52,21 +66,38 @@ export function roughly(ms) {
   return duration(Math.ceil(ms / step) * step);
 }
 
+/** @type {(nowMs: number, ...times: Date[]) => Intl.DateTimeFormat} */
+const formatFor = (nowMs, ...times) =>
+  times.every((time) => time.toDateString() === new Date(nowMs).toDateString()) ? TIME : DATE_AND_TIME;
+
 /**
  * In the browser's time zone, which it names, and with the date unless it is today.
- * @param {number} nowMs
- * @param {number} waitMs
+ * @type {(nowMs: number, thenMs: number) => string}
  */
-export function moment(nowMs, waitMs) {
-  const then = new Date(Math.round((nowMs + waitMs) / 1000) * 1000);
-  if (Number.isNaN(then.getTime())) return "the far future";
-  const today = then.toDateString() === new Date(nowMs).toDateString();
-  return (today ? TIME : DATE_AND_TIME).format(then);
+export function at(nowMs, thenMs) {
+  const then = new Date(thenMs);
+  return Number.isNaN(then.getTime()) ? "the far future" : formatFor(nowMs, then).format(then);
 }
+
+/** @type {(nowMs: number, fromMs: number, toMs: number) => string} */
+export function between(nowMs, fromMs, toMs) {
+  const [from, to] = [new Date(fromMs), new Date(toMs)];
+  const format = formatFor(nowMs, from, to);
+  return format.format(from) === format.format(to) ? format.format(to) : format.formatRange(from, to);
+}
+
+/**
+ * To the nearest second, so that it stays the same while the wait runs down.
+ * @type {(nowMs: number, waitMs: number) => string}
+ */
+export const moment = (nowMs, waitMs) => at(nowMs, Math.round((nowMs + waitMs) / 1000) * 1000);
+
+/** @param {import("./api.js").Origin} origin */
+export const ruleInWords = ({ gate, rule }) => `${rule === null ? "" : `rule ${rule} of `}gate ${gate}`;
 
 /** The fields of a limiter that the page has its own words or place for. Any other is an option of its policy. */
 const KNOWN_FIELDS = new Set(
-  "serial name algo limit window_ms period tz rate max_keys shadow keys allowed denied digits".split(" "),
+  "serial name algo limit window_ms period tz rate max_keys shadow keys allowed denied denied_lately digits".split(" "),
 );
 
 /** @param {import("./api.js").Limiter} limiter */
