@@ -6,10 +6,13 @@
 #include <utility>
 
 #include "daemon/cluster/merges.h"
-#include "daemon/commands/named_keys.h"
-#include "limiter/base/text.h"
+#include "daemon/cluster/trial.h"
 #include "daemon/commands/events_command.h"
+#include "daemon/commands/handlers.h"
+#include "daemon/commands/named_keys.h"
+#include "daemon/commands/policy_words.h"
 #include "daemon/resp/reply_writer.h"
+#include "limiter/base/text.h"
 
 namespace hotkv::cluster {
 namespace {
@@ -87,7 +90,8 @@ void ClusterExecution::StartEventSearches() {
     if (step.routing != Routing::kEvents) continue;
     auto asked = ReadEventQuery(step.arguments(), service.registry());
     if (auto* query = std::get_if<EventQuery>(&asked)) {
-      step.events = std::make_unique<ClusterEventSearch>(front_.client(), std::move(*query), service.config.settings.cluster_prefix, waker_);
+      step.events = std::make_unique<ClusterEventSearch>(front_.client(), std::move(*query),
+                                                         service.config.settings.cluster_prefix, waker_);
     }
   }
 }
@@ -101,6 +105,11 @@ void ClusterExecution::Start() {
   }
   const Step& step = steps_.front();
   const std::optional<size_t> only = PartitionOf(step);
+  if (!only && step.command->run == &RunDefine) {
+    // Words that cannot be read go on as they are, and get the server's error.
+    auto read = ReadPolicy(Arguments(step.arguments()).subspan(2), Dialect::kDefine);
+    if (auto* policy = std::get_if<Policy>(&read)) return LaunchAfterTrial(step, std::move(*policy));
+  }
   crosses_partitions_ = !only && step.routing != Routing::kEveryPartition;
   for (size_t partition = 0; !crosses_partitions_ && partition < front_.partitions().count(); ++partition) {
     if (only && partition != *only) continue;
@@ -129,8 +138,9 @@ void ClusterExecution::StartTransaction() {
 }
 
 bool ClusterExecution::done() const {
-  return std::ranges::all_of(legs_, [](const Leg& leg) { return leg.request->done; }) &&
- std::ranges::all_of(steps_, [](const Step& step) { return !step.events || step.events->done(); });
+  const auto is_done = [](const Leg& leg) { return leg.request->done; };
+  return std::ranges::all_of(legs_, is_done) && (!tried_ || std::ranges::all_of(tried_->legs, is_done)) &&
+         std::ranges::all_of(steps_, [](const Step& step) { return !step.events || step.events->done(); });
 }
 
 std::string ClusterExecution::FindFailure() const {
@@ -149,6 +159,7 @@ ReplyValue ClusterExecution::TakeReply() {
     return ReplyValue::Of(bytes.view());
   }
   if (crosses_partitions_) return ErrorReply(kCrossPartition);
+  if (tried_ && !tried_->refusal.empty()) return ErrorReply(tried_->refusal);
   std::vector<ReplyValue> replies;
   if (is_transaction_) {
     if (!transaction_replies_) {
@@ -159,7 +170,8 @@ ReplyValue ClusterExecution::TakeReply() {
     replies.push_back(ReplyIn(step, legs_.front(), std::move(transaction_replies_->back())));
     transaction_replies_->pop_back();
   } else {
-    for (const Leg& leg : legs_) replies.push_back(ReplyIn(step, leg, ReplyValue::Of(leg.request->reply)));
+    for (const Leg& leg : tried_ ? tried_->legs : legs_)
+      replies.push_back(ReplyIn(step, leg, ReplyValue::Of(leg.request->reply)));
   }
   if (step.routing == Routing::kEveryPartition)
     return MergeReplies(*step.command, step.arguments(), std::move(replies));
@@ -179,7 +191,11 @@ void ClusterExecution::WriteReply(Reply& reply) {
 
 void ClusterExecution::RunHere(const Step& step, Reply& reply) const {
   Service& service = front_.service();
-  step.command->run({.arguments = step.arguments(), .catalog = service.registry(), .operation = service.OperationAt(service.clock.Read()), .reply = reply, .fetched = step.events.get()});
+  step.command->run({.arguments = step.arguments(),
+                     .catalog = service.registry(),
+                     .operation = service.OperationAt(service.clock.Read()),
+                     .reply = reply,
+                     .fetched = step.events.get()});
 }
 
 std::optional<size_t> ClusterExecution::PartitionOf(const Step& step) const {
@@ -200,7 +216,7 @@ void ClusterExecution::Append(const Step& step, size_t partition, Request& reque
   if (command.info.flags.synced) request.pace = Request::Pace::kReplicated;
 }
 
-void ClusterExecution::Launch(size_t partition, Request request) {
+void ClusterExecution::AddReporter(Request& request) const {
   ChangeReporter reporter = {front_, caller_, audited_};
   size_t place = 0;
   for (const Step& step : steps_) {
@@ -211,7 +227,33 @@ void ClusterExecution::Launch(size_t partition, Request request) {
     if (!step.runs_here()) ++place;
   }
   if (!reporter.changes.empty()) request.on_done = std::move(reporter);
+}
+
+void ClusterExecution::Launch(size_t partition, Request request) {
+  AddReporter(request);
   legs_.push_back({partition, {front_.client().Send(std::move(request)), waker_}});
+}
+
+void ClusterExecution::LaunchAfterTrial(const Step& step, Policy policy) {
+  std::vector<Request> changes(front_.partitions().count(), {.commands = 0, .repeatable = true});
+  for (size_t partition = 0; partition < changes.size(); ++partition) {
+    Append(step, partition, changes[partition]);
+    AddReporter(changes[partition]);
+  }
+  tried_ = std::make_shared<Outcome>();
+  auto launch = [changes = std::move(changes), tried = std::weak_ptr(tried_), &client = front_.client(),
+                 waker = &waker_](const std::string& refusal) {
+    const std::shared_ptr<Outcome> outcome = tried.lock();
+    if (outcome) outcome->refusal = refusal;
+    for (size_t partition = 0; refusal.empty() && partition < changes.size(); ++partition) {
+      RequestPtr sent = client.Send(changes[partition]);
+      if (outcome) outcome->legs.push_back({partition, {std::move(sent), *waker}});
+    }
+  };
+  for (RequestPtr& request : TryPolicy(front_.client(), front_.mirror(), front_.partitions(), step.words[1],
+                                       {std::move(policy)}, std::move(launch))) {
+    legs_.push_back({0, {std::move(request), waker_}});
+  }
 }
 
 ReplyValue ClusterExecution::ReplyIn(const Step& step, const Leg& leg, ReplyValue reply) const {

@@ -9,9 +9,9 @@
 
 #include "daemon/backend/caller.h"
 #include "daemon/backend/relay.h"
+#include "daemon/cluster/cluster_events.h"
 #include "daemon/cluster/front.h"
 #include "daemon/cluster/routing.h"
-#include "daemon/cluster/cluster_events.h"
 
 namespace hotkv::cluster {
 
@@ -51,12 +51,20 @@ class ClusterExecution final : public Execution {
     size_t partition;
     Awaited request;
   };
+  // A DEFINE for several partitions is tried first, and goes on from there without its execution.
+  struct Outcome {
+    std::vector<Leg> legs;
+    // Why the trial has let no leg start.
+    std::string refusal;
+  };
 
   void RunHere(const Step& step, Reply& reply) const;
   std::optional<size_t> PartitionOf(const Step& step) const;
   void StartEventSearches();
   void Append(const Step& step, size_t partition, Request& request) const;
+  void AddReporter(Request& request) const;
   void Launch(size_t partition, Request request);
+  void LaunchAfterTrial(const Step& step, Policy policy);
   ReplyValue ReplyIn(const Step& step, const Leg& leg, ReplyValue reply) const;
   ReplyValue ContinueKeys(const Step& step, ReplyValue reply) const;
 
@@ -65,6 +73,8 @@ class ClusterExecution final : public Execution {
   const Waker& waker_;
   std::vector<Step> steps_;
   std::vector<Leg> legs_;
+  // With it, the legs above are those of the trial.
+  std::shared_ptr<Outcome> tried_;
   bool is_transaction_ = false;
   bool crosses_partitions_ = false;
   // Shared by the legs: every partition reports the same change, and the audit trail gets it once.

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "daemon/cluster/trial.h"
 #include "daemon/commands/audit.h"
 #include "daemon/service/declared/declared_limiters.h"
 #include "limiter/base/text.h"
@@ -73,6 +74,30 @@ void Declarer::Send(const OrderPtr& order, size_t partition) {
     owed_[{order->name, partition}] = order;
     return;
   }
+  // Whatever else is in use stays, so only other periods can be refused by one partition and not by the next.
+  const LimiterRow* row = mirror_.Find(order->name, partition);
+  const auto& [policy, revision] = order->declaration;
+  const bool changes_periods = policy && row != nullptr && row->revision <= revision &&
+                               FactsOf(policy->algorithm).has_periods && !row->policy->HasSamePeriods(*policy);
+  if (changes_periods && partitions_.count() > 1) return SendAfterTrial(order, partition);
+  SendNow(order, partition);
+}
+
+void Declarer::SendAfterTrial(const OrderPtr& order, size_t partition) {
+  order->on_trial.push_back(partition);
+  if (order->on_trial.size() > 1) return;
+  ++under_way_;
+  const auto go_on = [this, order, generation = generation_](const std::string& refusal) {
+    --under_way_;
+    if (generation != generation_) return;
+    for (const size_t waiting : std::exchange(order->on_trial, {})) {
+      refusal.empty() ? SendNow(order, waiting) : TakeRefusal(order, waiting, refusal);
+    }
+  };
+  TryPolicy(client_, mirror_, partitions_, order->name, {order->declaration.policy, /*declares=*/true}, go_on);
+}
+
+void Declarer::SendNow(const OrderPtr& order, size_t partition) {
   Request declaration = mirror_.RequestAbout(kDeclareCommand, order->name, partition, {Pack(order->declaration)});
   declaration.on_done = [this, order, partition, generation = generation_](const Request& request) {
     --under_way_;

@@ -6,6 +6,7 @@
 #include <set>
 #include <string>
 #include <utility>
+#include <vector>
 
 #include "daemon/cluster/mirror.h"
 
@@ -37,6 +38,8 @@ class Declarer {
     // The file has been applied already.
     bool is_repair = false;
     bool reported = false;
+    // The partitions that wait for its trial.
+    std::vector<size_t> on_trial{};
   };
   using OrderPtr = std::shared_ptr<Order>;
   struct Refusal {
@@ -49,6 +52,8 @@ class Declarer {
 
   OrderPtr OrderOf(const DeclaredLimiter& limiter, bool is_repair) const;
   void Send(const OrderPtr& order, size_t partition);
+  void SendAfterTrial(const OrderPtr& order, size_t partition);
+  void SendNow(const OrderPtr& order, size_t partition);
   void TakeAnswer(Order& order, size_t partition, DeclareAnswer answer);
   bool IsInForce(const Order& order, size_t partition) const;
   void TakeRefusal(const OrderPtr& order, size_t partition, std::string_view error);

@@ -121,7 +121,7 @@ bool RegisterCommand(engine::Context* context, const CommandInfo& info, engine::
 
 bool RegisterCommands(engine::Context* context) {
   size_t row = 0;
-  for (const auto table : {LimiterCommands(), FrontCommands()}) {
+  for (const auto table : {LimiterCommands(), FrontCommands(), TrialCommands()}) {
     for (const LimiterCommand& command : table) {
       if (!command.implied_name.empty()) continue;
       registered_commands.at(row) = &command;

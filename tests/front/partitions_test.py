@@ -12,7 +12,7 @@ from pathlib import Path
 
 from cluster import Cluster
 from daemons import DaemonCase, admin, ask, cluster_of, limiter
-from servers import BUILD, MODULE_SERVER, ROOT, Client, wait_until
+from servers import BUILD, DAY, MODULE_SERVER, ROOT, Client, wait_until
 
 COUNT = 6
 
@@ -99,6 +99,35 @@ class Partitions(DaemonCase):
         wait_until("it is well again", lambda: ask(daemon.http_port, "/healthz")[0] == 200)
         daemon.call("RATELIMIT.DEFINE api 7 1d")
         self.assertEqual({daemon.call("RATELIMIT.PEEK api", key_in(number))[3] for number in range(COUNT)}, {7})
+
+    def periods(self, call):
+        infos = (call.fields("RATELIMIT.INFO api", key_in(number)) for number in range(1, COUNT))
+        return {info["period_end_ms"] - info["period_start_ms"] for info in infos}
+
+    def test_a_define_that_one_partition_refuses_changes_none(self):
+        call, key = self.front().call, key_in(0)
+        call("RATELIMIT.DEFINE api 5 36500d ALGO fixed_window KEEP 2 PLAN pro 9")
+        for words in (f"ASSIGN {key} pro api", f"CHECK api {key}", f"ANCHOR {key} 2020-01-31 FRESH api"):
+            call("RATELIMIT." + words)
+        for words, cause in (("1d ALGO fixed_window KEEP 0 PLAN pro 9", "^keys have anchors"),
+                             ("36500d ALGO fixed_window KEEP 2", "^plan is in use 'pro'"),
+                             ("36500d ALGO fixed_window PLAN pro 9", "^closed periods have keys")):
+            with self.refused(cause):
+                call("RATELIMIT.DEFINE api 7 " + words)
+            self.assertEqual({call("RATELIMIT.PEEK api", key_in(number))[3] for number in range(1, COUNT)}, {5})
+        call("RATELIMIT.ANCHOR", key, "DEFAULT", "CARRY", "api")
+        call("RATELIMIT.DEFINE api 7 1d ALGO fixed_window KEEP 0 PLAN pro 9")
+        self.assertEqual(self.periods(call), {DAY})
+
+    def test_a_file_changes_the_window_in_no_partition_until_all_can_take_it(self):
+        declared = limiter("api", 5, "algo = 'fixed_window'")
+        daemon = self.front(declared)
+        daemon.call("RATELIMIT.ANCHOR", key_in(0), "2020-01-31", "CARRY", "api")
+        daemon.reload((daemon.folder / "hotkv.toml").read_text().replace("36500d", "1d"))
+        daemon.await_log("keys have anchors")
+        self.assertEqual(self.periods(daemon.call), {36500 * DAY})
+        daemon.call("RATELIMIT.ANCHOR", key_in(0), "DEFAULT", "CARRY", "api")
+        wait_until("the file is applied", lambda: self.periods(daemon.call) == {DAY})
 
     def first_tag(self):
         names = [name.decode() for node in self.cluster.primaries() for name in node("RATELIMIT.LIST")]

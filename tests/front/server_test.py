@@ -207,7 +207,7 @@ class Serving(DaemonCase):
         self.node.call("RATELIMIT.DEFINE api 5 1m ALGO token_bucket")
         draw, connection = random.Random(1), self.node.call.redis.connection
         shapes = ["DECLARE api %", "AUDITED % api", "REQUEST % api", "DIAGNOSE api ann %", "EXPORT api %",
-                  "OLDKEYS api %"]
+                  "OLDKEYS api %", "TRY api %"]
 
         def field(number, depth):
             """Messages are protocol buffers of small numbers, so many of these pass for one."""
@@ -223,7 +223,7 @@ class Serving(DaemonCase):
             with contextlib.suppress(redis.ResponseError):
                 connection.read_response()
                 accepted.add(shape)
-        self.assertEqual(accepted, set(shapes) - {"AUDITED % api"})
+        self.assertEqual(accepted, set(shapes) - {"AUDITED % api", "TRY api %"})
 
     def test_a_frozen_server_fails_checks_and_none_is_sent_twice(self):
         daemon = self.daemon(cluster_of(self.node, timeout="1s") + limiter("api", 50) + gate("api")).start()
