@@ -86,6 +86,27 @@ TEST_F(SubscriptionLines, UsageListsEachPeriodOnceByItsOwnEnd) {
   EXPECT_THAT(rows({"--from", "2199-12-31", "--period", "1"}), testing::HasSubstr("excludes"));
 }
 
+TEST_F(SubscriptionLines, UsageWarnsOfEachKeysOwnPeriodsThatKeepHasLetGo) {
+  const auto warning = [](const Words& more, const std::string& from) {
+    Words lines = {R"({"type":"limiter","name":"m","algo":"fixed_window","limit":10,"calendar":"month","keep":1})"};
+    lines.insert(lines.end(), more.begin(), more.end());
+    TestDaemon store;
+    Restore(store.data_dir(), MakeDump(lines));
+    const Finished listed = Admin("usage", store.data_dir(), {"--limiter", "m", "--from", from});
+    EXPECT_EQ(listed.exit_code, 0);
+    return listed.err;
+  };
+  EXPECT_THAT(warning({}, "2199-12-01"), testing::Not(testing::HasSubstr("is gone")));
+  EXPECT_THAT(warning({}, "2199-11-30T23:00:00Z"), testing::HasSubstr("ended at 2199-12-01T00:00:00+00:00 is gone"));
+  // An upgrade has cut its last period short.
+  const Words upgraded = {
+      records[3],
+      LineAbout("closed_usage", "m", "own",
+                R"("periods_ago":1,"used":5,"period_start_ms":7257945600000,"period_end_ms":7258032000000)")};
+  EXPECT_THAT(warning(upgraded, "2199-12-30"), testing::Not(testing::HasSubstr("is gone")));
+  EXPECT_THAT(warning(upgraded, "2199-12-29"), testing::HasSubstr("ended at 2199-12-30T00:00:00+00:00 is gone"));
+}
+
 TEST_F(SubscriptionLines, ABadLineIsNamed) {
   const std::vector<std::pair<std::string, std::string>> cases = {
       {records[2], "the grant for key 'own' of limiter 'm' is already given"},

@@ -7,11 +7,13 @@ import re
 import signal
 import subprocess
 import tempfile
+import time
 import unittest
 from pathlib import Path
 
 from cluster import Cluster
 from daemons import DaemonCase, admin, ask, cluster_of, limiter
+from ports import free_port
 from servers import BUILD, DAY, MODULE_SERVER, ROOT, Client, wait_until
 
 COUNT = 6
@@ -165,6 +167,27 @@ class Partitions(DaemonCase):
         self.assertEqual(len(usage(place)), 5003)
         self.assertEqual(usage(place), usage(store))
         self.assertIn("partitions", admin("dump", *place[:-2]).stderr)
+
+
+class OtherClocks(DaemonCase):
+    def test_usage_goes_no_further_than_the_partition_whose_clock_is_behind(self):
+        bus = free_port()
+        ahead = self.server("--cluster-enabled", "yes", "--cluster-port", str(free_port())).start()
+        behind = self.server("--cluster-enabled", "yes", "--cluster-port", str(bus), clock_shift_s=-3600).start()
+        ahead.call("CLUSTER ADDSLOTSRANGE 0 8191")
+        behind.call("CLUSTER ADDSLOTSRANGE 8192 16383")
+        ahead.call("CLUSTER MEET 127.0.0.1", behind.port, bus)
+        wait_until("the cluster is up", lambda: all(b"state:ok" in one.call("CLUSTER INFO") for one in (ahead, behind)))
+        call = self.daemon(cluster_of(ahead, partitions=2)).start().call
+        call("RATELIMIT.DEFINE api 5 36500d ALGO fixed_window KEEP 1")
+        self.assertIn(b"#0/2", ahead.call("RATELIMIT.LIST")[0])
+
+        def usage(seconds_ago):
+            return admin("usage", "--url", f"redis://127.0.0.1:{ahead.port}", "--prefix", "{hotkv}", "--partitions", 2,
+                         "--limiter", "api", "--to", int(time.time() - seconds_ago) * 1000)
+
+        self.assertEqual(usage(3700).returncode, 0)
+        self.assertIn("--to lies ahead of the limiter's time", usage(1800).stderr)
 
 
 class LocalSetUp(unittest.TestCase):

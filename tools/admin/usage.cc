@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <iterator>
+#include <ranges>
 
 #include "limiter/base/status_macros.h"
 #include "limiter/base/text.h"
@@ -43,6 +44,14 @@ class UsageReport {
 
   absl::Status AddKeys(Limiter& limiter, const Operation& operation, bool is_first) {
     if (is_first) RETURN_IF_ERROR(Begin(limiter, operation));
+    // The next run would start at --to, and nobody would bill the periods that end meanwhile. Each partition has its
+    // own server's clock.
+    if (const int64_t now_ms = operation.now.wall_ms(); !options_.to.empty() && to_ms_ > now_ms) {
+      return absl::InvalidArgumentError("--to lies ahead of the limiter's time, which is " +
+                                        ShowLocalTime(now_ms, zone_));
+    }
+    if (is_first && is_csv()) RETURN_IF_ERROR(file_.Write("key,plan,limit,used,period_start,period_end,paid,unpaid\n"));
+    if (from_ms_ != 0) WarnIfOwnPeriodsAreGone(limiter, operation);
     text_.clear();
     absl::Status status;
     VisitKeysWithUsage(limiter, [&](const Key& key) {
@@ -67,25 +76,41 @@ class UsageReport {
     if (const auto warning = LostZoneWarning(limiter.name(), policy)) Warn(*warning);
     // A zone that this host lacks gives way to UTC.
     if (IsKnownTimeZone(policy.time_zone)) zone_ = ZoneOf(policy, {});
-    if (goes_by_dates()) RETURN_IF_ERROR(ReadDates(policy, *limiter.PeriodsAt(operation), operation.now.wall_ms()));
-    return file_.Write(is_csv() ? "key,plan,limit,used,period_start,period_end,paid,unpaid\n" : "");
+    if (!goes_by_dates()) return absl::OkStatus();
+    return ReadDates(policy, *limiter.PeriodsAt(operation), operation.now.wall_ms());
   }
 
   absl::Status ReadDates(const Policy& policy, const Periods& periods, int64_t now_ms) {
     const absl::TimeZone zone = ZoneOf(policy, periods.current().span);
     from_ms_ = options_.from.empty() ? 0 : ParseMoment(options_.from).In(zone);
     to_ms_ = options_.to.empty() ? now_ms : ParseMoment(options_.to).In(zone);
-    // The next run would start there, and nobody would bill the periods that end meanwhile.
-    if (to_ms_ > now_ms) {
-      return absl::InvalidArgumentError("--to lies ahead of the limiter's time, which is " +
-                                        ShowLocalTime(now_ms, zone_));
-    }
     if (from_ms_ > to_ms_) return absl::InvalidArgumentError("--from lies after " + ShowLocalTime(to_ms_, zone_));
-    if (from_ms_ != 0 && from_ms_ < now_ms - (policy.keep.value() * LongestPeriodMs(policy))) {
-      Warn(fmt::format("warning: --from lies further back than KEEP {} reaches, and older periods are gone",
-                       *policy.keep));
-    }
+    WarnIfGone(policy, periods.SpanOf(policy, policy.keep.value()).start_ms);
     return absl::OkStatus();
+  }
+
+  // `kept_from_ms` is the start of the oldest period that is kept, and so the end of one that is not.
+  void WarnIfGone(const Policy& policy, int64_t kept_from_ms) {
+    if (from_ms_ == 0 || kept_from_ms <= from_ms_ || std::exchange(has_warned_, true)) return;
+    Warn(fmt::format("warning: --from lies further back than KEEP {} reaches: a period that ended at {} is gone",
+                     policy.keep.value(), ShowLocalTime(kept_from_ms, zone_)));
+  }
+
+  // KEEP counts each key's own periods. A key may have lost its only one with usage.
+  void WarnIfOwnPeriodsAreGone(Limiter& limiter, const Operation& operation) {
+    const Policy& policy = limiter.policy();
+    const auto look_at = [&](std::string_view key, const SideRecord& record) {
+      if (record.kind != SideRecord::Kind::kAnchor) return;
+      const std::optional<Span> oldest = KeyPeriods(limiter, limiter.Hash(key), operation).At(policy.keep.value()).span;
+      if (oldest) return WarnIfGone(policy, oldest->start_ms);
+      const Turns turns(policy, Schedule::Of(record).anchor_ms, record.span);
+      WarnIfGone(policy, turns.At(turns.Before(operation.now.wall_ms()) - policy.keep.value()));
+    };
+    uint64_t hash = 0;
+    do {
+      limiter.VisitSideRecords(hash, look_at);
+      hash = limiter.PageEnd(hash) + 1;
+    } while (hash != 0 && !has_warned_);
   }
 
   void AddKey(Limiter& limiter, const Key& key, const Operation& operation) {
@@ -97,8 +122,8 @@ class UsageReport {
     KeyPeriods periods(limiter, key, operation);
     if (!goes_by_dates()) return AddRow(key, periods.UsageAt(options_.periods_ago));
     const std::vector<int64_t> ages = periods.AgesWithUsage(limiter.policy().keep.value_or(0));
-    for (auto ago = ages.rbegin(); ago != ages.rend(); ++ago) {
-      const PeriodUsage usage = periods.UsageAt(*ago);
+    for (const int64_t ago : std::views::reverse(ages)) {
+      const PeriodUsage usage = periods.UsageAt(ago);
       if (const int64_t end_ms = usage.span.value().end_ms; end_ms > from_ms_ && end_ms <= to_ms_) AddRow(key, usage);
     }
   }
@@ -134,6 +159,7 @@ class UsageReport {
   absl::TimeZone zone_ = absl::UTCTimeZone();
   int64_t from_ms_ = 0;
   int64_t to_ms_ = 0;
+  bool has_warned_ = false;
   // The dates of the last row, and how they are shown.
   std::optional<Span> span_;
   std::string start_;
