@@ -48,6 +48,10 @@ const rules::TimeUnit* FindUnit(std::string_view name) {
   return unit != rules::kTimeUnits.end() ? unit : nullptr;
 }
 
+std::string Label(std::string_view key, std::string_view value) {
+  return value.empty() ? std::string(key) : fmt::format("{}_{}", key, value);
+}
+
 class EnvoyReader {
  public:
   explicit EnvoyReader(Config& config) : config_(config), warnings_(config.warnings), limiters_(config) {}
@@ -76,7 +80,7 @@ class EnvoyReader {
     const std::string domain = top.Text("domain");
     if (domain.empty()) top.Fail("domain", "is missing");
     const size_t before = descriptors_;
-    ReadChildren(top, {.keys = {domain}, .text = domain}, domains[domain]);
+    ReadChildren(top, {.keys = {domain}, .text = domain, .shown = domain}, domains[domain]);
     if (descriptors_ == before) top.Warn("descriptors", "there are none, so this file limits nobody");
     if (!config_.settings.envoy_hash_secrets) return;
     for (const rules::TimeUnit& unit : rules::kTimeUnits)
@@ -92,17 +96,22 @@ class EnvoyReader {
       CheckKeys(table, kDescriptorKeys);
       const std::string key = table.Text("key");
       const std::string value = table.Text("value");
-      const std::string label = value.empty() ? key : fmt::format("{}_{}", key, value);
+      const bool is_secret = IsSecret(key, value);
+      rules::KeyRoom room;
+      const std::string shown = Label(key, is_secret ? rules::DigestKey(value, room) : value);
       if (key.empty()) table.Fail("key", "is missing");
       const bool shared = table.Flag("share_threshold");
       CheckValue(table, key, value, shared);
       if (table.Has("metadata")) table.Warn("metadata", "is not supported, so Envoy does not get it");
       rules::DescriptorNode* child = node.AddChild(key, value, shared);
-      if (child == nullptr) table.Fail("key", Quoted(label) + " is given twice at this level");
+      if (child == nullptr) table.Fail("key", Quoted(shown) + " is given twice at this level");
       EntryPath path = parent_path;
       path.keys.push_back(key);
-      path.text += "." + label;
+      path.text += "." + Label(key, value);
+      path.shown += "." + shown;
       path.has_value |= !value.empty();
+      path.has_open_value |= child->counts_values_apart();
+      path.ends_in_secret = is_secret;
       if (rules::NamesSecret(key)) {
         path.has_secret = true;
         path.has_open_secret |= child->counts_values_apart();
@@ -110,6 +119,11 @@ class EnvoyReader {
       child->limit = ReadLimit(table, path, shared);
       ReadChildren(table, path, *child);
     }
+  }
+
+  bool IsSecret(const std::string& key, const std::string& value) const {
+    return config_.settings.envoy_hash_secrets && !value.empty() && rules::NamesSecret(key) &&
+           !rules::DescriptorNode::IsRange(key, value);
   }
 
   static void CheckValue(const YamlTable& table, const std::string& key, const std::string& value, bool shared) {
@@ -126,7 +140,7 @@ class EnvoyReader {
                                     .quota = descriptor.Flag("quota_mode"),
                                     .hashes_open_values = path.has_open_secret && config_.settings.envoy_hash_secrets};
     if (!descriptor.Has("limiter") && !descriptor.Has("rate_limit")) return std::nullopt;
-    std::string text = descriptor.Has("limiter") ? ReadNamedLimiters(descriptor, limit)
+    std::string text = descriptor.Has("limiter") ? ReadNamedLimiters(descriptor, path, limit)
                                                  : ReadRateLimit(descriptor.Table("rate_limit").value(), path, limit);
     if (limit.shadow) text += ", shadow";
     if (limit.quota) text += ", quota";
@@ -139,13 +153,15 @@ class EnvoyReader {
 
   // These two return the start of the limit's text.
 
-  std::string ReadNamedLimiters(const YamlTable& descriptor, rules::DescriptorLimit& limit) {
+  std::string ReadNamedLimiters(const YamlTable& descriptor, const EntryPath& path, rules::DescriptorLimit& limit) {
     const std::vector<std::string> names = descriptor.Texts("limiter");
     if (names.empty() || names.size() > rules::kMaxLimitersOfEntry)
       descriptor.Fail("limiter", fmt::format("must name 1 to {} limiters", rules::kMaxLimitersOfEntry));
     if (descriptor.Has("rate_limit"))
       descriptor.Fail("limiter", "stands in place of rate_limit, so give only one of them");
     if (limit.shadow) descriptor.Fail("shadow_mode", "does not go with limiter: give that limiter shadow = true");
+    // Where the file fixes every value, the last one is the key.
+    limit.hashes_open_values |= !path.has_open_value && path.ends_in_secret;
     for (const std::string& name : names) {
       if (name.empty() || name.size() > kMaxNameBytes) descriptor.Fail("limiter", "must be a name of 1 to 256 bytes");
       if (std::ranges::count(names, name) > 1) descriptor.Fail("limiter", Quoted(name) + " is given twice");
@@ -187,6 +203,21 @@ class EnvoyReader {
 }  // namespace
 
 void ReadEnvoyFiles(Config& config) { EnvoyReader(config).Read(); }
+
+Config WithoutEnvoyFiles(Config config) {
+  std::erase_if(config.limiters,
+                [&](const DeclaredLimiter& limiter) { return config.envoy.levels_of_limiters.contains(limiter.name); });
+  config.envoy = {};
+  config.warnings.clear();
+  return config;
+}
+
+absl::StatusOr<Config> WithEnvoyFiles(Config config) try {
+  ReadEnvoyFiles(config);
+  return config;
+} catch (const ConfigError& error) {
+  return absl::InvalidArgumentError(error.what());
+}
 
 std::optional<int64_t> FindEnvoyLimit(const DeclaredEnvoy& envoy, const Limiter& limiter, std::string_view key) {
   const auto found = envoy.levels_of_limiters.find(limiter.name());

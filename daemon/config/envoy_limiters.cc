@@ -47,7 +47,7 @@ void EnvoyLimiters::Add(rules::DescriptorLimit& limit, const EntryPath& path, co
 }
 
 void EnvoyLimiters::Describe(const EntryPath& path, const std::string& text) {
-  families_[path.keys].texts[path.text] = text;
+  families_[path.keys].texts[path.shown] = text;
 }
 
 void EnvoyLimiters::Declare() {

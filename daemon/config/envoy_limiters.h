@@ -16,10 +16,16 @@ struct EntryPath {
   std::vector<std::string> keys;
   // The domain, and each level's `key` or `key_value`, joined by points.
   std::string text;
+  // The same for logs, with a digest in place of each secret.
+  std::string shown;
   bool has_value = false;
+  // A level counts several values apart.
+  bool has_open_value = false;
   // A level has a name that suggests a secret, and one that takes several values has.
   bool has_secret = false;
   bool has_open_secret = false;
+  // The last level's value is one secret, and secrets are hashed.
+  bool ends_in_secret = false;
 };
 
 // Gives the entries their limiters. Those with the same keys and the same unit share one, whatever their values.

@@ -15,6 +15,8 @@ namespace {
 
 // Not every write is followed by a close, so the wait for one has an end.
 constexpr int kMostLooksUnclosed = 60;
+// Nor need a change be followed by a pause: during an attack, a block list may be replaced all the time.
+constexpr int kMostUnreadChanges = 10;
 
 // Empty if it leads nowhere.
 std::filesystem::path FollowLinks(const std::filesystem::path& file) {
@@ -45,7 +47,19 @@ void FileWatch::Watch(const Config& config) {
 bool FileWatch::HasChanged() {
   const View seen = Look();
   const bool has_settled = std::exchange(last_seen_, seen) == seen;
-  return !IsBeingWritten() && has_settled && seen != known_;
+  if (!has_settled) ++unread_changes_;
+  return !IsBeingWritten() && (has_settled || unread_changes_ >= kMostUnreadChanges) && seen != known_;
+}
+
+bool FileWatch::MarkRead() {
+  const View before = std::exchange(known_, Look());
+  return before.link_targets != known_.link_targets;
+}
+
+bool FileWatch::ConfirmRead() {
+  if (Look() != known_ && (unread_changes_ < kMostUnreadChanges || ReadEvents())) return false;
+  unread_changes_ = 0;
+  return true;
 }
 
 FileWatch::View FileWatch::Look() {
@@ -72,7 +86,8 @@ void FileWatch::ListenTo(const std::filesystem::path& path) {
   if (watch >= 0) watched_[watch] = path;
 }
 
-bool FileWatch::IsBeingWritten() {
+bool FileWatch::ReadEvents() {
+  bool is_written = false;
   std::array<char, 4096> events{};
   for (ssize_t size = 0; inotify_ >= 0 && (size = read(inotify_, events.data(), events.size())) > 0;) {
     for (const char* at = events.data(); at < events.data() + size;) {
@@ -81,11 +96,19 @@ bool FileWatch::IsBeingWritten() {
       std::filesystem::path file = watched_[event.wd];
       if (event.len > 0) file /= at + sizeof event;
       unclosed_.erase(file);
-      if ((event.mask & IN_MODIFY) != 0) unclosed_[file] = 0;
+      if ((event.mask & IN_MODIFY) != 0) {
+        unclosed_[file] = 0;
+        is_written |= std::ranges::count(envoy_files_, file) > 0;
+      }
       if ((event.mask & IN_IGNORED) != 0) watched_.erase(event.wd);
       at += sizeof event + event.len;
     }
   }
+  return is_written;
+}
+
+bool FileWatch::IsBeingWritten() {
+  ReadEvents();
   for (auto& [file, looks] : unclosed_) ++looks;
   std::erase_if(unclosed_, [](const auto& entry) { return entry.second > kMostLooksUnclosed; });
   return std::ranges::any_of(envoy_files_, [this](const auto& file) { return unclosed_.contains(file); });

@@ -21,12 +21,13 @@ class FileWatch {
   // The config has just been read.
   void Watch(const Config& config);
   // Call it about once a second. It is true once a change has lasted from one look to the next, so that a certificate
-  // and its key have both arrived, and while nobody is writing one of Envoy's files. It stays true until MarkRead.
+  // and its key have both arrived, or once changes have kept coming for long. It is false while somebody is writing one
+  // of Envoy's files, and otherwise stays true until MarkRead.
   bool HasChanged();
-  // Comes just before the files are read.
-  void MarkRead() { known_ = Look(); }
-  // Nothing has changed since then.
-  bool IsAsRead() { return Look() == known_; }
+  // Comes just before the files are read. True if a link to one that is not Envoy's has moved since the last time.
+  bool MarkRead();
+  // Nothing has changed since then. If changes keep coming, it is enough that no file has been written in place.
+  bool ConfirmRead();
 
  private:
   using Paths = std::vector<std::filesystem::path>;
@@ -40,6 +41,8 @@ class FileWatch {
   View Look();
   // Asks the system to tell of writes to that file, or in that folder.
   void ListenTo(const std::filesystem::path& path);
+  // True if one of Envoy's files has been written in place since the last call.
+  bool ReadEvents();
   bool IsBeingWritten();
 
   Paths linked_files_;
@@ -48,6 +51,8 @@ class FileWatch {
   Paths envoy_files_;
   View known_;
   View last_seen_;
+  // The looks that have found something new since the last read that was confirmed.
+  int unread_changes_ = 0;
   int inotify_ = -1;
   std::map<int, std::filesystem::path> watched_;
   // The files that were written and not yet closed, each with the number of looks since.

@@ -4,11 +4,13 @@
 #include <utility>
 
 #include "daemon/config/config_file.h"
+#include "daemon/config/envoy_files.h"
 
 namespace hotkv {
 
 Reloader::Reloader(CommandLine line, const Config& running, std::function<void()> wake)
     : line_(std::move(line)), wake_(std::move(wake)) {
+  KeepBase(running);
   watch_.Watch(running);
   thread_ = std::thread([this] { Run(); });
 }
@@ -40,6 +42,10 @@ void Reloader::Discard(Config config) {
   discarded_.push_back(std::move(config));
 }
 
+void Reloader::KeepBase(const Config& config) {
+  if (config.envoy.domains) base_ = WithoutEnvoyFiles(config);
+}
+
 void Reloader::Run() {
   while (true) {
     std::vector<Config> discarded;
@@ -63,10 +69,12 @@ void Reloader::Run() {
 std::optional<absl::StatusOr<Config>> Reloader::Load(bool is_requested) try {
   if (!is_requested && !watch_.HasChanged()) return std::nullopt;
   if (line_.config_file.empty()) return absl::FailedPreconditionError("hotkvd was started without --config");
-  watch_.MarkRead();
-  absl::StatusOr<Config> config = LoadConfig(line_);
-  if (!is_requested && !watch_.IsAsRead()) return std::nullopt;
-  if (config.ok()) watch_.Watch(*config);
+  if (watch_.MarkRead() || is_requested) base_.reset();
+  absl::StatusOr<Config> config = base_ ? WithEnvoyFiles(*base_) : LoadConfig(line_);
+  if (!watch_.ConfirmRead() && !is_requested) return std::nullopt;
+  if (!config.ok()) return config;
+  watch_.Watch(*config);
+  if (!base_) KeepBase(*config);
   return config;
 } catch (const std::exception& error) {
   return absl::InternalError(error.what());

@@ -32,6 +32,7 @@ class Reloader {
   void Discard(Config config);
 
  private:
+  void KeepBase(const Config& config);
   void Run();
   // Empty if there was no cause to read the files, or they have changed again meanwhile.
   std::optional<absl::StatusOr<Config>> Load(bool is_requested);
@@ -39,6 +40,9 @@ class Reloader {
   const CommandLine line_;
   const std::function<void()> wake_;
   FileWatch watch_;
+  // What the last reading of all files gave, without Envoy's. A change of those alone is laid over it, since the config
+  // file may have an edit that is half made. Empty while a reading of all files is owed.
+  std::optional<Config> base_;
 
   std::mutex mutex_;
   std::condition_variable has_work_;

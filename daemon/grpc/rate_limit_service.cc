@@ -81,7 +81,8 @@ void RateLimitService::MatchOne(const rules::DescriptorNode& domain, size_t desc
   if (counter.window_ms && retired_.any(now)) {
     match.retired = FindRetired(found.limit->former_name, *found.limit, now);
     by_open_values = match.retired != nullptr;
-    if (match.retired == nullptr) match.retired = FindRetired(counter.other_name, *found.limit, now);
+    if (match.retired == nullptr && !KeepsToOwnLimiter(*found.limit))
+      match.retired = FindRetired(counter.other_name, *found.limit, now);
   }
   const bool hashes = by_open_values ? found.limit->hashes_open_values : counter.hashes_keys;
   rules::JoinKey(by_open_values ? found.open_values : found.values,
@@ -95,19 +96,26 @@ Limiter* RateLimitService::FindRetired(std::string_view name, const rules::Descr
   return suits ? retired : nullptr;
 }
 
-bool RateLimitService::IsReplaced(const rules::DescriptorLimit& limit) const {
-  return !limit.name.empty() && std::ranges::any_of(matches_, [&](const Match& other) {
-    return other.limit != nullptr && std::ranges::count(other.limit->replaces, limit.name) > 0;
+// The entry without values takes its limiter along to another unit. Its overrides matter more than a count.
+bool RateLimitService::KeepsToOwnLimiter(const rules::DescriptorLimit& limit) const {
+  const Limiter* own = limit.is_default ? service_.registry().Find(limit.counter->limiters.front()) : nullptr;
+  return own != nullptr && service_.FiguresOf(*own).overrides > 0;
+}
+
+bool RateLimitService::IsReplaced(std::string_view name) const {
+  return !name.empty() && std::ranges::any_of(matches_, [&](const Match& other) {
+    return other.limit != nullptr && std::ranges::count(other.limit->replaces, name) > 0;
   });
 }
 
 void RateLimitService::AddPartsOfFile(size_t descriptor, Query& query, Now now) {
   const auto& [limit, retired, key] = matches_[descriptor];
   if (limit != nullptr && !limit->counter) statuses_[descriptor].remaining = kLargestCount;
-  if (limit == nullptr || !limit->counter || IsReplaced(*limit)) return;
+  if (limit == nullptr || !limit->counter || IsReplaced(limit->name)) return;
   if (retired != nullptr) return AddPart(descriptor, *retired, limit->requests_per_unit);
   const bool brings_limit = limit->counter->window_ms && !limit->is_default;
   for (const std::string& name : limit->counter->limiters) {
+    if (!limit->counter->window_ms && IsReplaced(name)) continue;
     if (Limiter* limiter = query.FindKnown(name, now)) {
       AddPart(descriptor, *limiter, brings_limit ? std::optional(limit->requests_per_unit) : std::nullopt);
     } else if (service_.loaded()) {

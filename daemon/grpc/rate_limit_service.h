@@ -33,7 +33,8 @@ class RateLimitService {
 
   void MatchOne(const rules::DescriptorNode& domain, size_t descriptor, Now now);
   Limiter* FindRetired(std::string_view name, const rules::DescriptorLimit& limit, Now now) const;
-  bool IsReplaced(const rules::DescriptorLimit& limit) const;
+  bool KeepsToOwnLimiter(const rules::DescriptorLimit& limit) const;
+  bool IsReplaced(std::string_view name) const;
   // Each adds this descriptor's parts, or notes why it cannot.
   void AddPartsOfFile(size_t descriptor, Query& query, Now now);
   void AddPartOfRequest(size_t descriptor, Query& query, const Operation& operation);

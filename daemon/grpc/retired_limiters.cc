@@ -52,8 +52,11 @@ void RetiredLimiters::Review(Now now) {
     const std::string& name = limiter->name();
     if (!LooksLikeEnvoys(*limiter) || in_use.contains(name)) continue;
     const auto found = known.find(name);
-    end_ms_[name] = found != known.end() ? found->second : PeriodHolding(limiter->policy(), now.wall_ms()).end_ms;
-    if (found != known.end() || service_.FiguresOf(*limiter).overrides == 0) continue;
+    const bool has_overrides = service_.FiguresOf(*limiter).overrides > 0;
+    // When its last override goes, it still has to see that period out.
+    const bool keeps_end = found != known.end() && !has_overrides;
+    end_ms_[name] = keeps_end ? found->second : PeriodHolding(limiter->policy(), now.wall_ms()).end_ms;
+    if (found != known.end() || !has_overrides) continue;
     Log(Severity::kWarning,
         fmt::format("limiter {} has overrides, so it stays and counts for any entry that had it. Send them to the "
                     "limiter that envoy.config has now, and then RATELIMIT.DROP this one",

@@ -34,7 +34,7 @@ class RetiredLimiters {
   void Review(Now now);
 
   Service& service_;
-  // By name: the end of the period in which it was found.
+  // By name: the end of the period in which it was found, or last had an override.
   std::map<std::string, int64_t, std::less<>> end_ms_;
   // In Clock::BootTimeUs. Empty until the limiters are known, and have been compared with this config.
   std::optional<int64_t> next_review_us_;

@@ -59,7 +59,7 @@ struct DescriptorLimit {
   bool is_default = false;
   bool shadow = false;
   bool quota = false;
-  // A level that takes several values has a name that suggests a secret.
+  // For a limiter that it names, and for its former one: a secret is among the match's `open_values`.
   bool hashes_open_values = false;
   // Up to version 0.2.0 each entry had a limiter of its own, by this name.
   std::string former_name{};

@@ -72,9 +72,37 @@ TEST_F(WatchedFiles, AChangeWhileTheFilesAreReadIsNotMissed) {
   WatchFolder();
   watch.MarkRead();
   WriteFile(dir / "all/a.yaml", "new");
-  EXPECT_FALSE(watch.IsAsRead());
+  EXPECT_FALSE(watch.ConfirmRead());
   watch.Watch(config);
   EXPECT_EQ(CountLooks(), 1);
+}
+
+TEST_F(WatchedFiles, AFileThatNeverStopsChangingIsReadWhenItIsWhole) {
+  WatchFolder();
+  std::string text;
+  const auto replace = [&] { std::filesystem::rename(WriteFile(dir / "all/.next", text += "#"), dir / "all/a.yaml"); };
+  for (int look = 1; look <= 10; ++look) {
+    replace();
+    EXPECT_EQ(watch.HasChanged(), look == 10);
+  }
+  watch.MarkRead();
+  WriteFile(dir / "all/a.yaml", "in place, while it is being read");
+  EXPECT_FALSE(watch.ConfirmRead());
+  EXPECT_EQ(CountLooks(), 1);
+  replace();
+  EXPECT_TRUE(watch.ConfirmRead());
+  EXPECT_EQ(CountLooks(), 2);
+}
+
+TEST_F(WatchedFiles, AMovedLinkIsToldFromAChangeOfEnvoysFiles) {
+  for (const char* name : {"first", "second"}) WriteFile(dir / name, "");
+  Point("toml", "first");
+  config.reloaded_files = {dir / "toml"};
+  WatchFolder();
+  WriteFile(dir / "all/a.yaml", "new");
+  EXPECT_FALSE(watch.MarkRead());
+  Point("toml", "second");
+  EXPECT_TRUE(watch.MarkRead());
 }
 
 TEST_F(WatchedFiles, AFileIsNotWholeWhileItsWriterHasItOpen) {

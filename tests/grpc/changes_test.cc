@@ -68,6 +68,48 @@ TEST_F(EnvoyChanges, ACountStaysWhenTheEntryForAnyValueComesAndGoes) {
   EXPECT_EQ(ListAfter(60), "[envoy.d.user:per_minute]");
 }
 
+TEST_F(EnvoyChanges, ASecretKeepsItsCountAndStaysHiddenInAnEntryOfItsOwn) {
+  rig.Say("RATELIMIT.DEFINE api 10 1m ALGO fixed_window");
+  const std::string any_key = "key: api_key, limiter: api";
+  const std::string own = "key: api_key, value: hunter2, limiter: api";
+  Load({any_key});
+  const std::string digest = "sha256:f52fbd32b2b3b86ff88ef6c490628285f482af15ddcb29541f94bcf526a3f6c7";
+  rig.Say("RATELIMIT.CHECK api " + digest + " COST 2");
+  rig.Ask({"api_key=hunter2"}, 3);
+  Load({any_key, own, "key: token, value: hunter2, descriptors: [{" + anyone + "}]"});
+  EXPECT_EQ(rig.Ask({"api_key=hunter2"}), "ok; ok 4 of 10/2 api in 50");
+  const auto hidden = testing::AllOf(testing::HasSubstr(digest), testing::Not(testing::HasSubstr("hunter")));
+  EXPECT_THAT(rig.service().config.envoy.limit_texts,
+              testing::ElementsAre(testing::Key("d.api_key"), testing::Key(hidden), testing::Key(hidden)));
+  const absl::Status twice = rig.TryToConfigure("{domain: d, descriptors: [{" + own + "}, {" + own + "}]}");
+  EXPECT_THAT(std::string(twice.message()), hidden);
+}
+
+TEST_F(EnvoyChanges, OverridesHoldWhenTheEntryForAnyValueTakesAnothersUnit) {
+  const std::string hourly = "rate_limit: {unit: hour, requests_per_unit: 20}";
+  Load({anyone, "key: user, value: ann, " + hourly});
+  rig.Say("RATELIMIT.OVERRIDE envoy.d.user thief 0");
+  rig.Ask({"user=ann", "user=bob"}, 5);
+  Load({"key: user, " + hourly, "key: user, value: ann, " + hourly});
+  EXPECT_EQ(rig.Ask({"user=ann", "user=bob", "user=thief"}),
+            "over; ok 14 of 20/3 in 3590; ok 14 of 20/3 in 3590; over 0 of 0/3 in 3590");
+}
+
+TEST_F(EnvoyChanges, ALimiterSeesThePeriodOutWhenItsLastOverrideGoes) {
+  const std::string ann = "key: user, value: ann, " + PerMinute(20);
+  Load({anyone, ann});
+  rig.Say("RATELIMIT.OVERRIDE envoy.d.user vip 99");
+  Load({ann});
+  ListAfter(0);
+  ListAfter(120);
+  rig.Ask({"user=ann"}, 5);
+  rig.Say("RATELIMIT.OVERRIDE envoy.d.user vip DEFAULT");
+  rig.Say("INFO");
+  ListAfter(5);
+  EXPECT_EQ(rig.Ask({"user=ann"}), "ok; ok 14 of 20/2 in 45");
+  EXPECT_EQ(ListAfter(60), "[envoy.d.user:per_minute]");
+}
+
 TEST_F(EnvoyChanges, ALimiterThatHasLeftGoesOnceItsUsageHasRunOut) {
   const std::string stays = "key: a, " + PerMinute(1);
   Load({stays, anyone, "key: idle, " + PerMinute(1)});

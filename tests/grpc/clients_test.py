@@ -6,6 +6,7 @@ import json
 import os
 import signal
 import socket
+import struct
 import subprocess
 import sys
 import tempfile
@@ -22,7 +23,8 @@ from ports import free_port
 
 HERE = Path(__file__).resolve().parent
 SAMPLES = HERE.parents[1] / "etc/envoy"
-HOTKVD = Path(os.environ.get("HOTKV_BUILD", HERE.parents[1] / "build")) / "bin/hotkvd"
+BUILD = Path(os.environ.get("HOTKV_BUILD", HERE.parents[1] / "build"))
+HOTKVD = BUILD / "bin/hotkvd"
 METHOD = "envoy.service.ratelimit.v3.RateLimitService/ShouldRateLimit"
 LIMITS = "{domain: d, descriptors: [{key: user, rate_limit: {unit: year, requests_per_unit: %d, name: yearly}}]}"
 
@@ -45,12 +47,12 @@ class Case(unittest.TestCase):
     def configure(self, text):
         (self.folder / "hotkv.toml").write_text(text)
 
-    def start(self, *flags):
+    def start(self, *flags, env=None):
         with open(self.folder / "log", "w") as log:
             self.daemon = subprocess.Popen(
                 [HOTKVD, "--config", "hotkv.toml", "--port", "0", "--http-port", str(self.http_port),
                  "--io-threads", os.environ.get("HOTKV_TEST_IO_THREADS", "1"), *flags],
-                cwd=self.folder, stderr=log)
+                cwd=self.folder, stderr=log, env=env)
         self.addCleanup(self.stop, self.daemon)
         self.wait_for_log(" is ready on ")
 
@@ -153,6 +155,23 @@ class Grpcio(Case):
         self.wait_for_log('new="9 365d')
         self.assertEqual(self.ask(of_user("a")).statuses[0].limit_remaining, 7)
 
+    def test_a_change_of_envoys_files_leaves_an_edit_of_the_config_for_its_own_reload(self):
+        self.start()
+        config = (self.folder / "hotkv.toml").read_text()
+        half_made = config + "[[limiter]]\nname = 'pending'\nlimit = 1\n"
+        for limit, text in ((7, half_made), (8, half_made + "window = '1s'\n")):
+            self.configure(text)
+            (self.folder / "limits.yaml").write_text(LIMITS % limit)
+            self.wait_for_log(f'new="{limit} 365d')
+        self.assertNotIn("pending", self.log())
+        # A reload that was asked for is made up for once the mistake is gone.
+        (self.folder / "limits.yaml").write_text("domain: d\nlimits: 1\n")
+        self.daemon.send_signal(signal.SIGHUP)
+        self.wait_for_log("limits: unknown")
+        (self.folder / "limits.yaml").write_text(LIMITS % 9)
+        self.wait_for_log('new="9 365d')
+        self.wait_for_log("limiter=pending")
+
     def test_limiters_that_have_left_the_files_make_room_at_a_start(self):
         entries = "{domain: d, descriptors: [{key: %s, rate_limit: {unit: year, requests_per_unit: 5}}]}"
         self.configure(f"ratelimit.max_limiters = 1\nenvoy = {{port = {self.port}, config = 'limits.yaml'}}\n")
@@ -200,7 +219,13 @@ class Grpcio(Case):
         return listener.getsockname()[1]
 
     def test_a_stop_answers_a_call_that_is_on_its_way(self):
-        self.start()
+        # The daemon's clock stands still, so the call may be as late as it likes.
+        clock = self.folder / "clock"
+        clock.write_bytes(struct.pack("qq", time.clock_gettime_ns(time.CLOCK_BOOTTIME) // 1000, time.time_ns() // 1000))
+        self.start(env={**os.environ, "LD_PRELOAD": str(BUILD / "tests/lib/libhotkv_shifted_clock.so"),
+                        "HOTKV_CLOCK_FILE": str(clock),
+                        "ASAN_OPTIONS": os.environ.get("ASAN_OPTIONS", "") + ":verify_asan_link_order=0"})
+        self.addCleanup(self.daemon.kill)
         unsent = [b"latecomer"]
 
         def stop_first(data):

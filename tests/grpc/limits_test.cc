@@ -242,6 +242,18 @@ TEST_F(EnvoyLimits, ADescriptorMayUseALimiterOfOurs) {
   EXPECT_EQ(rig.Ask({"kind=api token=t"}), "ok; ok 1 of 2/5 ours in " + std::to_string((31 * 86400) - 10));
 }
 
+TEST_F(EnvoyLimits, ALimiterThatIsNamedIsReplacedByThatName) {
+  rig.Say("RATELIMIT.DEFINE low 1 1m ALGO fixed_window");
+  rig.Say("RATELIMIT.DEFINE high 5 1m ALGO fixed_window");
+  rig.Configure(R"(
+domain: d
+descriptors:
+  - {key: user, limiter: [low, high]}
+  - {key: vip, rate_limit: {unit: minute, requests_per_unit: 9, replaces: [{name: low}]}}
+)");
+  EXPECT_EQ(rig.Ask({"user=ann", "vip=ann"}, 2), "ok; ok 3 of 5/2 high in 50; ok 7 of 9/2 in 50");
+}
+
 TEST_F(EnvoyLimits, ASecretIsKeptOnlyAsItsDigest) {
   rig.Configure(R"(
 domain: d
