@@ -44,6 +44,8 @@ inline std::string_view ErrorFor(Obstacle obstacle) {
 }
 
 inline bool MustSync(const Service& service, Need need) {
+  // A cluster has saved a change by the time it replies, and its daemon has no store to wait for.
+  if (service.backend != nullptr) return false;
   return need == Need::kSave || (need == Need::kCharge && service.always_sync);
 }
 

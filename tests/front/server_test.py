@@ -225,6 +225,12 @@ class Serving(DaemonCase):
                 accepted.add(shape)
         self.assertEqual(accepted, set(shapes) - {"AUDITED % api", "TRY api %"})
 
+    def test_a_change_in_json_waits_for_no_store_of_the_daemon(self):
+        daemon = self.daemon(cluster_of(self.node) + limiter("quota", 1, "algo = 'fixed_window'")).start()
+        grant = {"limiter": "quota", "key": "ann", "id": "pack", "units": 3}
+        self.assertEqual(ask(daemon.http_port, "/v1/grant", grant)[0], 200)
+        self.assertEqual(daemon.call.fields("RATELIMIT.INFO quota ann")["credits"], 3)
+
     def test_a_frozen_server_fails_checks_and_none_is_sent_twice(self):
         daemon = self.daemon(cluster_of(self.node, timeout="1s") + limiter("api", 50) + gate("api")).start()
         self.node.process.send_signal(signal.SIGSTOP)
