@@ -8,7 +8,6 @@
 #include <vector>
 
 #include "daemon/cluster/mirror.h"
-#include "daemon/commands/trial_message.h"
 
 namespace hotkv::cluster {
 

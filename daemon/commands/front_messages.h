@@ -33,6 +33,8 @@ inline constexpr std::string_view kSurveyCommand = "ratelimit.front.survey";
 inline constexpr std::string_view kDescribeCommand = "ratelimit.front.describe";
 // DECLARE name Declaration -> DeclareAnswer
 inline constexpr std::string_view kDeclareCommand = "ratelimit.front.declare";
+// TRY name Trial -> why the limiter would refuse the policy, or an empty string. It changes nothing.
+inline constexpr std::string_view kTryCommand = "ratelimit.front.try";
 // OLDKEYS name accepts -> OldKeysAnswer, which is of the time after it has accepted them
 inline constexpr std::string_view kOldKeysCommand = "ratelimit.front.oldkeys";
 // AUDITED AuditedCommand name... -> the command's own reply, and an AuditedAnswer
@@ -64,6 +66,12 @@ struct LimiterRow {
 struct DeclareAnswer {
   DeclarationResult result;
   LimiterRow row;
+};
+
+struct Trial {
+  std::optional<Policy> policy;
+  // It comes from a config file, and not from a DEFINE.
+  bool declares = false;
 };
 
 struct OldKeysAnswer {
@@ -152,6 +160,7 @@ void Fields(auto& io, LongDecision& of) {
 void Fields(auto& io, LimiterRow& of) { io(of.name, of.policy, of.declared, of.revision, of.figures); }
 void Fields(auto& io, Declaration& of) { io(of.policy, of.revision); }
 void Fields(auto& io, DeclareAnswer& of) { io(of.result.before, of.result.after, of.result.warnings, of.row); }
+void Fields(auto& io, Trial& of) { io(of.policy, of.declares); }
 void Fields(auto& io, OldKeysAnswer& of) { io(of.is_old, of.longest_key); }
 void Fields(auto& io, AuditedCommand& of) { io(of.role, of.words); }
 void Fields(auto& io, AuditedAnswer::Entry& of) { io(of.action, of.name, of.key, of.before, of.after); }

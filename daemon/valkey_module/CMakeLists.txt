@@ -15,7 +15,6 @@ add_library(hotkv-module MODULE
   limiter_clock.cc
   module.cc
   server_events.cc
-  trial_command.cc
   upkeep.cc
   value.cc
   value_type.cc)

@@ -40,7 +40,12 @@ constexpr CommandInfo kEffectInfo = {.name = "ratelimit.apply",
                                      .keys = {1, 1, 1},
                                      .summary = "Internal. Carries a limiter's changes to replicas and the AOF.",
                                      .arguments = kEffectDocs};
-constexpr CommandInfo kEventUpdateInfo = {.name = "ratelimit.applyevents", .arity = 2, .flags = {.write = true}, .summary = "Internal. Carries events to replicas and the AOF.", .arguments = std::span(kEffectDocs).subspan(1), .since = "0.3.0"};
+constexpr CommandInfo kEventUpdateInfo = {.name = "ratelimit.applyevents",
+                                          .arity = 2,
+                                          .flags = {.write = true},
+                                          .summary = "Internal. Carries events to replicas and the AOF.",
+                                          .arguments = std::span(kEffectDocs).subspan(1),
+                                          .since = "0.3.0"};
 
 // Turns a command's row into the engine's terms, and owns what those point to until the engine has copied it.
 class Describer {
@@ -121,14 +126,15 @@ bool RegisterCommand(engine::Context* context, const CommandInfo& info, engine::
 
 bool RegisterCommands(engine::Context* context) {
   size_t row = 0;
-  for (const auto table : {LimiterCommands(), FrontCommands(), TrialCommands()}) {
+  for (const auto table : {LimiterCommands(), FrontCommands()}) {
     for (const LimiterCommand& command : table) {
       if (!command.implied_name.empty()) continue;
       registered_commands.at(row) = &command;
       if (!RegisterCommand(context, command.info, kRowHandlers.at(row++))) return false;
     }
   }
-  return RegisterCommand(context, kEffectInfo, RunEffectCommand) && RegisterCommand(context, kEventUpdateInfo, RunEventUpdateCommand);
+  return RegisterCommand(context, kEffectInfo, RunEffectCommand) &&
+         RegisterCommand(context, kEventUpdateInfo, RunEventUpdateCommand);
 }
 
 }  // namespace hotkv::valkey

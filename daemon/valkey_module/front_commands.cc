@@ -52,6 +52,19 @@ void RunDeclare(const Call& call) {
   }
 }
 
+void RunTrial(const Call& call) {
+  const auto trial = ReadMessage<Trial>(call, 2, [](const Trial& of) { return of.policy.has_value(); });
+  if (!trial) return;
+  Limiter* limiter = call.catalog.Find(call.arguments[1]);
+  std::optional<std::string> conflict;
+  if (limiter != nullptr && trial->declares) {
+    conflict = FindDeclarationConflict(*limiter, trial->policy.value(), call.operation);
+  } else if (limiter != nullptr && !limiter->declared()) {
+    conflict = limiter->FindConflict(trial->policy.value(), call.operation);
+  }
+  call.reply.Bulk(Pack(conflict.value_or("")));
+}
+
 void RunOldKeys(const Call& call) {
   const auto accepts = ReadMessage<bool>(call, 2, [](bool /*any*/) { return true; });
   Limiter* limiter = accepts ? FindLimiter(call, call.arguments[1]) : nullptr;
@@ -192,6 +205,7 @@ std::span<const LimiterCommand> FrontCommands() {
       FrontRow(RunSurvey, kSurveyCommand, 1, false, {}, {}),
       FrontRow(RunDescribe, kDescribeCommand, 2, false, {1, 1, 1}, kOfNameDocs),
       FrontRow(RunDeclare, kDeclareCommand, 3, true, {1, 1, 1}, kNameFirstDocs),
+      FrontRow(RunTrial, kTryCommand, 3, false, {1, 1, 1}, kNameFirstDocs, "0.3.0"),
       FrontRow(RunOldKeys, kOldKeysCommand, 3, true, {1, 1, 1}, kNameFirstDocs),
       FrontRow(RunAudited, kAuditedCommand, -3, true, {2, -1, 1}, kNamesLastDocs),
       FrontRow(RunRequestMessage, kRequestCommand, -3, true, {2, -1, 1}, kNamesLastDocs),

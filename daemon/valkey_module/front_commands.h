@@ -12,7 +12,5 @@ void RunBatch(const Call& call);
 
 // The commands of daemon/commands/front_messages.h.
 std::span<const LimiterCommand> FrontCommands();
-// That of daemon/commands/trial_message.h.
-std::span<const LimiterCommand> TrialCommands();
 
 }  // namespace hotkv::valkey
