@@ -34,8 +34,10 @@ rules::HeaderValues Request::Find(std::string_view name) const {
   rules::HeaderValues values;
   for (size_t i = 0; i < fields_.size(); ++i) {
     if (fields_[i].name_size != name.size()) continue;
-    // Proxies keep to the usual letter case.
-    if (const Field one = field(i); one.name == name || EqualsIgnoringCase(one.name, name)) values.push_back(one.value);
+    // Many names differ only at their ends, and proxies keep to the usual letter case.
+    const Field one = field(i);
+    if (!name.empty() && (one.name.back() | 0x20) != (name.back() | 0x20)) continue;
+    if (SameBytes(one.name, name) || EqualsIgnoringCase(one.name, name)) values.push_back(one.value);
   }
   return values;
 }
