@@ -19,8 +19,8 @@ constexpr std::string_view kManifestKey = "manifest";
 }  // namespace
 
 std::string_view NameOf(Family family) {
-  constexpr std::array<std::string_view, kFamilyCount> kNames = {"default", "limiters", "counters",
-                                                                 "keys",    "journal",  "cold", "events"};
+  constexpr std::array<std::string_view, kFamilyCount> kNames = {"default", "limiters", "counters", "keys",
+                                                                 "journal", "cold",     "events"};
   return kNames.at(static_cast<size_t>(family));
 }
 

@@ -131,8 +131,8 @@ void WriteBehind::CutSegment() {
 WriteBehind::Sealed WriteBehind::Seal(Now now) {
   CutSegment();
   Progress progress = {.ticket = saved_.ticket, .generation = manifest_.generation};
-  // While catching up, definitions, totals, cold rows, events and the journal's end wait for the fold: they would not match the
-  // old keys.
+  // While catching up, definitions, totals, cold rows, events and the journal's end wait for the fold: they would not
+  // match the old keys.
   if (phase_ == Phase::kFollowing) {
     std::vector<LimiterId> tallies = changes_.TakeTallies();
     for (DefinitionChange& change : changes_.TakeDefinitions()) {

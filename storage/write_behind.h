@@ -4,12 +4,12 @@
 #include <cstdint>
 #include <optional>
 
+#include "limiter/events/event_log.h"
 #include "limiter/registry.h"
 #include "storage/cold/cold_rows.h"
 #include "storage/fold.h"
 #include "storage/layout.h"
 #include "storage/walk.h"
-#include "limiter/events/event_log.h"
 
 namespace hotkv {
 
@@ -60,7 +60,9 @@ class WriteBehind {
   void OnSaved();
   // The steady time at which the next batch is due, if nobody is in a hurry.
   int64_t DueAtUs() const;
-  bool has_open_changes() const { return !changes_.empty() || open_.bytes() > 0 || cold_rows_.has_open_changes() || has_open_events(); }
+  bool has_open_changes() const {
+    return !changes_.empty() || open_.bytes() > 0 || cold_rows_.has_open_changes() || has_open_events();
+  }
 
   // For a store that has only a copy of the cold rows, in place of the one so far. A batch that was out is forgotten,
   // and everything in memory is saved anew, as after an overflow.

@@ -8,10 +8,10 @@
 
 #include "daemon/backend/backend.h"
 #include "daemon/cluster/batcher.h"
+#include "daemon/cluster/cluster_events.h"
 #include "daemon/cluster/declarer.h"
 #include "daemon/cluster/mirror.h"
 #include "daemon/cluster/old_key_check.h"
-#include "daemon/cluster/cluster_events.h"
 
 namespace hotkv::cluster {
 

@@ -4,9 +4,9 @@
 
 #include "daemon/commands/audit.h"
 #include "daemon/commands/command_info.h"
+#include "daemon/commands/fetched.h"
 #include "daemon/commands/reply.h"
 #include "limiter/catalog.h"
-#include "daemon/commands/fetched.h"
 
 namespace hotkv {
 

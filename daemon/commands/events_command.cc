@@ -42,8 +42,12 @@ class EventFields {
   void Add(std::string_view name, std::optional<std::string_view> text) {
     fields_.emplace_back(name, text ? Value(*text) : Value());
   }
-  void AddIfKnown(std::string_view name, int64_t number) { number == kNotKnown ? Add(name, std::nullopt) : Add(name, number); }
-  void AddIfAny(std::string_view name, std::string_view text) { text.empty() ? Add(name, std::nullopt) : Add(name, text); }
+  void AddIfKnown(std::string_view name, int64_t number) {
+    number == kNotKnown ? Add(name, std::nullopt) : Add(name, number);
+  }
+  void AddIfAny(std::string_view name, std::string_view text) {
+    text.empty() ? Add(name, std::nullopt) : Add(name, text);
+  }
 
   void WriteTo(Reply& reply) const {
     reply.Map(fields_.size());
@@ -106,7 +110,8 @@ std::variant<EventQuery, std::string> ReadEventQuery(Arguments arguments, Catalo
   EventQuery query = {.cursor = *std::move(cursor)};
   Moment since;
   for (size_t at = 2; at < arguments.size(); at += 2) {
-    if (std::string error = ReadEventOption(arguments[at], arguments[at + 1], query, since); !error.empty()) return error;
+    if (std::string error = ReadEventOption(arguments[at], arguments[at + 1], query, since); !error.empty())
+      return error;
   }
   const Limiter* limiter = since.is_date && query.limiter ? catalog.Find(*query.limiter) : nullptr;
   query.since_ms = limiter != nullptr ? since.In(ZoneOf(limiter->policy(), limiter->tally().period.span)) : since.ms;

@@ -57,7 +57,12 @@ constexpr std::array kKeysDocs = {kNameDoc,
                                   kPeriodDoc,
                                   kCountDoc};
 constexpr std::array kEventTypeDocs = {Token("threshold"), Token("ban"), Token("denied")};
-constexpr std::array kEventsDocs = {ArgumentDoc{"cursor"}, Optional(OneOf("type", kEventTypeDocs, "TYPE")), Optional({"name", kString, "LIMITER"}), Optional({"key", kString, "KEY"}), Optional({"moment", kString, "SINCE"}), kCountDoc};
+constexpr std::array kEventsDocs = {ArgumentDoc{"cursor"},
+                                    Optional(OneOf("type", kEventTypeDocs, "TYPE")),
+                                    Optional({"name", kString, "LIMITER"}),
+                                    Optional({"key", kString, "KEY"}),
+                                    Optional({"moment", kString, "SINCE"}),
+                                    kCountDoc};
 constexpr std::array kTopDocs = {kNameDoc, kCountDoc};
 constexpr std::array kThrottleDocs = {kNameDoc,
                                       kKeyDoc,
@@ -172,7 +177,8 @@ std::span<const LimiterCommand> LimiterCommands() {
           {kByKey, kNever, kPlain}, kAssignDocs, "Puts a key on a plan in all these limiters, or in none."),
       Row(RunKeys, "ratelimit.keys", -3, "0.2.0", kLists, kOneName, {kByCursor, kAlways, kPlain}, kKeysDocs,
           "Returns a cursor, and a page of keys with their usage and limits."),
-      Row(RunEvents, "ratelimit.events", -2, "0.3.0", kLists, {{}, KeyPlace::kNone}, {kEvents, kAlways, kPlain}, kEventsDocs, "Returns a cursor, and a page of thresholds, bans and refusals, oldest first."),
+      Row(RunEvents, "ratelimit.events", -2, "0.3.0", kLists, {{}, KeyPlace::kNone}, {kEvents, kAlways, kPlain},
+          kEventsDocs, "Returns a cursor, and a page of thresholds, bans and refusals, oldest first."),
       Row(RunHits, "ratelimit.hits", -7, "0.2.0", kCharges, PartsFrom(3, 4), {kByKey, kNever, kPlain}, kHitsDocs,
           "Counts hits as Envoy's rate limit service does. Replies allowed, and a status for each limit."),
       Row(RunThrottle, "ratelimit.throttle", -6, "0.2.0", kCharges, kNameAndKey, {kByKey, kNever, kPlain},

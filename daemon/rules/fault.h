@@ -33,7 +33,9 @@ enum class Fault : uint8_t {
   kTooManyLimits,
 };
 
-constexpr RefusalCause CauseOf(Fault fault) { return fault == Fault::kFull ? RefusalCause::kFull : RefusalCause::kError; }
+constexpr RefusalCause CauseOf(Fault fault) {
+  return fault == Fault::kFull ? RefusalCause::kFull : RefusalCause::kError;
+}
 
 // One of a request's parts, on which its limiter has not decided.
 struct PartFault {

@@ -7,9 +7,9 @@
 #include <utility>
 
 #include "daemon/valkey_module/engine_reply.h"
+#include "daemon/valkey_module/server_events.h"
 #include "daemon/valkey_module/value_type.h"
 #include "limiter/base/text.h"
-#include "daemon/valkey_module/server_events.h"
 
 namespace hotkv::valkey {
 namespace {

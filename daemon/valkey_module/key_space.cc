@@ -3,17 +3,17 @@
 #include <algorithm>
 #include <array>
 #include <memory>
+#include <optional>
 #include <stdexcept>
 #include <utility>
 #include <vector>
-#include <optional>
 
 #include "daemon/valkey_module/directory.h"
 #include "daemon/valkey_module/engine_reply.h"
+#include "daemon/valkey_module/server_events.h"
 #include "daemon/valkey_module/value_type.h"
 #include "limiter/partition.h"
 #include "limiter/requests/request.h"
-#include "daemon/valkey_module/server_events.h"
 
 namespace hotkv::valkey {
 namespace {
@@ -56,8 +56,11 @@ class KeySpace final : public Catalog {
     takes_key_ = command.key_place == KeyPlace::kAfterName && info_.keys.first == 1 && words.size() > 2;
     // LIST and EVENTS have no name, and no use for an operation.
     if (info_.keys.first > 0) Open(static_cast<size_t>(info_.keys.first));
-    command.run(
-        {.arguments = arguments, .catalog = *this, .operation = scratch_.visits.front().operation, .reply = reply_, .fetched = &events_});
+    command.run({.arguments = arguments,
+                 .catalog = *this,
+                 .operation = scratch_.visits.front().operation,
+                 .reply = reply_,
+                 .fetched = &events_});
   }
 
   // Comes last, even after an exception, so that replicas hold whatever part of the command took effect.
@@ -181,7 +184,8 @@ void RunCommand(const LimiterCommand& command, engine::Context* context, std::sp
   static Scratch scratch;
   EngineReply reply(context);
   std::optional<KeySpace> keys;
-  if (!engine::Guarded([&] { keys.emplace(command.info, context, reply, scratch).Run(command, words); })) reply.Abandon();
+  if (!engine::Guarded([&] { keys.emplace(command.info, context, reply, scratch).Run(command, words); }))
+    reply.Abandon();
   if (keys) engine::Guarded([&] { keys->Publish(); });
 }
 

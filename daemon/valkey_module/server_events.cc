@@ -21,7 +21,7 @@ using EventLogs = std::map<int, ClockedLog>;
 
 EventLogs event_logs;
 // What a replica loads while it serves the old data.
-std::optional<EventLogs> staged_event_logs;
+std::unique_ptr<EventLogs> staged_event_logs;
 long long event_retention_seconds = EventRetention().age_ms / 1000;
 long long event_max_bytes = EventRetention().bytes;
 // The engine was told at the start that there are none to save, and cannot be told otherwise.
@@ -232,9 +232,8 @@ void SwapEvents(int first, int second) {
 }
 
 void FollowSideLoad(SideLoad step) {
-  if (step == SideLoad::kCompleted && staged_event_logs) event_logs = *std::move(staged_event_logs);
-  staged_event_logs.reset();
-  if (step == SideLoad::kStarted) staged_event_logs.emplace();
+  if (step == SideLoad::kCompleted && staged_event_logs) event_logs = std::move(*staged_event_logs);
+  staged_event_logs = step == SideLoad::kStarted ? std::make_unique<EventLogs>() : nullptr;
 }
 
 }  // namespace hotkv::valkey

@@ -4,9 +4,9 @@
 #include <vector>
 
 #include "daemon/valkey_module/directory.h"
+#include "daemon/valkey_module/server_events.h"
 #include "daemon/valkey_module/value_type.h"
 #include "limiter/sweeper.h"
-#include "daemon/valkey_module/server_events.h"
 
 namespace hotkv::valkey {
 namespace {

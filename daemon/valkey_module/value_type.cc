@@ -5,8 +5,8 @@
 #include <string>
 
 #include "daemon/valkey_module/directory.h"
-#include "limiter/base/text.h"
 #include "daemon/valkey_module/server_events.h"
+#include "limiter/base/text.h"
 
 namespace hotkv::valkey {
 namespace {
@@ -174,13 +174,13 @@ bool RegisterValueType(engine::Context* context) {
   constexpr engine::Event kSwapEvent = {11};
   constexpr engine::Event kAsyncLoadEvent = {14};
   engine::TypeCallbacks callbacks = {.load = LoadValue,
-                                           .save = SaveValue,
-                                           .rewrite = RewriteValue,
-                                           .memory_usage = MeasureValue,
-                                           .free = FreeValue,
-                                           .free_effort = CountFreeEffort,
-                                           .unlink_at = UnlinkValue,
-                                           .copy_at = CopyValue};
+                                     .save = SaveValue,
+                                     .rewrite = RewriteValue,
+                                     .memory_usage = MeasureValue,
+                                     .free = FreeValue,
+                                     .free_effort = CountFreeEffort,
+                                     .unlink_at = UnlinkValue,
+                                     .copy_at = CopyValue};
   AddEventCallbacks(callbacks);
   value_type = api.create_type(context, kTypeName, kEffectFormat, &callbacks);
   return value_type != nullptr && api.watch_event(context, kFlushEvent, OnFlush) == engine::kOk &&

@@ -57,7 +57,8 @@ Event ReadEvent(ByteReader& in) {
                  .has_limiter = (head & kHasLimiterBit) != 0,
                  .shadow = (head & kShadowBit) != 0};
   if ((head & kHasKeyBit) != 0) event.key = in.Sized();
-  if (event.type == EventType::kDenied) event.cause = static_cast<RefusalCause>(in.AtMost(kRefusalCauseNames.size() - 1));
+  if (event.type == EventType::kDenied)
+    event.cause = static_cast<RefusalCause>(in.AtMost(kRefusalCauseNames.size() - 1));
   const auto number = [&in](int64_t& value, int64_t from) {
     value = static_cast<int64_t>(static_cast<uint64_t>(in.Signed()) + static_cast<uint64_t>(from));
   };

@@ -13,8 +13,8 @@
 
 namespace hotkv {
 
-// The threads that read cold rows and events. One is started only when a read finds the others busy. Its destruction waits
-// for the reads under way, and drops the others.
+// The threads that read cold rows and events. One is started only when a read finds the others busy. Its destruction
+// waits for the reads under way, and drops the others.
 class ColdReaders {
  public:
   // Enough to keep a disk busy that the page cache does not cover.

@@ -5,9 +5,9 @@
 #include <algorithm>
 #include <span>
 
+#include "daemon/commands/events_command.h"
 #include "daemon/commands/named_keys.h"
 #include "storage/layout.h"
-#include "daemon/commands/events_command.h"
 
 namespace hotkv {
 namespace {
@@ -87,8 +87,10 @@ bool ColdClaim::UseEvents(Arguments arguments) {
 
 FoundEvents ColdClaim::EventsFor(const EventQuery& query) const {
   const auto read = std::ranges::find(event_reads_, query, &EventRead::query);
-  if (read == event_reads_.end() || !(*read)->done) return {.error = "MISCONF the store took too long to read the events"};
-  return (*read)->pages.ok() ? FoundEvents{*(*read)->pages} : FoundEvents{.error = "MISCONF the events cannot be read from the store"};
+  if (read == event_reads_.end() || !(*read)->done)
+    return {.error = "MISCONF the store took too long to read the events"};
+  return (*read)->pages.ok() ? FoundEvents{*(*read)->pages}
+                             : FoundEvents{.error = "MISCONF the events cannot be read from the store"};
 }
 
 bool ColdClaim::Await(Fetcher::Outcome outcome) {
@@ -121,7 +123,7 @@ bool ColdClaim::IsReady() const {
   const auto is_pending = [](const auto& one) { return one->outcome == kPending; };
   return std::none_of(pins_.rbegin(), pins_.rend() - static_cast<ptrdiff_t>(first_new_pin_), is_pending) &&
          std::ranges::none_of(views_, [&](const auto& view) { return is_pending(view.second); }) &&
- std::ranges::all_of(event_reads_, [](const auto& read) { return read->done.load(); });
+         std::ranges::all_of(event_reads_, [](const auto& read) { return read->done.load(); });
 }
 
 void ColdClaim::OnWake() {

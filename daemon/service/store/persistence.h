@@ -15,10 +15,10 @@
 #include "limiter/sweeper.h"
 #include "storage/cold/cold_keys.h"
 #include "storage/cold/cold_readers.h"
+#include "storage/event_rows.h"
 #include "storage/rescue.h"
 #include "storage/storage_thread.h"
 #include "storage/write_behind.h"
-#include "storage/event_rows.h"
 
 namespace hotkv {
 
