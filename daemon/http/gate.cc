@@ -3,6 +3,7 @@
 
 #include <algorithm>
 
+#include "daemon/commands/errors.h"
 #include "daemon/http/callers/identify.h"
 #include "daemon/http/gate_answer.h"
 #include "daemon/http/handlers.h"
@@ -142,22 +143,40 @@ void Report(const Exchange& exchange, Gate& gate, const rules::Visit& visit) {
 
 void IssueTicket(Exchange& exchange, Gate& gate) {
   const GateCheck& check = gate.check;
-  const bool allowed = check.outcome() == GateCheck::Outcome::kAllowed;
   rules::GateTicket ticket = {exchange.memo.ticket_id.value(), check.gate().ticket_ms, check.gate().name};
   for (size_t i = 0; i < check.parts().size(); ++i) {
     const RequestPart& part = check.parts()[i];
-    // In a cluster, a refusal leaves the partitions before it charged, and nobody else would free a place there.
-    const bool may_hold = exchange.query.begun() && part.decision.allowed && part.limiter->facts().holds_only;
-    if (allowed ? part.ticketed : may_hold)
-      ticket.parts.push_back({part.limiter->name(), part.key.bytes, check.TermsOfPart(i)});
+    if (part.ticketed) ticket.parts.push_back({part.limiter->name(), part.key.bytes, check.TermsOfPart(i)});
   }
   if (ticket.parts.empty()) return;
-  if (!allowed) ticket.gate = {};
   ticket.Write(gate.ticket);
-  if (!allowed) return exchange.site.reports().Submit({std::exchange(gate.ticket, {})});
   ++gate.counts.tickets;
   if (gate.counts.unreported++ == 0)
     gate.counts.unreported_since_us = exchange.site.service().clock.BootTimeUs(exchange.now);
+}
+
+// In a cluster, a refusal leaves the partitions before it charged, and a shard may still run what it has answered too
+// late. No proxy gets a ticket for those parts, so the gate reports them itself.
+void GiveBackUnticketed(Exchange& exchange, const UsageRequest& request, std::span<const RequestPart> parts,
+                        std::span<const rules::PartFault> faults, bool refused) {
+  constexpr uint16_t kStatus = 429;
+  // Otherwise nearly every refusal would cost a second round trip.
+  const bool may_be_split = !faults.empty() || std::ranges::any_of(parts, [&](const RequestPart& part) {
+    return part.key.bytes != parts.front().key.bytes;
+  });
+  rules::GateTicket ticket = {request.ticket.value(), request.ttl_ms};
+  for (size_t i = 0; i < parts.size(); ++i) {
+    const RequestPart& part = parts[i];
+    const bool holds = part.limiter->facts().holds_only;
+    const auto fault = std::ranges::find(faults, i, &rules::PartFault::part);
+    const bool may_stand = fault != faults.end() ? (refused || holds) && fault->error.starts_with(kMaybeApplied)
+                                                 : refused && part.decision.allowed && (holds || may_be_split);
+    if (part.ticketed && may_stand) ticket.parts.push_back({part.limiter->name(), part.key.bytes, {{kStatus}}});
+  }
+  if (ticket.parts.empty()) return;
+  rules::Report report = {.ticket = "", .status = kStatus};
+  ticket.Write(report.ticket);
+  exchange.site.reports().Submit(std::move(report));
 }
 
 // The answer waits for the disk if it `must_sync`.
@@ -167,7 +186,7 @@ void AnswerAsChecked(Exchange& exchange, Gate& gate, const rules::Visit& visit, 
   const GateCheck& check = gate.check;
   Report(exchange, gate, visit);
   gate.ticket.clear();
-  if (exchange.memo.ticket_id) IssueTicket(exchange, gate);
+  if (exchange.memo.ticket_id && check.outcome() == kAllowed) IssueTicket(exchange, gate);
   const std::string_view error = check.problems().empty() ? std::string_view() : check.problems().front().error;
   if (check.outcome() == kDeniedOnError) return WriteOnError(exchange.response, gate, /*allowed=*/false, error);
   if (check.outcome() == kAllowed && check.wait_ms() > 0) {
@@ -212,7 +231,12 @@ bool AskLimiters(Exchange& exchange, GateCheck& check, const rules::Visit& visit
     request.only_weigh = only_weigh;
     if (request.ttl_ms > 0 && !exchange.memo.ticket_id) exchange.memo.ticket_id = rules::GateTicket::NewId();
     request.ticket = exchange.memo.ticket_id;
-    return query.Decide(request, check.gate().on_error, parts, operation, faults);
+    const std::optional<RequestResult> result = query.Decide(request, check.gate().on_error, parts, operation, faults);
+    if (result && request.ticket && !only_weigh && query.begun()) {
+      const bool denies_on_error = !faults.empty() && check.gate().on_error == rules::OnError::kDeny;
+      GiveBackUnticketed(exchange, request, parts, faults, !result->allowed || denies_on_error);
+    }
+    return result;
   };
   const std::string_view why_unknown = exchange.site.service().loaded() ? "" : ErrorFor(obstacle);
   return check.Charge(visit, {find, run, why_unknown}, exchange.may_wait_for_turn);

@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "daemon/backend/backend.h"
+#include "daemon/commands/errors.h"
 #include "daemon/http/site.h"
 #include "limiter/requests/tickets.h"
 
@@ -19,7 +20,7 @@ constexpr size_t kLongTicketBytes = 2048;
 
 }  // namespace
 
-std::optional<Reports::Result> Reports::Apply(const rules::Report& report, Query& query, Now now) {
+std::optional<Reports::Result> Reports::Apply(const rules::Report& report, Query& query, Now now, int tries_left) {
   const std::optional<rules::GateTicket> ticket = rules::GateTicket::Read(report.ticket, ticket_room_);
   if (!ticket) {
     Drop(ReportOutcome::kUnreadable, "its ticket is none that a gate gives");
@@ -41,8 +42,14 @@ std::optional<Reports::Result> Reports::Apply(const rules::Report& report, Query
   if (!faults.empty()) result = {ReportOutcome::kFailed, std::move(faults.front().error)};
   const auto gate = site_.gates().find(ticket->gate);
   if (gate != site_.gates().end()) gate->second.counts.unreported = 0;
+  if (MayRetry(result, tries_left)) return result;
   ++(gate != site_.gates().end() ? gate->second.counts.reports : stray_counts_).at(static_cast<size_t>(result.outcome));
   return result;
+}
+
+// Half of the room is kept for the reports of the shards that answer.
+bool Reports::MayRetry(const Result& result, int tries_left) const {
+  return tries_left > 0 && result.error.starts_with(kNoAnswer) && pending_.size() <= kMaxPendingReports / 2;
 }
 
 void Reports::Submit(rules::Report report) {
@@ -70,6 +77,9 @@ void Reports::TakeLogLine(std::string_view sender_ip, std::string_view line) {
 }
 
 void Reports::Upkeep() {
+  if (!to_retry_.empty() && site_.service().clock.BootTimeUs() >= retry_us_) {
+    for (const uint64_t number : std::exchange(to_retry_, {})) woken_.push_back(number);
+  }
   if (woken_.empty() || !site_.service().loaded()) return;
   for (const uint64_t number : std::exchange(woken_, {})) Continue(number);
 }
@@ -83,8 +93,13 @@ void Reports::Continue(uint64_t number) {
   const Now now = service.clock.Read();
   // Nobody waits for the disk here, so a store that cannot be written is no obstacle.
   if (service.stopping()) query.set_obstacle(ErrorFor(Obstacle::kStopping));
-  const std::optional<Result> result = Apply(found->second.report, query, now);
+  const std::optional<Result> result = Apply(found->second.report, query, now, found->second.tries_left);
   if (!result) return;
+  if (MayRetry(*result, found->second.tries_left--)) {
+    query.Clear();
+    if (to_retry_.empty()) retry_us_ = service.clock.BootTimeUs(now) + 1'000'000;
+    return to_retry_.push_back(number);
+  }
   pending_.erase(found);
   if (result->outcome != ReportOutcome::kFailed) return;
   log_.Log(Severity::kWarning, "a report has failed, so its charge stands: " + result->error,

@@ -27,8 +27,8 @@ class Reports {
 
   explicit Reports(Site& site) : site_(site) {}
 
-  // Empty while the query waits. The store has been loaded.
-  std::optional<Result> Apply(const rules::Report& report, Query& query, Now now);
+  // Empty while the query waits. The store has been loaded. A failure is not counted if it `MayRetry`.
+  std::optional<Result> Apply(const rules::Report& report, Query& query, Now now, int tries_left = 0);
   // For one whose result nobody waits for. It waits here for the store or the cluster, if it has to.
   void Submit(rules::Report report);
   // From the report port.
@@ -43,8 +43,11 @@ class Reports {
   struct Pending {
     rules::Report report;
     std::unique_ptr<Query> query;
+    // They are a second apart, and outlast a failover.
+    int tries_left = 60;
   };
 
+  bool MayRetry(const Result& result, int tries_left) const;
   void Continue(uint64_t number);
   void Drop(ReportOutcome outcome, const std::string& why);
 
@@ -53,6 +56,8 @@ class Reports {
   uint64_t last_number_ = 0;
   // Some may be over.
   std::vector<uint64_t> woken_;
+  std::vector<uint64_t> to_retry_;
+  int64_t retry_us_ = 0;
   std::string ticket_room_;
   ReportCounts stray_counts_{};
   ThrottledLog log_;
