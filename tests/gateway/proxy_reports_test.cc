@@ -38,6 +38,9 @@ class ReportsBehindProxy : public BehindProxy {
     AwaitUsed("streams", "127.0.1.1", 0);
     EXPECT_EQ(Used("tokens", "127.0.1.1"), 700);
 
+    Visit("127.0.1.6", "/chat?cost=700", {"--header", "Connection: keep-alive, x-ratelimit-Ticket"});
+    AwaitUsed("tokens", "127.0.1.6", 700);
+
     ExpectOwnTicketsToBeDropped();
     ExpectHangUp(after_hang_up);
 
