@@ -3,6 +3,7 @@
 #include <absl/strings/numbers.h>
 
 #include <algorithm>
+#include <cmath>
 #include <map>
 #include <nlohmann/json.hpp>
 
@@ -37,8 +38,14 @@ class ClaimReader final : public nlohmann::json::json_sax_t {
   bool number_float(double /*value*/, const std::string& text) override { return Take(text); }
   bool string(std::string& text) override { return Take(text); }
   bool binary(binary_t& /*value*/) override { return false; }
-  bool start_array(size_t /*size*/) override { return !objects_.empty(); }
-  bool end_array() override { return true; }
+  bool start_array(size_t /*size*/) override {
+    ++open_lists_;
+    return !objects_.empty();
+  }
+  bool end_array() override {
+    --open_lists_;
+    return true;
+  }
   bool start_object(size_t /*size*/) override {
     if (!objects_.empty()) path_ += '.';
     objects_.push_back(path_.size());
@@ -51,12 +58,14 @@ class ClaimReader final : public nlohmann::json::json_sax_t {
     current_ = nullptr;
     return true;
   }
-  // Of two claims with the same path, the one that is nested less counts, and then the later one.
+  // Of two claims with the same path, the one that is nested less counts, and then the later one. But each object
+  // of a list adds its value.
   bool key(std::string& name) override {
     path_.replace(objects_.back(), std::string::npos, name);
     const auto found = claims_.find(path_);
     current_ = found != claims_.end() && objects_.size() <= found->second.depth ? &found->second : nullptr;
-    if (current_ != nullptr) *current_ = {.depth = objects_.size()};
+    if (current_ != nullptr && (open_lists_ == 0 || objects_.size() < current_->depth))
+      *current_ = {.depth = objects_.size()};
     return true;
   }
   bool parse_error(size_t /*at*/, const std::string& /*word*/, const nlohmann::json::exception& /*error*/) override {
@@ -79,11 +88,12 @@ class ClaimReader final : public nlohmann::json::json_sax_t {
   std::string path_;
   // Where the names of each open object begin in the path.
   std::vector<size_t> objects_;
+  size_t open_lists_ = 0;
   Claim* current_ = nullptr;
 };
 
 bool ReadSeconds(std::string_view text, double& seconds) {
-  return absl::SimpleAtod({text.data(), text.size()}, &seconds);
+  return absl::SimpleAtod({text.data(), text.size()}, &seconds) && std::isfinite(seconds);
 }
 
 }  // namespace

@@ -1,4 +1,6 @@
 // Keys, plans and conditions from JSON Web Tokens.
+#include <filesystem>
+
 #include "tests/gateway/provider.h"
 #include "tests/http/ruled_gate.h"
 
@@ -84,6 +86,7 @@ TEST_F(Tokens, RefreshedTokensAreOneCallerAndOthersAreTheirAddress) {
       {"expired", with({{"exp", now - 61}})},
       {"not_yet_valid", with({{"nbf", now + 61}})},
       {"no_expiry", with({{"exp", nullptr}})},
+      {"no_expiry", with({{"exp", "inf"}})},
       {"wrong_issuer", with({{"iss", "https://login.example"}})},
       {"wrong_audience", with({{"aud", nullptr}})},
       {"no_claim", Provider::Order({{"org", {"a", "b"}}})},
@@ -108,7 +111,7 @@ TEST_F(Tokens, RefreshedTokensAreOneCallerAndOthersAreTheirAddress) {
     EXPECT_EQ(VerdictOn(junk), "malformed");
 
   DeclareWith(KeysFile(ReadFile(Provider::File("rsa.pem"))));
-  EXPECT_EQ(VerdictOn(tokens[12]), "wrong_algorithm");
+  EXPECT_EQ(VerdictOn(tokens[13]), "wrong_algorithm");
   EXPECT_EQ(VerdictOn(tokens[1]), "wrong_algorithm") << "its key is gone";
 }
 
@@ -121,6 +124,14 @@ TEST_F(Tokens, ClaimsAreFoundByTheirPaths) {
       KeysFile(Provider::Jwks({"p256"})),
       "limiters = 'all'\nkey = ['jwt:id', 'jwt:a.b.c', 'jwt:a.d', 'jwt:https://app.example/meta.org', 'jwt:ok']");
   EXPECT_EQ(Explain(token)["limits"][0]["key"], "18446744073709551615|1.5|own|acme|true");
+}
+
+TEST_F(Tokens, EachObjectOfAListGivesAValue) {
+  DeclareWith(KeysFile(Provider::Jwks({"p256"})),
+              "limiters = 'all'\nkey = 'jwt:orgs.id'\nrule = [{name = 'r', claim = {orgs.id = '1'}, action = 'deny'}]");
+  const Words tokens = Provider::Sign({Provider::Order(json::parse(R"({"orgs": [{"id": 1}, {"id": 2}]})"))});
+  EXPECT_EQ(VerdictOn(tokens[0]), "no_claim");
+  EXPECT_EQ(Await(Bearing(tokens[0]))["X-RateLimit-Rule"], "r");
 }
 
 TEST_F(Tokens, ClaimsChooseRulesAndPlans) {
@@ -155,6 +166,25 @@ TEST_F(Tokens, OnlyANewTokenWaitsAndNoLongerThanHalfTheDeadline) {
   EXPECT_EQ(waiting.Ask("").status, 200);
   EXPECT_EQ(Used("api"), 1);
   EXPECT_THAT(Metrics(), HasSubstr("verdict=\"busy\"} 1\n"));
+}
+
+TEST_F(Tokens, ARequestThatWaitsThroughAChangeOfKeysIsStillRecognised) {
+  DeclareWith(KeysFile(Provider::Jwks({"p256"})));
+  Caller waiting(rig);
+  EXPECT_EQ(waiting.Send(Bearing(Provider::Sign({Provider::Order({{"org", "a"}})}).front())), "");
+  DeclareWith(KeysFile(Provider::Jwks({"p256", "next"})));
+  EXPECT_EQ(AwaitReply(waiting, "").status, 200);
+  EXPECT_EQ(Used("all", "a"), 1);
+}
+
+TEST_F(Tokens, KeysThatCouldNotBeSavedAreSavedAtTheNextFetch) {
+  const Provider provider(Provider::Jwks({"p256"}));
+  Declare("limiters = 'all'\nkey = 'jwt:org'\n" + provider.Table(), "storage.data_dir = '" + dir / "late" + "'");
+  WaitUntil("the first fetch has ended", [&] { return rig.site().Upkeep() > 100; });
+  ASSERT_TRUE(std::filesystem::create_directory(dir / "late"));
+  rig.Advance(300'000'000);
+  WaitUntil("the second has ended", [&] { return rig.site().Upkeep() > 100; });
+  EXPECT_FALSE(std::filesystem::is_empty(dir / "late"));
 }
 
 TEST_F(Tokens, KeysFollowAProviderThatRotatesHangsAndFails) {

@@ -24,6 +24,7 @@ size_t AppendToKeySet(char* bytes, size_t /*one*/, size_t size, void* target) {
 }
 
 absl::Status SaveKeys(const std::string& path, std::string_view text) {
+  if (path.empty() || ReadSmallFile(path).value_or("") == text) return absl::OkStatus();
   const std::string draft = path + ".new";
   ASSIGN_OR_RETURN(const File file, File::Open(draft, O_WRONLY | O_CREAT | O_TRUNC));
   RETURN_IF_ERROR(file.Write(text));
@@ -70,11 +71,11 @@ void KeyFetcher::NoteUnknownKey(int64_t now_us) {
 absl::StatusOr<KeyFetcher::Keys> KeyFetcher::Fetch(Keys known) const {
   ASSIGN_OR_RETURN(std::string text, Download());
   // The tokens that these have verified stay verified.
-  if (known && known->text() == text) return known;
-  const absl::StatusOr<Keys> keys = tokens::KeySet::Read(DeclaredJwt::Source::kUrl, std::move(text));
+  const bool is_known = known && known->text() == text;
+  const absl::StatusOr<Keys> keys =
+      is_known ? std::move(known) : tokens::KeySet::Read(DeclaredJwt::Source::kUrl, std::move(text));
   if (!keys.ok()) return absl::UnavailableError("the answer " + std::string(keys.status().message()));
-  if (const absl::Status saved = saved_path_.empty() ? absl::OkStatus() : SaveKeys(saved_path_, (*keys)->text());
-      !saved.ok())
+  if (const absl::Status saved = SaveKeys(saved_path_, (*keys)->text()); !saved.ok())
     Log(Severity::kWarning, "a restart will have to fetch its keys anew: " + std::string(saved.message()));
   return *keys;
 }
@@ -97,7 +98,11 @@ absl::StatusOr<std::string> KeyFetcher::Download() const {
   // With the last, a stop does not wait for a name server.
   for (const CURLoption option : {CURLOPT_FOLLOWLOCATION, CURLOPT_FAILONERROR, CURLOPT_NOSIGNAL, CURLOPT_QUICK_EXIT})
     set(option, 1L);
-  if (!ca_file_.empty()) set(CURLOPT_CAINFO, ca_file_.c_str());
+  if (!ca_file_.empty()) {
+    set(CURLOPT_CAINFO, ca_file_.c_str());
+    // libcurl would trust the system's folder of authorities too.
+    set(CURLOPT_CAPATH, static_cast<const char*>(nullptr));
+  }
 
   // curl_easy_perform could be cancelled only once a second.
   curl_multi_add_handle(multi.get(), easy.get());

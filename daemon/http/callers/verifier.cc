@@ -25,6 +25,16 @@ Verifier::~Verifier() {
   }
   has_work_.notify_one();
   thread_.join();
+  // After a reload, those who still wait ask the verifier that has taken this one's place.
+  const auto wake_all = [](const auto& tasks) {
+    for (const Task& task : tasks) {
+      if (const std::shared_ptr<Verification> verification = task.verification.lock()) verification->wake();
+    }
+  };
+  const MutexLock<> lock(mutex_);
+  for (const std::deque<Task>& queue : queues_) wake_all(queue);
+  wake_all(done_);
+  wake_all(awaiting_keys_);
 }
 
 bool Verifier::Start(std::string_view text, const IpAddress& sender, std::weak_ptr<Verification> verification) {
