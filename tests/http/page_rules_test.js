@@ -1,6 +1,8 @@
 // What the status page tells of a gate's rules and keys.
 import assert from "node:assert/strict";
 import { createHash } from "node:crypto";
+import { mkdtempSync, rmSync, writeFileSync } from "node:fs";
+import { tmpdir } from "node:os";
 import { test } from "node:test";
 import { openPage } from "./page_rig.js";
 
@@ -84,6 +86,35 @@ test("a gate with rules", async (context) => {
     send("RATELIMIT.OVERRIDE visitors 192.0.2.0/24 DEFAULT\nRATELIMIT.ASSIGN k1 DEFAULT api");
     await page.locator("#stray-card").waitFor({ state: "hidden" });
   });
+});
+
+test("the form tells who is calling, and what a report would change", async (context) => {
+  const folder = mkdtempSync(`${tmpdir()}/hotkv-`);
+  context.after(() => rmSync(folder, { recursive: true }));
+  const [table, secret] = [`${folder}/keys.csv`, `${folder}/secret`];
+  writeFileSync(table, "key,account,plan\nk1,<b>acme,pro\n");
+  writeFileSync(secret, "s".repeat(32));
+  const { page, sees } = await openPage(
+    context,
+    `limiter = [{name = "v", limit = 2, window = "1h", plans = {pro = 50}}]
+    gate = [{name = "accounts", limiters = "v", key = "account", accounts = "${table}", reported_cost = true, refund = [
+              "5xx", "404"]},
+            {name = "tokens", limiters = "v", key = "jwt:sub", jwt = {secret_file = "${secret}", issuer = "i", audience = [
+              "a"]}}]`,
+  );
+  await page.click("#explain-card summary");
+  await page.fill("#explain-address", "192.0.2.1");
+  for (const [gate, key, text] of [
+    ["accounts", "k1", "The key belongs to the account <b>acme. The request names the plan pro."],
+    ["accounts", "k1", "costs 1 as an estimate, with 0 of 50 in use, and is refunded after 5xx, 404"],
+    ["accounts", "k2", "The request has no key that is in the table of accounts."],
+    ["tokens", "k1", "The verdict on the token is malformed."],
+  ]) {
+    await page.selectOption("#explain-gate", gate);
+    await page.fill("#explain-headers", `Authorization: Bearer ${key}`);
+    await page.click("#explain button");
+    await sees("#explanation", text);
+  }
 });
 
 test("an override of one IPv6 address names its network", async (context) => {

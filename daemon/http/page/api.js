@@ -113,8 +113,11 @@ import { ask, getPages } from "./request.js";
  * @property {Decision} decision
  * @property {number} banned_ms
  * @property {number} new_ban_ms
+ * @property {string[]} refund
+ * @property {boolean} reported_cost
  *
  * @typedef {object} Explanation
+ * @property {{token: string | null, account: string | null, plan: string | null}} [caller]
  * @property {boolean} allowed
  * @property {number} retry_after_ms
  * @property {string | null} decided_by

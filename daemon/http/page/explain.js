@@ -56,7 +56,7 @@ function headline({ allowed, decided_by: rule, retry_after_ms: wait, limits }) {
 }
 
 /** @param {ExplainedLimit} limit */
-function limitRow({ limiter, key, cost, shadow, approximate, rules, decision, ...bans }) {
+function limitRow({ limiter, key, cost, shadow, approximate, rules, decision, refund, reported_cost, ...bans }) {
   const origin = element("div", "quiet", rules.length > 0 ? `by ${rules.join(", ")}` : "by the gate itself");
   let verb = "refuses";
   if (bans.banned_ms > 0) verb = `has banned it for ${roughly(bans.banned_ms)} more`;
@@ -64,7 +64,9 @@ function limitRow({ limiter, key, cost, shadow, approximate, rules, decision, ..
   const refusal = shadow ? element("div", "quiet", "would refuse, as a shadow") : element("div", "bad", verb);
   const where = approximate ? " in its stand-in" : "";
   const inUse = `${whole(decision.current)} of ${limitInWords(decision.limit)}`;
-  const usage = `costs ${whole(cost)}, with ${inUse} in use${where}`;
+  const estimate = reported_cost ? " as an estimate" : "";
+  const refunds = refund.length > 0 ? `, and is refunded after ${refund.join(", ")}` : "";
+  const usage = `costs ${whole(cost)}${estimate}, with ${inUse} in use${where}${refunds}`;
   const row = element(
     "tr",
     "",
@@ -83,13 +85,24 @@ function errorLine({ rule, limiter, cause, message }) {
   return element("p", "bad", `${subject} on_error: ${cause === "no_host" ? noHost : message.replace(/^ERR /, "")}.`);
 }
 
+/** @param {NonNullable<Explanation["caller"]>} caller */
+function callerLine({ token, account, plan }) {
+  /** @type {(Node | string)[]} */
+  const parts = token === null ? [] : [`The verdict on the token is ${token}. `];
+  if (account !== null) parts.push("The key belongs to the account ", nameElement(nameOfText(account)), ". ");
+  else if (token === null) parts.push("The request has no key that is in the table of accounts. ");
+  if (plan !== null) parts.push("The request names the plan ", nameElement(nameOfText(plan)), ".");
+  return element("p", "", ...parts);
+}
+
 /** @param {Explanation} explanation */
 function describe(explanation) {
-  const { allowed, rules, limits, errors } = explanation;
+  const { allowed, rules, limits, errors, caller } = explanation;
   const matching = rules.length > 0 ? `Rules that match: ${rules.join(", ")}.` : "No rule matches.";
   return [
     element("p", `figure ${allowed ? "good" : "bad"}`, headline(explanation)),
     element("p", "", matching, limits.length > 0 ? "" : " Nothing would be charged."),
+    ...(caller ? [callerLine(caller)] : []),
     ...errors.map(errorLine),
     element("table", "", element("tbody", "", ...limits.map(limitRow))),
   ];
