@@ -27,7 +27,7 @@ bool IsRoundedNumber(std::string_view text) {
 absl::StatusOr<std::shared_ptr<const Accounts>> Accounts::Read(const std::string& path) {
   const std::array<SpreadsheetColumn, 3> columns = {
       {{{"key", "apikey"}}, {{"account", "accountid"}}, {{"plan"}, /*required=*/false}}};
-  const auto accounts = std::make_shared<Accounts>();
+  auto accounts = std::make_shared<Accounts>();
   RETURN_IF_ERROR(ReadSpreadsheet(path, columns, [&accounts](SpreadsheetRow row) { return accounts->AddRow(row); }));
   if (accounts->has_plans_) accounts->FillBlankPlans();
   return accounts;

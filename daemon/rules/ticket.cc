@@ -81,7 +81,8 @@ void GateTicket::Write(std::string& text) const {
   while ((out.size() + sizeof(uint64_t)) % 3 != 0) out.AppendVarint(0);
   const auto checksum = ChecksumOf(out.view());
   out.Append({checksum.data(), checksum.size()});
-  absl::WebSafeBase64Escape({out.view().data(), out.size()}, &text);
+  const std::string_view bytes = out.view();
+  absl::WebSafeBase64Escape({bytes.data(), bytes.size()}, &text);
 }
 
 std::optional<GateTicket> GateTicket::Read(std::string_view text, std::string& room) {

@@ -171,7 +171,7 @@ absl::Status ReadSpreadsheet(const std::string& path, std::span<const Spreadshee
     while (reader.Next() && reader.line() <= kMostTitleLines + 1) {
       const std::optional<Places> places = FindHeadings(reader.cells(), columns);
       if (!places) continue;
-      const absl::Status status = ReadRows(reader, *places, take_row);
+      absl::Status status = ReadRows(reader, *places, take_row);
       if (status.ok()) return status;
       return absl::InvalidArgumentError(fmt::format("{}:{}: {}", path, reader.line(), std::string(status.message())));
     }

@@ -184,7 +184,7 @@ std::optional<std::string> DecodeBase64Url(std::string_view text) {
 }
 
 absl::StatusOr<std::shared_ptr<const KeySet>> KeySet::Read(Source source, std::string text) {
-  const auto set = std::make_shared<KeySet>();
+  auto set = std::make_shared<KeySet>();
   std::vector<Key>& keys = set->keys_;
   const auto document = nlohmann::json::parse(text, nullptr, /*allow_exceptions=*/false);
   keys = document.is_object() ? ReadJwks(document, source == Source::kUrl) : ReadPem(text);

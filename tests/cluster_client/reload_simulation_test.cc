@@ -114,6 +114,7 @@ class ReloadSimulation : public DisturbedCluster {
     };
     if (command[0].text == kRequestCommand) return Pack(RunMessage(command, operation));
     if (command[0].text == kDescribeCommand) return Pack(row());
+    if (command[0].text == kRefusedCommand) return "OK";
     if (command[0].text == kOldKeysCommand) return Pack(OldKeysAnswer());
     if (command[0].text == kDeclareCommand) {
       const Declaration declaration = Unpack<Declaration>(command[2].text).value();
