@@ -4,6 +4,7 @@
 
 #include "limiter/base/decimal.h"
 #include "limiter/limits/limit_editor.h"
+#include "limiter/periods/key_periods.h"
 #include "limiter/reports/key_search.h"
 #include "limiter/reports/key_standing.h"
 #include "limiter/requests/account.h"
@@ -83,6 +84,20 @@ void ExerciseLimits(Limiter& limiter, const Key& key, const Operation& operation
   if (key.bytes.size() % 2 == 1) std::ignore = editor.SetOverride(key, 3, operation.now.steady_us + 500'000);
   editor.Tidy(1);
   Require(usage() == before, "a new limit keeps the usage");
+}
+
+// A check trusts a key's mark, and all else places every mark anew. The two differ if damage has made a mark that no
+// charge can: of a period or a clock that is yet to come, or with an end that is no turn of its anchor.
+bool HasImpossibleMark(Limiter& limiter, const Key& key, const Operation& operation) {
+  KeyPeriods periods(limiter, key, operation);
+  const int64_t clock = limiter.PeriodsAt(operation)->history().own.clock;
+  const auto is_impossible = [&](const KeyPeriods::Marked& of) {
+    if (!IsOwnMark(of.mark)) return of.mark > limiter.tally().period.number;
+    if (IsFormerMark(of.mark) || ClockOfMark(of.mark) < clock) return false;
+    return ClockOfMark(of.mark) > clock || EndOfMark(of.mark) != of.place.span.end_ms;
+  };
+  return std::ranges::any_of(periods.marks(), is_impossible) ||
+         periods.UsageAt(0).used != Account(limiter, key, operation).Charged();
 }
 
 void ExerciseSubscription(Limiter& limiter, const Key& key, const Operation& operation) {
@@ -188,6 +203,12 @@ void Exercise(Limiter& limiter, const Operation& operation) {
   keys.resize(std::min(keys.size(), kMostKeys));
   keys.emplace_back(limiter.overrides().empty() ? "new" : std::string(limiter.overrides().begin()->first));
   for (const std::string& key : keys) {
+    // Such a key has no right usage, but must do no harm.
+    if (limiter.facts().has_periods && HasImpossibleMark(limiter, limiter.Hash(key), operation)) {
+      std::ignore = Account(limiter, limiter.Hash(key), operation).Check(1);
+      SubscriptionEditor(limiter, limiter.Hash(key), operation).SetAnchor(kTestStart.wall_ms(), Changeover::kCarry);
+      continue;
+    }
     ExerciseKey(limiter, limiter.Hash(key), operation);
     ExerciseIds(limiter, limiter.Hash(key), operation);
     ExerciseLimits(limiter, limiter.Hash(key), operation);

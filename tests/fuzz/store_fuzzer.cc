@@ -2,6 +2,7 @@
 #include <string>
 #include <utility>
 
+#include "storage/event_rows.h"
 #include "tests/fuzz/limiters.h"
 #include "tests/fuzz/rows.h"
 #include "tests/fuzz/target.h"
@@ -50,7 +51,8 @@ void MendCounts(MemoryStore& store, Manifest manifest) {
 
 bool Loads(MemoryStore& store) {
   const std::string before = PackRows(store);
-  const absl::Status status = Recover(store, {.with_cold_keys = true}).status();
+  absl::Status status = Recover(store, {.with_cold_keys = true}).status();
+  status.Update(ReadEventIndex(store).status());
   RequireSame(before, PackRows(store), "loading changes nothing in the store");
   Require(status.ok() || absl::IsDataLoss(status), "a refusal tells of damage");
   return status.ok();

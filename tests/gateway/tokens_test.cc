@@ -96,6 +96,7 @@ TEST_F(Tokens, RefreshedTokensAreOneCallerAndOthersAreTheirAddress) {
       {"wrong_algorithm", Provider::Order(acme, "rsa.pem", "HS256")},
       {"wrong_algorithm", Provider::Order(acme, "rsa", "PS256")}};
   std::vector<json> orders;
+  orders.reserve(rows.size());
   for (const auto& row : rows) orders.push_back(row.second);
   const Words tokens = Provider::Sign(orders);
   for (size_t i = 0; i < rows.size(); ++i) {

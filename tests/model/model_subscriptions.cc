@@ -160,9 +160,10 @@ void ModelSubscriptions::Refund(Customer& customer, int64_t units, int64_t age_m
   const int64_t cancelled = std::min(units, period.unpaid);
   period.unpaid -= cancelled;
   units -= cancelled;
-  const std::vector<size_t> order = InOrder(customer);
-  for (auto place = order.rbegin(); place != order.rend(); ++place) {
-    Grant& grant = customer.grants[*place];
+  std::vector<size_t> order = InOrder(customer);
+  std::ranges::reverse(order);
+  for (const size_t place : order) {
+    Grant& grant = customer.grants[place];
     const int64_t back = std::min(units, grant.paid_in_period);
     for (int64_t* count : {&grant.spent, &grant.paid_in_period, &period.paid, &units}) *count -= back;
   }

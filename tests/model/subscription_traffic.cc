@@ -29,6 +29,15 @@ int64_t Traffic::DrawSubscriberPauseUs(Now now) {
                                                     : DrawPartOfPeriodMs() * 1000 * random_.Between(0, 1);
 }
 
+// Empty for DEFAULT.
+std::optional<int64_t> Traffic::DrawAnchorMs(std::optional<int64_t> anchor_ms, Now now) {
+  const int64_t turn_ms = NextTurnMs(subscriptions_.value(), anchor_ms, now.wall_ms());
+  const int64_t last_of_january_ms = kTestStart.wall_ms() + (30 * kDay) + random_.Between(0, kDay);
+  if (random_.OneIn(4)) return std::nullopt;
+  return random_.Pick({turn_ms, last_of_january_ms, now.wall_ms() + random_.Between(-2, 70) * kSecond,
+                       now.wall_ms() - (9 * DrawPartOfPeriodMs())});
+}
+
 ModelCommand Traffic::DrawForSubscribers(const Model& model, Now now) {
   using enum ModelCommand::Verb;
   const std::string& key = kSubscribers[random_.Below(kSubscribers.size())];
@@ -54,12 +63,7 @@ ModelCommand Traffic::DrawForSubscribers(const Model& model, Now now) {
       command.moment_ms = random_.Pick({deadline_ms_, now.wall_ms(), now.wall_ms() + (9 * DrawPartOfPeriodMs())});
   } else if (command.verb == kAnchor) {
     command.fresh = random_.OneIn(2);
-    const int64_t turn_ms = NextTurnMs(*subscriptions_, model.subscriptions()->AnchorOf(key), now.wall_ms());
-    const int64_t last_of_january_ms = kTestStart.wall_ms() + (30 * kDay) + random_.Between(0, kDay);
-    if (!random_.OneIn(4)) {
-      command.moment_ms = random_.Pick({turn_ms, last_of_january_ms, now.wall_ms() + random_.Between(-2, 70) * kSecond,
-                                        now.wall_ms() - (9 * DrawPartOfPeriodMs())});
-    }
+    command.moment_ms = DrawAnchorMs(model.subscriptions()->AnchorOf(key), now);
   } else if (command.verb == kHold || command.verb == kSettle) {
     // A SETTLE leaves a receipt, so no id comes back after one.
     if (command.verb == kHold) ++last_hold_;

@@ -65,6 +65,7 @@ class Traffic {
   // An earlier request again, or another that has its id and keys. Empty if one of its limiters is gone.
   std::optional<ModelCommand> DrawSequel(const Model& model, Now now);
   ModelCommand DrawForSubscribers(const Model& model, Now now);
+  std::optional<int64_t> DrawAnchorMs(std::optional<int64_t> anchor_ms, Now now);
   int64_t DrawPartOfPeriodMs();
   int64_t DrawSubscriberPauseUs(Now now);
 
