@@ -1,5 +1,6 @@
 #include "limiter/saving/applier.h"
 
+#include <algorithm>
 #include <array>
 #include <span>
 #include <utility>
@@ -8,6 +9,15 @@
 
 namespace hotkv {
 namespace {
+
+// A change of books replaces their start, and keeps the grants that follow one that a charge has read.
+bool KeepsWholeGrants(const SideRecord& change, std::string_view old) {
+  const auto kept = static_cast<size_t>(change.units);
+  if (kept == 0 || kept > old.size()) return true;
+  Books books;
+  books.Read(old);
+  return !change.bytes.empty() && std::ranges::count(books.grants, kept, &Grant::bytes_after) > 0;
+}
 
 struct PendingChange {
   KeyChange change;
@@ -134,6 +144,9 @@ bool Applier::Apply(const Key& key, const SideRecord& record, Copy /*copy*/) {
   if (record.kind == SideRecord::Kind::kReceipt && key.bytes.size() != IdHash::kBytes) return false;
   if (record.kind == SideRecord::Kind::kGrant || record.kind == SideRecord::Kind::kUnpaid) return false;
   if (record.kind >= SideRecord::Kind::kAnchor && !record.is_of_plan() && !limiter_.facts().has_periods) return false;
+  if (record.kind == SideRecord::Kind::kBooks && limiter_.sides_ &&
+      !KeepsWholeGrants(record, limiter_.sides_->BooksOf(key)))
+    return false;
   limiter_.ApplySideRecord(key, record);
   return true;
 }

@@ -11,6 +11,7 @@
 #include "limiter/requests/request.h"
 #include "limiter/subscriptions/subscription_editor.h"
 #include "limiter/sweeper.h"
+#include "limiter/time/wall_clock.h"
 #include "tests/fuzz/target.h"
 #include "tests/model/command.h"
 #include "tests/model/side_records.h"
@@ -96,7 +97,9 @@ bool HasImpossibleMark(Limiter& limiter, const Key& key, const Operation& operat
     if (IsFormerMark(of.mark) || ClockOfMark(of.mark) < clock) return false;
     return ClockOfMark(of.mark) > clock || EndOfMark(of.mark) != of.place.span.end_ms;
   };
-  return std::ranges::any_of(periods.marks(), is_impossible) ||
+  // No stamp that is whole lies so far before its limiter's period.
+  const bool is_too_early = operation.now.wall_ms() < limiter.tally().period.span.start_ms - (kGraceUs / 1000);
+  return is_too_early || std::ranges::any_of(periods.marks(), is_impossible) ||
          periods.UsageAt(0).used != Account(limiter, key, operation).Charged();
 }
 
