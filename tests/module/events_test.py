@@ -1,5 +1,6 @@
 """A server's events through replicas, restarts and restores."""
 
+import os
 import subprocess
 import time
 import unittest
@@ -104,7 +105,8 @@ class Events(Case):
             node.call("CONFIG SET hotkv.events-max-size 1mb")
         node.call("RATELIMIT.DROP quota")
         node.call("SAVE")
-        report = subprocess.run(["redis-check-rdb", node.folder / "dump.rdb"], capture_output=True, text=True).stdout
+        checker = os.environ.get("REDIS_SERVER", "redis-server").removesuffix("server") + "check-rdb"
+        report = subprocess.run([checker, node.folder / "dump.rdb"], capture_output=True, text=True).stdout
         self.assertIn("RDB looks OK", report)
         self.assertNotIn("MODULE AUX", report)
 
