@@ -149,7 +149,8 @@ TEST_F(SideLinesTest, TimeSinceTheDumpCounts) {
 TEST_F(SideLinesTest, ABadLineIsNamedWithItsCause) {
   const std::string limiter = R"({"type":"limiter","name":"b","algo":"token_bucket","limit":9,"window_ms":1)";
   const std::vector<std::pair<std::string, std::string>> cases = {
-      {R"({"type":"holds"})", "unknown 'type' 'holds': use limiter, override, key, hold, receipt, assignment, requested_plan, ban"},
+      {R"({"type":"holds"})",
+       "unknown 'type' 'holds': use limiter, override, key, hold, receipt, assignment, requested_plan, ban"},
       {R"({"type":"hold","limiter":"b","key":"k",)" + kOneUnitForASecond + "}", "'id_hash' is missing"},
       {R"({"type":"receipt","limiter":"b","id_hash":"job-1"})", "'id_hash' must be a string of 32 hexadecimal digits"},
       {HoldLine("k", 1, R"("units":-1,"until_ms":7258118401000)"), "'units' must be a whole number from 0 to"},

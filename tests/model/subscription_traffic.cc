@@ -66,8 +66,7 @@ ModelCommand Traffic::DrawForSubscribers(const Model& model, Now now) {
     command.moment_ms = DrawAnchorMs(model.subscriptions()->AnchorOf(key), now);
   } else if (command.verb == kHold || command.verb == kSettle) {
     // A SETTLE leaves a receipt, so no id comes back after one.
-    if (command.verb == kHold) ++last_hold_;
-    command.id = std::to_string(command.verb == kHold ? last_hold_ : last_hold_++);
+    command.id = std::to_string(command.verb == kHold ? ++last_hold_ : last_hold_++);
     command.ttl_ms = 1 + (3 * DrawPartOfPeriodMs());
     units *= command.verb == kHold ? 1 : 3;
   } else if (command.verb == kAdjust) {
