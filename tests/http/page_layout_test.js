@@ -53,6 +53,9 @@ test("on a phone", async (context) => {
   });
 
   await context.test("links are large enough for a finger", async () => {
+    // The lists fill at their next refresh.
+    await page.locator("button.link").nth(50).waitFor({ state: "attached" });
+    await page.locator("#limiters tr").nth(30).waitFor();
     const heights = await page.locator("button.link").evaluateAll((all) => all.map((one) => one.offsetHeight));
     assert.ok(heights.length > 50 && Math.min(...heights) >= 44, `${heights}`);
   });
