@@ -47,7 +47,7 @@ void TryInput(std::string_view input) {
   valkey::WriteWholeLimiter(*primary, latest, [&](std::string_view effect) { ApplyOwn(effect, replica); });
   RequireSame(Portrait(*primary, operation), Portrait(*replica, operation), "a saved value holds the whole limiter");
 
-  Exercise(*primary, operation);
+  Exercise(*primary, operation, /*may_be_damaged=*/true);
   ByteBuffer effect;
   valkey::Told told;
   valkey::WriteEffect(*primary, latest, changes, told, effect);

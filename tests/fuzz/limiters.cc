@@ -87,20 +87,14 @@ void ExerciseLimits(Limiter& limiter, const Key& key, const Operation& operation
   Require(usage() == before, "a new limit keeps the usage");
 }
 
-// A check trusts a key's mark, and all else places every mark anew. The two differ if damage has made a mark that no
-// charge can: of a period or a clock that is yet to come, or with an end that is no turn of its anchor.
-bool HasImpossibleMark(Limiter& limiter, const Key& key, const Operation& operation) {
-  KeyPeriods periods(limiter, key, operation);
-  const int64_t clock = limiter.PeriodsAt(operation)->history().own.clock;
-  const auto is_impossible = [&](const KeyPeriods::Marked& of) {
-    if (!IsOwnMark(of.mark)) return of.mark > limiter.tally().period.number;
-    if (IsFormerMark(of.mark) || ClockOfMark(of.mark) < clock) return false;
-    return ClockOfMark(of.mark) > clock || EndOfMark(of.mark) != of.place.span.end_ms;
-  };
-  // No stamp that is whole lies so far before its limiter's period.
-  const bool is_too_early = operation.now.wall_ms() < limiter.tally().period.span.start_ms - (kGraceUs / 1000);
-  return is_too_early || std::ranges::any_of(periods.marks(), is_impossible) ||
-         periods.UsageAt(0).used != Account(limiter, key, operation).Charged();
+// A check trusts a key's mark, and all else places every mark anew. Damaged bytes can set the two apart, since a load
+// does not compare a mark with its anchor, with the limiter's periods and clocks, or with the time.
+bool MayHaveNoRightUsage(Limiter& limiter, const Key& key, const Operation& operation) {
+  const KeyPeriods periods(limiter, key, operation);
+  const Period& current = limiter.tally().period;
+  const int64_t now_ms = operation.now.wall_ms();
+  return limiter.ScheduleOf(key) || now_ms < std::max(kFirstUsualMs, current.span.start_ms) ||
+         std::ranges::any_of(periods.marks(), [&](const KeyPeriods::Marked& of) { return of.mark > current.number; });
 }
 
 void ExerciseSubscription(Limiter& limiter, const Key& key, const Operation& operation) {
@@ -195,7 +189,7 @@ std::string Portrait(Registry& registry, const Operation& operation) {
   return text;
 }
 
-void Exercise(Limiter& limiter, const Operation& operation) {
+void Exercise(Limiter& limiter, const Operation& operation, bool may_be_damaged) {
   for (const KeyFilter& filter : {KeyFilter(), KeyFilter{.banned = true}, KeyFilter{.periods_ago = 1}})
     ExerciseSearch(limiter, filter, operation);
   // The deadlines of holds, receipts and bans could not be stored.
@@ -206,8 +200,8 @@ void Exercise(Limiter& limiter, const Operation& operation) {
   keys.resize(std::min(keys.size(), kMostKeys));
   keys.emplace_back(limiter.overrides().empty() ? "new" : std::string(limiter.overrides().begin()->first));
   for (const std::string& key : keys) {
-    // Such a key has no right usage, but must do no harm.
-    if (limiter.facts().has_periods && HasImpossibleMark(limiter, limiter.Hash(key), operation)) {
+    // Such a key only has to do no harm.
+    if (may_be_damaged && limiter.facts().has_periods && MayHaveNoRightUsage(limiter, limiter.Hash(key), operation)) {
       std::ignore = Account(limiter, limiter.Hash(key), operation).Check(1);
       SubscriptionEditor(limiter, limiter.Hash(key), operation).SetAnchor(kTestStart.wall_ms(), Changeover::kCarry);
       continue;

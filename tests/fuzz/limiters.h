@@ -15,6 +15,6 @@ std::string Portrait(Limiter& limiter, const Operation& operation);
 std::string Portrait(Registry& registry, const Operation& operation);
 
 // Makes every kind of change to a few of its keys, and requires decisions that keep the contract.
-void Exercise(Limiter& limiter, const Operation& operation);
+void Exercise(Limiter& limiter, const Operation& operation, bool may_be_damaged = false);
 
 }  // namespace hotkv::fuzz

@@ -70,7 +70,8 @@ void RunOn(MemoryStore& store, bool fold) {
   Node node(store, wall_us);
   // Exercise names keys without fetching them.
   if (!node.registry().cold_counts().empty()) return;
-  for (const auto& [id, limiter] : node.registry().limiters()) Exercise(*limiter, node.operation());
+  for (const auto& [id, limiter] : node.registry().limiters())
+    Exercise(*limiter, node.operation(), /*may_be_damaged=*/true);
   if (!HasRoomToGoOn(node.loaded_manifest(), node.now())) return;
   const std::string before = Portrait(node.registry(), node.operation());
   if (fold) node.writer().RequestFold();
