@@ -7,6 +7,7 @@ add_library(hotkv_limiter STATIC
   base/duration.cc
   base/invariant.cc
   base/numbers.cc
+  base/pattern.cc
   base/text.cc
   cold/cold_counts.cc
   cold/cold_range.cc

@@ -10,18 +10,6 @@
 namespace hotkv {
 namespace {
 
-class CallerAuditor final : public Auditor {
- public:
-  CallerAuditor(Service& service, const Caller& caller) : service_(service), caller_(caller) {}
-
-  void Audit(const AuditEntry& entry) override { service_.Audit({caller_.user, caller_.address}, entry); }
-  Role role() const override { return caller_.role; }
-
- private:
-  Service& service_;
-  const Caller& caller_;
-};
-
 class LocalQuery final : public Query {
  public:
   LocalQuery(Service& service, std::function<void()> wake) : Query(service), cold_(service, std::move(wake)) {}
@@ -80,7 +68,7 @@ class LocalQuery final : public Query {
 
   std::optional<ReplyValue> AskCommand(Arguments words, const Caller& caller, const Operation& operation) override {
     const LimiterCommand& command = *FindLimiterCommand(words[0]);
-    if (!FollowClaim(cold_.UseKeysOf(command, words))) return std::nullopt;
+    if (!FollowClaim(cold_.UseKeysOf(command, words, caller.scope))) return std::nullopt;
     ByteBuffer bytes;
     ReplyWriter reply(bytes);
     CallerAuditor auditor(service(), caller);

@@ -39,7 +39,7 @@ class Relay {
   virtual ~Relay() = default;
 
   // Whether the command can follow those that are under way. If there are none, whether it can be forwarded at all.
-  virtual bool CanForward(const LimiterCommand& command, Role role) const = 0;
+  virtual bool CanForward(const LimiterCommand& command, Arguments arguments, Role role) const = 0;
   // A failure is counted in `stats`.
   virtual void Forward(const LimiterCommand& command, Arguments arguments, Stats::OfCommand& stats) = 0;
   // Moves the replies that have come to the queue of answers, in order.

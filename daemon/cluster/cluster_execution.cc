@@ -74,8 +74,10 @@ struct ChangeReporter {
 }  // namespace
 
 void ClusterExecution::Add(const LimiterCommand& command, Arguments arguments) {
-  Step& step = steps_.emplace_back(Step{
-      &command, {arguments.begin(), arguments.end()}, RoutingOf(command, arguments), IsAudited(command, caller_.role)});
+  Step& step = steps_.emplace_back(Step{&command,
+                                        {arguments.begin(), arguments.end()},
+                                        RoutingOf(command, arguments),
+                                        IsAudited(command, arguments, caller_.role, front_.service().registry())});
   if (step.routing != Routing::kByCursor) return;
   // One that cannot be read goes on as it is, and gets the server's error.
   if (const std::optional<uint64_t> cursor = ParseKeysCursor(arguments[2])) {
@@ -88,7 +90,7 @@ void ClusterExecution::StartEventSearches() {
   Service& service = front_.service();
   for (Step& step : steps_) {
     if (step.routing != Routing::kEvents) continue;
-    auto asked = ReadEventQuery(step.arguments(), service.registry());
+    auto asked = ReadEventQuery(step.arguments(), service.registry(), caller_.scope);
     if (auto* query = std::get_if<EventQuery>(&asked)) {
       step.events = std::make_unique<ClusterEventSearch>(front_.client(), std::move(*query),
                                                          service.config.settings.cluster_prefix, waker_);
@@ -191,10 +193,12 @@ void ClusterExecution::WriteReply(Reply& reply) {
 
 void ClusterExecution::RunHere(const Step& step, Reply& reply) const {
   Service& service = front_.service();
+  CallerAuditor auditor(service, caller_);
   step.command->run({.arguments = step.arguments(),
                      .catalog = service.registry(),
                      .operation = service.OperationAt(service.clock.Read()),
                      .reply = reply,
+                     .auditor = &auditor,
                      .fetched = step.events.get()});
 }
 

@@ -16,10 +16,10 @@ class ClusterRelay final : public Relay {
  public:
   ClusterRelay(Front& front, AnswerQueue& answers, Reply& reply) : front_(front), answers_(answers), reply_(reply) {}
 
-  bool CanForward(const LimiterCommand& command, Role role) const override {
+  bool CanForward(const LimiterCommand& command, Arguments arguments, Role role) const override {
     const bool has_room = forwarded_.size() < kMostForwarded && forwarded_bytes_ < kMostForwardedBytes &&
                           front_.batcher().outstanding() < kCrowdedCommands;
-    return IsPassedThrough(command, role) && (has_room || !owes_replies());
+    return IsPassedThrough(command, arguments, role, front_.service().registry()) && (has_room || !owes_replies());
   }
 
   void Forward(const LimiterCommand& command, Arguments arguments, Stats::OfCommand& stats) override {

@@ -1,6 +1,7 @@
 #include "daemon/cluster/routing.h"
 
 #include "daemon/commands/front_messages.h"
+#include "daemon/commands/handlers.h"
 #include "daemon/commands/named_keys.h"
 #include "daemon/resp/reply_reader.h"
 
@@ -25,13 +26,17 @@ Routing RoutingOf(const LimiterCommand& command, Arguments arguments) {
   return routing;
 }
 
-bool IsAudited(const LimiterCommand& command, Role role) {
-  return command.info.flags.audited && role >= Role::kSupport;
+bool IsAudited(const LimiterCommand& command, Arguments arguments, Role role, Catalog& catalog) {
+  if (!command.info.flags.audited || command.run != &RunReset) return command.info.flags.audited;
+  // It may have been made through another daemon, a moment ago.
+  const Limiter* limiter = catalog.Find(arguments[1]);
+  return limiter == nullptr || IsResetAudited(role, limiter->policy());
 }
 
-bool IsPassedThrough(const LimiterCommand& command, Role role) {
+bool IsPassedThrough(const LimiterCommand& command, Arguments arguments, Role role, Catalog& catalog) {
   const ClusterRules& rules = command.cluster;
-  return rules.routing == Routing::kByKey && rules.reply == ReplyShape::kPlain && !IsAudited(command, role);
+  return rules.routing == Routing::kByKey && rules.reply == ReplyShape::kPlain &&
+         !IsAudited(command, arguments, role, catalog);
 }
 
 bool IsRepeatable(const LimiterCommand& command, Arguments arguments) {

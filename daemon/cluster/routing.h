@@ -16,9 +16,10 @@ inline constexpr std::string_view kCrossPartition =
 
 // For all that follows, the number of arguments fits the command.
 Routing RoutingOf(const LimiterCommand& command, Arguments arguments);
-bool IsAudited(const LimiterCommand& command, Role role);
+// The catalog is the daemon's copy of the limiters.
+bool IsAudited(const LimiterCommand& command, Arguments arguments, Role role, Catalog& catalog);
 // It goes to one partition, and the server's reply is the client's.
-bool IsPassedThrough(const LimiterCommand& command, Role role);
+bool IsPassedThrough(const LimiterCommand& command, Arguments arguments, Role role, Catalog& catalog);
 bool IsRepeatable(const LimiterCommand& command, Arguments arguments);
 
 // The command goes by its keys. Empty if they lie in several.

@@ -6,6 +6,8 @@
 #include <string_view>
 
 #include "daemon/commands/command_info.h"
+#include "limiter/policy/policy.h"
+#include "limiter/scope.h"
 
 namespace hotkv {
 
@@ -22,6 +24,11 @@ struct AuditEntry {
   std::string after = std::string(kNothingToAudit);
 };
 
+// An application resets keys all day. But where periods are kept, the usage that it erases may be billed.
+inline bool IsResetAudited(Role role, const Policy& policy) {
+  return role >= Role::kSupport || policy.keep.value_or(0) > 0;
+}
+
 // Takes the entries of one client, and knows who that is.
 class Auditor {
  public:
@@ -32,6 +39,8 @@ class Auditor {
 
   virtual void Audit(const AuditEntry& entry) = 0;
   virtual Role role() const = 0;
+  // The host has refused a command that names any other limiter.
+  virtual const Scope& scope() const { return kWholeScope; }
 };
 
 }  // namespace hotkv

@@ -23,6 +23,7 @@ struct Call {
   // It may be null for a command that is neither KEYS nor EVENTS.
   const Fetched* fetched = nullptr;
 
+  const Scope& scope() const { return auditor != nullptr ? auditor->scope() : kWholeScope; }
   void Audit(const AuditEntry& entry) const {
     if (auditor != nullptr) auditor->Audit(entry);
   }

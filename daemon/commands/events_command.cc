@@ -103,11 +103,11 @@ void WriteEvent(Reply& reply, std::string_view id, const Event& event) {
 
 }  // namespace
 
-std::variant<EventQuery, std::string> ReadEventQuery(Arguments arguments, Catalog& catalog) {
+std::variant<EventQuery, std::string> ReadEventQuery(Arguments arguments, Catalog& catalog, const Scope& scope) {
   std::optional<EventCursor> cursor = EventCursor::Parse(arguments[1]);
   if (!cursor) return "ERR invalid cursor (must be 0, or one that a reply has given)";
   if (arguments.size() % 2 != 0) return std::string(kSyntaxError);
-  EventQuery query = {.cursor = *std::move(cursor)};
+  EventQuery query = {.cursor = *std::move(cursor), .scope = scope};
   Moment since;
   for (size_t at = 2; at < arguments.size(); at += 2) {
     if (std::string error = ReadEventOption(arguments[at], arguments[at + 1], query, since); !error.empty())
@@ -119,7 +119,7 @@ std::variant<EventQuery, std::string> ReadEventQuery(Arguments arguments, Catalo
 }
 
 void RunEvents(const Call& call) {
-  const auto read = ReadEventQuery(call.arguments, call.catalog);
+  const auto read = ReadEventQuery(call.arguments, call.catalog, call.scope());
   if (const auto* error = std::get_if<std::string>(&read)) return call.reply.Error(*error);
   const auto& query = std::get<EventQuery>(read);
   const FoundEvents found = call.fetched->EventsFor(query);

@@ -10,6 +10,6 @@
 namespace hotkv {
 
 // Or else the error. The catalog tells the time zone of a date.
-std::variant<EventQuery, std::string> ReadEventQuery(Arguments arguments, Catalog& catalog);
+std::variant<EventQuery, std::string> ReadEventQuery(Arguments arguments, Catalog& catalog, const Scope& scope);
 
 }  // namespace hotkv

@@ -192,8 +192,10 @@ void Fields(auto& io, Diagnosis& of) {
 }
 void Fields(auto& io, StreamPlace& of) { io(of.epoch, of.stream, of.position); }
 void Fields(auto& io, StreamPage& of) { io(of.reached, of.has_more, of.has_lost, of.events); }
+void Fields(auto& io, Pattern& of) { io(of.prefix, of.after_stars); }
 void Fields(auto& io, EventQuery& of) {
-  io(of.cursor.is_new, of.cursor.places, of.type, of.limiter, of.key, of.since_ms, of.count, of.prefix);
+  io(of.cursor.is_new, of.cursor.places, of.type, of.limiter, of.key, of.since_ms, of.count, of.prefix,
+     of.scope.limiters, of.scope.gates);
 }
 void Fields(auto& io, ExportedPage& of) { io(of.copy, of.next_hash, of.effect); }
 

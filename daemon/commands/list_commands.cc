@@ -70,7 +70,8 @@ void RunKeys(const Call& call) {
 }
 
 void RunList(const Call& call) {
-  const std::vector<std::string> names = call.catalog.Names();
+  std::vector<std::string> names = call.catalog.Names();
+  std::erase_if(names, [&scope = call.scope()](const std::string& name) { return !scope.Has(name); });
   call.reply.Array(names.size());
   for (const std::string& name : names) call.reply.Bulk(name);
 }

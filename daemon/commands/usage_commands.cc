@@ -187,8 +187,7 @@ void RunReset(const Call& call) {
   Limiter* limiter = FindLimiter(call, call.arguments[1]);
   if (limiter == nullptr) return;
   Account account(*limiter, limiter->Hash(call.arguments[2]), call.operation);
-  // An application resets keys all day, so only a higher role is audited.
-  const bool is_audited = call.auditor != nullptr && call.auditor->role() >= Role::kSupport;
+  const bool is_audited = call.auditor != nullptr && IsResetAudited(call.auditor->role(), limiter->policy());
   const std::string before = is_audited ? DescribeUsage(account) : "";
   account.Reset();
   if (is_audited) {

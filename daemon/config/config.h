@@ -13,6 +13,7 @@
 #include "daemon/rules/descriptors.h"
 #include "limiter/events/event_index.h"
 #include "limiter/policy/policy.h"
+#include "limiter/scope.h"
 
 namespace hotkv {
 
@@ -102,6 +103,7 @@ struct DeclaredUser {
   std::string name;
   std::string password;
   Role role = Role::kRead;
+  Scope scope{};
 };
 
 // What the files of envoy.config say, beside the limiters that they declare.

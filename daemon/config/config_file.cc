@@ -75,6 +75,16 @@ void ReadClusterExtras(const TableReader& top, Config& config, Origins& origins)
   if (!config.settings.cluster_password_file.empty()) config.cluster_password = ReadPassword(*cluster);
 }
 
+void AddGatesTo(Scope& scope, const std::vector<DeclaredGate>& gates) {
+  if (scope.is_whole()) return;
+  for (const DeclaredGate& gate : gates) {
+    std::vector<std::string_view> names;
+    for (const DeclaredRule& rule : gate.rules) names.insert(names.end(), rule.limiters.begin(), rule.limiters.end());
+    if (!names.empty() && std::ranges::all_of(names, [&scope](std::string_view name) { return scope.Has(name); }))
+      scope.gates.push_back(gate.name);
+  }
+}
+
 void ReadConfigFile(Config& config, Origins& origins) {
   const toml::table document = ReadTomlFile(config.file);
   const TableReader top(document, "", config.warnings);
@@ -90,6 +100,7 @@ void ReadConfigFile(Config& config, Origins& origins) {
   config.limiters = ReadNamedTables(top, "limiter", ReadLimiterTable);
   config.users = ReadNamedTables(top, "user", ReadUserTable);
   config.gates = ReadNamedTables(top, "gate", ReadGateTable);
+  for (DeclaredUser& user : config.users) AddGatesTo(user.scope, config.gates);
   config.gives_hash_keys_over = origins.contains("ratelimit.hash_keys_over");
   config.gives_hash_secrets = origins.contains("envoy.hash_secrets");
   for (DeclaredGate& gate : config.gates) {

@@ -102,6 +102,21 @@ Role ReadRole(const TableReader& table) {
   return role == "app" ? Role::kApp : Role::kRead;
 }
 
+Scope ReadScope(const TableReader& table) {
+  Scope scope;
+  for (const std::string& text : table.List("limiters").value_or(std::vector<std::string>())) {
+    if (text.empty() || text.size() > kMaxNameBytes) table.Fail("limiters", "must have 1 to 256 bytes in each name");
+    if (text.find_first_of(",?[^$\\|") != std::string::npos || Trimmed(text) != text) {
+      table.Warn("limiters", Quoted(text) + R"( is read as one name, in which only * stands for any text; )"
+                                            R"(a list looks like ["search.*", "api"])");
+    }
+    scope.limiters.emplace_back(text);
+  }
+  if (table.Has("limiters") && scope.is_whole())
+    table.Fail("limiters", "must not be empty: name a limiter, or leave the list out to give the user all of them");
+  return scope;
+}
+
 }  // namespace
 
 DeclaredLimiter ReadLimiterTable(const TableReader& table) {
@@ -127,7 +142,7 @@ DeclaredLimiter ReadLimiterTable(const TableReader& table) {
 }
 
 DeclaredUser ReadUserTable(const TableReader& table) {
-  table.AllowOnly({"name", "password", "password_file", "password_env", "role"});
+  table.AllowOnly({"name", "password", "password_file", "password_env", "role", "limiters"});
   table.Require({"name", "role"});
   std::string name = ReadDeclaredName(table);
   // CLIENT LIST parts its fields with blanks, and HTTP's Basic scheme ends the name at a colon.
@@ -135,7 +150,7 @@ DeclaredUser ReadUserTable(const TableReader& table) {
     table.Fail("name", "must not have blanks, colons or control characters");
   }
   const Role role = ReadRole(table);
-  return {std::move(name), ReadPassword(table), role};
+  return {std::move(name), ReadPassword(table), role, ReadScope(table)};
 }
 
 }  // namespace hotkv

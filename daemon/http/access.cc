@@ -3,6 +3,7 @@
 #include <absl/strings/escaping.h>
 #include <fmt/format.h>
 
+#include "daemon/service/access/permission.h"
 #include "limiter/base/text.h"
 
 namespace hotkv::http {
@@ -17,7 +18,8 @@ bool IsAddressOrLocalhost(std::string_view host) {
 
 bool RequireRole(Exchange& exchange, Role role) {
   Service& service = exchange.site.service();
-  if (service.users.empty()) return true;
+  // A reload cannot take back what the cluster has been sent.
+  if (service.users.empty() || exchange.query.begun()) return true;
   constexpr Request::Field kChallenge = {"WWW-Authenticate", R"(Basic realm="hotkvd", charset="UTF-8")"};
   constexpr std::string_view kScheme = "Basic ";
   const std::string_view given = exchange.request.Only("Authorization");
@@ -36,7 +38,7 @@ bool RequireRole(Exchange& exchange, Role role) {
   const LoginAttempt attempt = {
       name, std::string_view(pair).substr(written.size() + 1), peer,
       proxies.Contain(peer) ? proxies.VisitorBehind(peer, exchange.request, {}).address : peer};
-  const auto [outcome, held] =
+  auto [outcome, user] =
       service.logins.Try(service.users, attempt, exchange.last_login, service.clock.BootTimeUs(exchange.now));
   if (outcome != Logins::Outcome::kRight) {
     exchange.site.WarnOfClient(exchange.peer, DescribeFailedLogin(outcome));
@@ -44,13 +46,26 @@ bool RequireRole(Exchange& exchange, Role role) {
     if (outcome == Logins::Outcome::kTooMany) exchange.Refuse(429, kTooManyLogins, {{"Retry-After", "1"}});
     return false;
   }
-  if (held < role) {
+  if (user->role < role) {
     exchange.Refuse(403,
                     fmt::format("NOPERM the role of user {} does not allow {}", Quoted(name), exchange.request.path()));
+    return false;
   }
-  exchange.user = name;
-  exchange.role = held;
-  return held >= role;
+  exchange.memo.user = std::move(user);
+  return true;
+}
+
+bool RequireLimiter(Exchange& exchange, std::string_view name) {
+  if (exchange.scope().Has(name)) return true;
+  exchange.Refuse(403, WhyOutOfScope(exchange.memo.user->name, exchange.scope(), name));
+  return false;
+}
+
+bool RequireGate(Exchange& exchange, std::string_view name) {
+  if (exchange.scope().HasGate(name)) return true;
+  exchange.Refuse(403, fmt::format("NOPERM User {} has no gate {} that charges only limiters of its list",
+                                   exchange.memo.user->name, Quoted(name)));
+  return false;
 }
 
 bool RequireNoBrowser(Exchange& exchange) {

@@ -7,6 +7,9 @@ namespace hotkv::http {
 
 // By HTTP's Basic scheme, with the config's users. While there are none, everyone may do anything.
 bool RequireRole(Exchange& exchange, Role role);
+// After RequireRole.
+bool RequireLimiter(Exchange& exchange, std::string_view name);
+bool RequireGate(Exchange& exchange, std::string_view name);
 
 // Any web page can have a browser send a POST here, with the password that the status page was given.
 bool RequireNoBrowser(Exchange& exchange);

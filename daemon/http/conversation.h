@@ -59,7 +59,7 @@ class Conversation final : public Protocol {
   size_t postponed_bytes_ = 0;
   AnswerQueue answers_;
   std::unique_ptr<Query> query_ = BackendOf(service_).OpenQuery(service_, [this] { answers_.Resume(); });
-  GateMemo memo_;
+  RequestMemo memo_;
   bool may_wait_for_turn_ = false;
   // Of the request that is being answered, however often its handler runs.
   int64_t arrived_us_ = 0;

@@ -14,8 +14,8 @@ void ServeEvents(Exchange& exchange) {
       words.insert(words.end(), {option, *value});
   }
   const std::optional<ReplyValue> reply =
-      exchange.query.RunCommand(std::vector<std::string_view>(words.begin(), words.end()), {}, exchange.operation());
-  if (!reply) return exchange.RefuseUnlessWaiting();
+      exchange.RunCommand(std::vector<std::string_view>(words.begin(), words.end()));
+  if (!reply) return;
   Json events = Json::array();
   for (const ReplyValue& event : (*reply)[3].items) events.push_back(EventJson(event));
   exchange.Reply(kJson, BodyOf({{"cursor", (*reply)[0].text},

@@ -13,8 +13,11 @@ namespace hotkv::http {
 
 struct Verification;
 
-// What a gate keeps from one run of a request's handler to the next.
-struct GateMemo {
+// What a request keeps from one run of its handler to the next.
+struct RequestMemo {
+  // Set by RequireRole. Null while there are no users, and for a route that needs none.
+  std::shared_ptr<const User> user{};
+  // The rest is a gate's.
   std::optional<IdHash> ticket_id{};
   // While its token is being verified.
   std::weak_ptr<Verifier> verifier{};
@@ -29,7 +32,7 @@ struct Exchange {
   Site& site;
   AnswerQueue& answers;
   Query& query;
-  GateMemo& memo;
+  RequestMemo& memo;
   // For a gate that paces. It is decided before the handler's first run, so that a later one asks the same.
   bool may_wait_for_turn;
   const Peer& peer;
@@ -42,10 +45,8 @@ struct Exchange {
   ByteBuffer fallback{};
   // For all of the request's waiting, before and after it runs. Only a gate sets it.
   std::optional<int64_t> patience_us{};
-  // Set by RequireRole. While there are no users, everyone is an admin without a name.
-  std::string user{};
-  Role role = Role::kAdmin;
 
+  const Scope& scope() const { return memo.user ? memo.user->scope : kWholeScope; }
   Registry& registry() const { return site.service().registry(); }
   Operation operation() const { return site.service().OperationAt(now); }
   bool must_sync() const { return MustSync(site.service(), Need::kCharge); }
@@ -59,6 +60,8 @@ struct Exchange {
   bool LacksAnswer() const { return query.waiting() || !query.error().empty(); }
   // Then this answers with the query's error, if it has come to one.
   void RefuseUnlessWaiting();
+  // As Query::RunCommand, for the request's user. Empty if it waits, or has been refused.
+  std::optional<ReplyValue> RunCommand(Arguments words);
 
   void Reply(std::string_view content_type, std::string_view body) {
     response.Start(200);

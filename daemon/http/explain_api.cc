@@ -1,6 +1,7 @@
 // POST /v1/explain: what a gate would do with a request. openapi.json has the shape of the answer.
 #include <algorithm>
 
+#include "daemon/http/access.h"
 #include "daemon/http/callers/identify.h"
 #include "daemon/http/handlers.h"
 #include "daemon/http/json_body.h"
@@ -95,7 +96,7 @@ Json LimitJson(Exchange& exchange, const rules::GateCheck& check, size_t place) 
           {"reported_cost", terms.reported_cost}};
 }
 
-Json CallerJson(const GateMemo& memo, const rules::Visit& visit) {
+Json CallerJson(const RequestMemo& memo, const rules::Visit& visit) {
   const auto or_null = [](std::string_view text) { return text.empty() ? Json() : Json(text); };
   return {{"token", or_null(memo.verdict ? tokens::kVerdictNames.at(static_cast<size_t>(*memo.verdict)) : "")},
           {"account", or_null(visit.account)},
@@ -134,7 +135,7 @@ Json ExplanationJson(Exchange& exchange, const rules::GateCheck& check) {
 
 void ServeExplain(Exchange& exchange) {
   const std::optional<Question> question = ReadBodyOrRefuse(exchange, ReadQuestion);
-  if (!question) return;
+  if (!question || !RequireGate(exchange, question->gate)) return;
   const auto found = exchange.site.gates().find(question->gate);
   if (found == exchange.site.gates().end()) {
     return exchange.Refuse(404, "ERR gate not found: " + Quoted(question->gate));

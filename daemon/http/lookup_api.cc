@@ -3,6 +3,7 @@
 #include <array>
 
 #include "daemon/config/envoy_files.h"
+#include "daemon/http/access.h"
 #include "daemon/http/handlers.h"
 #include "daemon/http/lookup/gate_findings.h"
 #include "daemon/http/lookup/limiter_walk.h"
@@ -174,6 +175,7 @@ void ServeKey(Exchange& exchange) {
   if (!name || !exchange.request.Parameter("key")) {
     return exchange.Refuse(400, "ERR give both, as in /v1/key?limiter=api&key=alice");
   }
+  if (!RequireLimiter(exchange, *name)) return;
   const std::optional<AskedKey> asked = AdmitAskedKey(exchange);
   if (!asked) return;
   Limiter* limiter = exchange.query.Find(*name, asked->bytes);
@@ -200,15 +202,16 @@ void ServeLookUp(Exchange& exchange) {
   const Obstacle obstacle = FindRefusal(exchange.site.service(), Need::kCharge);
   Json keys = Json::array();
   for (const std::string& key : look_up.keys()) keys.push_back(NameJson(key));
-  exchange.Reply(kJson, BodyOf({{"key", NameJson(asked->bytes)},
-                                {"keys", std::move(keys)},
-                                {"denying_rules", DenyingRulesJson(exchange.site.gates(), asked->bytes)},
-                                {"indirect_rules", IndirectRulesJson(exchange.site.gates())},
-                                {"time_ms", exchange.now.wall_ms()},
-                                {"reports", look_up.reports()},
-                                {"searched", searched},
-                                {"error_of_checks", obstacle != Obstacle::kNone ? Json(ErrorFor(obstacle)) : Json()},
-                                {"cursor", *cursor}}));
+  exchange.Reply(kJson,
+                 BodyOf({{"key", NameJson(asked->bytes)},
+                         {"keys", std::move(keys)},
+                         {"denying_rules", DenyingRulesJson(exchange.site.gates(), exchange.scope(), asked->bytes)},
+                         {"indirect_rules", IndirectRulesJson(exchange.site.gates(), exchange.scope())},
+                         {"time_ms", exchange.now.wall_ms()},
+                         {"reports", look_up.reports()},
+                         {"searched", searched},
+                         {"error_of_checks", obstacle != Obstacle::kNone ? Json(ErrorFor(obstacle)) : Json()},
+                         {"cursor", *cursor}}));
 }
 
 void ServeSimilarKeys(Exchange& exchange) {

@@ -72,15 +72,15 @@ void ExposeFigure(Exposition& out, const Figure& figure) {
   if (!figure.metric.empty()) std::visit(expose, figure.value);
 }
 
-void ExposeDaemon(Exposition& out, Service& service, Now now) {
+void ExposeDaemon(Exposition& out, Service& service, const Scope& scope, Now now) {
   out.Family("hotkv_build_info", "Always 1, with the version as a label.");
   out.Sample(Label("version", HOTKV_VERSION), 1);
   out.Single("process_resident_memory_bytes", ResidentBytes(), "Resident memory of the whole process.");
-  const std::vector<Trouble> troubles = FindTroubles(service);
+  const std::vector<Trouble> troubles = FindTroubles(service, scope);
   out.Family("hotkv_troubles", "Current troubles. INFO and the status page say what they are.");
   for (const std::string_view kind : Trouble::kKindNames)
     out.Sample(Label("kind", kind), std::ranges::count(troubles, kind, &Trouble::kind_name));
-  for (const FigureSection& section : ReadFigures(service, troubles, now)) {
+  for (const FigureSection& section : ReadFigures(service, scope, troubles, now)) {
     for (const Figure& figure : section.figures) ExposeFigure(out, figure);
   }
   if (!service.persistence.has_cold_keys()) return;
@@ -88,7 +88,7 @@ void ExposeDaemon(Exposition& out, Service& service, Now now) {
   ExposeLatency(out, "", service.persistence.cold_stats().read_latency);
 }
 
-void ExposeLimiters(Exposition& out, const Service& service) {
+void ExposeLimiters(Exposition& out, const Service& service, const Scope& scope) {
   struct Shown {
     std::string label;
     const Policy& policy;
@@ -97,6 +97,7 @@ void ExposeLimiters(Exposition& out, const Service& service) {
   std::vector<Shown> all;
   all.reserve(service.registry().limiters().size());
   for (const auto& [id, limiter] : service.registry().limiters()) {
+    if (!scope.Has(limiter->name())) continue;
     all.push_back({Label("limiter", limiter->name()), limiter->policy(), service.FiguresOf(*limiter)});
   }
   using Value = std::optional<int64_t>;
@@ -120,7 +121,9 @@ void ExposeLimiters(Exposition& out, const Service& service) {
          [](const Shown& of) { return Value(of.figures.receipts); });
 }
 
-void ExposeGates(Exposition& out, const Site::Gates& gates) {
+using ShownGates = std::vector<std::pair<std::string_view, const Gate&>>;
+
+void ExposeGates(Exposition& out, const ShownGates& gates) {
   out.Family("hotkv_gate_requests_total", "Requests to a gate. An error is one that was left to on_error.");
   for (const auto& [name, gate] : gates) {
     const std::string start = Label("gate", name) + ",";
@@ -132,7 +135,7 @@ void ExposeGates(Exposition& out, const Site::Gates& gates) {
   for (const auto& [name, gate] : gates) out.Sample(Label("gate", name), gate.counts.unreadable_addresses);
 }
 
-void ExposeTokens(Exposition& out, const Site::Gates& gates) {
+void ExposeTokens(Exposition& out, const ShownGates& gates) {
   out.Family("hotkv_gate_tokens_total", "Requests to a gate that reads tokens, by the verdict on theirs.");
   for (const auto& [name, gate] : gates) {
     for (size_t i = 0; i < gate.counts.tokens.size() && gate.verifier; ++i)
@@ -140,9 +143,9 @@ void ExposeTokens(Exposition& out, const Site::Gates& gates) {
   }
 }
 
-void ExposeTickets(Exposition& out, Site& site) {
+void ExposeTickets(Exposition& out, const ShownGates& gates, const Reports& reports) {
   out.Family("hotkv_gate_tickets_total", "Requests that a gate has let through with a ticket.");
-  for (const auto& [name, gate] : site.gates()) out.Sample(Label("gate", name), gate.counts.tickets);
+  for (const auto& [name, gate] : gates) out.Sample(Label("gate", name), gate.counts.tickets);
   out.Family("hotkv_gate_reports_total", "Reports of how a request with a ticket ended.");
   const auto expose = [&out](std::string_view gate, const ReportCounts& counts) {
     for (size_t i = 0; i < counts.size(); ++i) {
@@ -150,12 +153,12 @@ void ExposeTickets(Exposition& out, Site& site) {
         out.Sample(Label("gate", gate) + "," + Label("outcome", kReportOutcomeNames.at(i)), counts.at(i));
     }
   };
-  for (const auto& [name, gate] : site.gates()) expose(name, gate.counts.reports);
-  expose("", site.reports().stray_counts());
+  for (const auto& [name, gate] : gates) expose(name, gate.counts.reports);
+  expose("", reports.stray_counts());
 }
 
 // A gate's own limiters count as a rule with an empty name.
-void ExposeRules(Exposition& out, const Site::Gates& gates) {
+void ExposeRules(Exposition& out, const ShownGates& gates) {
   std::vector<std::pair<const Gate::RuleCounts*, std::string>> labelled;
   for (const auto& [name, gate] : gates) {
     for (size_t i = 0; i < gate.rule_counts.size(); ++i) {
@@ -247,15 +250,20 @@ void ServeMetrics(Exchange& exchange) {
   Service& service = exchange.site.service();
   if (!exchange.query.Refresh()) return;
   Exposition out;
-  ExposeDaemon(out, service, exchange.now);
+  const Scope& scope = exchange.scope();
+  ShownGates gates;
+  for (const auto& [name, gate] : exchange.site.gates()) {
+    if (scope.HasGate(name)) gates.emplace_back(name, gate);
+  }
+  ExposeDaemon(out, service, scope, exchange.now);
   ExposeClients(out, exchange.site);
-  ExposeGates(out, exchange.site.gates());
-  ExposeRules(out, exchange.site.gates());
-  ExposeTokens(out, exchange.site.gates());
-  ExposeTickets(out, exchange.site);
+  ExposeGates(out, gates);
+  ExposeRules(out, gates);
+  ExposeTokens(out, gates);
+  ExposeTickets(out, gates, exchange.site.reports());
   ExposeEnvoy(out, service.envoy_counts);
   ExposeStandIn(out, service.stand_in);
-  if (service.loaded()) ExposeLimiters(out, service);
+  if (service.loaded()) ExposeLimiters(out, service, scope);
   exchange.Reply("text/plain; version=0.0.4; charset=utf-8", out.text());
 }
 

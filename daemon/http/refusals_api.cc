@@ -114,8 +114,8 @@ void ServeRefusals(Exchange& exchange) {
   std::vector<std::string_view> words = {"ratelimit.events", cursor, "TYPE", "denied", "COUNT", count};
   const std::optional<std::string> since = request.Parameter("since");
   if (since) words.insert(words.end(), {"SINCE", *since});
-  const std::optional<ReplyValue> reply = exchange.query.RunCommand(words, {}, exchange.operation());
-  if (!reply) return exchange.RefuseUnlessWaiting();
+  const std::optional<ReplyValue> reply = exchange.RunCommand(words);
+  if (!reply) return;
 
   bool has_more = (*reply)[1].number != 0;
   std::map<RefusalKind, RefusalSum> sums;

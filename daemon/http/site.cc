@@ -53,7 +53,11 @@ uint64_t Site::Upkeep() {
 std::vector<Trouble> Site::FindGateTroubles() {
   std::vector<Trouble> troubles;
   const int64_t now_us = service_.clock.BootTimeUs();
-  for (auto& [name, gate] : gates_) gate.AddTroubles(troubles, now_us);
+  for (auto& [name, gate] : gates_) {
+    const size_t before = troubles.size();
+    gate.AddTroubles(troubles, now_us);
+    for (Trouble& trouble : std::span(troubles).subspan(before)) trouble.gate = name;
+  }
   return troubles;
 }
 

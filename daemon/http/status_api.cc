@@ -42,7 +42,7 @@ Json StrayKeysJson(const Exchange& exchange) {
   const Service& service = exchange.site.service();
   Json list = Json::array();
   for (const auto& [limiter, key, meant] :
-       service.stray_keys.List(service.config, exchange.registry(), exchange.operation())) {
+       service.stray_keys.List(service.config, exchange.scope(), exchange.registry(), exchange.operation())) {
     list.push_back({{"limiter", NameJson(limiter)}, {"key", NameJson(key)}, {"advice", meant.advice}});
   }
   return list;
@@ -54,10 +54,11 @@ void ServeStatus(Exchange& exchange) {
   if (!exchange.AdmitOrRefuse(Need::kRead) || !exchange.query.Refresh()) return;
   Service& service = exchange.site.service();
   Registry& registry = exchange.registry();
+  const Scope& scope = exchange.scope();
   const std::string filter = exchange.request.Parameter("filter").value_or("");
   std::vector<Limiter*> limiters;
   for (const auto& [id, limiter] : registry.limiters()) {
-    if (PassesFilter(*limiter, filter)) limiters.push_back(limiter.get());
+    if (scope.Has(limiter->name()) && PassesFilter(*limiter, filter)) limiters.push_back(limiter.get());
   }
   const size_t matching = limiters.size();
   KeepFirst(service, exchange.request.Parameter("order").value_or(""), limiters);
@@ -73,11 +74,13 @@ void ServeStatus(Exchange& exchange) {
                  {"gates", Json::array()},
                  {"troubles", Json::array()},
                  {"limiters", Json::array()}};
-  for (const auto& [name, gate] : exchange.site.gates()) status["gates"].push_back({{"name", name}});
-  const std::vector<Trouble> troubles = FindTroubles(service);
+  for (const auto& [name, gate] : exchange.site.gates()) {
+    if (scope.HasGate(name)) status["gates"].push_back({{"name", name}});
+  }
+  const std::vector<Trouble> troubles = FindTroubles(service, scope);
   for (const Trouble& trouble : troubles)
     status["troubles"].push_back({{"kind", trouble.kind_name()}, {"text", trouble.text}});
-  for (const FigureSection& section : ReadFigures(service, troubles, exchange.now)) {
+  for (const FigureSection& section : ReadFigures(service, scope, troubles, exchange.now)) {
     for (const Figure& figure : section.figures)
       status["figures"][std::string(figure.name)] = std::visit([](const auto& of) { return Json(of); }, figure.value);
   }

@@ -5,6 +5,7 @@
 #include <limits>
 #include <vector>
 
+#include "daemon/http/access.h"
 #include "daemon/http/handlers.h"
 #include "daemon/http/json_body.h"
 #include "daemon/http/request_reader.h"
@@ -134,7 +135,8 @@ void ReplyToChange(Exchange& exchange, const Json& answer, Need need) {
 void ServeUsage(Exchange& exchange, const BodyForm& form) {
   std::optional<UsageBody> body =
       ReadBodyOrRefuse(exchange, [&form](const Json& document) { return ReadUsageBody(document, form); });
-  if (!body || !exchange.AdmitOrRefuse(Need::kCharge)) return;
+  const auto is_permitted = [&](const WantedPart& wanted) { return RequireLimiter(exchange, wanted.limiter); };
+  if (!body || !std::ranges::all_of(body->parts, is_permitted) || !exchange.AdmitOrRefuse(Need::kCharge)) return;
   std::vector<RequestPart> parts;
   for (const WantedPart& wanted : body->parts) {
     Limiter* limiter = FindLimiterOrRefuse(exchange, wanted);
@@ -148,6 +150,14 @@ void ServeUsage(Exchange& exchange, const BodyForm& form) {
   ReplyToChange(exchange, AnswerJson(*body, *result, parts), Need::kCharge);
 }
 
+bool RequireLimitersOf(Exchange& exchange, const rules::Report& report) {
+  if (exchange.scope().is_whole()) return true;
+  std::string room;
+  const std::optional<rules::GateTicket> ticket = rules::GateTicket::Read(report.ticket, room);
+  return !ticket ||
+         std::ranges::all_of(ticket->parts, [&](const auto& of) { return RequireLimiter(exchange, of.limiter); });
+}
+
 }  // namespace
 
 std::string ErrorJson(std::string_view error) {
@@ -156,9 +166,7 @@ std::string ErrorJson(std::string_view error) {
 }
 
 void RunChange(Exchange& exchange, Arguments words, Need need) {
-  const Caller caller = {exchange.user, exchange.peer.address, exchange.role};
-  if (!exchange.query.RunCommand(words, caller, exchange.operation())) return exchange.RefuseUnlessWaiting();
-  ReplyToChange(exchange, {{"ok", true}}, need);
+  if (exchange.RunCommand(words)) ReplyToChange(exchange, {{"ok", true}}, need);
 }
 
 void ServeCheck(Exchange& exchange) {
@@ -205,7 +213,7 @@ void ServeFinish(Exchange& exchange) {
     return rules::Report{object.Text("ticket", kMaxBodyBytes), static_cast<int>(object.Integer("status", 0, 999)),
                          has_cost ? std::optional(object.Integer("cost", 0)) : std::nullopt};
   });
-  if (!report || !exchange.AdmitOrRefuse(Need::kCharge)) return;
+  if (!report || !RequireLimitersOf(exchange, *report) || !exchange.AdmitOrRefuse(Need::kCharge)) return;
   const std::optional<Reports::Result> result = exchange.site.reports().Apply(*report, exchange.query, exchange.now);
   if (!result) return;
   if (result->outcome == ReportOutcome::kFailed) return exchange.Refuse(503, result->error);
@@ -215,7 +223,7 @@ void ServeFinish(Exchange& exchange) {
 void ServeReset(Exchange& exchange) {
   const std::optional<WantedPart> wanted = ReadBodyOrRefuse(
       exchange, [](const Json& document) { return ReadLimiterAndKey({document, "a reset", {"limiter", "key"}}); });
-  if (!wanted || !exchange.AdmitOrRefuse(Need::kCharge)) return;
+  if (!wanted || !RequireLimiter(exchange, wanted->limiter) || !exchange.AdmitOrRefuse(Need::kCharge)) return;
   if (FindLimiterOrRefuse(exchange, *wanted) == nullptr) return;
   RunChange(exchange, {{"ratelimit.reset", wanted->limiter, wanted->key}}, Need::kCharge);
 }

@@ -7,7 +7,6 @@ add_library(hotkv_rules STATIC
   matcher.cc
   meant_key.cc
   path_forms.cc
-  pattern.cc
   percent.cc
   rule_warnings.cc
   ticket.cc)

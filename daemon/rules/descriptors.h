@@ -17,7 +17,7 @@
 #include <vector>
 
 #include "daemon/commands/declaration.h"
-#include "daemon/rules/pattern.h"
+#include "limiter/base/pattern.h"
 
 namespace hotkv::rules {
 

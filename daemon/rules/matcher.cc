@@ -66,7 +66,7 @@ Matcher::HeaderTests Matcher::CompileTests(const std::vector<std::vector<HeaderC
 void Matcher::IndexPath(size_t rule, std::string_view pattern) {
   PathTest test = {rule, Pattern(pattern)};
   PrefixRange range;
-  AssignInLowerCase(range.prefix, test.pattern.prefix());
+  AssignInLowerCase(range.prefix, test.pattern.prefix);
   paths_.Add(std::move(range), std::move(test));
 }
 

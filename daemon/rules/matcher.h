@@ -10,9 +10,9 @@
 #include "daemon/rules/fault.h"
 #include "daemon/rules/nested_index.h"
 #include "daemon/rules/path_forms.h"
-#include "daemon/rules/pattern.h"
 #include "daemon/rules/visit.h"
 #include "limiter/base/numbers.h"
+#include "limiter/base/pattern.h"
 
 namespace hotkv::rules {
 

@@ -5,7 +5,7 @@
 #include <algorithm>
 
 #include "daemon/rules/path_forms.h"
-#include "daemon/rules/pattern.h"
+#include "limiter/base/pattern.h"
 #include "limiter/base/text.h"
 
 namespace hotkv::rules {

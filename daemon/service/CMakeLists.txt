@@ -3,6 +3,7 @@ target_link_libraries(hotkv_machine PUBLIC hotkv_options)
 
 add_library(hotkv_service STATIC
   access/logins.cc
+  access/permission.cc
   access/users.cc
   answer_queue.cc
   clock.cc

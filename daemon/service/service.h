@@ -55,8 +55,10 @@ enum class Phase : uint8_t {
   kFailedToStart,
 };
 
-// Of all limiters together.
+// Of all limiters of a scope together.
 struct LimiterSummary {
+  Scope scope{};
+  size_t count = 0;
   Figures sum{};
   // Those that refuse new keys because of MAXKEYS, and the quoted names of a few.
   size_t full = 0;
@@ -86,7 +88,7 @@ struct Service {
   Stats http_stats{};
   Stats grpc_stats{};
   RecentChecks recent_checks{};
-  LimiterSummary summary{};
+  std::vector<LimiterSummary> summaries{};
   StrayKeys stray_keys{};
   EnvoyCounts envoy_counts{};
   StandIn stand_in{clock};
@@ -121,7 +123,7 @@ struct Service {
     return {static_cast<int64_t>(persistence.registry().memory().bytes()), config.settings.max_memory};
   }
   // With many limiters it is shared for a moment, so that a crowd of clients who ask for INFO holds no check up.
-  const LimiterSummary& SummarizeLimiters();
+  LimiterSummary SummarizeLimiters(const Scope& scope = kWholeScope);
 
   // A client has changed something.
   void Audit(const Actor& actor, const AuditEntry& entry) {

@@ -20,7 +20,7 @@ namespace {
 
 class InfoWriter {
  public:
-  explicit InfoWriter(SessionGroup& group) : group_(group), service_(group.service()) {}
+  InfoWriter(SessionGroup& group, const Scope& scope) : group_(group), service_(group.service()), scope_(scope) {}
 
   std::string Write(Arguments wanted) && {
     const auto wants = [&](std::string_view name) {
@@ -161,20 +161,21 @@ class InfoWriter {
   void Cluster() { Add("cluster_enabled", 0); }
 
   void Keyspace() {
-    const int64_t keys = loaded_ ? service_.SummarizeLimiters().sum.keys : 0;
+    const int64_t keys = loaded_ ? service_.SummarizeLimiters(scope_).sum.keys : 0;
     if (keys > 0) Add("db0", fmt::format("keys={0},expires={0},avg_ttl=0", keys));
   }
 
   SessionGroup& group_;
   Service& service_;
+  const Scope& scope_;
   const Settings& settings_ = service_.config.settings;
   const Stats& stats_ = service_.stats;
   Persistence& persistence_ = service_.persistence;
   bool loaded_ = service_.loaded();
   Now now_ = service_.clock.Read();
   NetworkUsage network_ = group_.network_usage();
-  std::vector<Trouble> troubles_ = FindTroubles(service_);
-  std::vector<FigureSection> figures_ = ReadFigures(service_, troubles_, now_);
+  std::vector<Trouble> troubles_ = FindTroubles(service_, scope_);
+  std::vector<FigureSection> figures_ = ReadFigures(service_, scope_, troubles_, now_);
   std::string text_;
 };
 
@@ -196,6 +197,8 @@ const std::array<InfoWriter::Section, 13> InfoWriter::kSections = {{
 
 }  // namespace
 
-std::string InfoText(SessionGroup& group, Arguments sections) { return InfoWriter(group).Write(sections); }
+std::string InfoText(SessionGroup& group, const Scope& scope, Arguments sections) {
+  return InfoWriter(group, scope).Write(sections);
+}
 
 }  // namespace hotkv

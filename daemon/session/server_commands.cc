@@ -15,7 +15,7 @@ namespace hotkv {
 namespace {
 
 void RunServerInfo(Session& session, Arguments arguments) {
-  session.reply().Text(InfoText(session.group(), arguments.subspan(1)));
+  session.reply().Text(InfoText(session.group(), session.scope(), arguments.subspan(1)));
 }
 
 void RunTime(Session& session, Arguments /*arguments*/) {
@@ -61,7 +61,9 @@ void RunConfigGet(Session& session, Arguments arguments) {
                                                {"maxmemory", std::to_string(settings.max_memory)},
                                                {"maxmemory-policy", "noeviction"},
                                                {"timeout", std::to_string(settings.idle_timeout_seconds)}};
-  for (const Setting& setting : AllSettings()) values[setting.FullName()] = setting.Show(settings);
+  if (session.scope().is_whole()) {
+    for (const Setting& setting : AllSettings()) values[setting.FullName()] = setting.Show(settings);
+  }
   std::erase_if(values, [&](const auto& value) {
     return std::ranges::none_of(arguments.subspan(2), [&](std::string_view pattern) {
       constexpr size_t kMaxPatternBytes = 128;

@@ -7,6 +7,7 @@
 
 #include "daemon/backend/backend.h"
 #include "daemon/commands/lookahead.h"
+#include "daemon/service/access/permission.h"
 #include "limiter/base/text.h"
 
 namespace hotkv {
@@ -140,7 +141,7 @@ const Command* Session::Dispatch(const Command* command, Arguments arguments, co
   if (std::exchange(must_hold_, false)) {
     answers_.Hold(begin, service_.clock.BootTimeUs(now_) + kSavePatienceUs, kAppliedButNotSaved);
   }
-  return command->may_repeat ? command : nullptr;
+  return command->may_repeat && whole_role_ ? command : nullptr;
 }
 
 bool Session::Admit(const Command* command, Arguments arguments) {
@@ -150,7 +151,7 @@ bool Session::Admit(const Command* command, Arguments arguments) {
     return false;
   }
   facts_.last_command = command->info.name;
-  if (!HasFittingShape(*command, arguments) || !IsPermitted(*command)) {
+  if (!HasFittingShape(*command, arguments) || !IsPermitted(*command, arguments)) {
     RejectKnown(*command, arguments);
   } else if (const Obstacle obstacle = answers_.Admit(command->need, now_, command->patience_us);
              obstacle != Obstacle::kNone) {
@@ -199,14 +200,14 @@ bool Session::AwaitsRelay(const Command* command, Arguments arguments) {
   relay_->Collect();
   // A refusal is written at once, so it has to wait for the replies before it.
   const bool follows = command != nullptr && command->of_limiter != nullptr && command->info.Takes(arguments.size()) &&
-                       IsPermitted(*command) && relay_->CanForward(*command->of_limiter, role());
+                       IsPermitted(*command, arguments) && relay_->CanForward(*command->of_limiter, arguments, role());
   if (follows || !relay_->owes_replies()) return false;
   answers_.Pause();
   return true;
 }
 
 void Session::RunThroughRelay(const Command& command, Arguments arguments) {
-  if (command.of_limiter != nullptr && relay_->CanForward(*command.of_limiter, role())) {
+  if (command.of_limiter != nullptr && relay_->CanForward(*command.of_limiter, arguments, role())) {
     ++command.stats->calls;
     return relay_->Forward(*command.of_limiter, arguments, *command.stats);
   }
@@ -214,7 +215,7 @@ void Session::RunThroughRelay(const Command& command, Arguments arguments) {
   if (!is_exec && command.of_limiter == nullptr && !(command.info.flags.reads_figures && service_.loaded())) {
     return Run(command, arguments);
   }
-  execution_ = relay_->NewExecution({facts_.user, link_.peer().address, role()});
+  execution_ = relay_->NewExecution({facts_.user, link_.peer().address, role(), scope_});
   const auto add = [this](const Command& one, Arguments its_arguments) {
     if (one.of_limiter != nullptr) execution_->Add(*one.of_limiter, its_arguments);
   };
@@ -254,8 +255,8 @@ void Session::RejectBytes(const std::string& error) {
 }
 
 void Session::RejectKnown(const Command& command, Arguments arguments) {
-  Reject(&command,
-         HasFittingShape(command, arguments) ? ExplainPermission(command) : ExplainBadShape(command, arguments));
+  if (!HasFittingShape(command, arguments)) return Reject(&command, ExplainBadShape(command, arguments));
+  Reject(&command, RoleAllows(command) ? WhyNotInScope(command, arguments) : ExplainPermission(command));
 }
 
 void Session::RejectFor(Obstacle obstacle, const Command& command) {
@@ -278,9 +279,18 @@ void Session::Reject(const Command* command, std::string_view error) {
 }
 
 std::string Session::WhyNot(const Command& command) const {
-  if (!IsPermitted(command)) return ExplainPermission(command);
+  if (!RoleAllows(command)) return ExplainPermission(command);
   const Obstacle obstacle = FindRefusal(service_, command.need);
   return obstacle == Obstacle::kNone ? "" : Explain(obstacle);
+}
+
+bool Session::IsPermittedInScope(const Command& command, Arguments arguments) const {
+  return RoleAllows(command) && WhyNotInScope(command, arguments).empty();
+}
+
+std::string Session::WhyNotInScope(const Command& command, Arguments arguments) const {
+  if (command.of_limiter != nullptr) return WhyOutOfScope(facts_.user, scope_, *command.of_limiter, arguments);
+  return command.info.role == Role::kAdmin ? WhyNotWhole(facts_.user, scope_, command.info.name) : "";
 }
 
 std::string Session::ExplainPermission(const Command& command) const {
@@ -320,10 +330,10 @@ void Session::Tick(int64_t idle_ms) {
 Logins::Outcome Session::LogIn(std::string_view user, std::string_view password) {
   using enum Logins::Outcome;
   if (service_.users.empty()) return user == kDefaultUser ? kRight : kWrong;
-  const auto [outcome, role] = service_.logins.Try(service_.users, {user, password, IpAddress::OfPeer(link_.peer().ip)},
-                                                   last_login_, service_.clock.BootTimeUs());
+  const auto [outcome, found] = service_.logins.Try(
+      service_.users, {user, password, IpAddress::OfPeer(link_.peer().ip)}, last_login_, service_.clock.BootTimeUs());
   if (outcome == kRight) {
-    role_ = role;
+    ActAs(found.get());
     facts_.user = user;
   } else {
     group_.WarnOfClient(link_.peer(), DescribeFailedLogin(outcome));
@@ -342,10 +352,17 @@ void Session::Reset() {
 void Session::ReviewAccess() {
   const Users& users = service_.users;
   const bool was_logged_in = logged_in();
-  role_ = users.empty() ? Role::kAdmin : users.RoleOf(facts_.user);
+  const User anyone;
+  ActAs(users.empty() ? &anyone : users.Find(facts_.user));
   if (was_logged_in && !logged_in()) logged_out_us_ = service_.clock.BootTimeUs();
-  const bool user_removed = !facts_.user.empty() && !users.RoleOf(facts_.user);
+  const bool user_removed = !facts_.user.empty() && users.Find(facts_.user) == nullptr;
   if (user_removed || !service_.Serves(link_.peer().same_host)) Finish();
+}
+
+void Session::ActAs(const User* user) {
+  role_ = user != nullptr ? std::optional(user->role) : std::nullopt;
+  scope_ = user != nullptr ? user->scope : Scope();
+  whole_role_ = scope_.is_whole() ? role_ : std::nullopt;
 }
 
 void Session::Finish() {

@@ -52,6 +52,8 @@ class Session final : public Protocol, private Auditor {
 
   // For a command that cannot wait: the error with which it would be refused now, or else empty.
   std::string WhyNot(const Command& command) const;
+  // The error if the user's list of limiters forbids it, or else empty.
+  std::string WhyNotInScope(const Command& command, Arguments arguments) const;
   // The command may run, and has a fitting number of arguments.
   void Run(const Command& command, Arguments arguments);
   // As Run, but a limiter's command may have run elsewhere already.
@@ -74,6 +76,7 @@ class Session final : public Protocol, private Auditor {
   size_t reply_bytes() const { return answers_.size(); }
   bool waits_for_disk() const { return answers_.waiting(); }
   bool logged_in() const { return role_.has_value(); }
+  const Scope& scope() const override { return scope_; }
   std::optional<Transaction>& transaction() { return transaction_; }
   ClientFacts& facts() { return facts_; }
   Link& link() { return link_; }
@@ -105,6 +108,9 @@ class Session final : public Protocol, private Auditor {
   void Audit(const AuditEntry& entry) override { service_.Audit({facts_.user, link_.peer().address}, entry); }
   Role role() const override { return role_.value_or(Role::kRead); }
 
+  // Null for a stranger.
+  void ActAs(const User* user);
+
   // A daemon that is stopping takes no more requests, but those that were waiting for it to load hear why.
   bool IsStopped() const { return service_.stopping() && !answers_.waits_for_load(); }
   // False if the input holds no more whole requests, or the client's turn is over.
@@ -112,7 +118,8 @@ class Session final : public Protocol, private Auditor {
   // For the first few. Returns how many.
   size_t Prefetch(std::span<const Request> requests);
   // Runs, queues or refuses the request, unless the queue of answers postpones it. Returns the next one's `admitted`: a
-  // limiter's command that has run here changes nothing that let it in, so a row of them is let in once.
+  // limiter's command that has run here changes nothing that let it in, so a row of them is let in once, unless the
+  // user has a list of limiters.
   const Command* Dispatch(const Command* command, Arguments arguments, const Command* admitted);
   // True if the request is to run here and now.
   bool Admit(const Command* command, Arguments arguments);
@@ -131,9 +138,14 @@ class Session final : public Protocol, private Auditor {
   [[gnu::cold, gnu::noinline]] void RejectUnknown(Arguments arguments);
   [[gnu::cold, gnu::noinline]] void RejectFor(Obstacle obstacle, const Command& command);
   void Reject(const Command* command, std::string_view error);
-  bool IsPermitted(const Command& command) const {
+  bool RoleAllows(const Command& command) const {
     return role_ ? *role_ >= command.info.role : command.info.flags.no_auth;
   }
+  // The number of arguments fits.
+  bool IsPermitted(const Command& command, Arguments arguments) const {
+    return whole_role_ ? *whole_role_ >= command.info.role : IsPermittedInScope(command, arguments);
+  }
+  [[gnu::noinline]] bool IsPermittedInScope(const Command& command, Arguments arguments) const;
   std::string ExplainPermission(const Command& command) const;
   std::string Explain(Obstacle obstacle) const;
 
@@ -150,6 +162,8 @@ class Session final : public Protocol, private Auditor {
   Now now_;
   // Empty while a password is needed.
   std::optional<Role> role_;
+  // The same, but empty for a user with a list of limiters too. With it, nobody has to look at the arguments.
+  std::optional<Role> whole_role_;
   int64_t logged_out_us_ = 0;
   bool finished_ = false;
   // The request that is running has made a change that its reply has to wait for.
@@ -160,6 +174,7 @@ class Session final : public Protocol, private Auditor {
   size_t work_done_ = 0;
   std::optional<Transaction> transaction_;
   ClientFacts facts_;
+  Scope scope_;
   std::optional<LastLogin> last_login_;
 };
 

@@ -6,7 +6,7 @@ namespace hotkv {
 
 bool Session::HasKeysAtHand(const Command& command, Arguments arguments) {
   const auto claim = [this](const Command& one, Arguments words) {
-    if (one.of_limiter != nullptr) cold_.UseKeysOf(*one.of_limiter, words);
+    if (one.of_limiter != nullptr) cold_.UseKeysOf(*one.of_limiter, words, scope_);
   };
   cold_.Rewind();
   transaction_&& command.info.name == "exec" ? transaction_->ForEach(claim) : claim(command, arguments);
@@ -29,7 +29,8 @@ void Session::PrepareKeys(std::span<const Request> requests) {
   for (const auto& [first_argument, argument_count, rest_bytes, command] : requests) {
     const Arguments arguments = group_.parser_.arguments().subspan(first_argument, argument_count);
     if (command == nullptr || command->of_limiter == nullptr) continue;
-    if (command->info.Takes(arguments.size()) && IsPermitted(*command)) cold_.Prepare(*command->of_limiter, arguments);
+    if (command->info.Takes(arguments.size()) && IsPermitted(*command, arguments))
+      cold_.Prepare(*command->of_limiter, arguments);
   }
 }
 

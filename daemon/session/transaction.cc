@@ -58,11 +58,16 @@ void Transaction::Spoil() {
 std::string Transaction::WhyNotRun(const Session& session) const {
   if (spoiled_) return "EXECABORT Transaction discarded because of previous errors.";
   // A reload or a failing disk may have come since the commands were queued.
+  std::string why_not;
   for (const Command* command : commands_) {
-    const std::string why_not = session.WhyNot(*command);
-    if (!why_not.empty()) return "EXECABORT Transaction discarded because of: " + why_not;
+    if (why_not.empty()) why_not = session.WhyNot(*command);
   }
-  return "";
+  if (!session.scope().is_whole()) {
+    ForEach([&](const Command& command, Arguments arguments) {
+      if (why_not.empty()) why_not = session.WhyNotInScope(command, arguments);
+    });
+  }
+  return why_not.empty() ? "" : "EXECABORT Transaction discarded because of: " + why_not;
 }
 
 void Transaction::ForEach(const std::function<void(const Command&, Arguments)>& visit) const {

@@ -102,6 +102,7 @@ bool StreamSearch::Matches(Event& event) const {
     if (!place) return false;
     event.limiter = place->name;
   }
+  if (!(event.has_limiter ? query_.scope.Has(event.limiter) : query_.scope.HasGate(event.gate))) return false;
   return !query_.limiter || (event.has_limiter && event.limiter == *query_.limiter);
 }
 

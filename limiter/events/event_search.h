@@ -11,6 +11,7 @@
 
 #include "limiter/events/event_index.h"
 #include "limiter/partition.h"
+#include "limiter/scope.h"
 
 namespace hotkv {
 
@@ -48,6 +49,8 @@ struct EventQuery {
   int64_t count = 100;
   // Of a daemon in front of a cluster: only its limiters count, and their names lose it.
   std::optional<std::string> prefix{};
+  // The reader's. An event without a limiter goes by its gate.
+  Scope scope{};
 
   bool operator==(const EventQuery&) const = default;
 };

@@ -124,6 +124,8 @@ TEST_F(ConfigFile, ErrorsNameFileLineAndSetting) {
       {limiter + "window = 'day'\nalgo = 'fixed_window'\ntz = 'Mars'", "c.toml:6: limiter.tz: "},
       {limiter + "window = 1\n" + limiter + "window = 2", "c.toml:6: limiter.name: 'a' is declared twice"},
       {user, "c.toml:1: user.password: give either password or password_file"},
+      {user + "password = 'p'\nlimiters = []", "c.toml:5: user.limiters: must not be empty"},
+      {user + "password = 'p'\nlimiters = ['api', '']", "c.toml:5: user.limiters: must have 1 to 256 bytes"},
       {user + "password = ''", "c.toml:4: user.password: a password must have 1 to"},
       {user + "password_file = 'empty'", "c.toml:4: user.password_file: a password must have 1 to"},
       {user + "password_file = 'absent'", "c.toml:4: user.password_file: cannot open"},

@@ -116,6 +116,26 @@ TEST(AuditTrail, NotesWhoChangedWhatEvenWithTheLogOff) {
           R"(user=root client action=DROP limiter=api old="6 1d ALGO sliding_window PLAN pro 60" new=none)"));
 }
 
+TEST(AuditTrail, NotesAnApplicationsResetWherePeriodsAreKeptAndANewListOfLimiters) {
+  TestDaemon daemon;
+  const std::string config =
+      "limiter = [{name = 'login', limit = 5, window = 'month', algo = 'fixed_window', keep = 0},"
+      " {name = 'bill', limit = 5, window = 'month', algo = 'fixed_window', keep = 1}]\n"
+      "[[user]]\nname = 'web'\npassword = 'p'\nrole = 'app'\n";
+  daemon.StartWithConfig(config);
+  Client client(daemon.port());
+  client.Say("AUTH web p");
+  EXPECT_EQ(client.Say("RATELIMIT.RESET login k"), "+OK");
+  EXPECT_EQ(client.Say("RATELIMIT.RESET bill k"), "+OK");
+  ASSERT_TRUE(daemon.Reload(config + "limiters = ['log*', 'api']"));
+  EXPECT_THAT(client.Say("RATELIMIT.RESET bill k"), HasSubstr("NOPERM"));
+  daemon.Stop();
+  EXPECT_THAT(AuditLines(daemon.log()),
+              ElementsAre(HasSubstr("limiter=login old=none"), HasSubstr("limiter=bill old=none"),
+                          HasSubstr("user=web client action=RESET limiter=bill key=k"),
+                          HasSubstr(R"(account=web old="role app" new="role app, limiters \"log*\" api")")));
+}
+
 TEST(AuditTrail, NotesWhatAReloadChangesInAFileOfItsOwn) {
   TestDaemon daemon;
   const std::string start = "log.audit_file = 'audit.log'\n";

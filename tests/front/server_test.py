@@ -189,6 +189,16 @@ class Serving(DaemonCase):
         self.assertIn("action=OVERRIDE limiter=api key=ann old=DEFAULT new=9", daemon.log())
         self.assertEqual(daemon.log().count("audit:"), 3)
 
+    def test_the_reset_of_an_application_is_audited_where_periods_are_kept(self):
+        kept = limiter("bill", 5, "algo = 'fixed_window'\nkeep = 1")
+        config = cluster_of(self.node, partitions=3) + limiter("login", 5) + kept
+        daemon = self.daemon(config).start()
+        daemon.reload(config + "[[user]]\nname = 'web'\npassword = 'p'\nrole = 'app'\n")
+        for words in ("AUTH web p", "RATELIMIT.RESET login ann", "RATELIMIT.RESET bill ann"):
+            daemon.call(words)
+        daemon.await_log("action=RESET limiter=bill key=ann")
+        self.assertEqual(daemon.log().count("action=RESET"), 1)
+
     def test_a_change_of_policy_waits_for_a_replica(self):
         replica = self.follow(self.node)
         # A replica has its data a moment before the primary counts it as online.

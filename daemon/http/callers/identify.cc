@@ -13,7 +13,7 @@ namespace {
 
 // Empty while it waits.
 std::optional<tokens::Verdict> JudgeToken(Exchange& exchange, const Gate& gate, const rules::Visit& visit) {
-  GateMemo& memo = exchange.memo;
+  RequestMemo& memo = exchange.memo;
   rules::KeyRoom room;
   const std::string_view text = rules::CredentialIn(gate.verifier->jwt().from, visit, room);
   if (text.empty()) return tokens::Verdict::kMissing;
@@ -41,7 +41,7 @@ std::optional<tokens::Verdict> JudgeToken(Exchange& exchange, const Gate& gate, 
 
 bool IdentifyCaller(Exchange& exchange, const Gate& gate, rules::Visit& visit) {
   const DeclaredGate& declared = gate.declared();
-  GateMemo& memo = exchange.memo;
+  RequestMemo& memo = exchange.memo;
   if (gate.verifier && !memo.verdict) {
     memo.verdict = JudgeToken(exchange, gate, visit);
     if (!memo.verdict) return false;

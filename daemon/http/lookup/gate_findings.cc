@@ -53,12 +53,12 @@ std::set<std::string> FindAddressKeys(const Site::Gates& gates, std::string_view
   return keys;
 }
 
-Json DenyingRulesJson(Site::Gates& gates, std::string_view typed) {
+Json DenyingRulesJson(Site::Gates& gates, const Scope& scope, std::string_view typed) {
   Json list = Json::array();
   const Request no_headers;
   for (auto& [name, gate] : gates) {
     const std::optional<IpAddress> address = AddressFor(gate.declared(), typed);
-    if (!address) continue;
+    if (!address || !scope.HasGate(name)) continue;
     gate.check.Match({no_headers, *address});
     const DeclaredRule* decider = gate.check.deciding_rule();
     for (const rules::GateCheck::Claim& claim : gate.check.claims()) {
@@ -73,10 +73,11 @@ Json DenyingRulesJson(Site::Gates& gates, std::string_view typed) {
   return list;
 }
 
-Json IndirectRulesJson(const Site::Gates& gates) {
+Json IndirectRulesJson(const Site::Gates& gates, const Scope& scope) {
   constexpr size_t kMostRules = 20;
   Json list = Json::array();
   for (const auto& [name, gate] : gates) {
+    if (!scope.HasGate(name)) continue;
     for (const DeclaredRule& rule : gate.declared().rules) {
       const KeyPart::Source source = rule.key.parts.front().source;
       const bool is_callers = source == KeyPart::Source::kClaim || source == KeyPart::Source::kAccount;

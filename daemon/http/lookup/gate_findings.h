@@ -16,10 +16,10 @@ std::set<std::string> FindAddressKeys(const Site::Gates& gates, std::string_view
                                       std::optional<std::string_view> limiter = std::nullopt);
 
 // The rules that deny an address because of its network. Each says whether it does so for `all` of its requests.
-Json DenyingRulesJson(Site::Gates& gates, std::string_view typed);
+Json DenyingRulesJson(Site::Gates& gates, const Scope& scope, std::string_view typed);
 
 // The rules whose keys have several parts, or are the claim or account behind a token. A look-up of one part or of the
 // token cannot find those keys.
-Json IndirectRulesJson(const Site::Gates& gates);
+Json IndirectRulesJson(const Site::Gates& gates, const Scope& scope);
 
 }  // namespace hotkv::http

@@ -34,7 +34,7 @@ std::optional<std::string> WalkLimiters(Exchange& exchange, const std::function<
   auto at = limiters.lower_bound(start->id);
   uint64_t hash = at != limiters.end() && at->first == start->id ? start->hash : 0;
   for (size_t work = 0; at != limiters.end() && work < KeySearch::kMostWork;) {
-    const Progress progress = step(*at->second, hash);
+    const Progress progress = exchange.scope().Has(at->second->name()) ? step(*at->second, hash) : Progress();
     work += 1 + progress.work;
     hash = progress.next_hash;
     if (hash == 0) ++at;

@@ -26,9 +26,9 @@ Logins::Result Logins::Try(const Users& users, const LoginAttempt& attempt, std:
                            int64_t now_us) {
   const bool repeats = last && last->user == attempt.user && last->visitor.bytes == attempt.visitor.bytes;
   if (!repeats && !Count(attempt, 0, now_us)) return {Outcome::kTooMany};
-  if (const std::optional<Role> role = users.Authenticate(attempt.user, attempt.password)) {
+  if (std::shared_ptr<const User> user = users.Authenticate(attempt.user, attempt.password)) {
     if (!repeats) last = LastLogin{std::string(attempt.user), attempt.visitor};
-    return {Outcome::kRight, *role};
+    return {Outcome::kRight, std::move(user)};
   }
   // Someone else may have the connection by now, or the password may have changed.
   last.reset();

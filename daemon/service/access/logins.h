@@ -40,7 +40,8 @@ class Logins {
   enum class Outcome : uint8_t { kRight, kWrong, kTooMany };
   struct Result {
     Outcome outcome;
-    Role role = Role::kRead;
+    // Only with kRight.
+    std::shared_ptr<const User> user{};
   };
 
   Logins();

@@ -8,21 +8,22 @@
 namespace hotkv {
 
 Users::Users(const std::vector<DeclaredUser>& users) {
-  for (const DeclaredUser& user : users) accounts_[user.name] = {DigestOf(user.password), user.role};
+  for (const auto& [name, password, role, scope] : users)
+    accounts_[name] = {DigestOf(password), std::make_shared<const User>(User{name, role, scope})};
 }
 
-std::optional<Role> Users::Authenticate(std::string_view name, std::string_view password) const {
+std::shared_ptr<const User> Users::Authenticate(std::string_view name, std::string_view password) const {
   // Digests have one length, so not even that of the password shows. An unknown name costs the same.
   const Digest given = DigestOf(password);
   const auto found = accounts_.find(name);
-  const Account account = found != accounts_.end() ? found->second : Account();
-  const bool matches = CRYPTO_memcmp(given.data(), account.password.data(), given.size()) == 0;
-  return matches && found != accounts_.end() ? std::optional(account.role) : std::nullopt;
+  const Digest wanted = found != accounts_.end() ? found->second.password : Digest();
+  const bool matches = CRYPTO_memcmp(given.data(), wanted.data(), given.size()) == 0;
+  return matches && found != accounts_.end() ? found->second.user : nullptr;
 }
 
-std::optional<Role> Users::RoleOf(std::string_view name) const {
+const User* Users::Find(std::string_view name) const {
   const auto found = accounts_.find(name);
-  return found != accounts_.end() ? std::optional(found->second.role) : std::nullopt;
+  return found != accounts_.end() ? found->second.user.get() : nullptr;
 }
 
 Users::Digest Users::DigestOf(std::string_view password) {

@@ -38,12 +38,12 @@ void StrayKeys::Notice(const Config& config, const AuditEntry& change) {
   if (noticed_.size() > kMaxStrays) noticed_.pop_back();
 }
 
-std::vector<StrayKeys::Stray> StrayKeys::List(const Config& config, Registry& registry,
+std::vector<StrayKeys::Stray> StrayKeys::List(const Config& config, const Scope& scope, Registry& registry,
                                               const Operation& operation) const {
   std::vector<Stray> strays;
   const auto examine = [&](std::string_view name, std::string_view key) {
     const auto is_same = [&](const Stray& stray) { return stray.limiter == name && stray.key == key; };
-    if (strays.size() == kMaxStrays || std::ranges::any_of(strays, is_same)) return;
+    if (strays.size() == kMaxStrays || !scope.Has(name) || std::ranges::any_of(strays, is_same)) return;
     std::optional<rules::MeantKey> meant = rules::FindMeantKey(config.gates, name, key);
     Limiter* limiter = meant ? registry.Find(name) : nullptr;
     if (limiter == nullptr || !HasIdleLimit(*limiter, limiter->Hash(key), operation)) return;

@@ -26,7 +26,8 @@ class StrayKeys {
 
   // Up to 20 that have an idle limit. Its work is bounded, so it looks only at the latest that it has
   // noticed, and at the first overrides of each limiter that a gate uses.
-  std::vector<Stray> List(const Config& config, Registry& registry, const Operation& operation) const;
+  std::vector<Stray> List(const Config& config, const Scope& scope, Registry& registry,
+                          const Operation& operation) const;
 
  private:
   // Limiter and key, the latest first.

@@ -108,13 +108,17 @@ FigureRows OfCluster(const ClusterView& view, std::span<const Trouble> troubles)
   };
 }
 
-FigureRows OfLimiters(Service& service) {
+FigureRows OfLimiters(Service& service, const Scope& scope) {
   const bool is_local = service.cluster_view == nullptr;
   const auto [bytes, most_bytes] = service.MeasureMemory();
-  const Figures& sum = service.SummarizeLimiters().sum;
+  const LimiterSummary summary = service.SummarizeLimiters(scope);
+  const Figures& sum = summary.sum;
+  const int64_t declared = std::ranges::count_if(service.config.limiters,
+                                                 [&scope](const DeclaredLimiter& one) { return scope.Has(one.name); });
   return {
-      {"limiters", service.registry().limiters().size(), "hotkv_limiters", "Limiters that exist."},
-      {"declared_limiters", service.config.limiters.size()},
+      {"limiters", scope.is_whole() ? service.registry().limiters().size() : summary.count, "hotkv_limiters",
+       "Limiters that exist."},
+      {"declared_limiters", declared},
       {"max_limiters", service.config.settings.max_limiters, MetricIf(is_local, "hotkv_limiters_max"),
        "The max_limiters at which new limiters are refused."},
       {"tracked_keys", sum.keys},
@@ -128,7 +132,8 @@ FigureRows OfLimiters(Service& service) {
 
 }  // namespace
 
-std::vector<FigureSection> ReadFigures(Service& service, std::span<const Trouble> troubles, Now now) {
+std::vector<FigureSection> ReadFigures(Service& service, const Scope& scope, std::span<const Trouble> troubles,
+                                       Now now) {
   const ClusterView* cluster = service.cluster_view;
   std::vector<FigureSection> sections = {
       {"Server", OfServer(service, now)},
@@ -139,7 +144,7 @@ std::vector<FigureSection> ReadFigures(Service& service, std::span<const Trouble
   if (service.persistence.loaded()) sections.push_back({"Persistence", OfStore(service.persistence, now)});
   if (service.persistence.has_cold_keys()) sections.push_back({"Persistence", OfColdKeys(service.persistence)});
   if (cluster != nullptr) sections.push_back({"Cluster", OfCluster(*cluster, troubles)});
-  if (service.loaded()) sections.push_back({"Ratelimit", OfLimiters(service)});
+  if (service.loaded()) sections.push_back({"Ratelimit", OfLimiters(service, scope)});
   return sections;
 }
 

@@ -28,7 +28,9 @@ struct FigureSection {
   std::vector<Figure> figures;
 };
 
-// Those that this daemon has now, by its store or its cluster. The troubles are those of FindTroubles.
-std::vector<FigureSection> ReadFigures(Service& service, std::span<const Trouble> troubles, Now now);
+// Those that this daemon has now, by its store or its cluster. Sums over limiters have only those of the scope. The
+// troubles are those of FindTroubles.
+std::vector<FigureSection> ReadFigures(Service& service, const Scope& scope, std::span<const Trouble> troubles,
+                                       Now now);
 
 }  // namespace hotkv

@@ -28,16 +28,16 @@ RecentChecks::Counts CountChecks(const Service& service) {
   return total;
 }
 
-Trouble DescribeFailingChecks(const Service& service) {
+Trouble DescribeFailingChecks(const Service& service, const Scope& scope) {
   const std::array ways = {&service.stats, &service.http_stats, &service.grpc_stats};
   const std::string& error = std::ranges::max(ways, {}, &Stats::last_failure_time)->last_failure;
   const auto [checks, failures] = service.recent_checks.recent();
   return {service.cluster_view != nullptr && !error.starts_with("OOM") ? Kind::kCluster : Kind::kChecks,
-          fmt::format("{} of the last {} checks have failed. The latest error: {}", failures,
-                      std::max(checks, failures), error)};
+          fmt::format("{} of the last {} checks have failed. {}", failures, std::max(checks, failures),
+                      scope.is_whole() ? "The latest error: " + error : "The log says why.")};
 }
 
-void AddLackOfRoom(Service& service, std::vector<Trouble>& troubles) {
+void AddLackOfRoom(Service& service, const Scope& scope, std::vector<Trouble>& troubles) {
   Persistence& persistence = service.persistence;
   const bool has_cold_keys = persistence.has_cold_keys();
   if (has_cold_keys && persistence.cold_keys().max_disk() > 0 &&
@@ -49,7 +49,7 @@ void AddLackOfRoom(Service& service, std::vector<Trouble>& troubles) {
     const std::string_view cap = service.cluster_view != nullptr ? "A server's maxmemory" : "max_memory";
     troubles.push_back({Kind::kRoom, fmt::format("{} is reached, so new keys get OOM.", cap)});
   }
-  const LimiterSummary& summary = service.SummarizeLimiters();
+  const LimiterSummary summary = service.SummarizeLimiters(scope);
   if (summary.full == 0) return;
   const size_t others = summary.full - summary.full_names.size();
   troubles.push_back({Kind::kRoom, fmt::format("MAXKEYS is reached in {}{}, so new keys get OOM there.",
@@ -57,15 +57,20 @@ void AddLackOfRoom(Service& service, std::vector<Trouble>& troubles) {
                                                others > 0 ? fmt::format(" and {} more", others) : "")});
 }
 
-void AddConfigTroubles(const Service& service, std::vector<Trouble>& troubles) {
+void AddConfigTroubles(const Service& service, const Scope& scope, std::vector<Trouble>& troubles) {
   if (service.stats.last_reload_failed) {
     troubles.push_back({Kind::kConfig, "The last reload failed, so the config before it is running. See the log."});
   }
   for (const std::string& cause : service.unapplied) {
+    if (!scope.is_whole()) {
+      troubles.push_back({Kind::kConfig, "A part of the config is not in force. See the log."});
+      break;
+    }
     troubles.push_back({Kind::kConfig, "A part of the config is not in force: " + cause + "."});
   }
   if (!service.loaded()) return;
   for (const DeclaredGate& gate : service.config.gates) {
+    if (!scope.HasGate(gate.name)) continue;
     for (std::string& problem : FindGateProblems(gate, service.registry()))
       troubles.push_back({Kind::kGate, std::move(problem)});
   }
@@ -86,7 +91,7 @@ bool RecentChecks::Review(Counts total, bool explained, int64_t now_us) {
   return failing() != was_failing;
 }
 
-std::vector<Trouble> FindOutages(Service& service) {
+std::vector<Trouble> FindOutages(Service& service, const Scope& scope) {
   std::vector<Trouble> outages;
   if (const std::string& cause = service.persistence.health().trouble(); !cause.empty()) {
     const std::string_view effect = service.always_sync ? "get errors" : "go on from memory";
@@ -94,30 +99,36 @@ std::vector<Trouble> FindOutages(Service& service) {
         {Kind::kStore, fmt::format("The store cannot be written: {}. Checks {} until it can.", cause, effect)});
   }
   if (service.cluster_view != nullptr && !service.cluster_view->trouble.empty()) {
-    outages.push_back({Kind::kCluster, "The cluster is in trouble: " + service.cluster_view->trouble + "."});
+    const std::string cause = scope.is_whole() ? service.cluster_view->trouble : "the log says why";
+    outages.push_back({Kind::kCluster, "The cluster is in trouble: " + cause + "."});
   }
   const bool is_news = service.recent_checks.Review(CountChecks(service), !outages.empty(), service.clock.BootTimeUs());
   if (service.recent_checks.failing()) {
-    outages.push_back(DescribeFailingChecks(service));
-    if (is_news) Log(Severity::kError, outages.back().text);
+    outages.push_back(DescribeFailingChecks(service, scope));
+    if (is_news) Log(Severity::kError, DescribeFailingChecks(service, kWholeScope).text);
   } else if (is_news && outages.empty()) {
     Log(Severity::kInfo, "checks are no longer failing");
   }
-  std::ranges::copy_if(service.find_gate_troubles(), std::back_inserter(outages), &Trouble::is_outage);
+  for (const Trouble& trouble : service.find_gate_troubles()) {
+    if (!trouble.is_outage()) continue;
+    outages.push_back(
+        {trouble.kind, scope.HasGate(trouble.gate) ? trouble.text : "Another gate has no keys for its tokens."});
+  }
   return outages;
 }
 
-std::vector<Trouble> FindTroubles(Service& service) {
-  std::vector<Trouble> troubles = FindOutages(service);
-  if (service.loaded()) AddLackOfRoom(service, troubles);
+std::vector<Trouble> FindTroubles(Service& service, const Scope& scope) {
+  std::vector<Trouble> troubles = FindOutages(service, scope);
+  if (service.loaded()) AddLackOfRoom(service, scope, troubles);
   const std::optional<int64_t> approximated_us = service.stand_in.counts().last_decision_us;
   if (approximated_us && service.clock.BootTimeUs() - *approximated_us < 60 * kOneSecondUs) {
     troubles.push_back(
         {Kind::kStandIn,
          "Stand-ins have decided in the last minute, and that usage is not recorded. The log says why."});
   }
-  AddConfigTroubles(service, troubles);
-  std::ranges::remove_copy_if(service.find_gate_troubles(), std::back_inserter(troubles), &Trouble::is_outage);
+  AddConfigTroubles(service, scope, troubles);
+  std::ranges::copy_if(service.find_gate_troubles(), std::back_inserter(troubles),
+                       [&scope](const Trouble& one) { return !one.is_outage() && scope.HasGate(one.gate); });
   if (service.cluster_view != nullptr && !service.cluster_view->eviction_warning.empty()) {
     troubles.push_back({Kind::kEviction, service.cluster_view->eviction_warning});
   }

@@ -8,6 +8,8 @@
 #include <string_view>
 #include <vector>
 
+#include "limiter/scope.h"
+
 namespace hotkv {
 
 struct Service;
@@ -35,6 +37,8 @@ struct Trouble {
   Kind kind;
   // Whole sentences. They may name paths, servers and limiters, so they are only for those who may read.
   std::string text;
+  // Empty unless it is one gate's.
+  std::string gate{};
 };
 
 // Whether the checks of the last 10 seconds have been failing. Where there are few, it looks back up to a minute.
@@ -67,8 +71,8 @@ class RecentChecks {
 
 // Its cost does not grow with the limiters. Call it about once a second at least: that keeps the recent checks and the
 // log up to date.
-std::vector<Trouble> FindOutages(Service& service);
-// The outages, and then all else that needs attention.
-std::vector<Trouble> FindTroubles(Service& service);
+std::vector<Trouble> FindOutages(Service& service, const Scope& scope = kWholeScope);
+// The outages, and then all else that needs attention. No text names a limiter or a gate outside the scope.
+std::vector<Trouble> FindTroubles(Service& service, const Scope& scope);
 
 }  // namespace hotkv

@@ -36,8 +36,11 @@ TextByName DescribeSettings(const Config& config) {
 TextByName DescribeUsers(const Config& config) {
   constexpr std::array kRoleNames = {"read", "app", "support", "admin"};
   TextByName texts;
-  for (const DeclaredUser& user : config.users)
-    texts[user.name] = fmt::format("role {}", kRoleNames.at(static_cast<size_t>(user.role)));
+  for (const DeclaredUser& user : config.users) {
+    std::string& text = texts[user.name] = fmt::format("role {}", kRoleNames.at(static_cast<size_t>(user.role)));
+    if (!user.scope.is_whole()) text += ", limiters";
+    for (const Pattern& pattern : user.scope.limiters) text += " " + CommandWord(pattern.Text());
+  }
   return texts;
 }
 
@@ -56,7 +59,7 @@ void WriteToAuditTrail(const Actor& actor, const AuditEntry& entry) {
 void AuditReload(const Config& running, const Users& users, const Config& next) {
   TextByName next_users = DescribeUsers(next);
   for (const DeclaredUser& user : next.users) {
-    if (users.RoleOf(user.name) && !users.Authenticate(user.name, user.password))
+    if (users.Find(user.name) != nullptr && !users.Authenticate(user.name, user.password))
       next_users[user.name] += ", new password";
   }
   AuditDifferences(ActorOf(next), "setting", DescribeSettings(running), DescribeSettings(next));

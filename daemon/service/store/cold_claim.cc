@@ -33,8 +33,8 @@ void ForEachKeyOf(const LimiterCommand& command, Arguments arguments, Registry& 
 
 }  // namespace
 
-bool ColdClaim::UseKeysOf(const LimiterCommand& command, Arguments arguments) {
-  if (command.cluster.routing == Routing::kEvents) return UseEvents(arguments);
+bool ColdClaim::UseKeysOf(const LimiterCommand& command, Arguments arguments, const Scope& scope) {
+  if (command.cluster.routing == Routing::kEvents) return UseEvents(arguments, scope);
   if (!service_.persistence.has_cold_keys()) return true;
   Registry& registry = service_.persistence.registry();
   bool at_hand = true;
@@ -76,8 +76,8 @@ const ColdRange* ColdClaim::RangeFrom(const Limiter& limiter, uint64_t first_has
 }
 
 // One that has waited in vain runs all the same, and its handler gives the error.
-bool ColdClaim::UseEvents(Arguments arguments) {
-  const auto asked = ReadEventQuery(arguments, service_.persistence.registry());
+bool ColdClaim::UseEvents(Arguments arguments, const Scope& scope) {
+  const auto asked = ReadEventQuery(arguments, service_.persistence.registry(), scope);
   const auto* query = std::get_if<EventQuery>(&asked);
   if (query == nullptr || overdue_) return true;
   auto read = std::ranges::find(event_reads_, *query, &EventRead::query);

@@ -41,7 +41,7 @@ class ColdClaim final : public Fetched, private WaitList::Waiter {
     return at_hand;
   }
   // The same for all that a command needs, whose number of arguments fits.
-  bool UseKeysOf(const LimiterCommand& command, Arguments arguments);
+  bool UseKeysOf(const LimiterCommand& command, Arguments arguments, const Scope& scope);
   // For a later request, so that one wait serves a whole pipeline.
   void Prepare(const LimiterCommand& command, Arguments arguments);
   // True if RangeFrom has what a KeySearch needs.
@@ -65,7 +65,7 @@ class ColdClaim final : public Fetched, private WaitList::Waiter {
 
  private:
   [[gnu::noinline]] bool Fetch(Limiter& limiter, const Key& key);
-  bool UseEvents(Arguments arguments);
+  bool UseEvents(Arguments arguments, const Scope& scope);
   // True if it is at hand.
   bool Await(Fetcher::Outcome outcome);
   void ForgetReads() {
