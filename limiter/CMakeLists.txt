@@ -50,6 +50,7 @@ add_library(hotkv_limiter STATIC
   saving/change.cc
   saving/codec.cc
   saving/definition_codec.cc
+  saving/effect.cc
   side/bans.cc
   side/closed_periods.cc
   side/key_holds.cc

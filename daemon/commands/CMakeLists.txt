@@ -3,6 +3,7 @@ add_library(hotkv_commands STATIC
   declaration.cc
   definition_commands.cc
   events_command.cc
+  export_commands.cc
   hits_command.cc
   key_limit_commands.cc
   limiter_commands.cc

@@ -43,8 +43,6 @@ inline constexpr std::string_view kAuditedCommand = "ratelimit.front.audited";
 inline constexpr std::string_view kRequestCommand = "ratelimit.front.request";
 // DIAGNOSE name key Probe -> Diagnosis
 inline constexpr std::string_view kDiagnoseCommand = "ratelimit.front.diagnose";
-// EXPORT name first_hash -> ExportedPage
-inline constexpr std::string_view kExportCommand = "ratelimit.front.export";
 // EVENTS EventQuery -> a vector of StreamPage
 inline constexpr std::string_view kEventsCommand = "ratelimit.front.events";
 // REFUSED prefix sums -> OK. The sums are denied events, as AppendEvent writes them, whose limiters lack the prefix.
@@ -140,15 +138,6 @@ struct RequestAnswer {
   std::vector<Part> parts{};
 };
 
-struct ExportedPage {
-  // Hashes belong to one copy of a limiter, and this tells the copies apart.
-  uint64_t copy = 0;
-  // 0 after the last page.
-  uint64_t next_hash = 0;
-  // It has the definition too, and so makes a limiter by itself.
-  std::string effect;
-};
-
 void Fields(auto& io, Totals& of) { io(of.allowed, of.denied, of.charged, of.refunded); }
 void Fields(auto& io, Figures& of) {
   io(of.totals, of.recent.allowed, of.recent.denied, of.keys, of.holds, of.receipts, of.has_denied_keys, of.at_max_keys,
@@ -197,6 +186,5 @@ void Fields(auto& io, EventQuery& of) {
   io(of.cursor.is_new, of.cursor.places, of.type, of.limiter, of.key, of.since_ms, of.count, of.prefix,
      of.scope.limiters, of.scope.gates);
 }
-void Fields(auto& io, ExportedPage& of) { io(of.copy, of.next_hash, of.effect); }
 
 }  // namespace hotkv

@@ -43,6 +43,10 @@ void RunGrant(const Call& call);
 void RunStats(const Call& call);
 void RunInfo(const Call& call);
 
+// export_commands.cc
+void RunExport(const Call& call);
+void RunInspect(const Call& call);
+
 // list_commands.cc
 void RunEvents(const Call& call);
 void RunKeys(const Call& call);

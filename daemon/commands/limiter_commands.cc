@@ -56,6 +56,7 @@ constexpr std::array kKeysDocs = {kNameDoc,
                                   Optional({"plan", kString, "PLAN"}),
                                   kPeriodDoc,
                                   kCountDoc};
+constexpr std::array kPageDocs = {kNameDoc, ArgumentDoc{"cursor", kInteger}};
 constexpr std::array kEventTypeDocs = {Token("threshold"), Token("ban"), Token("denied")};
 constexpr std::array kEventsDocs = {ArgumentDoc{"cursor"},
                                     Optional(OneOf("type", kEventTypeDocs, "TYPE")),
@@ -120,6 +121,7 @@ constexpr Kind kCharges = {{.write = true, .fast = true}, Role::kApp};
 constexpr Kind kResets = {{.write = true, .fast = true, .audited = true}, Role::kApp};
 constexpr Kind kReads = {{.readonly = true, .fast = true}, Role::kRead};
 constexpr Kind kLists = {{.readonly = true}, Role::kRead};
+constexpr Kind kShowsSecrets = {{.readonly = true}, Role::kAdmin};
 
 constexpr Layout kOneName = {{1, 1, 1}, KeyPlace::kNone};
 constexpr Layout kNameAndKey = {{1, 1, 1}, KeyPlace::kAfterName};
@@ -177,6 +179,10 @@ std::span<const LimiterCommand> LimiterCommands() {
           {kByKey, kNever, kPlain}, kAssignDocs, "Puts a key on a plan in all these limiters, or in none."),
       Row(RunKeys, "ratelimit.keys", -3, "0.2.0", kLists, kOneName, {kByCursor, kAlways, kPlain}, kKeysDocs,
           "Returns a cursor, and a page of keys with their usage and limits."),
+      Row(RunExport, "ratelimit.export", 3, "0.3.0", kShowsSecrets, kOneName, {kByCursor, kAlways, kPlain}, kPageDocs,
+          "For hotkv-admin. Returns a cursor, and a page of all that a limiter holds."),
+      Row(RunInspect, "ratelimit.inspect", 3, "0.3.0", kLists, kOneName, {kByCursor, kAlways, kPlain}, kPageDocs,
+          "For hotkv-admin. As RATELIMIT.EXPORT, without the secret seed of the limiter's ids."),
       Row(RunEvents, "ratelimit.events", -2, "0.3.0", kLists, {{}, KeyPlace::kNone}, {kEvents, kAlways, kPlain},
           kEventsDocs, "Returns a cursor, and a page of thresholds, bans and refusals, oldest first."),
       Row(RunHits, "ratelimit.hits", -7, "0.2.0", kCharges, PartsFrom(3, 4), {kByKey, kNever, kPlain}, kHitsDocs,

@@ -21,9 +21,10 @@ constexpr size_t kMaxJobs = 8;
 
 }  // namespace
 
-Control::Control(Loop& loop, Persistence& persistence, std::filesystem::path data_dir)
+Control::Control(Loop& loop, Persistence& persistence, std::filesystem::path data_dir, SessionOpener open_session)
     : persistence_(persistence),
       data_dir_(std::move(data_dir)),
+      open_session_(std::move(open_session)),
       hub_(loop, [](const std::string& warning) { Log(Severity::kDebug, "hotkv-admin's socket: " + warning); }) {
   // Room for more than the jobs, so that those beyond can be told why they are refused.
   hub_.set_limits({.max_connections = 2 * kMaxJobs, .max_buffered_bytes = size_t{1} << 20});

@@ -4,6 +4,7 @@
 
 #include <cstdint>
 #include <filesystem>
+#include <functional>
 #include <memory>
 #include <optional>
 #include <vector>
@@ -20,8 +21,11 @@ class ControlClient;
 // directory's lock for as long as it lives.
 class Control {
  public:
+  // Takes over the descriptor of a connection that has asked for a session.
+  using SessionOpener = std::function<void(int descriptor)>;
+
   // The store is loaded. Where the file system takes no socket it logs a warning, and the daemon goes on without.
-  Control(Loop& loop, Persistence& persistence, std::filesystem::path data_dir);
+  Control(Loop& loop, Persistence& persistence, std::filesystem::path data_dir, SessionOpener open_session);
   Control(const Control&) = delete;
   Control& operator=(const Control&) = delete;
   // Removes the socket and the checkpoints.
@@ -42,6 +46,7 @@ class Control {
 
   Persistence& persistence_;
   std::filesystem::path data_dir_;
+  SessionOpener open_session_;
   std::vector<std::shared_ptr<Job>> jobs_;
   // The one among them that compacts, or null.
   const Job* compaction_ = nullptr;

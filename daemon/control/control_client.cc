@@ -1,5 +1,7 @@
 #include "daemon/control/control_client.h"
 
+#include <fcntl.h>
+
 #include <string>
 
 #include "daemon/control/control.h"
@@ -47,6 +49,8 @@ void ControlClient::Serve(std::string_view request) {
     reply_.Status("PONG");
   } else if (job_) {
     Refuse("ERR a connection gets one job, and waits for its reply");
+  } else if (EqualsIgnoringCase(request, kSessionRequest)) {
+    BecomeSession();
   } else if (!checkpoint && !EqualsIgnoringCase(request, kCompactRequest)) {
     Refuse("ERR unknown request: this socket is for the hotkv-admin of version " HOTKV_VERSION);
   } else if (const auto job = checkpoint ? control_.StartCheckpoint() : control_.StartCompaction(); job.ok()) {
@@ -55,6 +59,15 @@ void ControlClient::Serve(std::string_view request) {
   } else {
     Refuse(std::string(kBusyError) + std::string(job.status().message()));
   }
+}
+
+void ControlClient::BecomeSession() {
+  // The link closes its own descriptor.
+  const int descriptor = fcntl(link_.peer().descriptor, F_DUPFD_CLOEXEC, 0);
+  if (descriptor < 0) return Refuse(std::string(kBusyError) + "it has too many open files");
+  finished_ = true;
+  link_.Abort();
+  control_.open_session_(descriptor);
 }
 
 void ControlClient::Refuse(std::string_view error) {

@@ -30,6 +30,7 @@ class ControlClient final : public Protocol {
 
  private:
   void Serve(std::string_view request);
+  void BecomeSession();
   void Refuse(std::string_view error);
 
   Control& control_;

@@ -8,6 +8,8 @@ namespace hotkv::control {
 inline constexpr const char* kCheckpointRequest = "CHECKPOINT";
 // Folds the journal, compacts the store, and then replies OK.
 inline constexpr const char* kCompactRequest = "COMPACT";
+// Makes the connection an admin's ordinary RESP session, once OK has come.
+inline constexpr const char* kSessionRequest = "SESSION";
 // A reply proves that the connection's checkpoint has been whole until now.
 inline constexpr const char* kPingRequest = "PING";
 

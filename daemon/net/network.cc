@@ -23,7 +23,7 @@ void Network::StartThreads(size_t count, std::function<bool()> needs_main_loop) 
     const auto expect_tls = [this, way] {
       for (const auto& thread : threads_) thread->Post([&hub = thread->hubs()[way]] { hub.ExpectTls(); });
     };
-    hubs_[way].HandOver({count_connections, std::bind_front(&Network::HandOver, this, way), expect_tls});
+    hubs_[way].HandOver({count_connections, std::bind_front(&Network::Adopt, this, way), expect_tls});
     std::vector<const Hub*> siblings;
     siblings.reserve(count);
     for (const auto& thread : threads_) siblings.push_back(&thread->hubs()[way]);
@@ -32,7 +32,8 @@ void Network::StartThreads(size_t count, std::function<bool()> needs_main_loop) 
   }
 }
 
-void Network::HandOver(Way way, Hub::Accepted accepted) {
+void Network::Adopt(Way way, Hub::Accepted accepted) {
+  if (threads_.empty()) return hubs_[way].Adopt(accepted);
   const auto load = [way](const std::unique_ptr<IoThread>& thread) {
     size_t of_all_ways = 0;
     for (const Way any : kWays) of_all_ways += thread->CountConnections(any);

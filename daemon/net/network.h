@@ -28,6 +28,8 @@ class Network {
   void StartThreads(size_t count, std::function<bool()> needs_main_loop);
   // Where to listen.
   Hub& hub(Way way) { return hubs_[way]; }
+  // Serves a connection that was accepted elsewhere.
+  void Adopt(Way way, Hub::Accepted accepted);
   void SetLimits(Way way, Hub::Limits limits);
 
   // Before the main loop sleeps. True if work is left.
@@ -48,7 +50,6 @@ class Network {
   std::chrono::nanoseconds SerialTime() const;
 
  private:
-  void HandOver(Way way, Hub::Accepted accepted);
   void FinishThreads(bool flushes_all);
 
   Loop& loop_;

@@ -188,7 +188,7 @@ absl::Status Daemon::BeginServing(const absl::Status& loading) {
   for (const auto& [id, limiter] : registry.limiters()) limiter->AcceptOldKeys(operation);
   const std::string loaded = CountLoaded();
   ApplyToLimiters(operation);
-  control_.emplace(loop_, persistence_, data_dir_->path());
+  OpenControl();
   if (absl::Status status = service_.stopping() ? absl::OkStatus() : ports_.AcceptInherited(); !status.ok())
     return status;
   AnnounceReady("loaded " + loaded + " from " + config.settings.data_dir);
@@ -200,6 +200,13 @@ absl::Status Daemon::BeginServing(const absl::Status& loading) {
         "the store is larger than max_memory: all of it is kept, and new keys get OOM until it shrinks");
   }
   return absl::OkStatus();
+}
+
+void Daemon::OpenControl() {
+  control_.emplace(loop_, persistence_, data_dir_->path(), [this](int descriptor) {
+    const auto open = [this](Link& link) { return sessions_.OpenForOwner(link); };
+    network_.Adopt(Way::kResp, {descriptor, /*is_tcp=*/false, /*tls=*/std::nullopt, open});
+  });
 }
 
 std::string Daemon::CountLoaded() {
@@ -229,7 +236,7 @@ absl::StatusOr<std::string> Daemon::Rescue(std::string_view directory, ColdCopie
   if (site->new_lock) {
     control_.reset();
     data_dir_ = *std::move(site->new_lock);
-    control_.emplace(loop_, persistence_, data_dir_->path());
+    OpenControl();
   }
   persistence_.Rescue(OpenerOfRescuedStore(data_dir_->store_path(), *site, ColdReadingOf(service_.config.settings)),
                       on_damage);

@@ -46,6 +46,7 @@ class Daemon {
   void RefuseWaitingRequests();
   http::ClientLoads MeasureClients() const;
   absl::Status BeginServing(const absl::Status& loading);
+  void OpenControl();
   std::string CountLoaded();
   void AnnounceReady(const std::string& findings);
   absl::StatusOr<std::string> Rescue(std::string_view directory,

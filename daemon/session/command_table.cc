@@ -31,6 +31,8 @@ CommandTable::CommandTable(Stats& stats) {
     command.may_read_events = row.cluster.routing == Routing::kEvents;
     command.may_repeat = !command.may_read_events;
     if (!row.info.flags.fast && !row.info.flags.write) command.work = 32;
+    // These may look at a few thousand keys or events.
+    if (row.cluster.routing == Routing::kByCursor || command.may_read_events) command.work = 1024;
   }
   for (const auto rows :
        {ClientCommands(), CommandCommands(), ConnectionCommands(), ServerCommands(), TransactionCommands()}) {
@@ -41,8 +43,6 @@ CommandTable::CommandTable(Stats& stats) {
       if (!row.info.flags.fast && !row.info.flags.unqueued) command.work = 1024;
     }
   }
-  // These may look at a few thousand keys or events.
-  commands_.at("ratelimit.keys").work = commands_.at("ratelimit.events").work = 1024;
   commands_.at("exec").may_read_events = true;
   // It asks whether the daemon is ready now.
   commands_.at("ping").patience_us = 0;

@@ -43,12 +43,13 @@ std::string ExplainBadShape(const Command& command, Arguments arguments) {
 
 }  // namespace
 
-Session::Session(SessionGroup& group, Link& link, uint64_t id)
+Session::Session(SessionGroup& group, Link& link, uint64_t id, bool owns_store)
     : group_(group),
       service_(group.service()),
       link_(link),
       answers_(service_, service_.stats, link, kMaxHeldBytes),
       reply_(answers_.buffer(), service_.stats),
+      owns_store_(owns_store),
       facts_{.id = id} {
   facts_.connected_us = facts_.active_us = logged_out_us_ = service_.clock.BootTimeUs();
   relay_ = BackendOf(service_).OpenRelay(answers_, reply_);
@@ -350,6 +351,11 @@ void Session::Reset() {
 }
 
 void Session::ReviewAccess() {
+  if (owns_store_) {
+    role_ = Role::kAdmin;
+    facts_.user = "(hotkv-admin)";
+    return;
+  }
   const Users& users = service_.users;
   const bool was_logged_in = logged_in();
   const User anyone;

@@ -35,7 +35,7 @@ struct ClientFacts {
 // Turns one RESP client's bytes into replies. It knows no sockets.
 class Session final : public Protocol, private Auditor {
  public:
-  Session(SessionGroup& group, Link& link, uint64_t id);
+  Session(SessionGroup& group, Link& link, uint64_t id, bool owns_store = false);
   ~Session() override;
 
   size_t Consume(std::string_view input) override;
@@ -165,6 +165,8 @@ class Session final : public Protocol, private Auditor {
   // The same, but empty for a user with a list of limiters too. With it, nobody has to look at the arguments.
   std::optional<Role> whole_role_;
   int64_t logged_out_us_ = 0;
+  // It has come through the data directory, where it could read and change everything anyway.
+  bool owns_store_;
   bool finished_ = false;
   // The request that is running has made a change that its reply has to wait for.
   bool must_hold_ = false;

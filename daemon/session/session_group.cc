@@ -23,6 +23,14 @@ std::unique_ptr<Protocol> SessionGroup::Open(Link& link) {
   return session;
 }
 
+std::unique_ptr<Protocol> SessionGroup::OpenForOwner(Link& link) {
+  const uint64_t id = ++service_.stats.connections_received;
+  auto session = std::make_unique<Session>(*this, link, id, /*owns_store=*/true);
+  sessions_.emplace(id, session.get());
+  session->reply().Ok();
+  return session;
+}
+
 void SessionGroup::ReviewAccess() {
   for (const auto& [id, session] : sessions_) session->ReviewAccess();
 }

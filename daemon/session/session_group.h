@@ -21,6 +21,8 @@ class SessionGroup {
       : service_(service), commands_(service.stats), network_usage_(std::move(network_usage)) {}
 
   std::unique_ptr<Protocol> Open(Link& link);
+  // For hotkv-admin, which has come through the data directory. It needs no password, and is greeted with OK.
+  std::unique_ptr<Protocol> OpenForOwner(Link& link);
   // After the service's users or its protected mode have changed.
   void ReviewAccess();
 

@@ -1,8 +1,3 @@
-# The stored formats. hotkv-admin writes them too.
-add_library(hotkv_effect STATIC effect.cc)
-target_link_libraries(hotkv_effect PUBLIC hotkv_limiter)
-hotkv_make_loadable(hotkv_effect)
-
 add_library(hotkv-module MODULE
   allocator.cc
   batch_command.cc
@@ -18,7 +13,7 @@ add_library(hotkv-module MODULE
   upkeep.cc
   value.cc
   value_type.cc)
-target_link_libraries(hotkv-module PRIVATE hotkv_commands hotkv_effect hotkv_resp)
+target_link_libraries(hotkv-module PRIVATE hotkv_commands hotkv_resp)
 hotkv_make_loadable(hotkv-module)
 # MODULE LIST shows a number: 1.2.3 is 10203.
 math(EXPR version_number "${PROJECT_VERSION_MAJOR} * 10000 + ${PROJECT_VERSION_MINOR} * 100 + ${PROJECT_VERSION_PATCH}")

@@ -6,7 +6,6 @@
 
 #include "daemon/commands/checks.h"
 #include "daemon/commands/front_messages.h"
-#include "daemon/valkey_module/effect.h"
 #include "daemon/valkey_module/server_events.h"
 #include "limiter/base/duration.h"
 #include "limiter/requests/hits.h"
@@ -166,17 +165,6 @@ void RunDiagnose(const Call& call) {
   call.reply.Bulk(Pack(Diagnose(*limiter, limiter->Hash(call.arguments[2]), *probe, call.operation)));
 }
 
-void RunExport(const Call& call) {
-  const auto first_hash = ReadMessage<uint64_t>(call, 2, [](uint64_t /*any*/) { return true; });
-  const Limiter* limiter = first_hash ? FindLimiter(call, call.arguments[1]) : nullptr;
-  if (limiter == nullptr) return;
-  ByteBuffer effect;
-  const uint64_t next_hash = WriteLimiterPage(*limiter, {call.operation.now}, *first_hash, effect);
-  // A few bits of a hash, which give the secret seed away to nobody.
-  const uint64_t copy = limiter->Hash(limiter->name()).hash & UINT32_MAX;
-  call.reply.Bulk(Pack(ExportedPage{copy, next_hash, std::string(effect.view())}));
-}
-
 constexpr ArgumentDoc kFrontNameDoc = {"name", ArgumentDoc::Type::kKey};
 constexpr std::array kOfNameDocs = {kFrontNameDoc};
 constexpr std::array kNameFirstDocs = {kFrontNameDoc, ArgumentDoc{"message"}};
@@ -212,7 +200,6 @@ std::span<const LimiterCommand> FrontCommands() {
       FrontRow(RunDiagnose, kDiagnoseCommand, 4, false, {1, 1, 1}, kOfKeyDocs),
       FrontRow(RunEventSearch, kEventsCommand, 2, false, {}, kOfMessageDocs, "0.3.0"),
       FrontRow(RunRefused, kRefusedCommand, 3, true, {1, 1, 1}, kNameFirstDocs, "0.3.0"),
-      FrontRow(RunExport, kExportCommand, 3, false, {1, 1, 1}, kNameFirstDocs),
   };
   return commands;
 }

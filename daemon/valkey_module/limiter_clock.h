@@ -2,7 +2,7 @@
 
 #include <cstdint>
 
-#include "daemon/valkey_module/effect.h"
+#include "limiter/saving/effect.h"
 #include "limiter/time/now.h"
 
 namespace hotkv::valkey {

@@ -5,9 +5,9 @@
 #include <optional>
 #include <string_view>
 
-#include "daemon/valkey_module/effect.h"
 #include "daemon/valkey_module/limiter_clock.h"
 #include "limiter/limiter.h"
+#include "limiter/saving/effect.h"
 
 namespace hotkv::valkey {
 

@@ -5,6 +5,8 @@ hotkv_test(admin_test
   LIBRARIES hotkv_test_support hotkv_storage
   NEEDS hotkv-admin hotkvd)
 
-add_test(NAME admin_events_test COMMAND /usr/bin/python3 -B ${CMAKE_CURRENT_SOURCE_DIR}/events_test.py)
-set_tests_properties(admin_events_test PROPERTIES TIMEOUT 600 ENVIRONMENT
-  "HOTKV_BUILD=${PROJECT_BINARY_DIR};PYTHONPATH=${PROJECT_SOURCE_DIR}/tests/module:${PROJECT_SOURCE_DIR}/tests/front")
+foreach(part IN ITEMS events remote)
+  add_test(NAME admin_${part}_test COMMAND /usr/bin/python3 -B ${CMAKE_CURRENT_SOURCE_DIR}/${part}_test.py)
+  set_tests_properties(admin_${part}_test PROPERTIES TIMEOUT 600 ENVIRONMENT
+    "HOTKV_BUILD=${PROJECT_BINARY_DIR};PYTHONPATH=${PROJECT_SOURCE_DIR}/tests/module:${PROJECT_SOURCE_DIR}/tests/front")
+endforeach()

@@ -216,7 +216,7 @@ class Serving(DaemonCase):
     def test_the_module_survives_any_message(self):
         self.node.call("RATELIMIT.DEFINE api 5 1m ALGO token_bucket")
         draw, connection = random.Random(1), self.node.call.redis.connection
-        shapes = ["DECLARE api %", "AUDITED % api", "REQUEST % api", "DIAGNOSE api ann %", "EXPORT api %",
+        shapes = ["DECLARE api %", "AUDITED % api", "REQUEST % api", "DIAGNOSE api ann %",
                   "OLDKEYS api %", "TRY api %"]
 
         def field(number, depth):

@@ -20,7 +20,7 @@ endfunction()
 
 hotkv_fuzzer(commands)
 hotkv_fuzzer(dump hotkv_dump_format)
-hotkv_fuzzer(effect hotkv_effect)
+hotkv_fuzzer(effect hotkv_limiter)
 hotkv_fuzzer(grpc hotkv_test_grpc)
 hotkv_fuzzer(http hotkv_http)
 hotkv_fuzzer(report hotkv_rules absl::strings)
@@ -30,7 +30,7 @@ hotkv_fuzzer(store)
 hotkv_fuzzer(token hotkv_tokens absl::strings OpenSSL::Crypto)
 
 add_executable(make-seeds make_seeds.cc)
-target_link_libraries(make-seeds PRIVATE hotkv_effect hotkv_fuzz_support)
+target_link_libraries(make-seeds PRIVATE hotkv_fuzz_support)
 target_compile_options(make-seeds PRIVATE -O0)
 set_target_properties(make-seeds PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
 

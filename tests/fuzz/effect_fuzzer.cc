@@ -2,8 +2,8 @@
 #include <memory>
 #include <tuple>
 
-#include "daemon/valkey_module/effect.h"
 #include "limiter/events/event_log.h"
+#include "limiter/saving/effect.h"
 #include "tests/fuzz/limiters.h"
 #include "tests/fuzz/target.h"
 
@@ -13,9 +13,8 @@ namespace {
 MemoryBudget budget;
 
 void ApplyOwn(std::string_view effect, std::unique_ptr<Limiter>& limiter) {
-  valkey::Stamp stamp;
-  const auto fault =
-      valkey::ApplyEffect(effect, {.name = "name", .limiter = limiter, .seed = 2, .budget = budget}, stamp);
+  Stamp stamp;
+  const auto fault = ApplyEffect(effect, {.name = "name", .limiter = limiter, .seed = 2, .budget = budget}, stamp);
   Require(!fault, "the module reads what it writes", fault ? fault->message : "");
 }
 
@@ -32,25 +31,24 @@ void TryAsEventUpdates(std::string_view input) {
 void TryInput(std::string_view input) {
   TryAsEventUpdates(input);
   std::unique_ptr<Limiter> primary;
-  valkey::Stamp latest;
+  Stamp latest;
   // A limiter has to be safe to use after a fault, too.
   for (const std::string_view effect : SplitParts(input)) {
-    valkey::Stamp stamp;
-    if (!valkey::ApplyEffect(effect, {.name = "name", .limiter = primary, .seed = 1, .budget = budget}, stamp))
-      latest = stamp;
+    Stamp stamp;
+    if (!ApplyEffect(effect, {.name = "name", .limiter = primary, .seed = 1, .budget = budget}, stamp)) latest = stamp;
   }
   if (!primary) return;
 
   ChangeLog changes;
   const Operation operation = {latest.now, changes};
   std::unique_ptr<Limiter> replica;
-  valkey::WriteWholeLimiter(*primary, latest, [&](std::string_view effect) { ApplyOwn(effect, replica); });
+  WriteWholeLimiter(*primary, latest, [&](std::string_view effect) { ApplyOwn(effect, replica); });
   RequireSame(Portrait(*primary, operation), Portrait(*replica, operation), "a saved value holds the whole limiter");
 
   Exercise(*primary, operation, /*may_be_damaged=*/true);
   ByteBuffer effect;
-  valkey::Told told;
-  valkey::WriteEffect(*primary, latest, changes, told, effect);
+  Told told;
+  WriteEffect(*primary, latest, changes, told, effect);
   ApplyOwn(effect.view(), replica);
   RequireSame(Portrait(*primary, operation), Portrait(*replica, operation), "a replica follows its primary");
 }

@@ -4,7 +4,7 @@
 #include <filesystem>
 #include <string>
 
-#include "daemon/valkey_module/effect.h"
+#include "limiter/saving/effect.h"
 #include "tests/fuzz/limiters.h"
 #include "tests/fuzz/rows.h"
 #include "tests/fuzz/script.h"
@@ -16,13 +16,13 @@ namespace {
 // A saved value, and then the effect of some commands.
 std::string EffectsOf(Limiter& limiter, Now now) {
   std::string input;
-  const valkey::Stamp stamp = {.now = now};
-  valkey::WriteWholeLimiter(limiter, stamp, [&](std::string_view effect) { input.append(effect).append(kPartMark); });
+  const Stamp stamp = {.now = now};
+  WriteWholeLimiter(limiter, stamp, [&](std::string_view effect) { input.append(effect).append(kPartMark); });
   ChangeLog changes;
   Exercise(limiter, {now, changes});
   ByteBuffer effect;
-  valkey::Told told;
-  valkey::WriteEffect(limiter, stamp, changes, told, effect);
+  Told told;
+  WriteEffect(limiter, stamp, changes, told, effect);
   return input.append(effect.view());
 }
 

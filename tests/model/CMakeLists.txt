@@ -5,4 +5,4 @@ target_link_libraries(hotkv_test_model PUBLIC hotkv_storage)
 target_compile_options(hotkv_test_model PRIVATE -O1)
 
 hotkv_test(model_test SOURCES books_test.cc model_test.cc replica_test.cc wrong_clock_test.cc
-  LIBRARIES hotkv_effect hotkv_test_model)
+  LIBRARIES hotkv_test_model)

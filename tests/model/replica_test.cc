@@ -6,7 +6,7 @@
 #include <utility>
 #include <vector>
 
-#include "daemon/valkey_module/effect.h"
+#include "limiter/saving/effect.h"
 #include "limiter/sweeper.h"
 #include "tests/model/traffic.h"
 #include "tests/model/values.h"
@@ -47,7 +47,7 @@ class Replication {
   void Run(const ModelCommand& command) {
     ASSERT_EQ(Describe(Execute(command, registry_, changes_)), Describe(model_.Run(command))) << Describe(command);
     ByteBuffer effect;
-    valkey::WriteEffect(primary(), {now_}, changes_, told_, effect);
+    WriteEffect(primary(), {now_}, changes_, told_, effect);
     on_the_way_.emplace_back(effect.view());
     // A policy that arrives late cannot bring back the usage that has run out under the old one.
     if (command.verb == Verb::kDefine) Deliver();
@@ -55,13 +55,13 @@ class Replication {
   void SyncInFull() {
     replica_.reset();
     on_the_way_.clear();
-    valkey::WriteWholeLimiter(primary(), {now_}, [this](std::string_view effect) { on_the_way_.emplace_back(effect); });
+    WriteWholeLimiter(primary(), {now_}, [this](std::string_view effect) { on_the_way_.emplace_back(effect); });
     Deliver();
   }
   void Deliver() {
     for (const std::string& effect : std::exchange(on_the_way_, {})) {
-      valkey::Stamp stamp;
-      const auto fault = valkey::ApplyEffect(effect, {name_, replica_, /*seed=*/2, budget_}, stamp);
+      Stamp stamp;
+      const auto fault = ApplyEffect(effect, {name_, replica_, /*seed=*/2, budget_}, stamp);
       ASSERT_EQ(fault ? fault->message : "", "");
     }
   }
@@ -75,7 +75,7 @@ class Replication {
   Registry registry_{1};
   ChangeLog changes_;
   ChangeLog unused_;
-  valkey::Told told_;
+  Told told_;
   std::vector<std::string> on_the_way_;
   MemoryBudget budget_;
   std::unique_ptr<Limiter> replica_;

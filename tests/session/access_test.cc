@@ -64,7 +64,7 @@ TEST_F(Access, EachRoleAddsToTheOneBefore) {
                                         "ratelimit.hits", "ratelimit.hold", "ratelimit.reset", "ratelimit.settle",
                                         "ratelimit.throttle"));
   EXPECT_THAT(rest, testing::ElementsAre("client|kill", "client|list", "ratelimit.create", "ratelimit.define",
-                                         "ratelimit.drop", "rescue", "save", "shutdown"));
+                                         "ratelimit.drop", "ratelimit.export", "rescue", "save", "shutdown"));
   RigClient root(rig);
   root.Say("AUTH root r");
   EXPECT_EQ(root.Say("RATELIMIT.CREATE l 1 1"), "+OK");

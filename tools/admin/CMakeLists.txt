@@ -19,6 +19,7 @@ add_executable(hotkv-admin
   compact.cc
   csv.cc
   dump.cc
+  dumper.cc
   events/events.cc
   events/webhook.cc
   info.cc
@@ -36,7 +37,7 @@ add_executable(hotkv-admin
   usage.cc
   verify.cc)
 target_link_libraries(hotkv-admin PRIVATE
-  hotkv_cluster_client hotkv_effect hotkv_dump_format hotkv_machine hotkv_store_reader
+  hotkv_cluster hotkv_dump_format hotkv_machine hotkv_store_reader
   absl::strings absl::time Boost::url CLI11::CLI11 fmt::fmt nlohmann_json::nlohmann_json OpenSSL::Crypto
   CURL::libcurl)
 # Optimising CLI11 takes longer than compiling all the rest, and it runs once.

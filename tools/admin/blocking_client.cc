@@ -41,13 +41,16 @@ absl::StatusOr<BlockingClient> BlockingClient::Connect(const sockaddr* address, 
   return client;
 }
 
-absl::StatusOr<ReplyValue> BlockingClient::Ask(std::initializer_list<std::string_view> words) {
-  constexpr size_t kLongestReplyBytes = size_t{1} << 20;
-  const std::string request = EncodeCommand(words);
-  if (send(socket_.descriptor(), request.data(), request.size(), MSG_NOSIGNAL) < 0) return ExplainErrno();
+absl::StatusOr<ReplyValue> BlockingClient::Send(std::string_view request) {
+  constexpr size_t kLongestReplyBytes = size_t{512} << 20;
+  while (!request.empty()) {
+    const ssize_t count = TEMP_FAILURE_RETRY(send(socket_.descriptor(), request.data(), request.size(), MSG_NOSIGNAL));
+    if (count < 0) return ExplainErrno();
+    request.remove_prefix(static_cast<size_t>(count));
+  }
   std::string reply;
   while (MeasureReply(reply) == 0 && reply.size() < kLongestReplyBytes) {
-    std::array<char, 4096> bytes{};
+    std::array<char, 65536> bytes;
     const ssize_t count = TEMP_FAILURE_RETRY(read(socket_.descriptor(), bytes.data(), bytes.size()));
     if (count <= 0) return count < 0 ? ExplainErrno() : absl::UnavailableError("it has closed the connection");
     reply.append(bytes.data(), static_cast<size_t>(count));

@@ -21,7 +21,8 @@ class BlockingClient {
   static absl::StatusOr<BlockingClient> Connect(const ServerAddress& address, int patience_s);
   static absl::StatusOr<BlockingClient> Connect(const std::string& unix_socket, int patience_s);
 
-  absl::StatusOr<ReplyValue> Ask(std::initializer_list<std::string_view> words);
+  absl::StatusOr<ReplyValue> Ask(std::initializer_list<std::string_view> words) { return Send(EncodeCommand(words)); }
+  absl::StatusOr<ReplyValue> Send(std::string_view request);
 
  private:
   static absl::StatusOr<BlockingClient> Connect(const sockaddr* address, socklen_t size, int patience_s);

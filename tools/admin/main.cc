@@ -41,6 +41,7 @@ Exit codes:
 constexpr const char* kDumpExamples = R"(Examples:
   hotkv-admin dump --data-dir /var/lib/hotkvd --output backup.jsonl
   hotkv-admin dump --data-dir /var/lib/hotkvd --limiter api | jq 'select(.used > 90)'
+  REDISCLI_AUTH=password hotkv-admin dump --url rediss://backup@limits.example.com:6380 --output backup.jsonl
   hotkv-admin dump --url redis://127.0.0.1:6379 --prefix '{hotkv}' --output backup.jsonl)";
 
 constexpr const char* kRestoreExamples = R"(Examples:
@@ -277,7 +278,7 @@ class CommandLine {
   CLI::Option* AddUrl(CLI::App& command) {
     ServerOptions& server = common_.server;
     CLI::Option* url =
-        command.add_option("--url", server.url, "A Valkey or Redis server or cluster that has hotkv-module.so")
+        command.add_option("--url", server.url, "A hotkvd, or a Valkey or Redis server with hotkv-module.so")
             ->option_text("URL")
             ->excludes("--data-dir")
             ->excludes("--memory")
@@ -285,9 +286,10 @@ class CommandLine {
     const auto add = [&](const char* flag, auto& value, const char* text, const char* help) {
       return command.add_option(flag, value, help)->option_text(text)->needs(url);
     };
-    add("--prefix", server.prefix, "TEXT", "The daemons' cluster.prefix, which is usually '{hotkv}' (default: none)")
+    add("--prefix", server.prefix, "TEXT",
+        "For servers: the daemons' cluster.prefix, usually '{hotkv}' (default: none)")
         ->check([](const std::string& prefix) { return std::string(FindPrefixFault(prefix)); });
-    add("--partitions", server.partitions, "N", "The daemons' cluster.partitions (default 1)")
+    add("--partitions", server.partitions, "N", "For servers: the daemons' cluster.partitions (default 1)")
         ->transform(WholeNumber("a whole number"))
         ->check(CLI::Range(size_t{1}, kMaxPartitions));
     add("--sentinel", server.sentinel, "NAME", "The URL is a Sentinel's, and this is its name for the primary");

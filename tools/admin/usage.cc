@@ -180,12 +180,14 @@ absl::Status ReportFromStore(const CommonOptions& common, const std::string& nam
   }));
 }
 
-absl::Status ReportFromServers(const ServerOptions& server, const std::string& name, UsageReport& report) {
-  const absl::StatusOr<std::unique_ptr<ServerLink>> link = ServerLink::Open(server, /*needs_module=*/true);
+absl::Status ReportFromServers(const CommonOptions& common, const std::string& name, UsageReport& report,
+                               Progress& progress) {
+  const absl::StatusOr<std::unique_ptr<ServerLink>> link = ServerLink::Open(common);
   if (!link.ok()) return link.status();
   // It names a wrong count of partitions.
   if (absl::Status status = (*link)->ListLimiters().status(); !status.ok()) return status;
-  return ReadRemotePages(**link, name, [&report](const RemotePage& page) {
+  return ReadRemotePages(**link, name, IdSeed::kLeftOut, [&](const RemotePage& page) {
+    progress.Show("Reading keys", page.done);
     return report.AddKeys(page.limiter, page.operation, page.is_first);
   });
 }
@@ -198,7 +200,7 @@ absl::Status ReportUsage(const CommonOptions& common, const UsageOptions& option
   Progress progress((*output)->leaves_terminal_free());
   UsageReport report(options, (*output)->file());
   absl::Status status = common.server.url.empty() ? ReportFromStore(common, options.limiter, report, progress)
-                                                  : ReportFromServers(common.server, options.limiter, report);
+                                                  : ReportFromServers(common, options.limiter, report, progress);
   if (status.ok()) status = (*output)->Commit();
   if (status.ok()) progress.Finish(report.Summary());
   return status;

@@ -15,21 +15,32 @@ namespace hotkv::admin {
 // A limiter's fields, which `info --json` shares. They do not include the seed of its ids, which is a secret.
 void WriteLimiterFields(JsonWriter& json, const LimiterLine& limiter);
 
-// Writes a dump's lines, whose values are as records.h describes them.
-// After a failed write it writes no more, and status() says why.
-class DumpWriter {
+// Takes a dump's lines, whose values are as records.h describes them. After a failure it ignores them, and status()
+// says why.
+class LineSink {
+ public:
+  virtual ~LineSink() = default;
+
+  virtual void AddLimiter(const LimiterLine& limiter) = 0;
+  virtual void AddOverride(std::string_view limiter, std::string_view key, const OverrideRecord& own) = 0;
+  virtual void AddKey(std::string_view limiter, std::string_view key, const Usage& usage) = 0;
+  virtual void AddSideRecord(std::string_view limiter, std::string_view key, const SideRecord& record) = 0;
+  virtual absl::Status status() const = 0;
+};
+
+class DumpWriter final : public LineSink {
  public:
   // The header goes out with the first block of lines. The file outlives the writer.
   DumpWriter(const File& file, int64_t time_ms);
 
-  void AddLimiter(const LimiterLine& limiter);
-  void AddOverride(std::string_view limiter, std::string_view key, const OverrideRecord& own);
-  void AddKey(std::string_view limiter, std::string_view key, const Usage& usage);
-  void AddSideRecord(std::string_view limiter, std::string_view key, const SideRecord& record);
+  void AddLimiter(const LimiterLine& limiter) override;
+  void AddOverride(std::string_view limiter, std::string_view key, const OverrideRecord& own) override;
+  void AddKey(std::string_view limiter, std::string_view key, const Usage& usage) override;
+  void AddSideRecord(std::string_view limiter, std::string_view key, const SideRecord& record) override;
   // Writes the end line, and whatever is still buffered.
   absl::Status Finish();
 
-  const absl::Status& status() const { return status_; }
+  absl::Status status() const override { return status_; }
   const RecordCounts& counts() const { return counts_; }
 
  private:

@@ -4,7 +4,7 @@
 #include <cstdint>
 #include <string_view>
 
-#include "daemon/valkey_module/effect.h"
+#include "limiter/saving/effect.h"
 
 namespace hotkv::admin {
 namespace {
@@ -23,8 +23,8 @@ void AppendLittleEndian(std::string& out, uint64_t number, int bytes) {
 uint64_t RdbTypeId() {
   constexpr std::string_view kAlphabet = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789-_";
   uint64_t id = 0;
-  for (const char c : std::string_view(valkey::kTypeName)) id = (id << 6) | kAlphabet.find(c);
-  return (id << 10) | valkey::kEffectFormat;
+  for (const char c : std::string_view(kTypeName)) id = (id << 6) | kAlphabet.find(c);
+  return (id << 10) | kEffectFormat;
 }
 
 // CRC-64 with the Jones polynomial, reflected.
@@ -51,7 +51,7 @@ std::string RestorePayload(const Limiter& limiter, Now now) {
     AppendRdbNumber(payload, bytes.size());
     payload += bytes;
   };
-  valkey::WriteWholeLimiter(limiter, {now}, append_string);
+  WriteWholeLimiter(limiter, {now}, append_string);
   append_string("");
   payload += kEndOfValue;
   AppendLittleEndian(payload, kRdbVersion, 2);

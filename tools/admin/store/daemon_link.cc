@@ -26,11 +26,16 @@ absl::StatusOr<DaemonLink> DaemonLink::Connect(const std::filesystem::path& data
                   data_dir.string()));
 }
 
-absl::StatusOr<std::string> DaemonLink::Ask(const char* request) {
-  const absl::StatusOr<ReplyValue> reply = client_.Ask({request});
+absl::StatusOr<ReplyValue> DaemonLink::Send(std::string_view command) {
+  absl::StatusOr<ReplyValue> reply = client_.Send(command);
   if (!reply.ok()) return absl::AbortedError("hotkvd stopped before the work was done: run the command again");
-  const std::string& text = reply->text;
-  if (!reply->is_error()) return text;
+  return reply;
+}
+
+absl::StatusOr<std::string> DaemonLink::Ask(const char* request) {
+  ASSIGN_OR_RETURN(const ReplyValue reply, Send(EncodeCommand({request})));
+  const std::string& text = reply.text;
+  if (!reply.is_error()) return text;
   const std::string cause = text.substr(text.find(' ') + 1);
   if (text.starts_with(control::kBusyError)) return absl::UnavailableError("hotkvd is busy: " + cause);
   return absl::AbortedError("hotkvd says: " + cause);

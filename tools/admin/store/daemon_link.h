@@ -18,6 +18,8 @@ class DaemonLink {
 
   // Waits for the reply, however long the work takes.
   absl::StatusOr<std::string> Ask(const char* request);
+  // After kSessionRequest: any command, whose reply may be an error.
+  absl::StatusOr<ReplyValue> Send(std::string_view command);
 
  private:
   explicit DaemonLink(BlockingClient client) : client_(std::move(client)) {}

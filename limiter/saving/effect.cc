@@ -1,4 +1,4 @@
-#include "daemon/valkey_module/effect.h"
+#include "limiter/saving/effect.h"
 
 #include <algorithm>
 #include <utility>
@@ -7,7 +7,7 @@
 #include "limiter/saving/applier.h"
 #include "limiter/saving/codec.h"
 
-namespace hotkv::valkey {
+namespace hotkv {
 namespace {
 
 enum class Part : uint8_t { kDefinition = 1, kTally, kOverride, kNoOverride, kSegment, kPage, kJumps };
@@ -53,11 +53,30 @@ void AppendOverridePart(ByteBuffer& out, std::string_view key, std::string_view 
   out.AppendSized(record);
 }
 
-void BeginWithAllButKeys(const Limiter& limiter, const Stamp& stamp, ByteBuffer& out) {
+void BeginWithAllButKeys(const Limiter& limiter, const Stamp& stamp, IdSeed seed, ByteBuffer& out) {
   BeginEffect(stamp, out);
-  AppendDefinitionPart(out, limiter.definition());
+  Definition definition = limiter.definition();
+  if (seed == IdSeed::kLeftOut) definition.id_seed = 0;
+  AppendDefinitionPart(out, std::move(definition));
   AppendJumpsPart(out, stamp.now.jumps);
   AppendTallyPart(out, limiter.tally());
+}
+
+// A shard of long keys, or of long logs of charges, would keep everybody waiting. Hashes are even, so a share of them
+// has about that share of the bytes. The last byte is left to a cursor's partition.
+uint64_t LastHashThatFits(const Limiter& limiter, uint64_t first_hash) {
+  constexpr size_t kPageBytes = size_t{1} << 20;
+  const uint64_t width = kLastHash / ((limiter.memory_bytes() / kPageBytes) + 1);
+  return (first_hash + std::min(width, kLastHash - first_hash)) | UINT8_MAX;
+}
+
+void AppendKeyParts(const Limiter& limiter, uint64_t first_hash, uint64_t last_hash, ByteBuffer& out) {
+  ByteBuffer page;
+  for (Uint128 hash = first_hash; hash <= last_hash; hash = Uint128{limiter.PageEnd(static_cast<uint64_t>(hash))} + 1) {
+    page.Clear();
+    limiter.EncodePage(static_cast<uint64_t>(hash), page, last_hash);
+    if (!page.empty()) AppendPart(out, Part::kPage, page.view());
+  }
 }
 
 EffectFault Damaged(std::string_view what) { return {"the data is damaged: bad " + std::string(what)}; }
@@ -161,7 +180,7 @@ void WriteEffect(const Limiter& limiter, const Stamp& stamp, ChangeLog& changes,
 
 void WriteWholeLimiter(const Limiter& limiter, const Stamp& stamp, const std::function<void(std::string_view)>& take) {
   ByteBuffer out;
-  BeginWithAllButKeys(limiter, stamp, out);
+  BeginWithAllButKeys(limiter, stamp, IdSeed::kIncluded, out);
   for (const auto& [key, own] : limiter.overrides()) {
     if (out.size() >= kOverrideBytesPerEffect) {
       take(out.view());
@@ -185,17 +204,21 @@ void WriteWholeLimiter(const Limiter& limiter, const Stamp& stamp, const std::fu
   } while (hash != 0);
 }
 
-uint64_t WriteLimiterPage(const Limiter& limiter, const Stamp& stamp, uint64_t first_hash, ByteBuffer& out) {
+uint64_t WriteLimiterPage(Limiter& limiter, const ColdRange* cold, IdSeed seed, const Operation& operation,
+                          uint64_t first_hash, ByteBuffer& out) {
+  // First, since it may end a period.
+  std::optional<ColdCopy> copy;
+  if (cold != nullptr) copy.emplace(limiter, *cold, operation);
   const auto& overrides = limiter.limits().overrides().index();
-  const uint64_t last_hash = std::min(limiter.PageEnd(first_hash), overrides.ShardEnd(first_hash));
-  BeginWithAllButKeys(limiter, stamp, out);
+  const uint64_t last_hash = std::min({limiter.PageEnd(first_hash), overrides.ShardEnd(first_hash),
+                                       LastHashThatFits(limiter, first_hash), copy ? cold->last_hash : kLastHash});
+  BeginWithAllButKeys(limiter, {operation.now}, seed, out);
   const auto add_override = [&out](const auto& entry) {
     AppendOverridePart(out, entry.key.view(), Encode(*entry.value));
   };
   overrides.VisitShard(first_hash, add_override, last_hash);
-  ByteBuffer page;
-  limiter.EncodePage(first_hash, page, last_hash);
-  if (!page.empty()) AppendPart(out, Part::kPage, page.view());
+  AppendKeyParts(limiter, first_hash, last_hash, out);
+  if (copy) AppendKeyParts(copy->limiter(), first_hash, last_hash, out);
   return last_hash + 1;
 }
 
@@ -208,4 +231,4 @@ std::string NewerFormatMessage(uint64_t format) {
          std::to_string(kEffectFormat) + ": upgrade hotkv-module.so";
 }
 
-}  // namespace hotkv::valkey
+}  // namespace hotkv

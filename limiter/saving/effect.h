@@ -1,5 +1,6 @@
 // The module's one stored format, as docs/store-format.md lays it out. An effect states what a command changed in one
 // limiter. A run of effects, of which the first has the definition, states a whole limiter: that is the RDB value.
+// hotkv-admin gets its pages of a live limiter in this format too, from a daemon as from the module.
 #pragma once
 
 #include <cstdint>
@@ -9,9 +10,10 @@
 #include <string>
 #include <string_view>
 
+#include "limiter/cold/cold_range.h"
 #include "limiter/limiter.h"
 
-namespace hotkv::valkey {
+namespace hotkv {
 
 inline constexpr int kEffectFormat = 3;
 // The engine wants exactly nine characters.
@@ -42,9 +44,12 @@ void WriteEffect(const Limiter& limiter, const Stamp& stamp, ChangeLog& changes,
 // Calls `take` with each effect of a run. None is empty, or much longer than a shard.
 void WriteWholeLimiter(const Limiter& limiter, const Stamp& stamp, const std::function<void(std::string_view)>& take);
 
-// Replaces `out` with an effect that states the limiter, with only one page of its keys and overrides. Returns the
-// first hash of the next page, which is 0 after the last.
-uint64_t WriteLimiterPage(const Limiter& limiter, const Stamp& stamp, uint64_t first_hash, ByteBuffer& out);
+enum class IdSeed : uint8_t { kIncluded, kLeftOut };
+
+// Replaces `out` with an effect that states the limiter, with only one page of its keys and overrides. If it has cold
+// rows, `cold` has those from `first_hash` on. Returns the first hash of the next page, which is 0 after the last.
+uint64_t WriteLimiterPage(Limiter& limiter, const ColdRange* cold, IdSeed seed, const Operation& operation,
+                          uint64_t first_hash, ByteBuffer& out);
 
 struct EffectFault {
   std::string message;
@@ -67,4 +72,4 @@ struct EffectTarget {
 
 std::string NewerFormatMessage(uint64_t format);
 
-}  // namespace hotkv::valkey
+}  // namespace hotkv
