@@ -40,11 +40,13 @@ constexpr CommandInfo kEffectInfo = {.name = "ratelimit.apply",
                                      .keys = {1, 1, 1},
                                      .summary = "Internal. Carries a limiter's changes to replicas and the AOF.",
                                      .arguments = kEffectDocs};
+constexpr std::array kEventUpdateDocs = {ArgumentDoc{"unused", ArgumentDoc::Type::kKey}, ArgumentDoc{"update"}};
 constexpr CommandInfo kEventUpdateInfo = {.name = "ratelimit.applyevents",
-                                          .arity = 2,
+                                          .arity = 3,
                                           .flags = {.write = true},
+                                          .keys = {1, 1, 1},
                                           .summary = "Internal. Carries events to replicas and the AOF.",
-                                          .arguments = std::span(kEffectDocs).subspan(1),
+                                          .arguments = kEventUpdateDocs,
                                           .since = "0.3.0"};
 
 // Turns a command's row into the engine's terms, and owns what those point to until the engine has copied it.

@@ -70,9 +70,12 @@ int RunEffectCommand(engine::Context* context, engine::String** words, int /*cou
 int RunEventUpdateCommand(engine::Context* context, engine::String** words, int /*count*/) {
   EngineReply reply(context);
   const auto run = [&] {
-    if (api.client_id(context) != engine::kAofClientId && !IsFromPrimary(context))
+    const bool from_aof = api.client_id(context) == engine::kAofClientId;
+    if (!from_aof && !IsFromPrimary(context))
       return reply.Error("ERR RATELIMIT.APPLYEVENTS is internal: only a primary or the AOF may send it");
-    if (!ApplyEventUpdate(context, engine::View(words[1]))) return reply.Error("ERR the events are damaged");
+    // It has come with a slot. Each primary keeps its own events, and these would take their place.
+    if (!from_aof && (api.context_flags(context) & engine::kIsReplica) == 0) return reply.Ok();
+    if (!ApplyEventUpdate(context, engine::View(words[2]))) return reply.Error("ERR the events are damaged");
     api.replicate_as_received(context);
     reply.Ok();
   };

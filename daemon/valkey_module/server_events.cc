@@ -19,6 +19,9 @@ using engine::api;
 // By database.
 using EventLogs = std::map<int, ClockedLog>;
 
+// An update names this key and never touches it. Valkey 9 may abort a slot's move at a command without any key.
+constexpr const char* kUpdateKey = "hotkv-events";
+
 EventLogs event_logs;
 // What a replica loads while it serves the old data.
 std::unique_ptr<EventLogs> staged_event_logs;
@@ -125,7 +128,7 @@ FoundEvents DatabaseEvents::EventsFor(const EventQuery& query) const {
 
 void DatabaseEvents::SendUpdate() const {
   const std::string update = log().TakeUpdate();
-  if (!update.empty()) api.replicate(context_, kEventUpdateCommand, "b", update.data(), update.size());
+  if (!update.empty()) api.replicate(context_, kEventUpdateCommand, "cb", kUpdateKey, update.data(), update.size());
 }
 
 void RunEventSearch(const Call& call) {
@@ -213,7 +216,7 @@ void RewriteEvents(engine::Stream* stream) {
   const auto found = event_logs.find(api.database_of_stream(stream));
   if (found == event_logs.end()) return;
   event_logs.extract(found).mapped().log.WriteWhole([stream](std::string_view update) {
-    api.emit_command(stream, kEventUpdateCommand, "b", update.data(), update.size());
+    api.emit_command(stream, kEventUpdateCommand, "cb", kUpdateKey, update.data(), update.size());
   });
 }
 

@@ -21,7 +21,7 @@ class OneCluster(Case):
         self.cluster.start("--enable-debug-command", "local")
         moves = [self.move_a_slot, self.move_the_rest]
         if self.cluster.has_atomic_moves():
-            moves.append(self.end_an_override_during_a_move)
+            moves += [self.end_an_override_during_a_move, self.make_events_during_a_move]
         for step in (self.spread_a_hot_limiter, self.route_with_ioredis, self.several_parts_need_one_tag,
                      self.check_as_the_manuals_user, self.restore_a_dump, *moves, self.restart_from_rdb_and_aof,
                      self.kill_a_primary):
@@ -154,6 +154,32 @@ class OneCluster(Case):
         wait_until("the slot has moved", lambda: self.cluster.owner("ending") is target)
         self.assertEqual(target.keys("ending"), {"ann": (3, 10)})
         self.cluster.await_one_map()
+
+    def make_events_during_a_move(self):
+        def keys_on(node):
+            return [event["key"] for event in node.events("0", "TYPE", "threshold")[2]]
+
+        # The second has the slot of the key that the events' updates name.
+        for name in ("noisy", "{hotkv-events}noisy"):
+            source = self.cluster.owner(name)
+            target = next(node for node in self.cluster.primaries() if node is not source)
+            own = next(f"own{number}" for number in range(1000) if self.cluster.owner(f"own{number}") is target)
+            for node, limiter in ((source, name), (target, own)):
+                node("RATELIMIT.DEFINE", limiter, 1, "36500d", "ALGO", "fixed_window", "NOTIFY", 100)
+                node("RATELIMIT.CHECK", limiter, f"before {name}")
+            kept = keys_on(target)
+            source("DEBUG SLOTMIGRATION PREVENT-PAUSE 1")
+            self.cluster.move_atomically(source("CLUSTER KEYSLOT", name), source, target)
+            wait_until("the limiter has arrived", lambda: name.encode() in target("RATELIMIT.LIST"))
+            source.fill(name, 50)
+            source("DEBUG SLOTMIGRATION PREVENT-PAUSE 0")
+            wait_until("the slot has moved", lambda: self.cluster.owner(name) is target)
+            self.assertEqual(keys_on(source)[-1], "user:49")
+            replica = self.cluster.replica_of(target)
+            wait_until("the replica has it all",
+                       lambda: replica.info("master_repl_offset") == target.info("master_repl_offset"))
+            self.assertEqual([keys_on(target), keys_on(replica)], [kept, kept])
+            self.cluster.await_one_map()
 
     def restart_from_rdb_and_aof(self):
         def snapshots():

@@ -112,7 +112,7 @@ class Events(Case):
 
     def test_no_client_can_forge_one(self):
         with self.refused("is internal"):
-            self.start().call("RATELIMIT.APPLYEVENTS x")
+            self.start().call("RATELIMIT.APPLYEVENTS x y")
 
 
 if __name__ == "__main__":
