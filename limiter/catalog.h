@@ -19,7 +19,8 @@ class Catalog {
   virtual ~Catalog() = default;
 
   virtual Limiter* Find(std::string_view name) = 0;
-  // The name is free, and the policy has passed FindFault. Null at the cap on limiters.
+  // The name is free, and the policy has passed FindFault. Null at the cap on limiters, of which applications may fill
+  // half.
   virtual Limiter* Create(Definition definition, const Operation& operation) = 0;
   // Whether max_memory has room for a new limiter. One that the config file declares is made all the same.
   virtual bool HasRoomFor(const Definition& /*definition*/) const { return true; }

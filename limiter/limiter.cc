@@ -26,7 +26,8 @@ void Limiter::LoadRestOf(Definition definition) {
   limits_.Load(definition.plan_anchors, std::move(definition.former_policies));
   if (Periods* periods = meter_.periods()) periods->LoadHistory(std::move(definition.periods));
   name_ = std::move(definition.name);
-  declared_ = definition.declared;
+  owner_ = definition.owner;
+  idleness_ = definition.idleness;
   has_old_keys_ = definition.has_old_keys;
   id_seed_ = definition.id_seed;
   ban_epoch_ = definition.ban_epoch;
@@ -50,14 +51,15 @@ Definition Limiter::definition() const {
           .policy = policy(),
           .anchor = odometer.anchor,
           .floor_ms = odometer.floor_ms,
-          .declared = declared_,
+          .owner = owner_,
           .has_old_keys = has_old_keys_,
           .id_seed = id_seed_,
           .periods = meter_.periods() != nullptr ? meter_.periods()->history() : PeriodHistory(),
           .ban_epoch = ban_epoch_,
           .revision = revision_,
           .plan_anchors = limits_.plans().AnchorsOf(policy()),
-          .former_policies = limits_.former_policies()};
+          .former_policies = limits_.former_policies(),
+          .idleness = idleness_};
 }
 
 std::optional<std::string> Limiter::FindConflict(const Policy& policy, const Operation& operation) {
@@ -104,7 +106,7 @@ void Limiter::CountDefinitionBytes() {
   memory_.SetDefinitionBytes(bytes);
 }
 
-void Limiter::Define(Policy policy, bool declared, const Operation& operation) {
+void Limiter::Define(Policy policy, Owner owner, const Operation& operation) {
   PeriodsAt(operation);  // A period that has ended does so under the old policy.
   if (policy != meter_.policy()) ExpectEarlierDeaths();
   if (policy.ban_ms.empty() && !meter_.policy().ban_ms.empty()) ++ban_epoch_;
@@ -114,7 +116,8 @@ void Limiter::Define(Policy policy, bool declared, const Operation& operation) {
   const size_t former_policies = limits_.former_policies().size();
   limits_.Define(policy, operation.now.steady_us);
   meter_.Define(std::move(policy), operation.now);
-  declared_ = declared;
+  owner_ = owner;
+  idleness_ = {};
   LogDefinition(operation);
   // So a stream of DEFINEs cannot pile up former policies faster than they are forgotten.
   constexpr size_t kLeftToSweeper = 8;
@@ -264,6 +267,13 @@ void Limiter::KeepIfClosed(const Key& key, const KeyState& state) {
   ApplySideRecord(key, {.kind = SideRecord::Kind::kClosedUsage,
                         .units = Saturate(state.low()),
                         .era = static_cast<int64_t>(state.high())});
+}
+
+Idleness Limiter::IdlenessAt(int64_t now_us) const {
+  if (owner_ != Owner::kApp) return {};
+  const Totals& totals = counters_.totals();
+  const int64_t units = SaturatingAdd(SaturatingAdd(totals.allowed, totals.denied), totals.charged);
+  return idleness_.After(entry_count() == 0 && overrides().empty() && !has_cold_rows(), units, now_us);
 }
 
 void Limiter::LogDefinition(const Operation& operation) {

@@ -66,7 +66,7 @@ class Limiter {
   // What a limiter takes without any key.
   static size_t BytesOf(std::string_view name, const Policy& policy);
   // The policy has passed FindFault and FindConflict.
-  void Define(Policy policy, bool declared, const Operation& operation);
+  void Define(Policy policy, Owner owner, const Operation& operation);
   // Logs all that pages do not hold, for a copy that starts empty.
   void LogAllButKeys(const Operation& operation);
   // The last hash of a page that starts at this one.
@@ -99,7 +99,10 @@ class Limiter {
   Definition definition() const;
   Tally tally() const { return {counters_.totals(), meter_.odometer().period}; }
   const Counters& counters() const { return counters_; }
-  bool declared() const { return declared_; }
+  Owner owner() const { return owner_; }
+  bool declared() const { return owner_ == Owner::kConfig; }
+  // It is an application's, has held nothing for a day as of its last sweep, and holds nothing now.
+  bool IsAbandoned() const { return idleness_.HasLastedADay(swept_us_) && IdlenessAt(swept_us_) == idleness_; }
   bool has_old_keys() const { return has_old_keys_; }
   void AcceptOldKeys(const Operation& operation);
   int64_t revision() const { return revision_; }
@@ -189,6 +192,7 @@ class Limiter {
   // Comes before a fixed window's state is replaced or freed. It is not logged, since a copy does the same.
   [[gnu::noinline]] void KeepIfClosed(const Key& key, const KeyState& state);
   void LogDefinition(const Operation& operation);
+  Idleness IdlenessAt(int64_t now_us) const;
 
   // First, since the other parts report to it until they are destroyed.
   MemoryMeter memory_;
@@ -201,13 +205,15 @@ class Limiter {
   // No search for room sweeps before this steady time.
   int64_t next_search_us_ = 0;
   std::string name_;
-  bool declared_ = false;
+  Owner owner_ = Owner::kAdmin;
   bool has_old_keys_ = false;
   int64_t id_seed_ = 0;
   int64_t ban_epoch_ = 0;
   int64_t revision_ = 0;
   uint64_t definition_version_ = 0;
   ColdCounts* cold_ = nullptr;
+  Idleness idleness_;
+  int64_t swept_us_ = 0;
 };
 
 }  // namespace hotkv

@@ -33,6 +33,10 @@ void PrefetchBooks(std::span<const Lookahead> commands) {
 
 Limiter* Registry::Create(Definition definition, const Operation& operation) {
   if (by_id_.size() >= max_limiters_) return nullptr;
+  if (definition.owner == Owner::kApp && by_id_.size() >= max_limiters_ / 2) {
+    const auto of_app = [](const auto& entry) { return entry.second->owner() == Owner::kApp; };
+    if (std::cmp_greater_equal(std::ranges::count_if(by_id_, of_app), max_limiters_ / 2)) return nullptr;
+  }
   return Add(Limiter::Create(next_id_++, std::move(definition), seed_, memory_, operation));
 }
 

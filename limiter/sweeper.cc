@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "limiter/limits/limit_editor.h"
+#include "limiter/partition.h"
 #include "limiter/periods/key_periods.h"
 #include "limiter/subscriptions/quota.h"
 
@@ -80,7 +81,13 @@ bool Sweeper::Step(const Limiters& limiters, int64_t now_us) {
       more = MoveOn(hash_, swept);
     }
     entries_ += limiter.entry_count();
-    if (LimitEditor(limiter, operation).NeedsTidying()) untidy_.insert(place);
+    limiter.swept_us_ = operation.now.steady_us;
+    if (LimitEditor(limiter, operation).NeedsTidying() || limiter.IdlenessAt(limiter.swept_us_) != limiter.idleness_)
+      untidy_.insert(place);
+    constexpr size_t kMostAbandoned = 256;
+    // One of several partitions may be idle while the others are not, and only a daemon in front sees them all.
+    if (abandoned_.size() < kMostAbandoned && limiter.IsAbandoned() && PartitionMark::Of(limiter.name()).count == 1)
+      abandoned_.insert(place);
     return true;
   });
   if (!finished) return true;
@@ -116,6 +123,8 @@ void Sweeper::Tidy(const Limiters& limiters, int64_t now_us) {
       LimitEditor editor(limiter, operation);
       work += editor.Tidy(LimitEditor::kTidySlice - work);
       if (editor.NeedsTidying()) untidy_.insert(place);
+      const Idleness idleness = limiter.IdlenessAt(operation.now.steady_us);
+      if (std::exchange(limiter.idleness_, idleness) != idleness) limiter.LogDefinition(operation);
       return false;
     });
   }

@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <functional>
 #include <set>
+#include <utility>
 
 #include "limiter/registry.h"
 
@@ -22,9 +23,11 @@ class Sweeper {
   // two steps. `now_us` is any clock that does not go back.
   bool Step(const Limiters& limiters, int64_t now_us);
   bool Step(Registry& registry, const Operation& operation);
-  // Tidies a slice of the overrides that the steps have come across, if one is due. Unlike a step, this is logged. The
-  // step for a Registry does it too.
+  // Tidies a slice of the overrides that the steps have come across, if one is due, and notes which limiters are idle.
+  // Unlike a step, this is logged. The step for a Registry does it too.
   void Tidy(const Limiters& limiters, int64_t now_us);
+  // The places of some limiters that were abandoned when a step saw them. The host drops those that still are.
+  std::set<uint64_t> TakeAbandoned() { return std::exchange(abandoned_, {}); }
 
   // For when nobody waits, since it takes time in proportion to the keys.
   static void SweepAll(Limiter& limiter, const Operation& operation);
@@ -61,6 +64,7 @@ class Sweeper {
   // The places of the limiters that need tidying.
   std::set<uint64_t> untidy_;
   int64_t next_tidy_us_ = 0;
+  std::set<uint64_t> abandoned_;
 };
 
 }  // namespace hotkv

@@ -78,12 +78,26 @@ void ClusterExecution::Add(const LimiterCommand& command, Arguments arguments) {
                                         {arguments.begin(), arguments.end()},
                                         RoutingOf(command, arguments),
                                         IsAudited(command, arguments, caller_.role, front_.service().registry())});
+  step.policy = FindNewPolicy(command, arguments);
   if (step.routing != Routing::kByCursor) return;
   // One that cannot be read goes on as it is, and gets the server's error.
   if (const std::optional<uint64_t> cursor = ParseKeysCursor(arguments[2])) {
     step.cursor = PartitionCursor::Of(*cursor, front_.partitions().count());
     step.words[2] = std::to_string(step.cursor.hash);
   }
+}
+
+std::optional<Policy> ClusterExecution::FindNewPolicy(const LimiterCommand& command, Arguments arguments) const {
+  if (!command.cluster.redefines_as) return std::nullopt;
+  const bool ensures = command.cluster.redefines_as == Owner::kApp;
+  // Words that cannot be read go on as they are, and get the server's error.
+  auto read = ReadPolicy(arguments.subspan(2), ensures ? Dialect::kEnsure : Dialect::kDefine);
+  auto* policy = std::get_if<Policy>(&read);
+  for (size_t partition = 0; policy != nullptr && partition < front_.partitions().count(); ++partition) {
+    const LimiterRow* row = front_.mirror().Find(arguments[1], partition);
+    if (!ensures || row == nullptr || (row->owner == Owner::kApp && row->policy != *policy)) return std::move(*policy);
+  }
+  return std::nullopt;
 }
 
 void ClusterExecution::StartEventSearches() {
@@ -107,11 +121,7 @@ void ClusterExecution::Start() {
   }
   const Step& step = steps_.front();
   const std::optional<size_t> only = PartitionOf(step);
-  if (!only && step.command->run == &RunDefine) {
-    // Words that cannot be read go on as they are, and get the server's error.
-    auto read = ReadPolicy(Arguments(step.arguments()).subspan(2), Dialect::kDefine);
-    if (auto* policy = std::get_if<Policy>(&read)) return LaunchAfterTrial(step, std::move(*policy));
-  }
+  if (!only && step.policy) return LaunchAfterTrial(step);
   crosses_partitions_ = !only && step.routing != Routing::kEveryPartition;
   for (size_t partition = 0; !crosses_partitions_ && partition < front_.partitions().count(); ++partition) {
     if (only && partition != *only) continue;
@@ -217,7 +227,8 @@ void ClusterExecution::Append(const Step& step, size_t partition, Request& reque
   ++request.commands;
   request.slot = front_.partitions().SlotIn(partition, FirstNameIn(command, arguments));
   request.repeatable &= IsRepeatable(command, arguments);
-  if (command.info.flags.synced) request.pace = Request::Pace::kReplicated;
+  if (command.cluster.redefines_as) request.pace = std::max(request.pace, Request::Pace::kSlow);
+  if (command.info.flags.synced || step.policy) request.pace = Request::Pace::kReplicated;
 }
 
 void ClusterExecution::AddReporter(Request& request) const {
@@ -238,7 +249,7 @@ void ClusterExecution::Launch(size_t partition, Request request) {
   legs_.push_back({partition, {front_.client().Send(std::move(request)), waker_}});
 }
 
-void ClusterExecution::LaunchAfterTrial(const Step& step, Policy policy) {
+void ClusterExecution::LaunchAfterTrial(const Step& step) {
   std::vector<Request> changes(front_.partitions().count(), {.commands = 0, .repeatable = true});
   for (size_t partition = 0; partition < changes.size(); ++partition) {
     Append(step, partition, changes[partition]);
@@ -255,7 +266,7 @@ void ClusterExecution::LaunchAfterTrial(const Step& step, Policy policy) {
     }
   };
   for (RequestPtr& request : TryPolicy(front_.client(), front_.mirror(), front_.partitions(), step.words[1],
-                                       {std::move(policy)}, std::move(launch))) {
+                                       {step.policy, step.command->cluster.redefines_as.value()}, std::move(launch))) {
     legs_.push_back({0, {std::move(request), waker_}});
   }
 }

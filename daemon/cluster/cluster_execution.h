@@ -44,6 +44,8 @@ class ClusterExecution final : public Execution {
     Routing routing;
     bool audited;
     PartitionCursor cursor{};
+    // Of a DEFINE or an ENSURE, unless it is likely to change nothing or cannot be read.
+    std::optional<Policy> policy{};
     // Of an EVENTS whose arguments can be read.
     std::unique_ptr<ClusterEventSearch> events{};
   };
@@ -51,7 +53,7 @@ class ClusterExecution final : public Execution {
     size_t partition;
     Awaited request;
   };
-  // A DEFINE for several partitions is tried first, and goes on from there without its execution.
+  // A policy for several partitions is tried first, and goes on from there without its execution.
   struct Outcome {
     std::vector<Leg> legs;
     // Why the trial has let no leg start.
@@ -60,11 +62,12 @@ class ClusterExecution final : public Execution {
 
   void RunHere(const Step& step, Reply& reply) const;
   std::optional<size_t> PartitionOf(const Step& step) const;
+  std::optional<Policy> FindNewPolicy(const LimiterCommand& command, Arguments arguments) const;
   void StartEventSearches();
   void Append(const Step& step, size_t partition, Request& request) const;
   void AddReporter(Request& request) const;
   void Launch(size_t partition, Request request);
-  void LaunchAfterTrial(const Step& step, Policy policy);
+  void LaunchAfterTrial(const Step& step);
   ReplyValue ReplyIn(const Step& step, const Leg& leg, ReplyValue reply) const;
   ReplyValue ContinueKeys(const Step& step, ReplyValue reply) const;
 

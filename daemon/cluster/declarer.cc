@@ -14,7 +14,7 @@ namespace {
 
 // One that is not declared may have come from a dump.
 bool IsCurrent(const LimiterRow* row, int64_t revision) {
-  return row != nullptr && (row->declared ? row->revision >= revision : row->revision > revision);
+  return row != nullptr && (row->owner == Owner::kConfig ? row->revision >= revision : row->revision > revision);
 }
 
 }  // namespace
@@ -94,7 +94,7 @@ void Declarer::SendAfterTrial(const OrderPtr& order, size_t partition) {
       refusal.empty() ? SendNow(order, waiting) : TakeRefusal(order, waiting, refusal);
     }
   };
-  TryPolicy(client_, mirror_, partitions_, order->name, {order->declaration.policy, /*declares=*/true}, go_on);
+  TryPolicy(client_, mirror_, partitions_, order->name, {order->declaration.policy, Owner::kConfig}, go_on);
 }
 
 void Declarer::SendNow(const OrderPtr& order, size_t partition) {
@@ -139,7 +139,7 @@ bool Declarer::IsInForce(const Order& order, size_t partition) const {
   const auto& [policy, revision] = order.declaration;
   if (row == nullptr) return !policy;
   if (row->revision != revision) return row->revision > revision;
-  return row->declared == policy.has_value() && (!policy || *row->policy == *policy);
+  return (row->owner == Owner::kConfig) == policy.has_value() && (!policy || *row->policy == *policy);
 }
 
 std::set<std::string> Declarer::ListUnapplied() const {

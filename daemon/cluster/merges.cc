@@ -21,14 +21,13 @@ constexpr auto kSummedFields =
 
 bool IsNotFound(const ReplyValue& reply) { return reply.is_error() && reply.text == kLimiterNotFound; }
 
-ReplyValue MergeChange(std::vector<ReplyValue>& replies, size_t partitions, std::string_view remedy) {
-  const auto failed = std::ranges::find_if(replies, &ReplyValue::is_error);
-  if (failed == replies.end()) return replies.front();
+ReplyValue ExplainPartialChange(const std::vector<ReplyValue>& replies, const ReplyValue& failure, size_t partitions,
+                                std::string_view remedy) {
   const auto failures = static_cast<size_t>(std::ranges::count_if(replies, &ReplyValue::is_error));
-  if (failures == replies.size()) return *failed;
+  if (failures == replies.size()) return failure;
   return {.type = ReplyValue::Type::kError,
           .text = fmt::format("ERR only {} of {} partitions have the change; it is safe to {}. The others say: {}",
-                              partitions - failures, partitions, remedy, failed->text)};
+                              partitions - failures, partitions, remedy, failure.text)};
 }
 
 // Each plan is its name, its limit, and how many keys are on it.
@@ -90,13 +89,12 @@ ReplyValue MergeReplies(const LimiterCommand& command, Arguments arguments, std:
   if (std::ranges::all_of(replies, IsNotFound)) return replies.front();
   // A limiter that is made at its first use is only in the partitions that have been used.
   std::erase_if(replies, IsNotFound);
-  const auto failed = std::ranges::find_if(replies, &ReplyValue::is_error);
-  if (failed != replies.end() && !command.info.flags.write) return *failed;
+  if (const auto failed = std::ranges::find_if(replies, &ReplyValue::is_error); failed != replies.end()) {
+    const std::string_view remedy =
+        command.cluster.reply == ReplyShape::kCreation ? "finish with DEFINE" : "send it again";
+    return command.info.flags.write ? ExplainPartialChange(replies, *failed, partitions, remedy) : *failed;
+  }
   switch (command.cluster.reply) {
-    case ReplyShape::kChange:
-      return MergeChange(replies, partitions, "send it again");
-    case ReplyShape::kCreation:
-      return MergeChange(replies, partitions, "finish with DEFINE");
     case ReplyShape::kFieldArray:
     case ReplyShape::kFieldMap:
       return MergeFields(arguments[1], replies);
@@ -104,6 +102,8 @@ ReplyValue MergeReplies(const LimiterCommand& command, Arguments arguments, std:
       return MergeKeyLists(replies, CountAskedFor(arguments, kUsualTopCount), true);
     case ReplyShape::kKeyPage:
       return MergeKeyLists(replies, CountAskedFor(arguments, kUsualPageCount), false);
+    case ReplyShape::kChange:
+    case ReplyShape::kCreation:
     case ReplyShape::kPlain:
       break;
   }

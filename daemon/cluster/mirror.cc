@@ -52,6 +52,7 @@ void Mirror::SurveyIfDue(uint64_t pause_ms) {
 void Mirror::EndSurvey() {
   if (--surveys_out_ > 0) return;
   survey_ended_ms_ = client_.NowMs();
+  if (partitions_.count() > 1 && survey_error_.empty()) RetireAbandoned();
   if (IsFresh()) served_ = waiters_.size();
   while (served_ > 0) ReleaseWaiter();
   if (!waiters_.empty()) SurveyIfDue(0);
@@ -96,7 +97,7 @@ Request Mirror::Describe(std::string_view name, size_t partition) {
     if (const auto known = limiters_.find(name); known != limiters_.end()) {
       Part& part = known->second[partition];
       part.verifying = false;
-      if (row && !row->policy && part.row && !part.row->declared)
+      if (row && !row->policy && part.row && part.row->owner == Owner::kAdmin)
         missing_.try_emplace(name, Missing{part.suspicions, client_.NowMs()});
     }
     if (row) Take(*std::move(row));
@@ -155,6 +156,16 @@ void Mirror::TakeSurvey(const Node& from, std::vector<LimiterRow> rows) {
   }
 }
 
+void Mirror::RetireAbandoned() {
+  for (const auto& [name, parts] : limiters_) {
+    bool is_abandoned = true;
+    for (size_t partition = 0; is_abandoned && partition < parts.size(); ++partition)
+      is_abandoned = parts[partition].row ? parts[partition].row->abandoned : CanReach(name, partition);
+    for (size_t partition = 0; is_abandoned && partition < parts.size(); ++partition)
+      client_.Send(RequestAbout(kRetireCommand, name, partition));
+  }
+}
+
 Mirror::Limiters::iterator Mirror::Store(LimiterRow row) {
   const std::optional<Partitions::Place> place = partitions_.Locate(row.name);
   if (!place) return limiters_.end();
@@ -166,7 +177,7 @@ Mirror::Limiters::iterator Mirror::Store(LimiterRow row) {
   }
   const auto limiter = limiters_.try_emplace(std::string(place->name), partitions_.count()).first;
   Part& part = limiter->second[place->partition];
-  part.row = row.policy ? std::optional(std::move(row)) : std::nullopt;
+  part.row = row.policy && row.owner <= Owner::kApp ? std::optional(std::move(row)) : std::nullopt;
   part.surveyed_in = surveys_taken_;
   part.suspicions = suspicions_;
   return limiter;
@@ -191,8 +202,8 @@ void Mirror::Publish(Limiters::iterator limiter) {
     limiters_.erase(limiter);
   } else {
     if (copy == nullptr) copy = view.registry.Create({.name = limiter->first, .policy = *newest->policy}, operation);
-    if (copy->policy() != *newest->policy || copy->declared() != newest->declared)
-      copy->Define(*newest->policy, newest->declared, operation);
+    if (copy->policy() != *newest->policy || copy->owner() != newest->owner)
+      copy->Define(*newest->policy, newest->owner, operation);
     copy->set_revision(newest->revision);
     view.figures[copy->id()] = figures;
   }

@@ -65,7 +65,7 @@ class Mirror {
     uint64_t suspicions = 0;
     bool verifying = false;
   };
-  // A limiter that was made by command, and that is gone although this daemon has not dropped it.
+  // A limiter that an admin has made, and that is gone although this daemon has not dropped it.
   struct Missing {
     uint64_t suspicions = 0;
     uint64_t since_ms = 0;
@@ -83,6 +83,8 @@ class Mirror {
   // Returns the end if the row is not one of ours.
   Limiters::iterator Store(LimiterRow row);
   void Publish(Limiters::iterator limiter);
+  // Drops the limiters whose partitions are all abandoned. The next survey finds out what has become of them.
+  void RetireAbandoned();
 
   Service& service_;
   Client& client_;

@@ -22,6 +22,8 @@ struct AuditEntry {
   std::optional<std::string_view> key{};
   std::string before = std::string(kNothingToAudit);
   std::string after = std::string(kNothingToAudit);
+  // The reply waits until the change is on the disk, although its command's replies do not always.
+  bool synced = false;
 };
 
 // An application resets keys all day. But where periods are kept, the usage that it erases may be billed.

@@ -11,7 +11,7 @@ namespace {
 
 std::string DescribeDeclared(const Limiter* limiter) {
   if (limiter == nullptr) return std::string(kNothingToAudit);
-  return PolicyText(limiter->policy()) + (limiter->declared() ? "" : " (not declared)");
+  return AuditText(*limiter) + (limiter->owner() == Owner::kAdmin ? " (not declared)" : "");
 }
 
 // What has left the file stays while it has keys. Each such part adds a warning.
@@ -69,7 +69,8 @@ std::optional<DeclarationResult> Declare(Catalog& catalog, const std::string& na
   Limiter* limiter = catalog.Find(name);
   DeclarationResult result = {.before = DescribeDeclared(limiter)};
   if (limiter == nullptr && policy) {
-    limiter = catalog.Create({.name = name, .policy = *policy, .declared = true, .revision = revision}, operation);
+    limiter =
+        catalog.Create({.name = name, .policy = *policy, .owner = Owner::kConfig, .revision = revision}, operation);
     if (limiter == nullptr) return std::nullopt;
   } else if (limiter != nullptr && limiter->declared() && revision > 0 && limiter->revision() == revision) {
     if (!policy || (*policy != limiter->policy() && Fulfils(limiter->policy(), *policy))) {
@@ -80,7 +81,7 @@ std::optional<DeclarationResult> Declare(Catalog& catalog, const std::string& na
   } else if (limiter != nullptr && limiter->revision() <= revision) {
     limiter->set_revision(revision);
     limiter->Define(policy ? WithWhatIsInUse(*policy, *limiter, operation, result.warnings) : limiter->policy(),
-                    /*declared=*/policy.has_value(), operation);
+                    policy ? Owner::kConfig : Owner::kAdmin, operation);
     // Those of Envoy's files go by themselves.
     if (!policy && !name.starts_with(kEnvoyLimiterMark)) {
       result.warnings.push_back("limiter " + Quoted(name) +

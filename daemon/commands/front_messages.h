@@ -35,6 +35,8 @@ inline constexpr std::string_view kDescribeCommand = "ratelimit.front.describe";
 inline constexpr std::string_view kDeclareCommand = "ratelimit.front.declare";
 // TRY name Trial -> why the limiter would refuse the policy, or an empty string. It changes nothing.
 inline constexpr std::string_view kTryCommand = "ratelimit.front.try";
+// RETIRE name -> OK. It drops the limiter if that is abandoned.
+inline constexpr std::string_view kRetireCommand = "ratelimit.front.retire";
 // OLDKEYS name accepts -> OldKeysAnswer, which is of the time after it has accepted them
 inline constexpr std::string_view kOldKeysCommand = "ratelimit.front.oldkeys";
 // AUDITED AuditedCommand name... -> the command's own reply, and an AuditedAnswer
@@ -50,15 +52,17 @@ inline constexpr std::string_view kRefusedCommand = "ratelimit.front.refused";
 
 struct LimiterRow {
   static LimiterRow Of(const Limiter& limiter) {
-    return {limiter.name(), limiter.policy(), limiter.declared(), limiter.revision(), Figures::Of(limiter)};
+    return {limiter.name(),     limiter.policy(),     limiter.owner(),
+            limiter.revision(), Figures::Of(limiter), limiter.IsAbandoned()};
   }
 
   std::string name;
   // Empty if there is no such limiter.
   std::optional<Policy> policy{};
-  bool declared = false;
+  Owner owner = Owner::kAdmin;
   int64_t revision = 0;
   Figures figures{};
+  bool abandoned = false;
 };
 
 struct DeclareAnswer {
@@ -68,8 +72,7 @@ struct DeclareAnswer {
 
 struct Trial {
   std::optional<Policy> policy;
-  // It comes from a config file, and not from a DEFINE.
-  bool declares = false;
+  Owner by = Owner::kAdmin;
 };
 
 struct OldKeysAnswer {
@@ -146,10 +149,10 @@ void Fields(auto& io, Figures& of) {
 void Fields(auto& io, LongDecision& of) {
   io(of.allowed, of.remaining, of.retry_after_ms, of.limit, of.current, of.next_ms, of.reset_ms, of.own_window_ms);
 }
-void Fields(auto& io, LimiterRow& of) { io(of.name, of.policy, of.declared, of.revision, of.figures); }
+void Fields(auto& io, LimiterRow& of) { io(of.name, of.policy, of.owner, of.revision, of.figures, of.abandoned); }
 void Fields(auto& io, Declaration& of) { io(of.policy, of.revision); }
 void Fields(auto& io, DeclareAnswer& of) { io(of.result.before, of.result.after, of.result.warnings, of.row); }
-void Fields(auto& io, Trial& of) { io(of.policy, of.declares); }
+void Fields(auto& io, Trial& of) { io(of.policy, of.by); }
 void Fields(auto& io, OldKeysAnswer& of) { io(of.is_old, of.longest_key); }
 void Fields(auto& io, AuditedCommand& of) { io(of.role, of.words); }
 void Fields(auto& io, AuditedAnswer::Entry& of) { io(of.action, of.name, of.key, of.before, of.after); }

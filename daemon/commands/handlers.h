@@ -29,6 +29,7 @@ void RunCellThrottle(const Call& call);
 // definition_commands.cc
 void RunCreate(const Call& call);
 void RunDefine(const Call& call);
+void RunEnsure(const Call& call);
 void RunDrop(const Call& call);
 
 // key_limit_commands.cc
@@ -42,6 +43,8 @@ void RunGrant(const Call& call);
 // report_commands.cc
 void RunStats(const Call& call);
 void RunInfo(const Call& call);
+// The reply of INFO without a key.
+void DescribeLimiter(const Call& call, Limiter& limiter);
 
 // export_commands.cc
 void RunExport(const Call& call);

@@ -76,7 +76,7 @@ constexpr std::array kHitLimitDocs = {kLimitDoc, Token("DEFAULT")};
 constexpr std::array kHitPartDocs = {kNameDoc, kKeyDoc, ArgumentDoc{"hits", kInteger}, OneOf("limit", kHitLimitDocs)};
 constexpr std::array kHitsDocs = {OneOf("charge", kChargingDocs), kPartCountDoc, Repeated(Block("part", kHitPartDocs))};
 
-// The arguments of CREATE or DEFINE.
+// The arguments of CREATE, DEFINE or ENSURE.
 class PolicyDocs {
  public:
   explicit PolicyDocs(Dialect dialect) {
@@ -116,6 +116,8 @@ struct Kind {
   Role role;
 };
 constexpr Kind kDefines = {{.write = true, .synced = true, .audited = true}, Role::kAdmin};
+// Its audit entry, if it has one, makes the reply wait.
+constexpr Kind kEnsures = {{.write = true, .audited = true}, Role::kApp};
 constexpr Kind kSetsKeyLimit = {{.write = true, .synced = true, .audited = true}, Role::kSupport};
 constexpr Kind kCharges = {{.write = true, .fast = true}, Role::kApp};
 constexpr Kind kResets = {{.write = true, .fast = true, .audited = true}, Role::kApp};
@@ -139,6 +141,7 @@ LimiterCommand Row(Handler& handler, std::string_view name, int arity, std::stri
 std::span<const LimiterCommand> LimiterCommands() {
   static const PolicyDocs create_docs(Dialect::kCreate);
   static const PolicyDocs define_docs(Dialect::kDefine);
+  static const PolicyDocs ensure_docs(Dialect::kEnsure);
   using enum Routing;
   using enum Retry;
   using enum ReplyShape;
@@ -157,8 +160,9 @@ std::span<const LimiterCommand> LimiterCommands() {
           "Deletes a limiter with its keys, overrides and totals."),
       Row(RunList, "ratelimit.list", 1, "0.1.0", kLists, {{}, KeyPlace::kNone}, {kMirror, kAlways, kPlain}, {},
           "Returns the names of all limiters."),
-      Row(RunDefine, "ratelimit.define", -4, "0.1.0", kDefines, kOneName, {kEveryPartition, kNever, kChange},
-          define_docs.arguments(), "Creates a limiter, or replaces its policy and keeps its usage."),
+      Row(RunDefine, "ratelimit.define", -4, "0.1.0", kDefines, kOneName,
+          {kEveryPartition, kNever, kChange, Owner::kAdmin}, define_docs.arguments(),
+          "Creates a limiter, or replaces its policy and keeps its usage."),
       Row(RunOverride, "ratelimit.override", -4, "0.1.0", kSetsKeyLimit, kNameAndKey, {kByKey, kNever, kPlain},
           kOverrideDocs, "Gives one key its own limit, for good or for a time, or takes it away. 0 blocks the key."),
       Row(RunOverrides, "ratelimit.overrides", -2, "0.1.0", kLists, kOneName, {kEveryPartition, kAlways, kKeyPage},
@@ -194,6 +198,10 @@ std::span<const LimiterCommand> LimiterCommands() {
           "Gives a key periods of its own in all these fixed windows, or in none."),
       Row(RunGrant, "ratelimit.grant", -5, "0.3.0", kSetsKeyLimit, kNameAndKey, {kByKey, kNever, kPlain}, kGrantDocs,
           "Gives a key of a fixed window credits, which are spent after its limit."),
+      Row(RunEnsure, "ratelimit.ensure", -4, "0.3.0", kEnsures, kOneName,
+          {kEveryPartition, kAlways, kFieldMap, Owner::kApp}, ensure_docs.arguments(),
+          "Sees that an application's limiter exists, unless an operator has taken it over. Replies like "
+          "RATELIMIT.INFO."),
       Row(RunCellThrottle, "cl.throttle", -5, "0.2.0", kCharges, {{}, KeyPlace::kFirst, kCellLimiter},
           {kByKey, kNever, kPlain}, std::span(kThrottleDocs).subspan(1),
           "Charges a key as redis-cell does. Replies limited, limit, remaining, and the seconds to retry and to "

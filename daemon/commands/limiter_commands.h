@@ -1,5 +1,6 @@
 #pragma once
 
+#include <optional>
 #include <span>
 
 #include "daemon/commands/call.h"
@@ -64,14 +65,16 @@ enum class ReplyShape : uint8_t {
 };
 
 struct ClusterRules {
-  consteval ClusterRules(Routing its_routing, Retry its_retry, ReplyShape its_reply)
-      : routing(its_routing), retry(its_retry), reply(its_reply) {
+  consteval ClusterRules(Routing its_routing, Retry its_retry, ReplyShape its_reply, std::optional<Owner> as = {})
+      : routing(its_routing), retry(its_retry), reply(its_reply), redefines_as(as) {
     HOTKV_ASSERT(routing != Routing::kEveryPartition || reply != ReplyShape::kPlain);
   }
 
   Routing routing;
   Retry retry;
   ReplyShape reply;
+  // Set if it may replace a policy, which all partitions then have to accept first.
+  std::optional<Owner> redefines_as;
 };
 
 using Handler = void(const Call& call);

@@ -44,7 +44,7 @@ std::string OptionText(const PolicyField& field, const Policy& policy) {
 class PolicyReader {
  public:
   PolicyReader(Arguments words, Dialect dialect)
-      : words_(words), define_(dialect == Dialect::kDefine), options_(PolicyOptions(dialect)) {}
+      : words_(words), define_(dialect != Dialect::kCreate), options_(PolicyOptions(dialect)) {}
 
   std::variant<Policy, PolicyError> Read() {
     policy_.limit = ReadCount(words_[0]);
@@ -197,9 +197,10 @@ class PolicyReader {
 }  // namespace
 
 std::vector<PolicyOption> PolicyOptions(Dialect dialect) {
-  const bool define = dialect == Dialect::kDefine;
+  const bool define = dialect != Dialect::kCreate;
   std::vector<PolicyOption> options;
   for (const PolicyField& field : PolicyFields()) {
+    if (dialect == Dialect::kEnsure && field.option != "ALGO") continue;
     if (field.type == PolicyField::Type::kRate) {
       for (const AlgorithmFacts& facts : AllAlgorithms()) {
         const std::string_view word = facts.rate_option;
@@ -227,6 +228,10 @@ std::string PolicyText(const Policy& policy) {
                      (by_calendar ? std::string(NameOf(policy.calendar)) : FormatDuration(policy.window_ms));
   for (const PolicyField& field : PolicyFields()) text += OptionText(field, policy);
   return text;
+}
+
+std::string AuditText(const Limiter& limiter) {
+  return PolicyText(limiter.policy()) + (limiter.owner() == Owner::kApp ? " (of an application)" : "");
 }
 
 std::string DefineLine(std::string_view name, const Policy& policy) {

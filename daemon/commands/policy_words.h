@@ -1,4 +1,4 @@
-// A policy as the words of CREATE or DEFINE: `limit window [OPTION value]...`.
+// A policy as the words of CREATE, DEFINE or ENSURE: `limit window [OPTION value]...`.
 #pragma once
 
 #include <cstddef>
@@ -9,12 +9,14 @@
 #include <vector>
 
 #include "daemon/commands/command_info.h"
+#include "limiter/limiter.h"
 #include "limiter/policy/policy_fields.h"
 
 namespace hotkv {
 
-// CREATE is HotKV's: it has only ALGO and the rates, and ignores a rate that the algorithm has no use for.
-enum class Dialect : uint8_t { kCreate, kDefine };
+// CREATE is HotKV's: it has only ALGO and the rates, and ignores a rate that the algorithm has no use for. ENSURE
+// is DEFINE with only ALGO.
+enum class Dialect : uint8_t { kCreate, kDefine, kEnsure };
 
 struct PolicyOption {
   std::string_view word;
@@ -42,6 +44,8 @@ std::variant<Policy, PolicyError> ReadPolicy(Arguments words, Dialect dialect);
 
 // The words that ReadPolicy reads back.
 std::string PolicyText(const Policy& policy);
+// The same for the audit trail, where it has to show that an operator has taken an application's limiter over.
+std::string AuditText(const Limiter& limiter);
 // The whole command that gives a limiter this policy, as redis-cli reads it.
 std::string DefineLine(std::string_view name, const Policy& policy);
 

@@ -53,24 +53,6 @@ void WritePolicyFields(Reply& reply, const Limiter& limiter, std::span<const Pol
   }
 }
 
-void DescribeLimiter(const Call& call, Limiter& limiter) {
-  constexpr size_t kOtherFields = 8;
-  Reply& reply = call.reply;
-  const std::span<const PolicyField> fields = PolicyFields();
-  reply.Map(kStatsFields + fields.size() - kPolicyFieldsInStats + kOtherFields);
-  WriteStatsFields(call, limiter);
-  reply.Field("total_charged", limiter.tally().totals.charged);
-  reply.Field("total_refunded", limiter.tally().totals.refunded);
-  WritePolicyFields(reply, limiter, fields.first(kOriginalPolicyFields).subspan(kPolicyFieldsInStats));
-  reply.Field("declared", limiter.declared() ? 1 : 0);
-  reply.Field("overrides", static_cast<int64_t>(limiter.limits().overrides().CountLive(call.operation.now.steady_us)));
-  reply.Field("memory_bytes", static_cast<int64_t>(limiter.memory_bytes()));
-  reply.Field("holds", static_cast<int64_t>(limiter.hold_count()));
-  reply.Field("receipts", static_cast<int64_t>(limiter.receipt_count()));
-  reply.Field("define", DefineLine(limiter.name(), limiter.policy()));
-  WritePolicyFields(reply, limiter, fields.subspan(kOriginalPolicyFields));
-}
-
 struct KeyQuestion {
   int64_t cost = 1;
   int64_t periods_ago = 0;
@@ -151,6 +133,25 @@ void DescribeKey(const Call& call, Limiter& limiter, const Key& key, const KeyQu
 }
 
 }  // namespace
+
+void DescribeLimiter(const Call& call, Limiter& limiter) {
+  constexpr size_t kOtherFields = 9;
+  Reply& reply = call.reply;
+  const std::span<const PolicyField> fields = PolicyFields();
+  reply.Map(kStatsFields + fields.size() - kPolicyFieldsInStats + kOtherFields);
+  WriteStatsFields(call, limiter);
+  reply.Field("total_charged", limiter.tally().totals.charged);
+  reply.Field("total_refunded", limiter.tally().totals.refunded);
+  WritePolicyFields(reply, limiter, fields.first(kOriginalPolicyFields).subspan(kPolicyFieldsInStats));
+  reply.Field("declared", limiter.declared() ? 1 : 0);
+  reply.Field("overrides", static_cast<int64_t>(limiter.limits().overrides().CountLive(call.operation.now.steady_us)));
+  reply.Field("memory_bytes", static_cast<int64_t>(limiter.memory_bytes()));
+  reply.Field("holds", static_cast<int64_t>(limiter.hold_count()));
+  reply.Field("receipts", static_cast<int64_t>(limiter.receipt_count()));
+  reply.Field("define", DefineLine(limiter.name(), limiter.policy()));
+  WritePolicyFields(reply, limiter, fields.subspan(kOriginalPolicyFields));
+  reply.Field("owner", NameOf(limiter.owner()));
+}
 
 void RunStats(const Call& call) {
   if (!CheckName(call, call.arguments[1])) return;

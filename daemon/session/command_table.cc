@@ -12,7 +12,8 @@ namespace {
 
 Need NeedOf(const CommandFlags& flags) {
   if (flags.synced) return Need::kSave;
-  if (flags.write) return Need::kCharge;
+  // A write that is not fast decides for itself whether its reply waits for the disk.
+  if (flags.write && flags.fast) return Need::kCharge;
   return flags.loading ? Need::kNothing : Need::kRead;
 }
 

@@ -105,7 +105,10 @@ class Session final : public Protocol, private Auditor {
     uint64_t errors_ = 0;
   };
 
-  void Audit(const AuditEntry& entry) override { service_.Audit({facts_.user, link_.peer().address}, entry); }
+  void Audit(const AuditEntry& entry) override {
+    service_.Audit({facts_.user, link_.peer().address}, entry);
+    must_hold_ |= entry.synced;
+  }
   Role role() const override { return role_.value_or(Role::kRead); }
 
   // Null for a stranger.

@@ -56,12 +56,18 @@ void RunTrial(const Call& call) {
   if (!trial) return;
   Limiter* limiter = call.catalog.Find(call.arguments[1]);
   std::optional<std::string> conflict;
-  if (limiter != nullptr && trial->declares) {
+  if (limiter != nullptr && trial->by == Owner::kConfig) {
     conflict = FindDeclarationConflict(*limiter, trial->policy.value(), call.operation);
-  } else if (limiter != nullptr && !limiter->declared()) {
+  } else if (limiter != nullptr && (limiter->owner() == trial->by || limiter->owner() == Owner::kApp)) {
     conflict = limiter->FindConflict(trial->policy.value(), call.operation);
   }
   call.reply.Bulk(Pack(conflict.value_or("")));
+}
+
+void RunRetire(const Call& call) {
+  Limiter* limiter = call.catalog.Find(call.arguments[1]);
+  if (limiter != nullptr && limiter->IsAbandoned()) call.catalog.Drop(*limiter, call.operation);
+  call.reply.Ok();
 }
 
 void RunOldKeys(const Call& call) {
@@ -106,7 +112,7 @@ void RunAudited(const Call& call) {
   CollectingAuditor auditor(message->role, answer);
   call.reply.Array(2);
   command->run({words, call.catalog, call.operation, call.reply, {}, &auditor});
-  if (command->info.role == Role::kAdmin) answer.row = RowOf(call, call.arguments[2]);
+  if (command->cluster.routing == Routing::kEveryPartition) answer.row = RowOf(call, call.arguments[2]);
   call.reply.Bulk(Pack(answer));
 }
 
@@ -194,6 +200,7 @@ std::span<const LimiterCommand> FrontCommands() {
       FrontRow(RunDescribe, kDescribeCommand, 2, false, {1, 1, 1}, kOfNameDocs),
       FrontRow(RunDeclare, kDeclareCommand, 3, true, {1, 1, 1}, kNameFirstDocs),
       FrontRow(RunTrial, kTryCommand, 3, false, {1, 1, 1}, kNameFirstDocs, "0.3.0"),
+      FrontRow(RunRetire, kRetireCommand, 2, true, {1, 1, 1}, kOfNameDocs, "0.3.0"),
       FrontRow(RunOldKeys, kOldKeysCommand, 3, true, {1, 1, 1}, kNameFirstDocs),
       FrontRow(RunAudited, kAuditedCommand, -3, true, {2, -1, 1}, kNamesLastDocs),
       FrontRow(RunRequestMessage, kRequestCommand, -3, true, {2, -1, 1}, kNamesLastDocs),

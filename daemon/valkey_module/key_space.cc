@@ -22,6 +22,16 @@ using engine::api;
 
 long long max_limiters = 10'000;
 
+bool HasRoomForApp() {
+  long long room = max_limiters / 2;
+  if (std::cmp_less(TheDirectory().size(), room)) return true;
+  TheDirectory().Visit(0, [&room](uintptr_t /*place*/, Value& value) {
+    if (value.limiter().owner() == Owner::kApp) --room;
+    return true;
+  });
+  return room > 0;
+}
+
 // A name that the running command has looked up.
 struct Visit {
   engine::String* name = nullptr;
@@ -86,6 +96,7 @@ class KeySpace final : public Catalog {
   Limiter* Create(Definition definition, const Operation& operation) override {
     Visit& visit = VisitOf(definition.name);
     if (visit.found.wrong_type || std::cmp_greater_equal(TheDirectory().size(), max_limiters)) return nullptr;
+    if (definition.owner == Owner::kApp && !HasRoomForApp()) return nullptr;
     auto value = std::make_unique<Value>();
     value->clock() = visit.new_clock;
     value->Create(std::move(definition), operation);
@@ -96,9 +107,7 @@ class KeySpace final : public Catalog {
   void Drop(Limiter& limiter, const Operation& /*operation*/) override {
     Visit& visit = VisitOf(limiter.name());
     visit.found = {};
-    Unlink(context_, visit.name);
-    api.replicate(context_, "UNLINK", "s", visit.name);
-    api.signal_change(context_, visit.name);
+    DropKey(context_, visit.name);
   }
 
   // So that a daemon's clients have the whole length of a name.

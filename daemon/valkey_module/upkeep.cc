@@ -28,21 +28,26 @@ bool Sweep(bool replica) {
   return sweeper.Step(limiters, machine.steady_us);
 }
 
-// Lets `change` work on the value in that place, and replicates what it has logged. If it says true, an effect is
-// sent even with nothing logged.
-template <typename Change>
-void ChangeAndReplicate(engine::Context* context, const Directory::Place& place, Change change) {
+// Calls `use` with the name and the value in that place, if there still is one.
+template <typename Use>
+void WithValue(engine::Context* context, const Directory::Place& place, Use use) {
   const auto free_name = [](engine::String* name) { api.free_string(nullptr, name); };
   const std::unique_ptr<engine::String, decltype(free_name)> name(
       api.create_string(nullptr, place.name.data(), place.name.size()));
   api.select_database(context, place.database);
-  Value* value = LookUp(context, name.get(), engine::kOpenToWrite).value;
-  if (value == nullptr) return;
-  ChangeLog changes;
-  const Stamp stamp = value->clock().Read(ReadMachineClocks(), /*replica=*/false);
-  if (change(*value, Operation{stamp.now, changes}) || changes.has_records()) {
-    Replicate(context, name.get(), *value, stamp, changes);
-  }
+  if (Value* value = LookUp(context, name.get(), engine::kOpenToWrite).value) use(name.get(), *value);
+}
+
+// Lets `change` work on the value in that place, and replicates what it has logged. If it says true, an effect is
+// sent even with nothing logged.
+template <typename Change>
+void ChangeAndReplicate(engine::Context* context, const Directory::Place& place, Change change) {
+  WithValue(context, place, [&](engine::String* name, Value& value) {
+    ChangeLog changes;
+    const Stamp stamp = value.clock().Read(ReadMachineClocks(), /*replica=*/false);
+    if (change(value, Operation{stamp.now, changes}) || changes.has_records())
+      Replicate(context, name, value, stamp, changes);
+  });
 }
 
 // Sends effects that change nothing, for the sake of their stamps. True if more may be waiting.
@@ -71,6 +76,16 @@ void TidyOverrides(engine::Context* context) {
   sweeper.Tidy(limiters, ReadMachineClocks().steady_us);
 }
 
+void DropAbandoned(engine::Context* context) {
+  for (const uint64_t address : sweeper.TakeAbandoned()) {
+    const auto found = TheDirectory().FindFrom(address);
+    if (!found || found->first != address) continue;
+    WithValue(context, found->second, [context](engine::String* name, Value& value) {
+      if (!value.importing() && value.limiter().IsAbandoned()) DropKey(context, name);
+    });
+  }
+}
+
 void OnTimer(engine::Context* context, void* data);
 
 void RunSlice(engine::Context* context) {
@@ -85,6 +100,7 @@ void RunSlice(engine::Context* context) {
     if (replica || api.writes_are_paused() != 0) return;
     more |= SendOwedTimes(context);
     TidyOverrides(context);
+    DropAbandoned(context);
   });
   if (more && !timer_is_set) {
     api.start_timer(context, 1, OnTimer, nullptr);

@@ -223,11 +223,13 @@ Value& Store(engine::Context* context, engine::String* name, std::unique_ptr<Val
   return *stored;
 }
 
-void Unlink(engine::Context* context, engine::String* name) {
+void DropKey(engine::Context* context, engine::String* name) {
   engine::KeyHandle* key = api.open_key(context, name, engine::kOpenToWrite);
   TheDirectory().Remove(ValueAt(api.value_of_key(key)));
   api.unlink_key(key);
   api.close_key(key);
+  api.replicate(context, "UNLINK", "s", name);
+  api.signal_change(context, name);
 }
 
 void Replicate(engine::Context* context, engine::String* name, Value& value, const Stamp& stamp, ChangeLog& changes) {

@@ -27,8 +27,8 @@ void FindMovedValues(engine::Context* context);
 
 // The name is free, and the value has a limiter.
 Value& Store(engine::Context* context, engine::String* name, std::unique_ptr<Value> value);
-// The key holds a limiter. A big one is freed on another thread.
-void Unlink(engine::Context* context, engine::String* name);
+// The key holds a limiter. A big one is freed on another thread. This is replicated.
+void DropKey(engine::Context* context, engine::String* name);
 
 // Sends an effect to the replicas and the AOF.
 void Replicate(engine::Context* context, engine::String* name, Value& value, const Stamp& stamp, ChangeLog& changes);

@@ -1,13 +1,16 @@
 // The parts of a limiter that are stored beside its keys.
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <optional>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "limiter/algorithms/odometer.h"
 #include "limiter/periods/period_history.h"
+#include "limiter/policy/idleness.h"
 #include "limiter/policy/policy.h"
 
 namespace hotkv {
@@ -23,6 +26,11 @@ struct FormerPolicy {
   bool operator==(const FormerPolicy&) const = default;
 };
 
+// Who may change a limiter's policy. The values travel between a daemon and the module.
+enum class Owner : uint8_t { kAdmin = 0, kConfig = 1, kApp = 2 };
+inline constexpr std::array<std::string_view, 3> kOwnerNames = {"admin", "config", "app"};
+inline std::string_view NameOf(Owner owner) { return kOwnerNames.at(static_cast<size_t>(owner)); }
+
 // What seldom changes.
 struct Definition {
   std::string name;
@@ -30,8 +38,7 @@ struct Definition {
   // These two are parts of the Odometer.
   Anchor anchor{};
   int64_t floor_ms = 0;
-  // The config file owns this limiter.
-  bool declared = false;
+  Owner owner = Owner::kAdmin;
   // It was made by a version whose gates hashed fewer keys, and no daemon has compared it with its config yet.
   bool has_old_keys = false;
   // For IdHash, and above 0 once the limiter has kept one. Unlike the seed of its tables, every copy has the same.
@@ -46,6 +53,8 @@ struct Definition {
   std::vector<Anchor> plan_anchors{};
   // Oldest first. They are kept while the anchor of an override may lie in their time.
   std::vector<FormerPolicy> former_policies{};
+  // Only of an application's limiter.
+  Idleness idleness{};
 
   bool operator==(const Definition&) const = default;
 };

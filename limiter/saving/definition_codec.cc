@@ -1,6 +1,7 @@
 // The bytes of a limiter's definition.
 #include <algorithm>
 #include <array>
+#include <utility>
 
 #include "limiter/periods/marks.h"
 #include "limiter/policy/policy_fields.h"
@@ -12,6 +13,7 @@ namespace {
 constexpr uint64_t kShadowFlag = 1;
 constexpr uint64_t kDeclaredFlag = 2;
 constexpr uint64_t kNoOldKeysFlag = 4;
+constexpr uint64_t kAppFlag = 8;
 
 void AppendPair(ByteBuffer& out, std::string_view name, std::string_view value) {
   if (value.empty()) return;
@@ -39,8 +41,12 @@ constexpr std::string_view kCorrectionName = "correction";
 constexpr std::string_view kDatedLimitsName = "dated_limits";
 
 auto NumberPairsOf(auto& definition) {
-  return std::array{std::pair("id_seed", &definition.id_seed), std::pair("first_kept", &definition.periods.first_kept),
-                    std::pair("ban_epoch", &definition.ban_epoch), std::pair("revision", &definition.revision)};
+  return std::array{std::pair("id_seed", &definition.id_seed),
+                    std::pair("first_kept", &definition.periods.first_kept),
+                    std::pair("ban_epoch", &definition.ban_epoch),
+                    std::pair("revision", &definition.revision),
+                    std::pair("idle_since", &definition.idleness.since_us),
+                    std::pair("idle_units", &definition.idleness.units_then)};
 }
 
 auto TimesOf(auto& history) {
@@ -251,8 +257,8 @@ std::string Encode(const Definition& definition) {
   out.AppendSized(policy.time_zone);
   AppendWide(out, policy.rate ? policy.rate->nanos() : 0);
   AppendCount(out, policy.max_keys);
-  out.AppendVarint((policy.shadow ? kShadowFlag : 0) | (definition.declared ? kDeclaredFlag : 0) |
-                   (definition.has_old_keys ? 0 : kNoOldKeysFlag));
+  out.AppendVarint((policy.shadow ? kShadowFlag : 0) | (definition.owner == Owner::kConfig ? kDeclaredFlag : 0) |
+                   (definition.owner == Owner::kApp ? kAppFlag : 0) | (definition.has_old_keys ? 0 : kNoOldKeysFlag));
   AppendAnchor(out, definition.anchor);
   out.AppendSigned(definition.floor_ms);
   AppendLaterFields(out, definition);
@@ -272,9 +278,10 @@ std::optional<Definition> DecodeDefinition(std::string_view bytes) {
   const Uint128 nanos = ReadWide(in);
   policy.rate = Rate::FromNanos(nanos);
   policy.max_keys = in.AtMost(kMaxInteger);
-  const auto flags = static_cast<uint64_t>(in.AtMost(kShadowFlag | kDeclaredFlag | kNoOldKeysFlag));
+  const auto flags = static_cast<uint64_t>(in.AtMost(kShadowFlag | kDeclaredFlag | kNoOldKeysFlag | kAppFlag));
   policy.shadow = (flags & kShadowFlag) != 0;
-  definition.declared = (flags & kDeclaredFlag) != 0;
+  if ((flags & kAppFlag) != 0) definition.owner = Owner::kApp;
+  if ((flags & kDeclaredFlag) != 0 && std::exchange(definition.owner, Owner::kConfig) == Owner::kApp) in.Fail();
   definition.has_old_keys = (flags & kNoOldKeysFlag) == 0;
   definition.anchor = ReadAnchor(in);
   definition.floor_ms = ReadTimeMs(in);

@@ -94,6 +94,24 @@ TEST(PolicyFields, EachRowPassesThroughEveryWayInAndOut) {
   }
 }
 
+TEST(PolicyFields, ADumpKeepsWhichLimitersAreAnApplications) {
+  TestDaemon daemon;
+  daemon.StartWithConfig("limiter = [{name = 'declared', limit = 5, window = '1m'}]");
+  daemon.Connect().Say("RATELIMIT.ENSURE ensured 5 1m");
+  daemon.Stop();
+  TestDaemon restored;
+  EXPECT_THAT(
+      TryRestore(
+          restored.data_dir(),
+          MakeDump({R"({"type":"limiter","name":"a","algo":"sliding_window","limit":1,"window_ms":1,"owner":"me"})"}))
+          .err,
+      testing::HasSubstr("'owner' must be admin, config or app, not 'me'"));
+  Restore(restored.data_dir(), DumpOf(daemon.data_dir()));
+  restored.Start();
+  EXPECT_EQ(InfoField(restored, "ensured", "owner"), "app");
+  EXPECT_EQ(InfoField(restored, "declared", "owner"), "admin");
+}
+
 TEST(PolicyFields, EachWayInTakesTheSpellingsOfTheOthersButNotTwoAtOnce) {
   const std::string line = R"({"type":"limiter","name":"dumped","algo":"fixed_window","limit":5,"period":"day",)";
   const std::string table = "limiter = [{name = 'declared', limit = 5, window = 'day', algo = 'fixed', ";

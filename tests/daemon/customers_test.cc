@@ -101,6 +101,9 @@ TEST(AuditTrail, NotesWhoChangedWhatEvenWithTheLogOff) {
                     R"({"limiter":"api","key":"k"})", "http://127.0.0.1:" + http_port + "/v1/reset"});
     EXPECT_EQ(reset.exit_code, 0);
   }
+  client.Say("AUTH web w-secret");
+  for (const std::string words : {"own 1 1m", "own 1 1m", "own 2 1m", "api 1 1m"})
+    client.Say("RATELIMIT.ENSURE " + words);
   client.Say("AUTH root r-secret");
   client.Say("RATELIMIT.DROP api");
   daemon.Stop();
@@ -113,6 +116,8 @@ TEST(AuditTrail, NotesWhoChangedWhatEvenWithTheLogOff) {
           R"(user=desk client action=OVERRIDE limiter=api key=acme old=DEFAULT new="unlimited TTL 1h")",
           R"(user=desk client action=RESET limiter=api key="a\nb" old="used 2, held 0, banned_ms 0" new="used 0, held 0, banned_ms 0")",
           R"(user=desk client action=RESET limiter=api key=k old="used 0, held 0, banned_ms 0" new="used 0, held 0, banned_ms 0")",
+          R"x(user=web client action=ENSURE limiter=own old=none new="1 1m ALGO sliding_window (of an application)")x",
+          R"x(user=web client action=ENSURE limiter=own old="1 1m ALGO sliding_window (of an application)" new="2 1m ALGO sliding_window (of an application)")x",
           R"(user=root client action=DROP limiter=api old="6 1d ALGO sliding_window PLAN pro 60" new=none)"));
 }
 

@@ -214,7 +214,7 @@ void Exercise(Limiter& limiter, const Operation& operation, bool may_be_damaged)
 
   Policy policy = limiter.policy();
   policy.limit = (policy.limit / 2) + 1;
-  limiter.Define(policy, limiter.definition().declared, operation);
+  limiter.Define(policy, limiter.owner(), operation);
   Sweeper::SweepAll(limiter, operation);
 }
 

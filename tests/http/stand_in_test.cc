@@ -55,7 +55,7 @@ TEST_F(StandIns, ABucketsRateFollowsTheLimit) {
 TEST_F(StandIns, ItFollowsAChangeOfPolicy) {
   Limiter& limiter = Define("l", {.limit = 1, .window_ms = 60'000});
   EXPECT_EQ(Check(limiter, "k").reset_ms, 60'000);
-  limiter.Define({.limit = 1, .window_ms = 5000}, /*declared=*/false, {now, unsaved});
+  limiter.Define({.limit = 1, .window_ms = 5000}, Owner::kAdmin, {now, unsaved});
   EXPECT_EQ(Check(limiter, "k").reset_ms, 5000);
 }
 

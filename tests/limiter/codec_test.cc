@@ -92,7 +92,8 @@ TEST(Codec, RecordsComeBackAndDamageIsRefusedOrReadAsWritten) {
   const Anchor anchor = {.time_us = kTestStart.steady_us, .femtos = kMaxFemtos};
   for (const Policy& policy : {Sliding(kMaxInteger, kMaxWindowMs), AsShadow(WithMaxKeys(Bucket(1, 1, "1e12"), 9)),
                                Fixed(7, CalendarUnit::kMonth, "Asia/Tokyo")}) {
-    ExpectStrictRoundTrip(Definition{std::string("a\0b", 3), policy, anchor, -5, true}, DecodeDefinition);
+    ExpectStrictRoundTrip(Definition{std::string("a\0b", 3), policy, anchor, -5, Owner::kConfig}, DecodeDefinition);
+    ExpectStrictRoundTrip(Definition{.policy = policy, .owner = Owner::kApp, .idleness = {7, 9}}, DecodeDefinition);
   }
   ExpectStrictRoundTrip(Tally{{1, kMaxInteger, 0, 300}, {9, {-kHour, kDay}}}, DecodeTally);
   ExpectStrictRoundTrip(OverrideRecord{kMaxInteger, anchor}, DecodeOverride);

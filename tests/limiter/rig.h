@@ -81,7 +81,7 @@ class Rig {
     return RunRequest(request, {&limiter_, limiter_.Hash(key), units}, operation()).failure;
   }
   void Reset(std::string_view key) { Account(limiter_, limiter_.Hash(key), operation()).Reset(); }
-  void Define(const Policy& policy) { limiter_.Define(policy, false, operation()); }
+  void Define(const Policy& policy) { limiter_.Define(policy, Owner::kAdmin, operation()); }
   void Override(std::string_view key, std::optional<int64_t> limit, int64_t ttl_ms = 0) {
     const int64_t until_us = ttl_ms > 0 ? now_.steady_us + (ttl_ms * 1000) : 0;
     EXPECT_EQ(LimitEditor(limiter_, operation()).SetOverride(limiter_.Hash(key), limit, until_us), Failure::kNone)

@@ -74,7 +74,7 @@ Answer ExecuteRequest(const ModelCommand& command, Registry& registry, const Ope
 Answer ExecuteDefine(const Policy& policy, Limiter& limiter, const Operation& operation) {
   const std::optional<std::string> conflict = limiter.FindConflict(policy, operation);
   if (conflict) return conflict->starts_with("plan is in use") ? kPlanIsInUse : kPeriodsHaveKeys;
-  limiter.Define(policy, false, operation);
+  limiter.Define(policy, Owner::kAdmin, operation);
   return {};
 }
 

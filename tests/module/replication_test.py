@@ -1,6 +1,9 @@
 """A primary and its replica, whose wall clocks may be far apart."""
 
+import itertools
 import os
+import struct
+import time
 import unittest
 from unittest import mock
 
@@ -35,6 +38,28 @@ class Replication(Case):
             wait_until("it has swept", lambda: replica.call.fields("RATELIMIT.STATS brief")["unique_keys"] == 0)
         self.primary.call("RATELIMIT.DROP brief")
         self.catch_up(replica)
+
+    def test_an_abandoned_limiter_goes_from_the_replica_and_the_aof_too(self):
+        lead = self.folder() / "lead"
+        lead.write_bytes(bytes(8))
+        with mock.patch.dict(os.environ, HOTKV_CLOCK_LEAD_FILE=str(lead)):
+            self.primary = self.server("--appendonly", "yes", "--appendfsync", "always").start()
+        replica = self.follow(self.primary)
+        for name in ("idle", "used"):
+            self.primary.call("RATELIMIT.ENSURE", name, 5, "36500d")
+        self.primary.call("RATELIMIT.CHECK used ann")
+        days = itertools.count(1)
+
+        def is_gone_a_day_later():
+            with lead.open("r+b") as file:
+                file.write(struct.pack("q", min(next(days), 500) * DAY * 1000))
+            time.sleep(0.1)
+            return replica.call("RATELIMIT.LIST") == [b"used"]
+
+        self.catch_up(replica)
+        wait_until("the replica has dropped it", is_gone_a_day_later)
+        self.assertEqual(replica.call.fields("RATELIMIT.INFO used")["owner"], b"app")
+        self.assertEqual(self.primary.restart().call("RATELIMIT.LIST"), [b"used"])
 
     def test_a_replica_that_lacks_a_time_zone_follows_and_takes_over(self):
         self.primary.call("RATELIMIT.DEFINE early 9 month ALGO fixed_window TZ Asia/Kathmandu")

@@ -61,8 +61,8 @@ TEST_F(Access, EachRoleAddsToTheOneBefore) {
               testing::ElementsAre("ratelimit.anchor", "ratelimit.assign", "ratelimit.grant", "ratelimit.override"));
   for (const std::string& name : read) EXPECT_EQ(app.erase(name), 1) << name;
   EXPECT_THAT(app, testing::ElementsAre("cl.throttle", "ratelimit.adjust", "ratelimit.check", "ratelimit.checkall",
-                                        "ratelimit.hits", "ratelimit.hold", "ratelimit.reset", "ratelimit.settle",
-                                        "ratelimit.throttle"));
+                                        "ratelimit.ensure", "ratelimit.hits", "ratelimit.hold", "ratelimit.reset",
+                                        "ratelimit.settle", "ratelimit.throttle"));
   EXPECT_THAT(rest, testing::ElementsAre("client|kill", "client|list", "ratelimit.create", "ratelimit.define",
                                          "ratelimit.drop", "ratelimit.export", "rescue", "save", "shutdown"));
   RigClient root(rig);

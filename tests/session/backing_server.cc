@@ -14,9 +14,11 @@ BackingServer* BackingServer::Get() {
 }
 
 BackingServer::BackingServer(int64_t partitions) : partitions_(partitions) {
-  process_.emplace(Words{"env", "HOTKV_CLOCK_FILE=" + WriteFile(dir_ / "clock", ""),
-                         BuiltProgram("../tests/bin/module-server"), "--bind", "127.0.0.1", "--port",
-                         std::to_string(port_), "--save", "", "--dir", dir_.path()});
+  // A sweep at the machine's own steady time would put the next one off until the rig had caught up with that.
+  const std::string clock = WriteFile(dir_ / "clock", "");
+  SetClock({0, 1'900'000'000'000'000});
+  process_.emplace(Words{"env", "HOTKV_CLOCK_FILE=" + clock, BuiltProgram("../tests/bin/module-server"), "--bind",
+                         "127.0.0.1", "--port", std::to_string(port_), "--save", "", "--dir", dir_.path()});
   WaitUntil("the server is ready", [this] {
     if (process_->HasEnded()) throw std::runtime_error("the server did not start: " + process_->out());
     return process_->out().find("eady to accept connections") != std::string::npos;

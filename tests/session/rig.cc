@@ -188,8 +188,9 @@ void Rig::FillMemory() {
   has_cluster() ? BackingServer::Get()->Set("maxmemory 1") : service().registry().memory().set_cap(0);
 }
 
-void Rig::CapLimiters() {
-  has_cluster() ? BackingServer::Get()->Set("hotkv.max-limiters 1") : service().registry().set_max_limiters(1);
+void Rig::CapLimiters(size_t most) {
+  has_cluster() ? BackingServer::Get()->Set("hotkv.max-limiters " + std::to_string(most))
+                : service().registry().set_max_limiters(most);
 }
 
 void Rig::SetClock(Now now) {

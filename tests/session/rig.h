@@ -47,7 +47,7 @@ class Rig {
 
   // From then on there is no room for a new key, or for a new limiter.
   void FillMemory();
-  void CapLimiters();
+  void CapLimiters(size_t most = 1);
   static bool has_cluster() { return BackingServer::Get() != nullptr; }
   void set_disk(Disk disk) { disk_ = disk; }
 

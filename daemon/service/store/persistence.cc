@@ -5,6 +5,9 @@
 #include <algorithm>
 #include <utility>
 
+#include "daemon/commands/policy_words.h"
+#include "daemon/service/logs/audit_trail.h"
+
 namespace hotkv {
 namespace {
 
@@ -74,6 +77,7 @@ bool Persistence::NeedsUpkeep() const {
 uint64_t Persistence::Serve(Now now) {
   WriteBehind& writer = *write_behind_;
   const bool sweeping = sweeper_.Step(*registry_, OperationAt(now));
+  DropAbandoned(now);
   events_.Advance(now);
   events_.Trim(now);
   writer.Collect(now);
@@ -97,6 +101,16 @@ uint64_t Persistence::Serve(Now now) {
   sleep_us = std::min(sleep_us, int64_t{kIdleSleepMs} * 1000);
   next_upkeep_us_ = now.steady_us + sleep_us;
   return DivideRoundingUp<uint64_t>(static_cast<uint64_t>(sleep_us), 1000);
+}
+
+void Persistence::DropAbandoned(Now now) {
+  for (const LimiterId id : sweeper_.TakeAbandoned()) {
+    Limiter* limiter = registry_->FindById(id);
+    if (limiter == nullptr || !limiter->IsAbandoned()) continue;
+    WriteToAuditTrail({.user = "(hotkvd)", .address = "idle"},
+                      {.action = "DROP", .name = limiter->name(), .before = AuditText(*limiter)});
+    registry_->Drop(*limiter, OperationAt(now));
+  }
 }
 
 int64_t Persistence::StepColdKeys(Now now) {

@@ -103,6 +103,7 @@ class Persistence {
   };
 
   uint64_t Serve(Now now);
+  void DropAbandoned(Now now);
   void ReadEvents(Now now);
   // Returns the microseconds until it is due again.
   int64_t StepColdKeys(Now now);

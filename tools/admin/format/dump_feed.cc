@@ -276,6 +276,7 @@ class KeyLoader {
 Limiter& AddBareLimiter(const LimiterLine& limiter, Registry& registry, const Operation& operation) {
   Limiter& added = *registry.Create({.name = limiter.name,
                                      .policy = limiter.policy,
+                                     .owner = limiter.owner,
                                      .has_old_keys = limiter.has_old_keys,
                                      .id_seed = limiter.id_seed},
                                     operation);

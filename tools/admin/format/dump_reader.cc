@@ -95,11 +95,19 @@ int64_t ReadIdSeed(Fields& fields) {
   return seed;
 }
 
+Owner ReadOwner(Fields& fields) {
+  const std::string name = fields.Bytes("owner", kMaxNameBytes).value_or("admin");
+  if (std::ranges::count(kOwnerNames, name) == 0)
+    fields.Fail("'owner' must be admin, config or app, not " + Quoted(name));
+  return name == NameOf(Owner::kApp) ? Owner::kApp : Owner::kAdmin;
+}
+
 LimiterLine ReadLimiterLine(Fields& fields) {
   LimiterLine line = {.name = fields.Require("name", fields.Bytes("name", kMaxNameBytes)),
                       .policy = ReadPolicy(fields),
                       .id_seed = ReadIdSeed(fields),
-                      .has_old_keys = fields.Boolean("has_old_keys").value_or(false)};
+                      .has_old_keys = fields.Boolean("has_old_keys").value_or(false),
+                      .owner = ReadOwner(fields)};
   line.totals = {.allowed = fields.Whole("total_allowed", 0).value_or(0),
                  .denied = fields.Whole("total_denied", 0).value_or(0),
                  .charged = fields.Whole("total_charged", 0).value_or(0),

@@ -35,6 +35,7 @@ DumpWriter::DumpWriter(const File& file, int64_t time_ms) : file_(file) {
 
 void DumpWriter::AddLimiter(const LimiterLine& limiter) {
   WriteLimiterFields(Begin("limiter"), limiter);
+  if (limiter.owner == Owner::kApp) json_.Bytes("owner", NameOf(limiter.owner));
   if (limiter.id_seed != 0) json_.Bytes("id_seed", std::to_string(limiter.id_seed));
   if (limiter.has_old_keys) json_.Boolean("has_old_keys", true);
   ++counts_.limiters;

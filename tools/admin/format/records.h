@@ -27,6 +27,8 @@ struct LimiterLine {
   // 0 if it has none, as in a dump of definitions only.
   int64_t id_seed = 0;
   bool has_old_keys = false;
+  // Never the config file, which takes its own limiters over by declaring them.
+  Owner owner = Owner::kAdmin;
 };
 
 struct OverrideLine {

@@ -137,7 +137,8 @@ LimiterLine LineOf(Limiter& limiter, const Operation& operation) {
                       .policy = limiter.policy(),
                       .totals = limiter.tally().totals,
                       .id_seed = limiter.definition().id_seed,
-                      .has_old_keys = limiter.has_old_keys()};
+                      .has_old_keys = limiter.has_old_keys(),
+                      .owner = limiter.owner() == Owner::kApp ? Owner::kApp : Owner::kAdmin};
   if (const Periods* periods = limiter.PeriodsAt(operation)) line.period = periods->current().span;
   return line;
 }
