@@ -351,14 +351,13 @@ void Session::Reset() {
 }
 
 void Session::ReviewAccess() {
+  const User anyone;
   if (owns_store_) {
-    role_ = Role::kAdmin;
     facts_.user = "(hotkv-admin)";
-    return;
+    return ActAs(&anyone);
   }
   const Users& users = service_.users;
   const bool was_logged_in = logged_in();
-  const User anyone;
   ActAs(users.empty() ? &anyone : users.Find(facts_.user));
   if (was_logged_in && !logged_in()) logged_out_us_ = service_.clock.BootTimeUs();
   const bool user_removed = !facts_.user.empty() && users.Find(facts_.user) == nullptr;

@@ -114,8 +114,8 @@ class Remote(DaemonCase):
             replies = owner.makefile("rb")
             owner.sendall(b"SESSION\r\n")
             self.assertEqual(replies.readline(), b"+OK\r\n")
-            owner.sendall(b"RATELIMIT.OVERRIDE month ann 5\r\nRATELIMIT.HOLD job 1d 1 month ann 4\r\n")
-            self.assertEqual([replies.readline(), replies.readline()], [b"+OK\r\n", b"*3\r\n"])
+            owner.sendall(b"SAVE\r\nRATELIMIT.OVERRIDE month ann 5\r\nRATELIMIT.HOLD job 1d 1 month ann 4\r\n")
+            self.assertEqual([replies.readline() for _ in range(3)], [b"+OK\r\n", b"+OK\r\n", b"*3\r\n"])
         daemon.await_log("(hotkv-admin)")
 
         def place(login):
@@ -132,6 +132,14 @@ class Remote(DaemonCase):
         self.assert_fails(["dump", *root[:2]], "does not agree on TLS")
         self.assert_fails(["dump", *root, "--limiter", "mnoth"], "there is no limiter 'mnoth'")
         self.assert_fails(["dump", *root, "--prefix", "{hotkv}"], "is a hotkvd, which needs no --prefix")
+
+    def test_a_team_gets_only_its_own_limiters(self):
+        daemon = self.daemon(CUSTOMERS + limiter("search", 5) + user("team", "admin", "limiters = ['search']")).start()
+        team = url_of(daemon, "team:team-secret@")
+        self.assertEqual([json.loads(line).get("name") for line in self.output("dump", *team).splitlines()],
+                         [None, "search", None])
+        self.assert_fails(["dump", *team, "--limiter", "month"], "NOPERM")
+        self.assert_fails(["usage", *team, "--limiter", "month"], "NOPERM")
 
     def test_a_reader_does_not_get_the_seed_of_ids(self):
         daemon = self.daemon(CUSTOMERS).start()
