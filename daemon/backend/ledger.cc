@@ -120,10 +120,10 @@ void Ledger::Review(StandIn& stand_in, Now now) {
       entry.state = entry.fault == Fault::kNone ? State::kOpen : State::kFailed;
     if (entry.state != State::kFailed) continue;
     entry.state = State::kLeftOut;
-    // No report would reach a place that is held in a stand-in.
+    // Without a ticket, nothing would end a hold.
     const bool has_stand_in = (entry.fault == Fault::kFull || entry.fault == Fault::kUnavailable) &&
                               entry.part != nullptr && !entry.part->is_shadow() &&
-                              !entry.part->limiter->facts().holds_only;
+                              (request_.ticket || !entry.part->limiter->facts().holds_only);
     if (has_stand_in && on_error_ == OnError::kApproximate) Approximate(entry, stand_in, now);
   }
 }
@@ -138,18 +138,25 @@ void Ledger::Approximate(Entry& entry, StandIn& stand_in, Now now) {
   entry.state = State::kDecided;
 }
 
+void Ledger::GiveBack(Entry& entry, StandIn& stand_in, Now now) const {
+  const RequestPart& part = *entry.part;
+  entry.decision.remaining += entry.reserved;
+  if (request_.ticket && part.limiter->facts().holds_only) {
+    stand_in.Release(entry.limiter, entry.key, *request_.ticket, now);
+  } else if (part.limiter->facts().takes_checks()) {
+    const RequestPart refund = {
+        .limiter = part.limiter, .key = part.key, .units = -entry.reserved, .limit = part.limit};
+    stand_in.Run({.kind = UsageRequest::Kind::kAdjust}, refund, entry.own_limit, now);
+  }
+}
+
 RequestResult Ledger::Finish(StandIn& stand_in, Now now, std::vector<rules::PartFault>& faults) {
   const bool gives_back = RequestToAsk().only_weigh;
   RequestResult whole = {.allowed = true};
   for (size_t i = 0; i < of_parts_.size(); ++i) {
     Entry& entry = entries_[of_parts_[i]];
     RequestPart& part = *entry.part;
-    if (gives_back && entry.reserved > 0) {
-      const RequestPart refund = {
-          .limiter = part.limiter, .key = part.key, .units = -entry.reserved, .limit = part.limit};
-      stand_in.Run({.kind = UsageRequest::Kind::kAdjust}, refund, entry.own_limit, now);
-      entry.decision.remaining += entry.reserved;
-    }
+    if (gives_back && entry.reserved > 0) GiveBack(entry, stand_in, now);
     part.decision = entry.decision;
     const bool is_decided = entry.state == State::kDecided;
     if (entry.fault != Fault::kNone) faults.push_back({i, entry.fault, std::move(entry.error), is_decided});

@@ -70,6 +70,7 @@ class Ledger {
   static RequestPart PartToAsk(const Entry& entry);
   void Blame(size_t entry, const RequestAnswer::Part& answer);
   void Approximate(Entry& entry, StandIn& stand_in, Now now);
+  void GiveBack(Entry& entry, StandIn& stand_in, Now now) const;
 
   UsageRequest request_;
   rules::OnError on_error_ = rules::OnError::kApproximate;

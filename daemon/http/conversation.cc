@@ -124,7 +124,7 @@ void Conversation::Answer(Now now) {
   if (exchange.fallback.empty()) return;
   const int64_t deadline_us =
       exchange.patience_us ? arrived_us_ + *exchange.patience_us : service_.clock.BootTimeUs(now) + kSavePatienceUs;
-  answers_.Hold(begin, deadline_us, exchange.fallback.view());
+  answers_.Hold(begin, deadline_us, exchange.fallback.view(), std::move(exchange.on_fallback));
 }
 
 void Conversation::Dismiss(int status, std::string_view error) {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <optional>
 #include <string_view>
 
@@ -17,6 +18,8 @@ struct Verification;
 struct RequestMemo {
   // Set by RequireRole. Null while there are no users, and for a route that needs none.
   std::shared_ptr<const User> user{};
+  // As Report::has_released.
+  bool has_released = false;
   // The rest is a gate's.
   std::optional<IdHash> ticket_id{};
   // While its token is being verified.
@@ -43,6 +46,8 @@ struct Exchange {
   Response response;
   // If a handler writes here, its response waits until its charge is saved, and this one stands in if that is too long.
   ByteBuffer fallback{};
+  // Called if the fallback is sent.
+  std::function<void()> on_fallback{};
   // For all of the request's waiting, before and after it runs. Only a gate sets it.
   std::optional<int64_t> patience_us{};
 

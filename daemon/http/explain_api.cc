@@ -69,9 +69,7 @@ Json LimitJson(Exchange& exchange, const rules::GateCheck& check, size_t place) 
     const std::string& name = check.gate().rules[claim.rule].name;
     if (!name.empty() && check.HasPart(claim, place)) named_by.push_back(name);
   }
-  const bool approximate = std::ranges::any_of(check.problems(), [&](const rules::GateCheck::Problem& problem) {
-    return problem.limiter == part.limiter->name() && problem.key == part.key.bytes;
-  });
+  const bool approximate = check.IsApproximated(place);
   Diagnosis bans;
   if (!part.decision.allowed && !approximate && !part.limiter->policy().ban_ms.empty()) {
     const Probe probe = {std::max<int64_t>(1, part.units), part.limit};

@@ -146,7 +146,9 @@ void IssueTicket(Exchange& exchange, Gate& gate) {
   rules::GateTicket ticket = {exchange.memo.ticket_id.value(), check.gate().ticket_ms, check.gate().name};
   for (size_t i = 0; i < check.parts().size(); ++i) {
     const RequestPart& part = check.parts()[i];
-    if (part.ticketed) ticket.parts.push_back({part.limiter->name(), part.key.bytes, check.TermsOfPart(i)});
+    if (!part.ticketed) continue;
+    const bool in_stand_in = part.limiter->facts().holds_only && check.IsApproximated(i);
+    ticket.parts.push_back({part.limiter->name(), part.key.bytes, check.TermsOfPart(i), in_stand_in});
   }
   if (ticket.parts.empty()) return;
   ticket.Write(gate.ticket);
@@ -159,7 +161,6 @@ void IssueTicket(Exchange& exchange, Gate& gate) {
 // late. No proxy gets a ticket for those parts, so the gate reports them itself.
 void GiveBackUnticketed(Exchange& exchange, const UsageRequest& request, std::span<const RequestPart> parts,
                         std::span<const rules::PartFault> faults, bool refused) {
-  constexpr uint16_t kStatus = 429;
   // Otherwise nearly every refusal would cost a second round trip.
   const bool may_be_split = !faults.empty() || std::ranges::any_of(parts, [&](const RequestPart& part) {
     return part.key.bytes != parts.front().key.bytes;
@@ -171,12 +172,24 @@ void GiveBackUnticketed(Exchange& exchange, const UsageRequest& request, std::sp
     const auto fault = std::ranges::find(faults, i, &rules::PartFault::part);
     const bool may_stand = fault != faults.end() ? (refused || holds) && fault->error.starts_with(kMaybeApplied)
                                                  : refused && part.decision.allowed && (holds || may_be_split);
-    if (part.ticketed && may_stand) ticket.parts.push_back({part.limiter->name(), part.key.bytes, {{kStatus}}});
+    if (part.ticketed && may_stand) ticket.parts.push_back({part.limiter->name(), part.key.bytes});
   }
   if (ticket.parts.empty()) return;
-  rules::Report report = {.ticket = "", .status = kStatus};
+  rules::Report report = {.ticket = "", .cancels = true};
   ticket.Write(report.ticket);
   exchange.site.reports().Submit(std::move(report));
+}
+
+// For a request that was charged, and is denied after all because the disk is too slow. No proxy gets its ticket.
+std::function<void()> PrepareLateDenial(Site& site, const Gate& gate) {
+  const RequestPart& first = gate.check.parts().front();
+  return [&site, ticket = gate.ticket, limiter = first.limiter->name(), key = std::string(first.key.bytes),
+          cost = first.units, origin = *first.origin] {
+    Service& service = site.service();
+    const Refusal refusal = {.cause = RefusalCause::kError, .cost = cost, .origin = &origin};
+    service.persistence.events().Refuse(limiter, key, refusal, service.clock.Read());
+    if (!ticket.empty()) site.reports().Submit({.ticket = ticket, .cancels = true});
+  };
 }
 
 // The answer waits for the disk if it `must_sync`.
@@ -197,7 +210,9 @@ void AnswerAsChecked(Exchange& exchange, Gate& gate, const rules::Visit& visit, 
   // A slow disk is no reason to let through a visitor who is over the limit.
   Response fallback(exchange.fallback, exchange.response.framing());
   if (check.outcome() != kAllowed) return WriteVerdict(fallback, gate, error, operation);
-  WriteOnError(fallback, gate, /*allowed=*/check.gate().on_error != rules::OnError::kDeny, "MISCONF");
+  const bool denies = check.gate().on_error == rules::OnError::kDeny;
+  WriteOnError(fallback, gate, /*allowed=*/!denies, "MISCONF");
+  if (denies) exchange.on_fallback = PrepareLateDenial(exchange.site, gate);
 }
 
 void PassThrough(Exchange& exchange, Gate& gate) {

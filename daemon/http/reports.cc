@@ -20,6 +20,13 @@ constexpr size_t kLongTicketBytes = 2048;
 
 }  // namespace
 
+bool Reports::ReleaseInStandIns(const rules::GateTicket& ticket, Now now) {
+  bool released = false;
+  for (const rules::GateTicket::Part& part : ticket.parts)
+    released |= part.in_stand_in && site_.service().stand_in.Release(part.limiter, part.key, ticket.id, now);
+  return released;
+}
+
 std::optional<Reports::Result> Reports::Apply(const rules::Report& report, Query& query, Now now, int tries_left) {
   const std::optional<rules::GateTicket> ticket = rules::GateTicket::Read(report.ticket, ticket_room_);
   if (!ticket) {
@@ -27,8 +34,8 @@ std::optional<Reports::Result> Reports::Apply(const rules::Report& report, Query
     return Result{ReportOutcome::kUnreadable};
   }
   absl::InlinedVector<RequestPart, 4> parts;
-  for (const auto& [name, key, terms] : ticket->parts) {
-    Limiter* limiter = query.FindKnown(name, now);
+  for (const auto& [name, key, terms, in_stand_in] : ticket->parts) {
+    Limiter* limiter = in_stand_in ? nullptr : query.FindKnown(name, now);
     if (limiter != nullptr) parts.push_back({limiter, limiter->Hash(key), report.UnitsUnder(terms)});
   }
   const UsageRequest request = {.kind = UsageRequest::Kind::kSettle, .ttl_ms = ticket->ttl_ms, .ticket = ticket->id};
@@ -38,7 +45,8 @@ std::optional<Reports::Result> Reports::Apply(const rules::Report& report, Query
     return std::nullopt;
   }
   std::erase_if(faults, [](const rules::PartFault& of) { return of.fault == rules::Fault::kNoLimiter; });
-  Result result = {std::ranges::any_of(parts, HasCounted) ? ReportOutcome::kCounted : ReportOutcome::kIgnored};
+  Result result = {report.has_released || std::ranges::any_of(parts, HasCounted) ? ReportOutcome::kCounted
+                                                                                 : ReportOutcome::kIgnored};
   if (!faults.empty()) result = {ReportOutcome::kFailed, std::move(faults.front().error)};
   const auto gate = site_.gates().find(ticket->gate);
   if (gate != site_.gates().end()) gate->second.counts.unreported = 0;
@@ -53,6 +61,9 @@ bool Reports::MayRetry(const Result& result, int tries_left) const {
 }
 
 void Reports::Submit(rules::Report report) {
+  Service& service = site_.service();
+  const auto ticket = service.stand_in.empty() ? std::nullopt : rules::GateTicket::Read(report.ticket, ticket_room_);
+  report.has_released = ticket && ReleaseInStandIns(*ticket, service.clock.Read());
   if (pending_.size() >= (report.ticket.size() > kLongTicketBytes ? kMaxPendingLongReports : kMaxPendingReports))
     return Drop(ReportOutcome::kFailed, "too many are waiting for the store or the cluster");
   const uint64_t number = ++last_number_;
@@ -60,8 +71,8 @@ void Reports::Submit(rules::Report report) {
     woken_.push_back(number);
     site_.WakeLoop();
   };
-  pending_.emplace(number, Pending{std::move(report), BackendOf(site_.service()).OpenQuery(site_.service(), wake)});
-  if (site_.service().loaded()) return Continue(number);
+  pending_.emplace(number, Pending{std::move(report), BackendOf(service).OpenQuery(service, wake)});
+  if (service.loaded()) return Continue(number);
   woken_.push_back(number);
 }
 

@@ -27,7 +27,10 @@ class Reports {
 
   explicit Reports(Site& site) : site_(site) {}
 
-  // Empty while the query waits. The store has been loaded. A failure is not counted if it `MayRetry`.
+  // It comes before Apply, and waits for nothing. True if it has ended a hold.
+  bool ReleaseInStandIns(const rules::GateTicket& ticket, Now now);
+  // Empty while the query waits. The store has been loaded, unless all parts are in stand-ins. A failure is not counted
+  // if it `MayRetry`.
   std::optional<Result> Apply(const rules::Report& report, Query& query, Now now, int tries_left = 0);
   // For one whose result nobody waits for. It waits here for the store or the cluster, if it has to.
   void Submit(rules::Report report);

@@ -150,14 +150,6 @@ void ServeUsage(Exchange& exchange, const BodyForm& form) {
   ReplyToChange(exchange, AnswerJson(*body, *result, parts), Need::kCharge);
 }
 
-bool RequireLimitersOf(Exchange& exchange, const rules::Report& report) {
-  if (exchange.scope().is_whole()) return true;
-  std::string room;
-  const std::optional<rules::GateTicket> ticket = rules::GateTicket::Read(report.ticket, room);
-  return !ticket ||
-         std::ranges::all_of(ticket->parts, [&](const auto& of) { return RequireLimiter(exchange, of.limiter); });
-}
-
 }  // namespace
 
 std::string ErrorJson(std::string_view error) {
@@ -207,17 +199,25 @@ void ServeAdjust(Exchange& exchange) {
 }
 
 void ServeFinish(Exchange& exchange) {
-  const std::optional<rules::Report> report = ReadBodyOrRefuse(exchange, [](const Json& document) {
+  std::optional<rules::Report> report = ReadBodyOrRefuse(exchange, [](const Json& document) {
     const ObjectReader object(document, "a report", {"ticket", "status", "cost"});
     const bool has_cost = object.Has("cost") && !object.Value("cost").is_null();
     return rules::Report{object.Text("ticket", kMaxBodyBytes), static_cast<int>(object.Integer("status", 0, 999)),
                          has_cost ? std::optional(object.Integer("cost", 0)) : std::nullopt};
   });
-  if (!report || !RequireLimitersOf(exchange, *report) || !exchange.AdmitOrRefuse(Need::kCharge)) return;
+  if (!report) return;
+  std::string room;
+  const rules::GateTicket ticket = rules::GateTicket::Read(report->ticket, room).value_or(rules::GateTicket());
+  if (!std::ranges::all_of(ticket.parts, [&](const auto& of) { return RequireLimiter(exchange, of.limiter); })) return;
+  report->has_released = exchange.memo.has_released |= exchange.site.reports().ReleaseInStandIns(ticket, exchange.now);
+  const bool is_done =
+      !ticket.parts.empty() && std::ranges::all_of(ticket.parts, &rules::GateTicket::Part::in_stand_in);
+  const Need need = is_done ? Need::kNothing : Need::kCharge;
+  if (!exchange.AdmitOrRefuse(need)) return;
   const std::optional<Reports::Result> result = exchange.site.reports().Apply(*report, exchange.query, exchange.now);
   if (!result) return;
   if (result->outcome == ReportOutcome::kFailed) return exchange.Refuse(503, result->error);
-  ReplyToChange(exchange, {{"counted", result->outcome == ReportOutcome::kCounted}}, Need::kCharge);
+  ReplyToChange(exchange, {{"counted", result->outcome == ReportOutcome::kCounted}}, need);
 }
 
 void ServeReset(Exchange& exchange) {

@@ -208,6 +208,12 @@ bool GateCheck::HasPart(const Claim& claim, size_t part) const {
          std::ranges::count(rules_[claim.rule].limiters, part_limiters_[part]) > 0;
 }
 
+bool GateCheck::IsApproximated(size_t part) const {
+  return std::ranges::any_of(problems_, [&of = parts_[part]](const Problem& problem) {
+    return problem.limiter == of.limiter->name() && problem.key == of.key.bytes;
+  });
+}
+
 // An address that only stands in for a key gets no plan, which strangers behind it would share.
 void GateCheck::NamePlan(const Visit& visit) {
   for (size_t i = 0; i < parts_.size(); ++i) {

@@ -89,6 +89,8 @@ class GateCheck {
   // As a place in limiter_names().
   size_t LimiterOfPart(size_t part) const { return part_limiters_[part]; }
   bool HasPart(const Claim& claim, size_t part) const;
+  // Its limiter's stand-in has decided.
+  bool IsApproximated(size_t part) const;
   // Of all the rules that charge it together.
   ReportTerms TermsOfPart(size_t part) const;
   // Until the turn of an allowed request, or until a denied one fits. It may be kNeverFits.

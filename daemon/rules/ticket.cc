@@ -25,7 +25,9 @@ std::array<char, sizeof(uint64_t)> ChecksumOf(std::string_view bytes) {
 bool ReadTicketPart(ByteReader& in, GateTicket& ticket) {
   GateTicket::Part part = {.limiter = in.Sized(), .key = in.Sized()};
   if (part.key.empty() && !ticket.parts.empty()) part.key = ticket.parts.back().key;
-  part.terms.reported_cost = in.AtMost(1) == 1;
+  const int64_t flags = in.AtMost(3);
+  part.terms.reported_cost = (flags & 1) != 0;
+  part.in_stand_in = (flags & 2) != 0;
   while (const int64_t status = in.AtMost(kLastStatus)) part.terms.refund.push_back(static_cast<uint16_t>(status));
   const auto is_same = [&part](const GateTicket::Part& of) { return of.limiter == part.limiter && of.key == part.key; };
   if (part.key.empty() || part.key.size() > kMaxKeyBytes || std::ranges::any_of(ticket.parts, is_same)) return false;
@@ -73,7 +75,7 @@ void GateTicket::Write(std::string& text) const {
   for (const Part& part : parts) {
     out.AppendSized(part.limiter);
     out.AppendSized(std::exchange(last_key, part.key) == part.key ? "" : part.key);
-    out.AppendVarint(part.terms.reported_cost ? 1 : 0);
+    out.AppendVarint((part.terms.reported_cost ? 1 : 0) + (part.in_stand_in ? 2 : 0));
     for (const uint16_t status : part.terms.refund) out.AppendVarint(status);
     out.AppendVarint(0);
   }
@@ -115,7 +117,7 @@ std::optional<Report> Report::OfLogLine(std::string_view line) {
 }
 
 int64_t Report::UnitsUnder(const ReportTerms& terms) const {
-  if (status >= 100 && terms.Refunds(status)) return 0;
+  if (cancels || (status >= 100 && terms.Refunds(status))) return 0;
   return terms.reported_cost ? cost.value_or(kAsCharged) : kAsCharged;
 }
 

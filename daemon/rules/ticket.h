@@ -17,6 +17,8 @@ struct GateTicket {
     std::string_view limiter;
     std::string_view key;
     ReportTerms terms{};
+    // Its place is held by the stand-in of the daemon that gave the ticket, and not by the limiter.
+    bool in_stand_in = false;
   };
 
   // It cannot be guessed.
@@ -44,6 +46,10 @@ struct Report {
   // 0 if there was no response.
   int status = 0;
   std::optional<int64_t> cost{};
+  // The gate itself reports a request that it has not let through, and all is given back.
+  bool cancels = false;
+  // It has ended a hold in a stand-in, which waits for no store or cluster.
+  bool has_released = false;
 };
 
 }  // namespace hotkv::rules

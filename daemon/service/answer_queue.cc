@@ -45,11 +45,12 @@ void AnswerQueue::Tick() {
   if (waits_for_load() && link_.HasHungUp()) Resume();
 }
 
-void AnswerQueue::Hold(size_t begin, int64_t deadline_us, std::string_view fallback) {
+void AnswerQueue::Hold(size_t begin, int64_t deadline_us, std::string_view fallback,
+                       std::function<void()> on_fallback) {
   const Ticket ticket = service_.persistence.SaveSoon();
   if (holding()) {
     Held& last = holds_.back();
-    if (last.end == begin && last.ticket == ticket && last.fallback == fallback) {
+    if (last.end == begin && last.ticket == ticket && last.fallback == fallback && !last.on_fallback && !on_fallback) {
       last.end = size();
       ++last.count;
       return;
@@ -57,7 +58,7 @@ void AnswerQueue::Hold(size_t begin, int64_t deadline_us, std::string_view fallb
     // It could not leave before the answers in front of it anyway.
     deadline_us = std::max(deadline_us, last.deadline_us);
   }
-  holds_.push_back({begin, size(), 1, ticket, deadline_us, std::string(fallback)});
+  holds_.push_back({begin, size(), 1, ticket, deadline_us, std::string(fallback), std::move(on_fallback)});
   fallback_bytes_ += fallback.size();
 }
 
@@ -87,6 +88,7 @@ void AnswerQueue::GiveUpOverdue(int64_t now_us) {
     for (size_t i = 0; i < hold.count; ++i) buffer_.Append(hold.fallback);
     copied = hold.end;
     if (hold.count > 0) stats_.CountError("MISCONF", hold.count);
+    if (hold.on_fallback) hold.on_fallback();
   }
   ForgetHolds(overdue.size());
   for (Held& hold : holds_) {

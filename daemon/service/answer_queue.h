@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -56,8 +57,9 @@ class AnswerQueue final : private WaitList::Waiter {
   // Answers are appended here.
   ByteBuffer& buffer() { return buffer_; }
   // Holds the one answer that starts at `begin` and ends the buffer, until every change so far is saved. Past the
-  // deadline `fallback` is sent in its place, and counts as a MISCONF error.
-  void Hold(size_t begin, int64_t deadline_us, std::string_view fallback);
+  // deadline `fallback` is sent in its place, and counts as a MISCONF error. `on_fallback` is then called, if there is
+  // one.
+  void Hold(size_t begin, int64_t deadline_us, std::string_view fallback, std::function<void()> on_fallback = {});
   // Whatever is appended from now on leaves no sooner than this, unless the daemon stops.
   void Delay(int64_t until_us) { holds_.push_back({size(), size(), 0, 0, until_us, {}}); }
 
@@ -88,6 +90,7 @@ class AnswerQueue final : private WaitList::Waiter {
     Ticket ticket;
     int64_t deadline_us;
     std::string fallback;
+    std::function<void()> on_fallback{};
   };
 
   [[gnu::cold]] Obstacle WaitOrRefuse(Need need, Now now, int64_t patience_us);

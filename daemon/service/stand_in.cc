@@ -9,6 +9,7 @@
 
 #include "limiter/base/random_seed.h"
 #include "limiter/requests/account.h"
+#include "limiter/requests/tickets.h"
 
 namespace hotkv {
 namespace {
@@ -29,6 +30,9 @@ uint64_t PlaceOf(uint64_t hash, PlaceKind kind) { return (hash | (uint64_t{1} <<
 Key KeyOfPlace(const Limiter& limiter, const uint64_t& place) {
   return limiter.Hash({reinterpret_cast<const char*>(&place), sizeof place});
 }
+
+// Holds have no rate, so one limiter serves every limit, and a report finds it.
+std::string NameForHolds(std::string_view original) { return fmt::format("{} holds", original); }
 
 // A key that may be on any plan is not put on the free one, nor shut out.
 int64_t LimitOfUnknownKey(const RequestPart& part) {
@@ -68,12 +72,29 @@ LongDecision StandIn::Run(const UsageRequest& request, const RequestPart& part, 
   const Operation operation = Begin(now);
   RequestPart placed = Place(part, own_limit.value_or(LimitOfUnknownKey(part)), operation);
   const RequestResult result = Execute(request, {&placed, 1}, operation);
-  HOTKV_ASSERT(result.failure == Failure::kNone);
+  // Each hold takes memory, even in a shared place.
+  HOTKV_ASSERT(result.failure == Failure::kNone || placed.ticketed);
+  if (result.failure != Failure::kNone && placed.limit != kMaxInteger)
+    placed.decision = {{.allowed = false, .retry_after_ms = 1000, .limit = placed.decision.limit}};
   if (request.kind == UsageRequest::Kind::kCheck && (request.hits || !request.only_weigh)) {
-    ++(result.allowed ? counts_.allowed : counts_.denied);
+    ++(placed.decision.allowed ? counts_.allowed : counts_.denied);
     counts_.last_decision_us = operation.now.steady_us;
   }
   return placed.decision;
+}
+
+bool StandIn::Release(std::string_view limiter, std::string_view key, const IdHash& ticket, Now now) {
+  const Operation operation = Begin(now);
+  Limiter* holder = registry_.Find(NameForHolds(limiter));
+  if (holder == nullptr) return false;
+  const auto release = [&](const uint64_t& place) {
+    RequestPart part = {.limiter = holder, .key = KeyOfPlace(*holder, place)};
+    Execute({.kind = UsageRequest::Kind::kSettle, .ticket = ticket}, {&part, 1}, operation);
+    return HasCounted(part);
+  };
+  const uint64_t hash = holder->Hash(key).hash;
+  return std::ranges::any_of(kPlaceKinds, [&](PlaceKind kind) { return release(PlaceOf(hash, kind)); }) ||
+         release(kLastPlace);
 }
 
 // Steady time jumps when a store has been loaded, so the stand-in goes by the time since boot.
@@ -109,11 +130,13 @@ RequestPart StandIn::Place(const RequestPart& part, int64_t limit, const Operati
     if (!vacant && memory_bytes() < max_bytes_ / 8 * kind.eighths) vacant = place;
   }
   place_ = vacant.value_or(used);
-  // Otherwise a key would get another allowance whenever room has come back.
-  if (vacant && account_of(used).IsInUse()) account_of(place_).Import(account_of(used).Export());
+  // Otherwise a key would get another allowance whenever room has come back. Holds stay where their reports look.
+  const bool holds = limiter.facts().holds_only;
+  if (vacant && !holds && account_of(used).IsInUse()) account_of(place_).Import(account_of(used).Export());
   // It has been decided above whether there may be one more place.
-  registry_.memory().set_makes_room(!account_of(place_).IsInUse());
-  return {.limiter = &limiter, .key = KeyOfPlace(limiter, place_), .units = part.units, .limit = limit};
+  registry_.memory().set_makes_room(!account_of(place_).IsInUse() || (holds && memory_bytes() < max_bytes_));
+  return {
+      .limiter = &limiter, .key = KeyOfPlace(limiter, place_), .units = part.units, .limit = limit, .ticketed = holds};
 }
 
 Limiter& StandIn::LimiterFor(const Limiter& original, int64_t limit, const Operation& operation) {
@@ -122,6 +145,8 @@ Limiter& StandIn::LimiterFor(const Limiter& original, int64_t limit, const Opera
   const bool is_short = memory_bytes() >= max_bytes_ / 8 * 7;
   if (limit == 0 || (is_short && registry_.Find(name_with(limit)) == nullptr)) limit = original.policy().limit;
   Definition definition = {.name = name_with(limit), .policy = PolicyWithLimit(original.policy(), limit)};
+  if (original.facts().holds_only)
+    definition = {.name = NameForHolds(original.name()), .policy = PolicyWithLimit(original.policy(), 1)};
   Limiter* limiter = registry_.Find(definition.name);
   if (limiter != nullptr && limiter->policy() == definition.policy) return *limiter;
   if (limiter != nullptr) registry_.Drop(*limiter, operation);

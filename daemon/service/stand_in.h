@@ -3,6 +3,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <optional>
+#include <string_view>
 
 #include "daemon/service/clock.h"
 #include "limiter/registry.h"
@@ -30,11 +31,15 @@ class StandIn {
 
   explicit StandIn(const Clock& clock, size_t max_bytes = kMaxBytes);
 
-  // As Execute, but it never lacks room. The part's limiter takes checks. Only its name and policy are read, so it need
-  // not have any keys. `own_limit` is empty if the key's own limit is not known.
+  // As Execute, but it never fails. The part's limiter takes checks, or else holds, and the request then has a ticket.
+  // Only its name and policy are read, so it need not have any keys. `own_limit` is empty if the key's own limit is not
+  // known.
   LongDecision Run(const UsageRequest& request, const RequestPart& part, std::optional<int64_t> own_limit, Now now);
+  // Ends the hold that Run has made under this ticket. False if there is none.
+  bool Release(std::string_view limiter, std::string_view key, const IdHash& ticket, Now now);
 
   const Counts& counts() const { return counts_; }
+  bool empty() const { return registry_.limiters().empty(); }
   size_t memory_bytes() { return registry_.memory().bytes(); }
 
  private:

@@ -77,6 +77,15 @@ class TwoShards(DaemonCase):
             self.await_reports(daemon, 1)
             self.assertEqual([daemon.call.used(name, "acme") for name in (self.well, "late")], [held, 0])
 
+    def test_a_stand_in_limits_streams_while_their_shard_is_away(self):
+        daemon = self.start(limiter(self.well, 1, "algo = 'concurrency'"), "deadline = '200ms'")
+        self.cluster.owner(self.well)("CLIENT PAUSE 600000 WRITE")
+        ticket = ask(daemon.http_port, "/gate/site")[1]["X-RateLimit-Ticket"]
+        self.assertEqual(ask(daemon.http_port, "/gate/site")[0], 429)
+        self.assertEqual(ask(daemon.http_port, "/v1/finish", {"ticket": ticket, "status": 200})[2], '{"counted":true}\n')
+        self.assertEqual(ask(daemon.http_port, "/gate/site")[0], 200)
+        self.cluster.owner(self.well)("CLIENT UNPAUSE")
+
     def test_a_log_line_outlasts_a_shard_that_is_away(self):
         port = free_port()
         daemon = self.start(limiter(self.well, 2, "algo = 'concurrency'"),

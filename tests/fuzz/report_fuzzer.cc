@@ -19,9 +19,11 @@ void TryTicket(const std::string& text) {
   const std::optional<rules::GateTicket> again = rules::GateTicket::Read(written, other_room);
   Require(again && again->id == ticket->id && again->parts.size() == ticket->parts.size(), "a ticket reads back");
   for (size_t i = 0; i < ticket->parts.size(); ++i) {
-    const auto& [limiter, key, terms] = ticket->parts[i];
+    const auto& [limiter, key, terms, in_stand_in] = ticket->parts[i];
     const rules::GateTicket::Part& other = again->parts[i];
-    Require(other.limiter == limiter && other.key == key && other.terms.refund == terms.refund, "its parts read back");
+    Require(other.limiter == limiter && other.key == key && other.terms.refund == terms.refund &&
+                other.in_stand_in == in_stand_in,
+            "its parts read back");
   }
 }
 

@@ -165,12 +165,63 @@ TEST_F(Tickets, ARefusalInAnotherPartitionLeavesNoPlaceHeld) {
   }
 }
 
-TEST_F(Tickets, ALimiterOfConcurrencyHasNoStandIn) {
-  rig.Say("RATELIMIT.DEFINE streams 1 30s ALGO concurrency MAXKEYS 1");
-  Declare("limiters = ['all', 'streams']");
-  for (int i = 0; i < 20; ++i) Visit("GET /", "", "10.0.0." + std::to_string(i));
-  for (int i = 0; i < 2; ++i) EXPECT_EQ(Visit("GET /")["X-RateLimit-Error"], "OOM");
-  EXPECT_EQ(Used("all"), 2);
+TEST_F(Tickets, AStandInHoldsPlacesUntilTheirReportsOrTheWindowsEnd) {
+  rig.Say("RATELIMIT.DEFINE streams 2 30s ALGO concurrency MAXKEYS 1");
+  Declare("limiters = ['api', 'streams']\nkey = 'header:X-Org'\nrefund = '5xx'");
+  Visit("GET /", "X-Org: {t}first\r\n");
+  const auto ask = [this] { return Visit("GET /", "X-Org: {t}second\r\n"); };
+  const HttpReply first = ask();
+  EXPECT_EQ(first["X-RateLimit-Error"], "OOM");
+  const std::string second = ask()["X-RateLimit-Ticket"];
+  EXPECT_EQ(ask().status, 429);
+  EXPECT_TRUE(Finish(first["X-RateLimit-Ticket"], 500));
+  EXPECT_FALSE(Finish(first["X-RateLimit-Ticket"], 500));
+  EXPECT_EQ(Used("api", "{t}second"), 1);
+  LogLine(second + " 200 -");
+  for (const int status : {200, 200, 429}) EXPECT_EQ(ask().status, status);
+
+  rig.Advance(30 * kTicketSecondUs);
+  Visit("GET /", "X-Org: {t}first\r\n");
+  rig.Say("RATELIMIT.OVERRIDE api {t}second 0");
+  for (int i = 0; i < 3; ++i) EXPECT_EQ(ask().status, 429);
+  rig.Say("RATELIMIT.OVERRIDE api {t}second DEFAULT");
+  for (const int status : {200, 200, 429}) EXPECT_EQ(ask().status, status) << "a refusal has kept a place";
+}
+
+TEST_F(Tickets, AStandInsPlaceIsFreedWhileTheDiskIsStillAway) {
+  rig.RestartOnStalledDisk();
+  rig.Configure(R"(server.loading_wait = 0
+    limiter = [{name = 'streams', limit = 1, window = '1h', algo = 'concurrency'}]
+    gate = [{name = 'g', limiters = 'streams'}])");
+  const std::string first = Visit("GET /")["X-RateLimit-Ticket"];
+  EXPECT_EQ(Visit("GET /").status, 429);
+  EXPECT_TRUE(Finish(first, 200));
+  const std::string second = Visit("GET /")["X-RateLimit-Ticket"];
+  EXPECT_EQ(Visit("GET /").status, 429);
+  LogLine(second + " 200 -");
+  EXPECT_EQ(Visit("GET /").status, 200);
+}
+
+TEST_F(Tickets, AVisitorWhoIsDeniedForASlowDiskKeepsNoPlaceAndNoEstimate) {
+  rig.Say("RATELIMIT.DEFINE streams 5 1h ALGO concurrency");
+  for (const auto& [on_error, status, left] : {std::tuple("deny", 429, 0), std::tuple("allow", 200, 2)}) {
+    Declare(std::string("limiters = ['api', 'streams']\nreported_cost = true\non_error = '") + on_error + "'",
+            "storage.durability = 'always'");
+    rig.Save();
+    rig.set_disk(Rig::Disk::kStalls);
+    Caller caller(rig);
+    EXPECT_EQ(caller.Send(Asking("GET /") + Asking("GET /")), "");
+    rig.Advance(kTicketSecondUs);
+    const std::vector<HttpReply> replies = ParseReplies(caller.Send(""));
+    ASSERT_EQ(replies.size(), 2);
+    EXPECT_EQ(replies[1].status, status);
+    rig.set_disk(Rig::Disk::kWorks);
+    rig.Save();
+    EXPECT_EQ(Used("streams"), left);
+    EXPECT_EQ(Used("api"), left);
+  }
+  rig.EndMinute();
+  EXPECT_THAT(rig.Say("RATELIMIT.EVENTS 0"), HasSubstr("limiter api key 203.0.113.7 cause error requests 2 "));
 }
 
 TEST_F(Tickets, ALogLineReportsByItsLastThreeWords) {

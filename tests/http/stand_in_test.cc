@@ -3,6 +3,9 @@
 #include <gtest/gtest.h>
 
 #include <string>
+#include <vector>
+
+#include "daemon/rules/ticket.h"
 
 namespace hotkv::test {
 namespace {
@@ -33,6 +36,23 @@ class StandIns : public testing::Test {
   ChangeLog unsaved;
   StandIn stand_in{clock, kMaxBytes};
 };
+
+TEST_F(StandIns, AFloodOfHoldsStaysBoundedAndEachCanBeReleased) {
+  Limiter& streams =
+      Define("streams", {.algorithm = ParseAlgorithm("concurrency").value(), .limit = 1000, .window_ms = 60'000});
+  const auto hold = [&](const std::string& key, const IdHash& ticket) {
+    return stand_in.Run({.ttl_ms = 1000, .ticket = ticket}, {&streams, streams.Hash(key), 1}, {}, now).allowed;
+  };
+  std::vector<std::pair<std::string, IdHash>> held;
+  for (int i = 0; i < 20'000; ++i) {
+    const IdHash ticket = rules::GateTicket::NewId();
+    if (hold(std::to_string(i), ticket)) held.emplace_back(std::to_string(i), ticket);
+  }
+  EXPECT_GT(held.size(), 1000);
+  EXPECT_LT(stand_in.memory_bytes(), kMaxBytes * 5 / 4);
+  for (const auto& [key, ticket] : held) ASSERT_TRUE(stand_in.Release("streams", key, ticket, now)) << key;
+  EXPECT_TRUE(hold("late", rules::GateTicket::NewId()));
+}
 
 TEST_F(StandIns, AnUnknownKeyGetsTheHighestFiniteLimitAndIsNeverShutOut) {
   Limiter& plans = Define("plans", {.limit = 2, .window_ms = 1000, .plans = {{"pro", 5}, {"staff", kMaxInteger}}});
