@@ -122,6 +122,7 @@ class Limiter {
   bool has_cold_rows() const { return cold_ != nullptr && cold_->rows > 0; }
   // They outlive the limiter, or are taken away first.
   void set_cold_counts(ColdCounts* counts) { cold_ = counts; }
+  const ColdCounts* cold_counts() const { return cold_; }
   // Null while it has no side records, so that they cost one test where they are not used.
   const SideTable* sides() const { return sides_.get(); }
   size_t hold_count() const { return sides_ ? sides_->hold_count() : 0; }

@@ -105,13 +105,8 @@ void Declarer::SendNow(const OrderPtr& order, size_t partition) {
     if (is_current) refused_.erase({order->name, partition});
     if (std::optional<DeclareAnswer> answer = MessageIn<DeclareAnswer>(ReplyValue::Of(request.reply))) {
       const LimiterRow& row = answer->row;
-      const auto& [policy, revision] = order->declaration;
-      if (is_current && policy && row.policy && revision > 0 && row.revision == revision &&
-          !Fulfils(*row.policy, *policy)) {
-        TakeRefusal(
-            order, partition,
-            fmt::format("ERR another file of revision {} has declared it differently: raise the revision", revision));
-      }
+      const std::string why = row.policy ? WhyRevisionIsTaken(*row.policy, row.revision, order->declaration) : "";
+      if (is_current && !why.empty()) TakeRefusal(order, partition, "ERR " + why);
       TakeAnswer(*order, partition, *std::move(answer));
     } else if (is_current && request.error().starts_with(kNoAnswer)) {
       owed_[{order->name, partition}] = order;

@@ -63,6 +63,12 @@ bool Fulfils(Policy policy, const Policy& declared) {
   return policy == declared;
 }
 
+std::string WhyRevisionIsTaken(const Policy& policy, int64_t revision, const Declaration& declaration) {
+  if (!declaration.policy || revision == 0 || revision != declaration.revision || Fulfils(policy, *declaration.policy))
+    return "";
+  return "another file of revision " + std::to_string(revision) + " has declared it differently: raise the revision";
+}
+
 std::optional<DeclarationResult> Declare(Catalog& catalog, const std::string& name, const Declaration& declaration,
                                          const Operation& operation) {
   const auto& [policy, revision] = declaration;

@@ -33,6 +33,9 @@ std::optional<std::string> FindDeclarationConflict(Limiter& limiter, const Polic
 // Whether the policy is the declared one, but for what stays while it has keys.
 bool Fulfils(Policy policy, const Policy& declared);
 
+// Why a limiter that has this policy and revision after the declaration has not taken it; empty if that is not why.
+std::string WhyRevisionIsTaken(const Policy& policy, int64_t revision, const Declaration& declaration);
+
 // There is no such conflict. Empty if the limiter is new and the catalog is full.
 std::optional<DeclarationResult> Declare(Catalog& catalog, const std::string& name, const Declaration& declaration,
                                          const Operation& operation);

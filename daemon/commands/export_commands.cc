@@ -15,12 +15,13 @@ void ReplyWithPage(const Call& call, IdSeed seed) {
   const ColdRange* cold = call.fetched != nullptr ? call.fetched->RangeFrom(*limiter, cursor.value()) : nullptr;
   ByteBuffer effect;
   const uint64_t next = WriteLimiterPage(*limiter, cold, seed, call.operation, cursor.value(), effect);
-  call.reply.Array(3);
+  call.reply.Array(4);
   call.reply.Bulk(std::to_string(next));
   // Cursors belong to one copy of a limiter, and this tells the copies apart. It has too few bits of a hash to give the
   // secret seed away.
   call.reply.Integer(static_cast<int64_t>((limiter->Hash(limiter->name()).hash + limiter->id()) & UINT32_MAX));
   call.reply.Bulk(effect.view());
+  call.reply.Bulk(limiter->has_cold_rows() ? limiter->cold_counts()->Encode() : "");
 }
 
 }  // namespace

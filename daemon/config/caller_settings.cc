@@ -40,7 +40,10 @@ std::string ReadKeysFile(const TableReader& table, std::string_view key, Declare
                          DeclaredGate& gate) {
   const std::string& path = gate.files.emplace_back(table.Path(key).value());
   const absl::StatusOr<std::string> file = ReadSmallFile(path);
-  if (!file.ok()) table.Fail(key, std::string(file.status().message()));
+  if (!file.ok()) {
+    table.FailUnlessExcused(Missing::kFile, key, std::string(file.status().message()));
+    return "";
+  }
   // What an editor adds is no part of a secret.
   std::string text = file->substr(file->starts_with("\xEF\xBB\xBF") ? 3 : 0);
   text.erase(text.find_last_not_of("\r\n") + 1);
@@ -114,7 +117,10 @@ void ReadAccounts(const TableReader& table, DeclaredGate& gate) {
   if (!is_used) table.Warn("accounts", R"(no limit is counted by account, since nothing has key = "account")");
   gate.account_key = ReadCredentialPlace(table, "account_key");
   const auto accounts = rules::Accounts::Read(gate.files.emplace_back(table.Path("accounts").value()));
-  if (!accounts.ok()) table.Fail("accounts", std::string(accounts.status().message()));
+  const std::string error(accounts.status().message());
+  if (absl::IsNotFound(accounts.status()) || absl::IsPermissionDenied(accounts.status()))
+    return table.FailUnlessExcused(Missing::kFile, "accounts", error);
+  if (!accounts.ok()) table.Fail("accounts", error);
   gate.accounts = *accounts;
 }
 

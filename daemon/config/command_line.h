@@ -21,8 +21,9 @@ struct CommandLine {
 
   std::string config_file;
   bool check_config = false;
-  std::vector<Flag> flags;
-  std::vector<std::string> warnings;
+  std::vector<Flag> flags{};
+  std::vector<std::string> warnings{};
+  Excuse excuse{};
 };
 
 // Reads the flags, and the environment variables that stand for them. Gives an exit code instead if it has printed the

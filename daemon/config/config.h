@@ -126,15 +126,24 @@ struct Config {
   // Empty if there is none.
   std::string file;
   Settings settings;
+  // As they were read, before anything was fitted to the machine or kept until a restart.
+  Settings asked{};
+  // These two are by the settings' full names: the flag or variable that has set one, and a path as the file has it.
+  std::map<std::string, std::string> flagged{};
+  std::map<std::string, std::string> written_paths{};
   bool gives_hash_keys_over = false;
   bool gives_hash_secrets = false;
   std::vector<DeclaredLimiter> limiters;
   std::vector<DeclaredUser> users;
+  // By user, of those with a password_env.
+  std::map<std::string, std::string> password_variables{};
   // From cluster.password_file.
   std::string cluster_password;
   std::vector<DeclaredGate> gates;
   // The table of each gate by its name, on one line, for the audit trail.
   std::map<std::string, std::string> gate_texts;
+  // Tells whether a file that a user or a gate names is another, by a phrase for that file.
+  std::map<std::string, std::string> file_texts{};
   DeclaredEnvoy envoy;
   // All that a reload reads again, by the paths that were given.
   std::vector<std::string> reloaded_files;

@@ -11,6 +11,8 @@
 #include "daemon/config/password.h"
 #include "daemon/config/table_reader.h"
 #include "daemon/config/toml_file.h"
+#include "daemon/rules/accounts.h"
+#include "daemon/rules/keys.h"
 #include "limiter/base/text.h"
 
 namespace hotkv {
@@ -38,14 +40,16 @@ std::optional<std::vector<std::string>> ReadSettingWords(const TableReader& tabl
   return word ? std::optional(std::vector{*word}) : std::nullopt;
 }
 
-void ReadSection(const TableReader& table, std::string_view section, Settings& settings, Origins& origins) {
+void ReadSection(const TableReader& table, std::string_view section, Config& config, Origins& origins) {
   std::vector<std::string_view> names;
   for (const Setting& setting : AllSettings()) {
     if (setting.section != section) continue;
     names.push_back(setting.name);
     const std::optional<std::vector<std::string>> words = ReadSettingWords(table, setting);
     if (!words) continue;
-    table.FailOn(setting.name, setting.Set(settings, *words));
+    table.FailOn(setting.name, setting.Set(config.settings, *words));
+    if (std::holds_alternative<Setting::Path>(setting.type) && !words->front().empty())
+      config.written_paths[setting.FullName()] = table.Text(setting.name).value();
     origins[setting.FullName()] = {table.Place(setting.name) + ": ", setting.Doubt(*words)};
   }
   table.AllowOnly(names);
@@ -85,14 +89,32 @@ void AddGatesTo(Scope& scope, const std::vector<DeclaredGate>& gates) {
   }
 }
 
-void ReadConfigFile(Config& config, Origins& origins) {
+void NoteSecrets(const TableReader& top, Config& config) {
+  for (const TableReader& user : top.Tables("user")) {
+    const std::string name = user.Text("name").value();
+    if (const std::optional<std::string> path = user.Path("password_file")) config.reloaded_files.push_back(*path);
+    if (const std::optional<std::string> variable = user.Text("password_env"))
+      config.password_variables[name] = *variable;
+    config.file_texts["the password_file of user " + Quoted(name)] = user.Text("password_file").value_or("");
+  }
+  for (const DeclaredGate& gate : config.gates) {
+    if (rules::KeyRoom room; gate.jwt && gate.jwt->source != DeclaredJwt::Source::kUrl && !gate.jwt->keys.empty()) {
+      config.file_texts["the keys for the tokens of gate " + Quoted(gate.name)] =
+          rules::DigestKey(gate.jwt->keys, room).substr(0, rules::kDigestMark.size() + 8);
+    }
+    if (gate.accounts)
+      config.file_texts["the accounts of gate " + Quoted(gate.name)] = std::to_string(gate.accounts->fingerprint());
+  }
+}
+
+void ReadConfigFile(Config& config, Origins& origins, const Excuse& excuse) {
   const toml::table document = ReadTomlFile(config.file);
-  const TableReader top(document, "", config.warnings);
+  const TableReader top(document, "", config.warnings, excuse);
   std::vector<std::string_view> sections;
   for (const Setting& setting : AllSettings()) {
     if (!sections.empty() && sections.back() == setting.section) continue;
     sections.push_back(setting.section);
-    if (const auto table = top.Table(setting.section)) ReadSection(*table, setting.section, config.settings, origins);
+    if (const auto table = top.Table(setting.section)) ReadSection(*table, setting.section, config, origins);
   }
   sections.insert(sections.end(), {"limiter", "user", "gate"});
   top.AllowOnly(sections, /*aliases=*/{"revision"});
@@ -107,9 +129,7 @@ void ReadConfigFile(Config& config, Origins& origins) {
     for (DeclaredRule& rule : gate.rules) rule.key.plain_bytes = config.settings.plain_key_bytes();
     config.reloaded_files.insert(config.reloaded_files.end(), gate.files.begin(), gate.files.end());
   }
-  for (const TableReader& user : top.Tables("user")) {
-    if (const std::optional<std::string> path = user.Path("password_file")) config.reloaded_files.push_back(*path);
-  }
+  NoteSecrets(top, config);
   for (const TableReader& gate : top.Tables("gate")) config.gate_texts.merge(DescribeGateTable(gate));
   const Settings& settings = config.settings;
   for (const std::string& path :
@@ -125,7 +145,7 @@ absl::StatusOr<Config> LoadConfig(const CommandLine& line) {
   Config config = {.file = line.config_file, .warnings = line.warnings};
   Origins origins;
   try {
-    if (!config.file.empty()) ReadConfigFile(config, origins);
+    if (!config.file.empty()) ReadConfigFile(config, origins, line.excuse);
   } catch (const ConfigError& error) {
     return absl::InvalidArgumentError(error.what());
   }
@@ -133,6 +153,7 @@ absl::StatusOr<Config> LoadConfig(const CommandLine& line) {
     const std::string name = flag.setting->FullName();
     const std::string in_file = flag.setting->Show(config.settings);
     flag.setting->Set(config.settings, flag.words);
+    config.flagged[name] = flag.variable.empty() ? std::string(flag.setting->flag) : flag.variable;
     // Unlike a flag, a variable is easily forgotten, and an edit of the file would then seem to have worked.
     if (!flag.variable.empty() && origins.contains(name) && in_file != flag.setting->Show(config.settings)) {
       config.warnings.push_back(
@@ -148,6 +169,7 @@ absl::StatusOr<Config> LoadConfig(const CommandLine& line) {
   if (!config.settings.has_cluster() && std::ssize(config.limiters) > config.settings.max_limiters) {
     conflict = {"ratelimit.max_limiters", fmt::format("is below the {} limiters declared", config.limiters.size())};
   }
+  config.asked = config.settings;
   if (!conflict) return config;
   return absl::InvalidArgumentError(origins[conflict->setting].prefix + conflict->setting + ": " + conflict->message);
 }

@@ -28,7 +28,7 @@ bool LooksLikePlaceholder(std::string_view text) {
          (text.starts_with('$') && LooksLikeVariableName(text.substr(1)));
 }
 
-std::string ReadWrittenPassword(const TableReader& table) {
+std::optional<std::string> ReadWrittenPassword(const TableReader& table) {
   std::string password = table.Text("password").value();
   if (Trimmed(password).starts_with("${") && Trimmed(password).ends_with('}')) {
     table.Fail("password",
@@ -38,10 +38,13 @@ std::string ReadWrittenPassword(const TableReader& table) {
   return password;
 }
 
-std::string ReadPasswordFile(const TableReader& table) {
+std::optional<std::string> ReadPasswordFile(const TableReader& table) {
   const std::string path = table.Path("password_file").value();
   const absl::StatusOr<std::string> text = ReadSmallFile(path);
-  if (!text.ok()) table.Fail("password_file", std::string(text.status().message()));
+  if (!text.ok()) {
+    table.FailUnlessExcused(Missing::kFile, "password_file", std::string(text.status().message()));
+    return std::nullopt;
+  }
   // What an editor adds around the one line is no part of the password.
   constexpr std::string_view kByteOrderMark = "\xEF\xBB\xBF";
   std::string_view password = *text;
@@ -54,7 +57,7 @@ std::string ReadPasswordFile(const TableReader& table) {
   return std::string(password);
 }
 
-std::string ReadPasswordVariable(const TableReader& table) {
+std::optional<std::string> ReadPasswordVariable(const TableReader& table) {
   const std::string name = table.Text("password_env").value();
   if (name.empty() || name.find_first_of(std::string_view("${}= \0", 6)) != std::string::npos) {
     table.Fail("password_env", R"(must be a variable's name alone, such as "HOTKV_PASSWORD")");
@@ -63,14 +66,15 @@ std::string ReadPasswordVariable(const TableReader& table) {
   if (value == nullptr) {
     // Anything else might be the password itself, written under the wrong key.
     const std::string shown = LooksLikeVariableName(name) ? Quoted(name) : "that it names";
-    table.Fail("password_env", "the environment variable " + shown + " is not set");
+    table.FailUnlessExcused(Missing::kVariable, "password_env", "the environment variable " + shown + " is not set");
+    return std::nullopt;
   }
   return value;
 }
 
 struct PasswordSource {
   std::string_view key;
-  std::string (*read)(const TableReader&);
+  std::optional<std::string> (*read)(const TableReader&);
 };
 
 constexpr auto kPasswordSources = std::to_array<PasswordSource>(
@@ -84,7 +88,9 @@ std::string ReadPassword(const TableReader& table) {
     table.Fail("password", "give either password or password_file or password_env, and only one of them");
   }
   const PasswordSource& source = *std::ranges::find_if(kPasswordSources, is_given);
-  std::string password = source.read(table);
+  std::optional<std::string> found = source.read(table);
+  if (!found) return "";
+  std::string password = *std::move(found);
   if (password.empty() || password.size() > kMaxPasswordBytes) {
     table.Fail(source.key, fmt::format("a password must have 1 to {} bytes", kMaxPasswordBytes));
   }

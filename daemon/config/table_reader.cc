@@ -112,7 +112,7 @@ std::vector<std::string> TableReader::Words(std::string_view key) const {
 std::optional<TableReader> TableReader::Table(std::string_view key) const {
   if (!table_.contains(key)) return std::nullopt;
   if (!table_[key].is_table()) Fail(key, fmt::format("must be a section, written [{}]", key));
-  return TableReader(*table_[key].as_table(), std::string(key), warnings_);
+  return TableReader(*table_[key].as_table(), std::string(key), warnings_, excuse_);
 }
 
 std::vector<TableReader> TableReader::Tables(std::string_view key) const {
@@ -120,7 +120,7 @@ std::vector<TableReader> TableReader::Tables(std::string_view key) const {
   const toml::array* array = table_[key].as_array();
   if (!table_.contains(key) || (array != nullptr && array->empty())) return tables;
   if (!table_[key].is_array_of_tables()) Fail(key, fmt::format("must be written [[{}]], once for each", FullName(key)));
-  for (const toml::node& item : *array) tables.emplace_back(*item.as_table(), FullName(key), warnings_);
+  for (const toml::node& item : *array) tables.emplace_back(*item.as_table(), FullName(key), warnings_, excuse_);
   return tables;
 }
 
@@ -135,7 +135,7 @@ std::string TableReader::OneLine(std::string_view left_out) const {
 
 std::vector<TableReader> TableReader::InlineTables(std::string_view key) const {
   std::vector<TableReader> tables = table_[key].is_array_of_tables() ? Tables(key) : std::vector<TableReader>();
-  if (table_[key].is_table()) tables.emplace_back(*table_[key].as_table(), FullName(key), warnings_);
+  if (table_[key].is_table()) tables.emplace_back(*table_[key].as_table(), FullName(key), warnings_, excuse_);
   const auto is_empty = [](const TableReader& table) { return table.table_.empty(); };
   if (Has(key) && (tables.empty() || std::ranges::any_of(tables, is_empty))) {
     Fail(key, R"(must be written as { Name = "value" }, or be a list of those)");
@@ -159,6 +159,10 @@ std::string TableReader::About(std::string_view key, const std::string& message)
 
 void TableReader::Fail(std::string_view key, const std::string& message) const {
   throw ConfigError(About(key, message));
+}
+
+void TableReader::FailUnlessExcused(Missing what, std::string_view key, const std::string& message) const {
+  if (!excuse_ || !excuse_(what, About(key, message))) Fail(key, message);
 }
 
 void TableReader::FailOn(std::string_view key, const Complaint& complaint) const {

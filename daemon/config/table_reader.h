@@ -24,8 +24,8 @@ class ConfigError : public std::runtime_error {
 class TableReader {
  public:
   // `name` goes before the keys in errors; the file's top level has none. Warnings are added to `warnings`.
-  TableReader(const toml::table& table, std::string name, std::vector<std::string>& warnings)
-      : table_(table), name_(std::move(name)), warnings_(warnings) {}
+  TableReader(const toml::table& table, std::string name, std::vector<std::string>& warnings, const Excuse& excuse)
+      : table_(table), name_(std::move(name)), warnings_(warnings), excuse_(excuse) {}
 
   bool Has(std::string_view key) const { return table_.contains(key); }
   // In the order of their names.
@@ -61,6 +61,7 @@ class TableReader {
   // "file:line" of a key, or of the table if it has no such key.
   std::string Place(std::string_view key) const;
   [[noreturn]] void Fail(std::string_view key, const std::string& message) const;
+  void FailUnlessExcused(Missing what, std::string_view key, const std::string& message) const;
   // Each does nothing without a complaint.
   void FailOn(std::string_view key, const Complaint& complaint) const;
   void Warn(std::string_view key, const Complaint& complaint) const;
@@ -74,6 +75,7 @@ class TableReader {
   const toml::table& table_;
   std::string name_;
   std::vector<std::string>& warnings_;
+  const Excuse& excuse_;
 };
 
 }  // namespace hotkv

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -12,6 +13,11 @@ namespace hotkv {
 
 // What to tell the operator after the setting's name; empty if all is well. With a complaint, a reader stores nothing.
 using Complaint = std::optional<std::string>;
+
+// Asked about a secret that a config names and that is not to be had, if the config is read for a daemon elsewhere.
+// True lets the reading go on without it.
+enum class Missing : uint8_t { kFile, kVariable };
+using Excuse = std::function<bool(Missing what, const std::string& error)>;
 
 // "must be WANTED, not 'WORD'", and then the cause if there is one.
 std::string MustBe(std::string_view wanted, std::string_view word, std::string_view cause = {});

@@ -75,6 +75,7 @@ absl::Status Accounts::AddDigest(std::string_view digest, uint32_t place) {
   std::copy_n(digest.begin(), half.size(), half.begin());
   const Row earlier = RowAt(places_.try_emplace(half, place).first->second);
   const Row row = RowAt(place);
+  fingerprint_ += HashKey(row.plan, HashKey(row.account, HashKey(digest, 0).hash).hash).hash;
   if (earlier.account == row.account && earlier.plan == row.plan) return absl::OkStatus();
   return absl::InvalidArgumentError("an earlier row has this key too, with another account or plan. Its account is " +
                                     Quoted(earlier.account));

@@ -29,6 +29,8 @@ class Accounts {
   static absl::StatusOr<std::shared_ptr<const Accounts>> Read(const std::string& path);
 
   std::optional<Row> Find(std::string_view key) const;
+  // It is the same for tables with the same rows.
+  uint64_t fingerprint() const { return fingerprint_; }
 
  private:
   // The first half of a key's SHA-256.
@@ -42,6 +44,7 @@ class Accounts {
 
   absl::flat_hash_map<Digest, uint32_t> places_;
   ByteBuffer rows_;
+  uint64_t fingerprint_ = 0;
   bool has_plans_ = false;
 };
 

@@ -8,6 +8,7 @@
 #include <utility>
 
 #include "daemon/server/resources.h"
+#include "daemon/service/declared/config_changes.h"
 #include "daemon/service/declared/config_warnings.h"
 #include "daemon/service/declared/declared_limiters.h"
 #include "daemon/service/logs/audit_trail.h"
@@ -324,19 +325,13 @@ void Daemon::ReloadIfRead() {
 }
 
 absl::Status Daemon::TryToReload(Config& config) {
-  // A file that is empty or half written must not open the door.
-  if (config.users.empty() && !service_.users.empty()) {
-    return absl::FailedPreconditionError(config.file + " has no [[user]] left: only a restart turns passwords off");
-  }
   Settings& settings = config.settings;
-  if (settings.has_cluster() != front_.has_value()) {
-    return absl::FailedPreconditionError("only a restart moves the daemon to a cluster, or away from one");
-  }
-  const std::vector<std::string> waiting = KeepUntilRestart(service_.config.settings, settings);
+  const Operation operation = service_.OperationAt(clock_.Read());
+  const auto [refusal, waiting] =
+      PlanReload(service_.config.settings, !service_.users.empty(), config, service_.registry(), operation);
+  if (!refusal.ok()) return refusal;
   absl::StatusOr<std::optional<TlsContext>> tls = LoadCertificates(settings);
   if (!tls.ok()) return tls.status();
-  const Operation operation = service_.OperationAt(clock_.Read());
-  if (absl::Status status = CheckDeclaredLimiters(config, service_.registry(), operation); !status.ok()) return status;
   if (absl::Status status = FitToMachine(settings); !status.ok()) return status;
 
   // Listeners point into tls_, and stay until a restart even if the file no longer has them.

@@ -7,6 +7,7 @@ add_library(hotkv_service STATIC
   access/users.cc
   answer_queue.cc
   clock.cc
+  declared/config_changes.cc
   declared/config_warnings.cc
   declared/declared_limiters.cc
   declared/old_keys.cc

@@ -3,10 +3,13 @@
 
 #include <algorithm>
 #include <array>
+#include <cstdlib>
 #include <map>
 
 #include "daemon/commands/checks.h"
 #include "daemon/config/settings.h"
+#include "daemon/rules/keys.h"
+#include "daemon/service/declared/config_changes.h"
 #include "daemon/session/info.h"
 #include "daemon/session/session.h"
 #include "limiter/base/text.h"
@@ -75,11 +78,43 @@ void RunConfigGet(Session& session, Arguments arguments) {
   for (const auto& [name, value] : values) session.reply().Field(name, value);
 }
 
+// The daemon compares the passwords itself, so that nothing about its own leaves it.
+void RunConfigDescribe(Session& session, Arguments arguments) {
+  if (arguments.size() % 2 != 0) return session.reply().Error(kSyntaxError);
+  ConfigTexts texts = DescribeConfig(session.service().config);
+  for (size_t at = 2; at < arguments.size(); at += 2) {
+    const std::string user(arguments[at]);
+    std::string_view digest = arguments[at + 1];
+    rules::KeyRoom room;
+    if (digest.starts_with(kVariableMark)) {
+      const char* password = std::getenv(std::string(digest.substr(kVariableMark.size())).c_str());
+      if (password == nullptr || *password == '\0') {
+        texts[kUnsetKind][user];
+        continue;
+      }
+      digest = rules::DigestKey(password, room);
+    }
+    if (session.service().users.HasOtherPassword(user, digest)) texts[kPasswordKind][user];
+  }
+  size_t count = 0;
+  for (const auto& [kind, by_name] : texts) count += by_name.size();
+  session.reply().Array(count);
+  for (const auto& [kind, by_name] : texts) {
+    for (const auto& [name, text] : by_name) {
+      session.reply().Array(3);
+      session.reply().Bulk(kind);
+      session.reply().Field(name, text);
+    }
+  }
+}
+
 void RunClusterSlots(Session& session, Arguments /*arguments*/) { session.reply().Array(0); }
 
 constexpr std::array kSectionDocs = {Optional(Repeated({"section"}))};
 constexpr std::array kDirectoryDocs = {Optional({"directory"})};
 constexpr std::array kPatternDocs = {Repeated({"pattern"})};
+constexpr std::array kPasswordDocs = {ArgumentDoc{"user"}, ArgumentDoc{"digest"}};
+constexpr std::array kDescribeDocs = {Optional(Repeated(Block("password", kPasswordDocs)))};
 constexpr CommandFlags kWhileLoading = {.loading = true};
 
 constexpr CommandInfo ServerRow(std::string_view name, int arity, CommandFlags flags, Role role,
@@ -106,6 +141,10 @@ constexpr auto kServerCommands = std::to_array<ServerCommand>({
     {ServerRow("config", -2, kWhileLoading, Role::kRead, "Reads settings.")},
     {ServerRow("config|get", -3, kWhileLoading, Role::kRead, "Returns the settings whose names match.", kPatternDocs),
      RunConfigGet},
+    {Since("0.3.0", ServerRow("config|describe", -2, {}, Role::kAdmin,
+                              "For hotkv-admin diff. Describes the config that is in force, without its secrets.",
+                              kDescribeDocs)),
+     RunConfigDescribe},
     {ServerRow("cluster", -2, kWhileLoading, Role::kRead, "Tells cluster clients that this is a single node.")},
     {ServerRow("cluster|slots", 2, kWhileLoading, Role::kRead, "Returns an empty array."), RunClusterSlots},
 });

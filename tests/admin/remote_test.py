@@ -85,7 +85,7 @@ class Remote(DaemonCase):
         call.pipeline([["RATELIMIT.CHECK", "month", f"{n:4000}"] for n in range(2000)])
         cursor, sizes = "0", []
         while not sizes or int(cursor):
-            cursor, _, page = call("RATELIMIT.EXPORT month", cursor)
+            cursor, _, page, _ = call("RATELIMIT.EXPORT month", cursor)
             sizes.append(len(page))
         self.assertGreater(sum(sizes), 2000 * 4000)
         self.assertLess(max(sizes), 2 << 20)

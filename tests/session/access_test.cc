@@ -63,8 +63,9 @@ TEST_F(Access, EachRoleAddsToTheOneBefore) {
   EXPECT_THAT(app, testing::ElementsAre("cl.throttle", "ratelimit.adjust", "ratelimit.check", "ratelimit.checkall",
                                         "ratelimit.ensure", "ratelimit.hits", "ratelimit.hold", "ratelimit.reset",
                                         "ratelimit.settle", "ratelimit.throttle"));
-  EXPECT_THAT(rest, testing::ElementsAre("client|kill", "client|list", "ratelimit.create", "ratelimit.define",
-                                         "ratelimit.drop", "ratelimit.export", "rescue", "save", "shutdown"));
+  EXPECT_THAT(rest, testing::ElementsAre("client|kill", "client|list", "config|describe", "ratelimit.create",
+                                         "ratelimit.define", "ratelimit.drop", "ratelimit.export", "rescue", "save",
+                                         "shutdown"));
   RigClient root(rig);
   root.Say("AUTH root r");
   EXPECT_EQ(root.Say("RATELIMIT.CREATE l 1 1"), "+OK");

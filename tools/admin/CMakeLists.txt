@@ -18,6 +18,11 @@ target_link_libraries(hotkv_store_reader PUBLIC hotkv_dump_format absl::strings 
 add_executable(hotkv-admin
   compact.cc
   csv.cc
+  diff/diff.cc
+  diff/impact.cc
+  diff/limiter_source.cc
+  diff/limiter_trial.cc
+  diff/running_config.cc
   dump.cc
   dumper.cc
   events/events.cc

@@ -1,7 +1,7 @@
 // The commands of hotkv-admin. Each prints its own result; main.cc prints an error and picks the exit code.
 #pragma once
 
-#include <absl/status/status.h>
+#include <absl/status/statusor.h>
 
 #include <cstddef>
 #include <cstdint>
@@ -80,6 +80,9 @@ struct PingOptions {
   int wait_seconds = 0;
 };
 
+enum class Verdict : uint8_t { kNoChange, kChange, kRefusal };
+
+absl::StatusOr<Verdict> Diff(const CommonOptions& common, const std::string& file);
 absl::Status Dump(const CommonOptions& common, const DumpOptions& options);
 absl::Status Restore(const CommonOptions& common, const RestoreOptions& options);
 absl::Status RestoreToServer(const ServerOptions& server, const RestoreOptions& options);

@@ -19,7 +19,17 @@
 namespace hotkv::admin {
 namespace {
 
-enum ExitCode : uint8_t { kDone = 0, kFailed = 1, kBadUsage = 2, kDamaged = 3, kTaken = 4, kTooNew = 5, kGone = 6 };
+enum ExitCode : uint8_t {
+  kDone = 0,
+  kFailed = 1,
+  kBadUsage = 2,
+  kDamaged = 3,
+  kTaken = 4,
+  kTooNew = 5,
+  kGone = 6,
+  kChanges = 7,
+  kRefused = 8
+};
 
 constexpr const char* kOverview = R"(Examples:
   hotkv-admin dump --data-dir /var/lib/hotkvd --output backup.jsonl
@@ -36,7 +46,9 @@ Exit codes:
   3  the store or the dump is damaged
   4  the directory is in use, or restore found a store there and had no --force
   5  the store or the dump has a newer format
-  6  the receiver of webhooks wants no more)";
+  6  the receiver of webhooks wants no more
+  7  diff: the file would change something
+  8  diff: the file, or a part of it, would be refused)";
 
 constexpr const char* kDumpExamples = R"(Examples:
   hotkv-admin dump --data-dir /var/lib/hotkvd --output backup.jsonl
@@ -53,6 +65,12 @@ constexpr const char* kUsageExamples = R"(Examples:
   hotkv-admin usage --data-dir /var/lib/hotkvd --limiter monthly --period 1 --output last-month.csv
   hotkv-admin usage --data-dir /var/lib/hotkvd --limiter monthly --from 2031-01-30 --to 2031-01-31
   hotkv-admin usage --data-dir /var/lib/hotkvd --limiter monthly --above 80 --format jsonl | jq -r .key)";
+
+constexpr const char* kDiffExamples = R"(Examples:
+  hotkv-admin diff new.toml --data-dir /var/lib/hotkvd
+  REDISCLI_AUTH=password hotkv-admin diff hotkv.toml --url rediss://deploy@limits.example.com:6380
+
+It changes nothing. It exits with 0 for no change, 7 for a change and 8 for a refusal.)";
 
 constexpr const char* kEventsExamples = R"(Examples:
   hotkv-admin events --key acme --since 2h
@@ -119,6 +137,7 @@ class CommandLine {
     AddUrl(*restore)->excludes("--max-memory");
 
     AddUsage();
+    AddDiff();
     Add("compact", "Purge what has expired or was dropped, and give the space back",
         "Example:\n  hotkv-admin compact --data-dir /var/lib/hotkvd", [this] { return Compact(common_); });
     Add("verify", "Check every checksum and record, and change nothing",
@@ -143,7 +162,7 @@ class CommandLine {
     }
     const absl::Status status = command_();
     if (!status.ok()) Warn(std::string(status.message()));
-    return ExitCodeOf(status);
+    return status.ok() ? success_ : ExitCodeOf(status);
   }
 
  private:
@@ -201,6 +220,20 @@ class CommandLine {
         ->transform(CLI::IsMember({"csv", "jsonl"}, CLI::ignore_case));
     AddOutput(*usage, usage_.output);
     AddUrl(*usage);
+  }
+
+  void AddDiff() {
+    CLI::App* diff =
+        Add("diff", "Say what a config file would do to a running hotkvd or a stopped store", kDiffExamples, [this] {
+          const absl::StatusOr<Verdict> verdict = Diff(common_, config_file_);
+          if (verdict.ok() && *verdict != Verdict::kNoChange)
+            success_ = *verdict == Verdict::kChange ? kChanges : kRefused;
+          return verdict.status();
+        });
+    diff->add_option("FILE", config_file_, "The config file")->required()->option_text(" ")->check(not_empty_);
+    AddUrl(*diff);
+    // The file has them.
+    for (const char* flag : {"--prefix", "--partitions"}) diff->remove_option(diff->get_option(flag));
   }
 
   void AddEvents() {
@@ -311,7 +344,7 @@ class CommandLine {
     const std::vector<std::string> unknown = app_.remaining(/*recurse=*/true);
     if (!app_.get_subcommands().empty())
       return unknown.empty() ? error.what() : "unexpected " + Quoted(unknown.front());
-    const std::string commands = "start with dump, restore, usage, compact, verify, info, events or ping";
+    const std::string commands = "start with dump, restore, usage, diff, compact, verify, info, events or ping";
     return unknown.empty() ? commands : "unknown command " + Quoted(unknown.front()) + ": " + commands;
   }
 
@@ -325,6 +358,8 @@ class CommandLine {
   EventsOptions events_;
   PingOptions ping_;
   bool as_json_ = false;
+  std::string config_file_;
+  ExitCode success_ = kDone;
   std::function<absl::Status()> command_;
 };
 

@@ -1,5 +1,8 @@
 #include "daemon/service/access/users.h"
 
+#include "daemon/rules/keys.h"
+
+#include <fmt/format.h>
 #include <openssl/crypto.h>
 #include <openssl/sha.h>
 
@@ -19,6 +22,12 @@ std::shared_ptr<const User> Users::Authenticate(std::string_view name, std::stri
   const Digest wanted = found != accounts_.end() ? found->second.password : Digest();
   const bool matches = CRYPTO_memcmp(given.data(), wanted.data(), given.size()) == 0;
   return matches && found != accounts_.end() ? found->second.user : nullptr;
+}
+
+bool Users::HasOtherPassword(std::string_view name, std::string_view digest) const {
+  const auto found = accounts_.find(name);
+  return found != accounts_.end() &&
+         digest != fmt::format("{}{:02x}", rules::kDigestMark, fmt::join(found->second.password, ""));
 }
 
 const User* Users::Find(std::string_view name) const {

@@ -29,6 +29,8 @@ class Users {
 
   // Null if the password is wrong. The time that it takes tells nothing about that.
   std::shared_ptr<const User> Authenticate(std::string_view name, std::string_view password) const;
+  // The digest is as rules::DigestKey writes it. False if there is no such user.
+  bool HasOtherPassword(std::string_view name, std::string_view digest) const;
   // Null if there is none.
   const User* Find(std::string_view name) const;
   bool empty() const { return accounts_.empty(); }

@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include <functional>
 #include <set>
 #include <utility>
 
@@ -63,25 +64,33 @@ void ReportUnapplied(Service& service, std::set<std::string> causes) {
   service.unapplied = std::move(causes);
 }
 
-void ApplyDeclaredLimiters(Service& service, const Operation& operation) {
-  const Config& config = service.config;
-  Registry& registry = service.registry();
-  const auto apply = [&](const std::string& name, const Declaration& declaration) {
-    const std::optional<DeclarationResult> result = Declare(registry, name, declaration, operation);
+std::set<std::string> DeclareLimiters(
+    const Config& config, Registry& registry, const Operation& operation,
+    absl::FunctionRef<void(const std::string& name, const DeclarationResult&)> report) {
+  const auto apply = [&](const std::string& name, std::optional<Policy> policy) {
+    const std::optional<DeclarationResult> result =
+        Declare(registry, name, {std::move(policy), config.settings.cluster_revision}, operation);
     HOTKV_ASSERT(result.has_value());
-    ReportDeclaration(config, name, *result);
+    report(name, *result);
   };
   std::set<std::string> causes;
   for (const DeclaredLimiter& declared : config.limiters) {
     std::string why = WhyNotDeclared(config, declared, registry, registry.limiters().size(), operation);
     if (why.empty()) {
-      apply(declared.name, {declared.policy});
+      apply(declared.name, declared.policy);
     } else {
       causes.insert(std::move(why));
     }
   }
-  for (const std::string& name : FindAbandonedLimiters(config, registry)) apply(name, {});
-  ReportUnapplied(service, std::move(causes));
+  for (const std::string& name : FindAbandonedLimiters(config, registry)) apply(name, std::nullopt);
+  return causes;
+}
+
+void ApplyDeclaredLimiters(Service& service, const Operation& operation) {
+  const Config& config = service.config;
+  Registry& registry = service.registry();
+  ReportUnapplied(service,
+                  DeclareLimiters(config, registry, operation, std::bind_front(ReportDeclaration, std::cref(config))));
   for (const std::string& warning : FindConfigWarnings(config, &registry)) Log(Severity::kWarning, warning);
 }
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <absl/functional/function_ref.h>
 #include <absl/status/status.h>
 
 #include <set>
@@ -14,6 +15,12 @@ namespace hotkv {
 
 // Whether the config's limiters can take the place of those in the registry.
 absl::Status CheckDeclaredLimiters(const Config& config, Registry& registry, const Operation& operation);
+
+// Declares each limiter that passes the check, and lets go of those that the config no longer has. Returns why the
+// others stay as they are.
+std::set<std::string> DeclareLimiters(
+    const Config& config, Registry& registry, const Operation& operation,
+    absl::FunctionRef<void(const std::string& name, const DeclarationResult&)> report);
 
 // The registry has the config's max_limiters. Usage is kept. A limiter that fails the check stays as it is, and one
 // that the config no longer declares becomes an ordinary one. Logs the config's warnings, some of which depend on the

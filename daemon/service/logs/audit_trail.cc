@@ -2,49 +2,11 @@
 
 #include <fmt/format.h>
 
-#include <array>
-#include <map>
-
-#include "daemon/config/settings.h"
+#include "daemon/service/declared/config_changes.h"
 #include "daemon/service/logs/log.h"
 #include "limiter/base/text.h"
 
 namespace hotkv {
-namespace {
-
-using TextByName = std::map<std::string, std::string>;
-
-void AuditDifferences(const Actor& actor, std::string_view kind, const TextByName& before, const TextByName& after) {
-  const auto text_in = [](const TextByName& texts, const std::string& name) {
-    return texts.contains(name) ? texts.at(name) : std::string(kNothingToAudit);
-  };
-  TextByName all = before;
-  all.insert(after.begin(), after.end());
-  for (const auto& [name, unused] : all) {
-    const AuditEntry entry = {
-        .action = "CONFIG", .kind = kind, .name = name, .before = text_in(before, name), .after = text_in(after, name)};
-    if (entry.before != entry.after) WriteToAuditTrail(actor, entry);
-  }
-}
-
-TextByName DescribeSettings(const Config& config) {
-  TextByName texts;
-  for (const Setting& setting : AllSettings()) texts[setting.FullName()] = setting.Show(config.settings);
-  return texts;
-}
-
-TextByName DescribeUsers(const Config& config) {
-  constexpr std::array kRoleNames = {"read", "app", "support", "admin"};
-  TextByName texts;
-  for (const DeclaredUser& user : config.users) {
-    std::string& text = texts[user.name] = fmt::format("role {}", kRoleNames.at(static_cast<size_t>(user.role)));
-    if (!user.scope.is_whole()) text += ", limiters";
-    for (const Pattern& pattern : user.scope.limiters) text += " " + CommandWord(pattern.Text());
-  }
-  return texts;
-}
-
-}  // namespace
 
 Actor ActorOf(const Config& config) { return {.user = "(config)", .address = config.file}; }
 
@@ -57,15 +19,21 @@ void WriteToAuditTrail(const Actor& actor, const AuditEntry& entry) {
 }
 
 void AuditReload(const Config& running, const Users& users, const Config& next) {
-  TextByName next_users = DescribeUsers(next);
+  ConfigTexts before = DescribeConfig(running);
+  ConfigTexts after = DescribeConfig(next);
   for (const DeclaredUser& user : next.users) {
     if (users.Find(user.name) != nullptr && !users.Authenticate(user.name, user.password))
-      next_users[user.name] += ", new password";
+      after[kAccountKind][user.name] += kNewPassword;
   }
-  AuditDifferences(ActorOf(next), "setting", DescribeSettings(running), DescribeSettings(next));
-  AuditDifferences(ActorOf(next), "account", DescribeUsers(running), next_users);
-  AuditDifferences(ActorOf(next), "gate", running.gate_texts, next.gate_texts);
-  AuditDifferences(ActorOf(next), "descriptor", running.envoy.limit_texts, next.envoy.limit_texts);
+  for (const char* kind : {kSettingKind, kAccountKind, kGateKind, kDescriptorKind}) {
+    VisitChanges(before[kind], after[kind], [&](const std::string& name, std::string old_text, std::string new_text) {
+      WriteToAuditTrail(ActorOf(next), {.action = "CONFIG",
+                                        .kind = kind,
+                                        .name = name,
+                                        .before = std::move(old_text),
+                                        .after = std::move(new_text)});
+    });
+  }
 }
 
 }  // namespace hotkv

@@ -19,14 +19,6 @@ absl::Status ChangedMeanwhile(const std::string& name) {
       "limiter {} has changed or moved while it was read, or its partitions differ: run this again", Quoted(name)));
 }
 
-// What has left the config stays only in the partitions where it has keys.
-void AddWhatIsInUse(const Policy& part, Policy& whole) {
-  for (const Plan& plan : part.plans) {
-    if (whole.FindPlan(plan.name) == nullptr) whole.plans.push_back(plan);
-  }
-  if (!whole.keep) whole.keep = part.keep;
-}
-
 bool Fits(LoadedPage& page, const LimiterLine& whole) {
   LimiterLine own = LineOf(*page.limiter, page.operation);
   AddWhatIsInUse(whole.policy, own.policy);
@@ -36,6 +28,13 @@ bool Fits(LoadedPage& page, const LimiterLine& whole) {
 }
 
 }  // namespace
+
+void AddWhatIsInUse(const Policy& part, Policy& whole) {
+  for (const Plan& plan : part.plans) {
+    if (whole.FindPlan(plan.name) == nullptr) whole.plans.push_back(plan);
+  }
+  if (!whole.keep) whole.keep = part.keep;
+}
 
 absl::StatusOr<RemoteLimiter> RemoteLimiter::Open(ServerLink& link, const std::string& name, IdSeed seed) {
   // A partition's very last page has no keys, and its cursor leads to the next partition.
@@ -79,6 +78,7 @@ absl::StatusOr<std::unique_ptr<LoadedPage>> RemoteLimiter::Load(uint64_t cursor)
   page->next_cursor = place.Next(*next, partitions.count());
   if (reply[2].text.empty()) return page;
   page->copy = static_cast<uint64_t>(reply[1].number);
+  page->cold_counts = ColdCounts::Decode(reply[3].text).value_or(ColdCounts());
   Stamp stamp;
   // It follows from the server's secret seed, so no one has chosen keys that collide under it.
   if (const auto fault = ApplyEffect(reply[2].text, {name_, page->limiter, page->copy, page->budget}, stamp)) {

@@ -18,6 +18,8 @@ struct LoadedPage {
   size_t partition = 0;
   uint64_t copy = 0;
   uint64_t next_cursor = 0;
+  // Of the whole limiter.
+  ColdCounts cold_counts{};
   MemoryBudget budget{};
   // Null if the partition lacks the limiter.
   std::unique_ptr<Limiter> limiter{};
@@ -48,6 +50,9 @@ class RemoteLimiter {
   size_t partitions_ = 0;
   std::vector<std::unique_ptr<LoadedPage>> parts_;
 };
+
+// What has left the config stays only in the partitions where it has keys.
+void AddWhatIsInUse(const Policy& part, Policy& whole);
 
 struct RemotePage {
   // Of all partitions together.
