@@ -110,8 +110,8 @@ class CommandLine {
     app_.set_version_flag("--version", "hotkv-admin " HOTKV_VERSION);
     app_.require_subcommand(1);
 
-    CLI::App* dump = Add("dump", "Write limiters and usage, at one point in time, as JSON Lines", kDumpExamples,
-                         [this] { return Dump(common_, dump_); });
+    CLI::App* dump =
+        Add("dump", "Write limiters and usage as JSON Lines", kDumpExamples, [this] { return Dump(common_, dump_); });
     AddOutput(*dump, dump_.output);
     dump->add_option("--limiter", dump_.limiters, "Only this limiter; may be repeated")
         ->option_text("NAME")
@@ -348,8 +348,9 @@ class CommandLine {
     return unknown.empty() ? commands : "unknown command " + Quoted(unknown.front()) + ": " + commands;
   }
 
-  CLI::App app_{"Backs up, restores, compacts and checks the data directory of hotkvd, and reports usage.",
-                "hotkv-admin"};
+  CLI::App app_{
+      "Backs up, restores, compacts and checks the data directory of hotkvd, reports usage, and tries a config.",
+      "hotkv-admin"};
   CLI::Validator not_empty_{[](const std::string& path) { return path.empty() ? "the path is empty" : ""; }, ""};
   CommonOptions common_;
   DumpOptions dump_;
