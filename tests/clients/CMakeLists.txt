@@ -1,0 +1,1 @@
+hotkv_add_subdirectories()
