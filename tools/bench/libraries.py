@@ -25,7 +25,14 @@ def flask(strategy: str, headers: bool) -> Application:
         f"flask_app:make({store!r}, {store_port}, {strategy!r}, {headers})"]
 
 
+def express(library: str) -> Application:
+    return lambda store, store_port, port: [
+        "node", str(HERE / "express_app.js"), store, library, str(store_port), str(port)]
+
+
 APPLICATIONS: dict[str, Application] = {
+    "express-rate-limit": express("express-rate-limit"),
+    "rate-limiter-flexible": express("rate-limiter-flexible"),
     "Flask-Limiter": flask("fixed-window", headers=False),
     "Flask-Limiter with headers": flask("fixed-window", headers=True),
     "The same with `moving-window`": flask("moving-window", headers=True),
@@ -70,6 +77,7 @@ def measure(application: Application, store: str) -> tuple[float, float]:
 
 
 def libraries() -> None:
+    subprocess.run(["npm", "run", "--silent", "build"], cwd=HERE.parent / "clients/node", check=True)
     head("Application", "Requests/s on Redis", "On hotkvd", "Redis's CPU µs per request", "hotkvd's")
     for name, application in APPLICATIONS.items():
         runs = [measure(application, "redis") + measure(application, "hotkvd") for _ in range(RUNS)]
