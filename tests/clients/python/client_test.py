@@ -7,7 +7,7 @@ import unittest
 import hotkvd
 from hotkvd import Denied, HotkvdError, Part, Unavailable
 from servers import wait_until
-from support import PASSWORD, PATIENT, LibraryCase, Played
+from support import PASSWORD, PATIENT, LibraryCase, Played, example
 
 HOUR = 3600
 JOB = [("tokens", "ann", 800), ("streams", "ann", 1)]
@@ -190,6 +190,14 @@ class Async(Plain):
         self.assertEqual(client.check("tokens", "cy", 5).remaining, 995)
         self.wait("the hold is given back", lambda: self.calls("settle") == 1)
         self.assertEqual(self.state(), (0, 0, 0))
+
+
+class Manual(LibraryCase):
+    def test_the_example(self):
+        code = "def answer(): return 1200\n" + example("The Python client")
+        self.call("RATELIMIT.DEFINE tokens 10000 1d")
+        self.assertEqual(self.play(code), "")
+        self.assertEqual((self.call.used("api", "ann"), self.call.used("tokens", "ann")), (1, 1200))
 
 
 if __name__ == "__main__":

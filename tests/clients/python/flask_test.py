@@ -1,5 +1,8 @@
 """Flask applications under Flask-Limiter."""
 
+import concurrent.futures
+import re
+import socket
 import time
 import unittest
 
@@ -9,8 +12,9 @@ from limits import parse
 from limits.strategies import STRATEGIES
 
 import hotkvd  # noqa: F401
+from daemons import ask
 from servers import wait_until
-from support import PATIENT, LibraryCase
+from support import PAGE, PATIENT, LibraryCase, example
 
 DAY = 86_400
 
@@ -116,6 +120,13 @@ class FlaskLimiter(LibraryCase):
             self.assertEqual(self.limiter.limiter.get_window_stats(parse("2/day"), "ann", "search")[1], 1)
             self.assertEqual(self.get(), (200, 1, 0))
 
+    def test_the_librarys_commands_work(self):
+        self.search()
+        self.get()
+        for words, text in (("config", "hotkvd at"), ("limits --key ann", "1 out of 2 remaining")):
+            output = self.app.test_cli_runner().invoke(commands.cli, words, catch_exceptions=False).output
+            self.assertIn(text, output)
+
     def test_totals_are_exact_through_lost_replies_and_a_restart(self):
         self.search(self.lossy_url())
         self.assertEqual(self.get(), (200, 2, 1))
@@ -133,6 +144,30 @@ class FlaskLimiter(LibraryCase):
         wait_until("it is back", self.limiter.storage.check)
         self.assertEqual(self.get(who="bo"), (200, 2, 1))
         self.assertEqual((self.call.used("search:2/day", "bo"), len(self.log)), (1, 2))
+
+    def test_the_manuals_example_under_a_server_that_forks(self):
+        folder = self.folder()
+        (folder / "site_app.py").write_text(
+            "import os\nfrom flask import Flask\nfrom flask_limiter import Limiter\n"
+            "from flask_limiter.util import get_remote_address\napp = Flask(__name__)\n" + example("Flask-Limiter")
+            + "assert limiter.storage.check()\n")
+        for command in re.findall(r"^redis-cli (RATELIMIT.*search:.*)", PAGE.read_text(), re.MULTILINE):
+            self.call(command)
+        self.assertEqual(self.call("RATELIMIT.PEEK search:100/minute 203.0.113.7")[3], 1000)
+        self.call("RATELIMIT.DEFINE search:100/minute 100 1d PLAN pro 1000")
+        with socket.create_server(("127.0.0.1", 0), backlog=200) as listener:
+            # Debian's gunicorn is plain Python, and so runs under any interpreter.
+            server = self.enterContext(self.python(
+                "import sys; sys.path.append('/usr/lib/python3/dist-packages')\n"
+                "from gunicorn.app.wsgiapp import run; run()", "--preload", "--workers=3", "--threads=4",
+                "--log-level=error", "--timeout=0", f"--bind=fd://{listener.fileno()}", "site_app:app", cwd=folder,
+                pass_fds=[listener.fileno()]))
+            port = listener.getsockname()[1]
+        self.addCleanup(server.terminate)
+        with concurrent.futures.ThreadPoolExecutor(8) as pool:
+            statuses = list(pool.map(lambda _: ask(port, "/search")[0], range(130)))
+        self.assertEqual((statuses.count(200), statuses.count(429)), (100, 30))
+        self.assertEqual(self.totals("search:100/minute"), [100, 30, 0, 0])
 
 
 if __name__ == "__main__":

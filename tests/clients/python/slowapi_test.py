@@ -10,7 +10,7 @@ from starlette.responses import PlainTextResponse
 from starlette.testclient import TestClient
 
 import hotkvd  # noqa: F401
-from support import PATIENT, LibraryCase
+from support import PATIENT, LibraryCase, example
 
 NAME = f"{__name__}.search:2/day"
 
@@ -78,6 +78,12 @@ class SlowApi(LibraryCase):
         self.assertEqual((self.visits(2), self.totals(NAME)[0], self.log), ([(200, 2, 0), (429, 2, 0)], 2, []))
         self.hotkvd.stop()
         self.assertEqual((self.visits(3, who="bo"), len(self.log)), ([(200, 2, 1), (200, 2, 0), (429, 2, 0)], 1))
+
+    def test_the_manuals_example(self):
+        self.play("import os\nfrom fastapi import FastAPI, Request\nfrom slowapi import Limiter\n"
+                  "from slowapi.util import get_remote_address\nfrom starlette.testclient import TestClient\n"
+                  f"app = FastAPI()\n{example('slowapi')}\nassert TestClient(app).get('/search').status_code == 200\n")
+        self.assertEqual(self.call.used("__main__.search:100/minute", "testclient"), 1)
 
 
 if __name__ == "__main__":

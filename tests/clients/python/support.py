@@ -13,6 +13,7 @@ import sys
 from daemons import DaemonCase
 from servers import ROOT, Client, wait_until
 
+PAGE = ROOT / "docs/clients.md"
 PASSWORD = "s3cret-word"
 USERS = (f"[[user]]\nname = 'web'\npassword = '{PASSWORD}'\nrole = 'app'\n"
          "[[user]]\nname = 'ops'\npassword = 'ops'\nrole = 'admin'\n")
@@ -44,7 +45,7 @@ class Lines(logging.Handler):
 
 def example(heading):
     """The first Python under a heading of the manual's page."""
-    page = (ROOT / "docs/clients.md").read_text()
+    page = PAGE.read_text()
     return re.search(r"```python\n(.*?)```", page[page.index(f"# {heading}\n"):], re.DOTALL)[1]
 
 

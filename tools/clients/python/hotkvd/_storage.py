@@ -69,6 +69,8 @@ class Storage(_Calls, limits.storage.Storage, limits.storage.MovingWindowSupport
 
     def __init__(self, uri: str | None = None, wrap_exceptions: bool = False, **options: Any) -> None:
         super().__init__(uri, wrap_exceptions, **options)
+        # `flask limiter config` shows it.
+        self.storage = f"hotkvd at {self._link.address}"
         _frameworks.adapt()
 
     def incr(self, key: str, expiry: int, amount: int = 1, elastic_expiry: bool = False) -> int:
