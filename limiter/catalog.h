@@ -26,6 +26,17 @@ class Catalog {
   virtual bool HasRoomFor(const Definition& /*definition*/) const { return true; }
   // Takes constant time, however many keys there are.
   virtual void Drop(Limiter& limiter, const Operation& operation) = 0;
+
+  // A draft is a limiter that a restore is filling. Only these calls and Drop see it, and a name has at most one. It is
+  // dropped once it has not been kept for a while, and by a daemon's restart.
+  static constexpr int64_t kDraftPatienceMs = 300'000;
+  virtual Limiter* FindDraft(std::string_view name) = 0;
+  // The name has no draft. Null if it has no limiter either, at the cap on limiters.
+  virtual Limiter* CreateDraft(Definition definition, const Operation& operation) = 0;
+  virtual void KeepDraft(Limiter& draft, const Operation& operation) = 0;
+  // Drops any limiter of that name. The caller then ends the draft. False, with nothing changed, at the cap.
+  [[nodiscard]] virtual bool PutDraftInPlace(Limiter& draft, std::string_view name, const Operation& operation) = 0;
+
   // In no order. `visit` does not use the catalog.
   virtual void VisitAll(const std::function<void(const Limiter&)>& visit) = 0;
   // In byte order.

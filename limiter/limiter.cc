@@ -32,6 +32,7 @@ void Limiter::LoadRestOf(Definition definition) {
   id_seed_ = definition.id_seed;
   ban_epoch_ = definition.ban_epoch;
   revision_ = definition.revision;
+  draft_ = definition.draft;
   CountDefinitionBytes();
 }
 
@@ -59,7 +60,8 @@ Definition Limiter::definition() const {
           .revision = revision_,
           .plan_anchors = limits_.plans().AnchorsOf(policy()),
           .former_policies = limits_.former_policies(),
-          .idleness = idleness_};
+          .idleness = idleness_,
+          .draft = draft_};
 }
 
 std::optional<std::string> Limiter::FindConflict(const Policy& policy, const Operation& operation) {
@@ -127,6 +129,11 @@ void Limiter::Define(Policy policy, Owner owner, const Operation& operation) {
 
 void Limiter::AcceptOldKeys(const Operation& operation) {
   if (std::exchange(has_old_keys_, false)) LogDefinition(operation);
+}
+
+void Limiter::EndDraft(const Operation& operation) {
+  draft_ = 0;
+  LogDefinition(operation);
 }
 
 void Limiter::LogAllButKeys(const Operation& operation) {

@@ -105,6 +105,8 @@ class Limiter {
   bool IsAbandoned() const { return idleness_.HasLastedADay(swept_us_) && IdlenessAt(swept_us_) == idleness_; }
   bool has_old_keys() const { return has_old_keys_; }
   void AcceptOldKeys(const Operation& operation);
+  int64_t draft() const { return draft_; }
+  void EndDraft(const Operation& operation);
   int64_t revision() const { return revision_; }
   // It is saved with the next Define.
   void set_revision(int64_t revision) { revision_ = revision; }
@@ -211,6 +213,7 @@ class Limiter {
   int64_t id_seed_ = 0;
   int64_t ban_epoch_ = 0;
   int64_t revision_ = 0;
+  int64_t draft_ = 0;
   uint64_t definition_version_ = 0;
   ColdCounts* cold_ = nullptr;
   Idleness idleness_;

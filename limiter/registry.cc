@@ -43,16 +43,54 @@ Limiter* Registry::Create(Definition definition, const Operation& operation) {
 void Registry::Drop(Limiter& limiter, const Operation& operation) {
   operation.changes.Add({.kind = DefinitionChange::Kind::kDrop, .id = limiter.id()});
   limiter.set_cold_counts(nullptr);
-  ForgetFinds();
-  const Key name = by_name_.Hash(limiter.name());
-  by_name_.Erase(name, *by_name_.Find(name));
-  dropped_.push_back(std::move(by_id_.extract(limiter.id()).mapped()));
+  const bool is_draft = drafts_.contains(limiter.id());
+  if (is_draft) {
+    drafts_by_name_.erase(limiter.name());
+  } else {
+    ForgetFinds();
+    const Key name = by_name_.Hash(limiter.name());
+    by_name_.Erase(name, *by_name_.Find(name));
+  }
+  dropped_.push_back(std::move((is_draft ? drafts_ : by_id_).extract(limiter.id()).mapped()));
   // Most limiters are small, and a flood of CREATE and DROP must not pile them up.
   FreeDropped();
 }
 
 void Registry::VisitAll(const std::function<void(const Limiter&)>& visit) {
   for (const auto& [id, limiter] : by_id_) visit(*limiter);
+}
+
+Limiter* Registry::FindDraft(std::string_view name) {
+  const auto found = drafts_by_name_.find(name);
+  return found != drafts_by_name_.end() ? FindById(found->second.id) : nullptr;
+}
+
+Limiter* Registry::CreateDraft(Definition definition, const Operation& operation) {
+  if (Find(definition.name) == nullptr && by_id_.size() + drafts_.size() >= max_limiters_) return nullptr;
+  const LimiterId id = drafts_by_name_[definition.name].id = next_id_++;
+  return (drafts_[id] = Limiter::Create(id, std::move(definition), seed_, memory_, operation)).get();
+}
+
+void Registry::KeepDraft(Limiter& draft, const Operation& operation) {
+  drafts_by_name_.at(draft.name()).kept_until_us = operation.now.steady_us + (kDraftPatienceMs * 1000);
+}
+
+bool Registry::PutDraftInPlace(Limiter& draft, std::string_view name, const Operation& operation) {
+  Limiter* old = Find(name);
+  if (old == nullptr && by_id_.size() >= max_limiters_) return false;
+  if (old != nullptr) Drop(*old, operation);
+  drafts_by_name_.erase(draft.name());
+  Add(std::move(drafts_.extract(draft.id()).mapped()));
+  return true;
+}
+
+void Registry::DropStaleDrafts(const Operation& operation) {
+  for (const LimiterId id : std::exchange(stored_drafts_, {}))
+    operation.changes.Add({.kind = DefinitionChange::Kind::kDrop, .id = id});
+  for (auto next = drafts_by_name_.begin(); next != drafts_by_name_.end();) {
+    const Draft draft = (next++)->second;
+    if (operation.now.steady_us >= draft.kept_until_us) Drop(*FindById(draft.id), operation);
+  }
 }
 
 void Registry::Prefetch(std::span<Lookahead> commands) {
@@ -112,8 +150,18 @@ Limiter* Registry::Load(LimiterId id, Definition definition) {
 }
 
 Limiter* Registry::FindById(LimiterId id) const {
-  const auto found = by_id_.find(id);
-  return found == by_id_.end() ? nullptr : found->second.get();
+  if (const auto found = by_id_.find(id); found != by_id_.end()) return found->second.get();
+  const auto draft = drafts_.find(id);
+  return draft != drafts_.end() ? draft->second.get() : nullptr;
+}
+
+Limiter* Registry::FindFrom(LimiterId id) const {
+  Limiter* first = nullptr;
+  for (const ById* limiters : {&by_id_, &drafts_}) {
+    const auto found = limiters->lower_bound(id);
+    if (found != limiters->end() && (first == nullptr || found->first < first->id())) first = found->second.get();
+  }
+  return first;
 }
 
 bool Registry::FreeDropped() {

@@ -5,7 +5,9 @@
 #include <limits>
 #include <map>
 #include <memory>
+#include <set>
 #include <span>
+#include <string>
 #include <string_view>
 #include <vector>
 
@@ -45,6 +47,10 @@ class Registry final : public Catalog {
   }
   void Drop(Limiter& limiter, const Operation& operation) override;
   void VisitAll(const std::function<void(const Limiter&)>& visit) override;
+  Limiter* FindDraft(std::string_view name) override;
+  Limiter* CreateDraft(Definition definition, const Operation& operation) override;
+  void KeepDraft(Limiter& draft, const Operation& operation) override;
+  bool PutDraftInPlace(Limiter& draft, std::string_view name, const Operation& operation) override;
 
   // Brings what these commands will read into the cache. Each step runs over all of them, so that the misses overlap.
   void Prefetch(std::span<Lookahead> commands);
@@ -54,7 +60,14 @@ class Registry final : public Catalog {
 
   // Takes in a stored limiter, whatever the cap. Null if its name or id is taken, or the id was never given out.
   Limiter* Load(LimiterId id, Definition definition);
+  // Both find drafts too, whose keys are saved like any others. The second gives the lowest id from this one on.
   Limiter* FindById(LimiterId id) const;
+  Limiter* FindFrom(LimiterId id) const;
+
+  // A stored draft is not loaded, and its rows count for nothing.
+  std::set<LimiterId>& stored_drafts() { return stored_drafts_; }
+  // Drops those, and the drafts that have not been kept.
+  void DropStaleDrafts(const Operation& operation);
 
   // Frees a shard's worth of what was dropped. False if there was nothing to free.
   bool FreeDropped();
@@ -77,6 +90,10 @@ class Registry final : public Catalog {
   void set_max_limiters(size_t count) { max_limiters_ = count; }
 
  private:
+  struct Draft {
+    LimiterId id = 0;
+    int64_t kept_until_us = 0;
+  };
   using NameEntry = HashTable<Limiter*>::Entry;
 
   Limiter* Search(std::string_view name);
@@ -104,6 +121,9 @@ class Registry final : public Catalog {
   std::vector<const NameEntry*> expected_;
   bool met_many_limiters_ = false;
   std::vector<std::unique_ptr<Limiter>> dropped_;
+  ById drafts_;
+  std::map<std::string, Draft, std::less<>> drafts_by_name_;
+  std::set<LimiterId> stored_drafts_;
 };
 
 }  // namespace hotkv

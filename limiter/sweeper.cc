@@ -104,6 +104,7 @@ bool Sweeper::Step(Registry& registry, const Operation& operation) {
     if (work >= kSliceWork) return true;
   }
   if (operation.now.steady_us < next_round_us_ && untidy_.empty()) return false;
+  registry.DropStaleDrafts(operation);
   const auto limiters = [&](uint64_t first_id, const Visitor& visit) {
     return std::all_of(registry.limiters().lower_bound(first_id), registry.limiters().end(),
                        [&](const auto& entry) { return visit(entry.first, *entry.second, operation); });

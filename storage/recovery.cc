@@ -82,9 +82,14 @@ class Loader {
   absl::Status LoadDefinition(std::string_view row, std::string_view value) {
     std::string_view rest = row;
     const LimiterId id = TakeNumber(rest).value_or(0);
+    if (registry_.stored_drafts().contains(id)) return absl::OkStatus();
     if (!rest.empty()) return LoadOverride(row, id, rest, value);
     std::optional<Definition> definition = DecodeDefinition(value);
     if (!definition) return Damaged(Family::kLimiters, row, "is not a definition");
+    if (definition->draft != 0 && id > 0 && id < manifest_.next_id) {
+      registry_.stored_drafts().insert(id);
+      return absl::OkStatus();
+    }
     if (registry_.Load(id, *std::move(definition)) != nullptr) return absl::OkStatus();
     return Damaged(Family::kLimiters, row, "repeats a name, or has an id that was never given out");
   }

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <utility>
 
 #include "limiter/registry.h"
 
@@ -12,11 +13,9 @@ class Walk {
  public:
   // The limiter at this place or, if it is gone, the next one. Null when the walk is over.
   Limiter* Current(const Registry& registry) {
-    const auto found = registry.limiters().lower_bound(id_);
-    if (found == registry.limiters().end()) return nullptr;
-    if (found->first != id_) hash_ = 0;
-    id_ = found->first;
-    return found->second.get();
+    Limiter* found = registry.FindFrom(id_);
+    if (found != nullptr && std::exchange(id_, found->id()) != found->id()) hash_ = 0;
+    return found;
   }
   uint64_t hash() const { return hash_; }
 

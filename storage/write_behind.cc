@@ -94,7 +94,8 @@ void WriteBehind::StartOver(Now now, ColdRows::Copy cold) {
   cold_rows_.StartOver(std::move(cold));
   changes_.Clear();
   if (changes_.events() != nullptr) changes_.events()->ForgetTaken();
-  for (const auto& [id, limiter] : registry_.limiters()) limiter->LogAllButKeys({now, changes_});
+  for (Limiter* next = registry_.FindFrom(0); next != nullptr; next = registry_.FindFrom(next->id() + 1))
+    next->LogAllButKeys({now, changes_});
   phase_ = Phase::kCatchingUp;
   store_is_new_ = true;
 }

@@ -236,8 +236,11 @@ void ClusterExecution::AddReporter(Request& request) const {
   size_t place = 0;
   for (const Step& step : steps_) {
     if (step.audited) {
+      // A slice has keys, which may be secrets, and is no text.
+      const auto end = step.command->key_place == KeyPlace::kSlice ? step.words.begin() + 2 : step.words.end();
       reporter.changes.push_back({is_transaction_ ? std::optional(place) : std::nullopt,
-                                  std::string(FirstNameIn(*step.command, step.arguments())), step.words});
+                                  std::string(FirstNameIn(*step.command, step.arguments())),
+                                  {step.words.begin(), end}});
     }
     if (!step.runs_here()) ++place;
   }

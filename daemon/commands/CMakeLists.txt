@@ -8,6 +8,10 @@ add_library(hotkv_commands STATIC
   key_limit_commands.cc
   limiter_commands.cc
   list_commands.cc
+  loading/draft_records.cc
+  loading/drafts.cc
+  loading/key_copy.cc
+  loading/load_command.cc
   lookahead.cc
   policy_words.cc
   report_commands.cc

@@ -23,6 +23,10 @@ struct Call {
   // It may be null for a command that is neither KEYS nor EVENTS.
   const Fetched* fetched = nullptr;
 
+  const Operation& OperationOf(const Limiter& limiter) const {
+    const Operation* own = catalog.OwnOperation(limiter);
+    return own != nullptr ? *own : operation;
+  }
   const Scope& scope() const { return auditor != nullptr ? auditor->scope() : kWholeScope; }
   void Audit(const AuditEntry& entry) const {
     if (auditor != nullptr) auditor->Audit(entry);

@@ -40,6 +40,9 @@ void RunAssign(const Call& call);
 void RunAnchor(const Call& call);
 void RunGrant(const Call& call);
 
+// loading/load_command.cc
+void RunLoad(const Call& call);
+
 // report_commands.cc
 void RunStats(const Call& call);
 void RunInfo(const Call& call);

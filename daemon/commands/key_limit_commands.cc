@@ -91,8 +91,7 @@ void RunAssign(const Call& call) {
                 .key = key,
                 .before = DescribePlan(limiter->PlanOf(limiter->Hash(key))),
                 .after = DescribePlan(plan)});
-    const Operation* own = call.catalog.OwnOperation(*limiter);
-    LimitEditor(*limiter, own != nullptr ? *own : call.operation).Assign(limiter->Hash(key), plan);
+    LimitEditor(*limiter, call.OperationOf(*limiter)).Assign(limiter->Hash(key), plan);
   }
   call.reply.Ok();
 }

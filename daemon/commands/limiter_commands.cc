@@ -57,6 +57,8 @@ constexpr std::array kKeysDocs = {kNameDoc,
                                   kPeriodDoc,
                                   kCountDoc};
 constexpr std::array kPageDocs = {kNameDoc, ArgumentDoc{"cursor", kInteger}};
+constexpr std::array kLoadDocs = {kNameDoc, ArgumentDoc{"partition", kInteger}, ArgumentDoc{"message"},
+                                  ArgumentDoc{"slice"}};
 constexpr std::array kEventTypeDocs = {Token("threshold"), Token("ban"), Token("denied")};
 constexpr std::array kEventsDocs = {ArgumentDoc{"cursor"},
                                     Optional(OneOf("type", kEventTypeDocs, "TYPE")),
@@ -118,6 +120,7 @@ struct Kind {
 constexpr Kind kDefines = {{.write = true, .synced = true, .audited = true}, Role::kAdmin};
 // Its audit entry, if it has one, makes the reply wait.
 constexpr Kind kEnsures = {{.write = true, .audited = true}, Role::kApp};
+constexpr Kind kLoads = {{.write = true, .synced = true, .no_multi = true, .audited = true}, Role::kAdmin};
 constexpr Kind kSetsKeyLimit = {{.write = true, .synced = true, .audited = true}, Role::kSupport};
 constexpr Kind kCharges = {{.write = true, .fast = true}, Role::kApp};
 constexpr Kind kResets = {{.write = true, .fast = true, .audited = true}, Role::kApp};
@@ -187,6 +190,8 @@ std::span<const LimiterCommand> LimiterCommands() {
           "For hotkv-admin. Returns a cursor, and a page of all that a limiter holds."),
       Row(RunInspect, "ratelimit.inspect", 3, "0.3.0", kLists, kOneName, {kByCursor, kAlways, kPlain}, kPageDocs,
           "For hotkv-admin. As RATELIMIT.EXPORT, without the secret seed of the limiter's ids."),
+      Row(RunLoad, "ratelimit.load", 5, "0.3.0", kLoads, {{1, 1, 1}, KeyPlace::kSlice}, {kByCursor, kNever, kPlain},
+          kLoadDocs, "For hotkv-admin. Takes a step of a restore, a copy or an import."),
       Row(RunEvents, "ratelimit.events", -2, "0.3.0", kLists, {{}, KeyPlace::kNone}, {kEvents, kAlways, kPlain},
           kEventsDocs, "Returns a cursor, and a page of thresholds, bans and refusals, oldest first."),
       Row(RunHits, "ratelimit.hits", -7, "0.2.0", kCharges, PartsFrom(3, 4), {kByKey, kNever, kPlain}, kHitsDocs,

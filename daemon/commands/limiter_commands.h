@@ -10,6 +10,8 @@ namespace hotkv {
 
 enum class KeyPlace : uint8_t {
   kNone,
+  // They are packed in the last argument, as load_messages.h says.
+  kSlice,
   // The first argument is the key in every limiter that the command names.
   kFirst,
   // A key follows each name, unless the command ends there.

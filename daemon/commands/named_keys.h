@@ -12,10 +12,11 @@
 
 namespace hotkv {
 
-// Calls `visit` with the limiter's name and the key, for at least each key that the handler can get to.
+// Calls `visit` with the limiter's name and the key, for at least each key that the handler can get to, but for
+// those of a slice.
 template <typename Visit>
 void ForEachNamedKey(const LimiterCommand& command, Arguments arguments, Visit visit) {
-  if (command.key_place == KeyPlace::kNone) return;
+  if (command.key_place <= KeyPlace::kSlice) return;
   if (!command.implied_name.empty()) return visit(command.implied_name, arguments[1]);
   const auto [first, end] = command.info.keys.RangeAmong(arguments.size());
   const auto step = static_cast<size_t>(command.info.keys.step);

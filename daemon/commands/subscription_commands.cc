@@ -71,8 +71,7 @@ void RunAnchor(const Call& call) {
     }
   }
   for (Limiter* limiter : limiters) {
-    const Operation* own = call.catalog.OwnOperation(*limiter);
-    SubscriptionEditor editor(*limiter, limiter->Hash(key), own != nullptr ? *own : call.operation);
+    SubscriptionEditor editor(*limiter, limiter->Hash(key), call.OperationOf(*limiter));
     const std::optional<int64_t> before = editor.anchor_ms();
     editor.SetAnchor(MomentIn(*limiter, moment), is_fresh ? Changeover::kFresh : Changeover::kCarry);
     const std::string_view mode = is_fresh ? " FRESH" : " CARRY";

@@ -16,19 +16,14 @@ namespace {
 
 bool IsHexDigest(std::string_view text) { return text.size() == 64 && std::ranges::all_of(text, absl::ascii_isxdigit); }
 
-// Such as 1.23457E+15, which a spreadsheet makes of a long number.
-bool IsRoundedNumber(std::string_view text) {
-  return text.size() > 5 && (text[1] == '.' || text[1] == ',') && text.find("E+") != std::string_view::npos &&
-         text.find_first_not_of("0123456789.,E+") == std::string_view::npos;
-}
-
 }  // namespace
 
 absl::StatusOr<std::shared_ptr<const Accounts>> Accounts::Read(const std::string& path) {
   const std::array<SpreadsheetColumn, 3> columns = {
       {{{"key", "apikey"}}, {{"account", "accountid"}}, {{"plan"}, /*required=*/false}}};
   auto accounts = std::make_shared<Accounts>();
-  RETURN_IF_ERROR(ReadSpreadsheet(path, columns, [&accounts](SpreadsheetRow row) { return accounts->AddRow(row); }));
+  RETURN_IF_ERROR(ReadSpreadsheet(path, columns,
+                                  [&accounts](SpreadsheetRow row, size_t /*line*/) { return accounts->AddRow(row); }));
   if (accounts->has_plans_) accounts->FillBlankPlans();
   return accounts;
 }

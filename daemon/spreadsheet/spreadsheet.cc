@@ -138,42 +138,56 @@ std::optional<Places> FindHeadings(std::vector<std::string> cells, std::span<con
   return places;
 }
 
+// `width` is that of the headings.
+absl::Status PickCells(const std::vector<std::string>& cells, size_t width, const Places& places,
+                       std::span<std::optional<std::string_view>> row) {
+  if (cells.size() > width)
+    return absl::InvalidArgumentError("the row has more cells than there are headings: does one need quotes?");
+  for (size_t i = 0; i < places.size(); ++i) {
+    if (places[i].empty()) continue;
+    row[i] = places[i].front() < cells.size() ? cells[places[i].front()] : std::string_view();
+    if (!IsUtf8(row[i].value()))
+      return absl::InvalidArgumentError("the row is not in UTF-8: save the table as CSV UTF-8");
+  }
+  return absl::OkStatus();
+}
+
 // The reader stands at the headings.
-absl::Status ReadRows(RowReader& reader, const Places& places,
-                      absl::FunctionRef<absl::Status(SpreadsheetRow)> take_row) {
+absl::Status ReadRows(const std::string& path, RowReader& reader, const Places& places,
+                      absl::FunctionRef<absl::Status(SpreadsheetRow, size_t line)> take_row,
+                      absl::FunctionRef<absl::Status(const absl::Status&)> take_fault) {
+  const auto fault = [&](const std::string& cause) {
+    return absl::InvalidArgumentError(fmt::format("{}:{}: {}", path, reader.line(), cause));
+  };
   const size_t width = reader.cells().size();
   for (const std::vector<size_t>& found : places) {
-    if (found.size() > 1)
-      return absl::InvalidArgumentError("two columns are headed " + Quoted(reader.cells()[found[0]]));
+    if (found.size() > 1) return fault("two columns are headed " + Quoted(reader.cells()[found[0]]));
   }
   std::vector<std::optional<std::string_view>> row(places.size());
   while (reader.Next()) {
-    const std::vector<std::string>& cells = reader.cells();
-    if (cells.size() > width)
-      return absl::InvalidArgumentError("the row has more cells than there are headings: does one need quotes?");
-    for (size_t i = 0; i < places.size(); ++i) {
-      if (places[i].empty()) continue;
-      row[i] = places[i].front() < cells.size() ? cells[places[i].front()] : std::string_view();
-      if (!IsUtf8(*row[i])) return absl::InvalidArgumentError("the row is not in UTF-8: save the table as CSV UTF-8");
-    }
-    RETURN_IF_ERROR(take_row(row));
+    absl::Status status = PickCells(reader.cells(), width, places, row);
+    if (status.ok()) status = take_row(row, reader.line());
+    if (!status.ok()) RETURN_IF_ERROR(take_fault(fault(std::string(status.message()))));
   }
-  return reader.ok() ? absl::OkStatus() : absl::InvalidArgumentError("a quote is not closed, or stands inside a cell");
+  return reader.ok() ? absl::OkStatus() : fault("a quote is not closed, or stands inside a cell");
 }
 
 }  // namespace
 
+bool IsRoundedNumber(std::string_view text) {
+  return text.size() > 5 && (text[1] == '.' || text[1] == ',') && text.find("E+") != std::string_view::npos &&
+         text.find_first_not_of("0123456789.,E+") == std::string_view::npos;
+}
+
 absl::Status ReadSpreadsheet(const std::string& path, std::span<const SpreadsheetColumn> columns,
-                             absl::FunctionRef<absl::Status(SpreadsheetRow)> take_row) {
+                             absl::FunctionRef<absl::Status(SpreadsheetRow, size_t line)> take_row,
+                             absl::FunctionRef<absl::Status(const absl::Status&)> take_fault) {
   ASSIGN_OR_RETURN(const std::string text, ReadAsUtf8(path));
   for (const char separator : {',', ';', '\t', '|'}) {
     RowReader reader(text, separator);
     while (reader.Next() && reader.line() <= kMostTitleLines + 1) {
       const std::optional<Places> places = FindHeadings(reader.cells(), columns);
-      if (!places) continue;
-      absl::Status status = ReadRows(reader, *places, take_row);
-      if (status.ok()) return status;
-      return absl::InvalidArgumentError(fmt::format("{}:{}: {}", path, reader.line(), std::string(status.message())));
+      if (places) return ReadRows(path, reader, *places, take_row, take_fault);
     }
   }
   std::vector<std::string_view> required;

@@ -25,8 +25,14 @@ struct SpreadsheetColumn {
 // A cell for each column that was asked for, in UTF-8 and without blanks at its ends. Empty if there is no such column.
 using SpreadsheetRow = std::span<const std::optional<std::string_view>>;
 
-// Stops at the first error, its own or one of `take_row`, and puts "path:line: " before that.
-absl::Status ReadSpreadsheet(const std::string& path, std::span<const SpreadsheetColumn> columns,
-                             absl::FunctionRef<absl::Status(SpreadsheetRow)> take_row);
+// `take_row` is also told the row's line. Its errors and the reader's own about a row get "path:line: " before them,
+// and go to `take_fault`. The reading goes on if that says OK, but not after a quote that is out of place.
+absl::Status ReadSpreadsheet(
+    const std::string& path, std::span<const SpreadsheetColumn> columns,
+    absl::FunctionRef<absl::Status(SpreadsheetRow, size_t line)> take_row,
+    absl::FunctionRef<absl::Status(const absl::Status&)> take_fault = [](const absl::Status& fault) { return fault; });
+
+// Such as 1.23457E+15, which a spreadsheet makes of a long number.
+bool IsRoundedNumber(std::string_view text);
 
 }  // namespace hotkv

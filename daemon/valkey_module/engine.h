@@ -166,6 +166,8 @@ struct Api {
   Type* (*type_of_key)(KeyHandle*) = Need("ModuleTypeGetType");
   void* (*value_of_key)(KeyHandle*) = Need("ModuleTypeGetValue");
   int (*set_value)(KeyHandle*, Type*, void* value) = Need("ModuleTypeSetValue");
+  int (*replace_value)(KeyHandle*, Type*, void* value, void** old) = Need("ModuleTypeReplaceValue");
+  int (*set_expiry)(KeyHandle*, long long ms) = Need("SetExpire");
   int (*unlink_key)(KeyHandle*) = Need("UnlinkKey");
   int (*signal_change)(Context*, String* name) = Need("SignalModifiedKey");
   ScanCursor* (*start_scan)() = Need("ScanCursorCreate");
@@ -184,7 +186,7 @@ struct Api {
   int (*reply_array)(Context*, long count) = Need("ReplyWithArray");
   int (*reply_map)(Context*, long count) = Need("ReplyWithMap");
 
-  // In a format, s is a String*, and b a pointer and a size.
+  // In a format, s is a String*, l a long long, and b a pointer and a size.
   int (*replicate)(Context*, const char* command, const char* format, ...) = Need("Replicate");
   int (*replicate_as_received)(Context*) = Need("ReplicateVerbatim");
   void (*emit_command)(Stream*, const char* command, const char* format, ...) = Need("EmitAOF");

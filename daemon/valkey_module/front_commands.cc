@@ -112,7 +112,7 @@ void RunAudited(const Call& call) {
   CollectingAuditor auditor(message->role, answer);
   call.reply.Array(2);
   command->run({words, call.catalog, call.operation, call.reply, {}, &auditor});
-  if (command->cluster.routing == Routing::kEveryPartition) answer.row = RowOf(call, call.arguments[2]);
+  if (command->cluster.routing != Routing::kByKey) answer.row = RowOf(call, call.arguments[2]);
   call.reply.Bulk(Pack(answer));
 }
 

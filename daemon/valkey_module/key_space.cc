@@ -32,6 +32,14 @@ bool HasRoomForApp() {
   return room > 0;
 }
 
+// A draft has a key of its own, in its limiter's slot.
+std::string DraftNameOf(std::string_view name) {
+  const std::string marked = std::string(name) + "~hotkv-draft";
+  std::string draft = SlotOf(marked) == SlotOf(name) ? marked : "{" + std::string(name) + "}" + marked;
+  for (size_t tag = 0; SlotOf(draft) != SlotOf(name); ++tag) draft = "{" + std::to_string(tag) + "}" + marked;
+  return draft;
+}
+
 // A name that the running command has looked up.
 struct Visit {
   engine::String* name = nullptr;
@@ -48,6 +56,8 @@ struct Visit {
 struct Scratch {
   std::array<Visit, kMaxParts> visits;
   std::array<std::string_view, 2 + (3 * kMaxParts)> arguments;
+  // The latest draft's.
+  engine::String* draft_name = nullptr;
 };
 
 // The catalog of one command.
@@ -97,11 +107,43 @@ class KeySpace final : public Catalog {
     Visit& visit = VisitOf(definition.name);
     if (visit.found.wrong_type || std::cmp_greater_equal(TheDirectory().size(), max_limiters)) return nullptr;
     if (definition.owner == Owner::kApp && !HasRoomForApp()) return nullptr;
-    auto value = std::make_unique<Value>();
-    value->clock() = visit.new_clock;
-    value->Create(std::move(definition), operation);
-    visit.found.value = &Store(context_, visit.name, std::move(value));
-    return &visit.found.value->limiter();
+    return CreateIn(visit, std::move(definition), operation);
+  }
+
+  Limiter* FindDraft(std::string_view name) override {
+    const Value* value = VisitOfDraft(name).found.value;
+    return value != nullptr && value->limiter().draft() != 0 ? &value->limiter() : nullptr;
+  }
+
+  Limiter* CreateDraft(Definition definition, const Operation& operation) override {
+    Visit& target = VisitOf(definition.name);
+    Visit& visit = VisitOfDraft(definition.name);
+    if (target.found.wrong_type || visit.found.wrong_type || visit.found.value != nullptr ||
+        (target.found.value == nullptr && std::cmp_greater_equal(TheDirectory().size(), max_limiters))) {
+      return nullptr;
+    }
+    visit.new_clock = target.found.value != nullptr ? target.found.value->clock() : target.new_clock;
+    visit.operation.now = target.operation.now;
+    definition.name = visit.name_bytes;
+    return CreateIn(visit, std::move(definition), {operation.now, visit.changes});
+  }
+
+  void KeepDraft(Limiter& draft, const Operation& /*operation*/) override {
+    Visit& visit = VisitOf(draft.name());
+    // A replica needs the key before its expiry.
+    Replicate(context_, visit.name, *visit.found.value, {visit.operation.now}, visit.changes);
+    ExpireKey(context_, visit.name, kDraftPatienceMs);
+  }
+
+  bool PutDraftInPlace(Limiter& draft, std::string_view name, const Operation& /*operation*/) override {
+    Visit& from = VisitOf(draft.name());
+    Visit& to = VisitOf(name);
+    if (to.found.wrong_type) return false;
+    if (to.found.value != nullptr) DropKey(context_, to.name);
+    MoveValue(context_, from.name, to.name);
+    to.found = std::exchange(from.found, {});
+    to.operation.now = from.operation.now;
+    return true;
   }
 
   void Drop(Limiter& limiter, const Operation& /*operation*/) override {
@@ -115,7 +157,9 @@ class KeySpace final : public Catalog {
 
   void VisitAll(const std::function<void(const Limiter&)>& visit) override {
     FindMovedValues(context_);
-    TheDirectory().VisitNamed(api.selected_database(context_), visit);
+    TheDirectory().VisitNamed(api.selected_database(context_), [&visit](const Limiter& limiter) {
+      if (limiter.draft() == 0) visit(limiter);
+    });
   }
 
   const Operation* OwnOperation(const Limiter& limiter) override { return &VisitOf(limiter.name()).operation; }
@@ -132,12 +176,29 @@ class KeySpace final : public Catalog {
     return Open(static_cast<size_t>(argument - arguments_.begin()));
   }
 
-  Visit& Open(size_t argument) {
+  Visit& VisitOfDraft(std::string_view name) {
+    const std::string draft = DraftNameOf(name);
+    if (const auto seen = std::ranges::find(visits(), draft, &Visit::name_bytes); seen != visits().end()) return *seen;
+    if (scratch_.draft_name != nullptr) api.free_string(nullptr, scratch_.draft_name);
+    scratch_.draft_name = api.create_string(nullptr, draft.data(), draft.size());
+    return Open(scratch_.draft_name, engine::View(scratch_.draft_name));
+  }
+
+  Limiter* CreateIn(Visit& visit, Definition definition, const Operation& operation) {
+    auto value = std::make_unique<Value>();
+    value->clock() = visit.new_clock;
+    value->Create(std::move(definition), operation);
+    visit.found.value = &Store(context_, visit.name, std::move(value));
+    return &visit.found.value->limiter();
+  }
+
+  Visit& Open(size_t argument) { return Open(words_[argument], arguments_[argument]); }
+  Visit& Open(engine::String* name, std::string_view name_bytes) {
     Visit& visit = scratch_.visits.at(visit_count_);
     visit.changes.Clear();
     visit.changes.set_events(&events_.log());
-    visit.name = words_[argument];
-    visit.name_bytes = arguments_[argument];
+    visit.name = name;
+    visit.name_bytes = name_bytes;
     visit.found = LookUp(context_, visit.name, info_.flags.write ? engine::kOpenToWrite : engine::kOpenToRead);
     if (++visit_count_ == 1) ReadMoment(visit.found.value);
     LimiterClock* clock = &visit.new_clock;

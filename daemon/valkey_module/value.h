@@ -30,6 +30,7 @@ class Value {
   // While the engine is out of memory, the limiter takes no more of it.
   void SetOutOfMemory(bool full) { budget_.set_cap(full ? 0 : SIZE_MAX); }
 
+  bool has_limiter() const { return limiter_ != nullptr; }
   Limiter& limiter() const { return *limiter_; }
   LimiterClock& clock() { return clock_; }
   Told& told() { return told_; }

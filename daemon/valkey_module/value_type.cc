@@ -98,6 +98,7 @@ size_t MeasureValue(const void* value) { return sizeof(Value) + ValueAt(value).l
 
 // The engine frees in the background when this is above 64.
 size_t CountFreeEffort(engine::String* /*name*/, const void* value) {
+  if (!ValueAt(value).has_limiter()) return 1;
   const Limiter& limiter = ValueAt(value).limiter();
   return 1 + limiter.entry_count() + limiter.overrides().size();
 }
@@ -230,6 +231,26 @@ void DropKey(engine::Context* context, engine::String* name) {
   api.close_key(key);
   api.replicate(context, "UNLINK", "s", name);
   api.signal_change(context, name);
+}
+
+// Not by a call of RENAME, which a slot on the move would refuse.
+void MoveValue(engine::Context* context, engine::String* from, engine::String* to) {
+  auto placeholder = std::make_unique<Value>();
+  void* taken = nullptr;
+  engine::KeyHandle* key = api.open_key(context, from, engine::kOpenToWrite);
+  api.replace_value(key, value_type, placeholder.release(), &taken);
+  api.unlink_key(key);
+  api.close_key(key);
+  Store(context, to, std::unique_ptr<Value>(static_cast<Value*>(taken))).Rename(engine::View(to));
+  api.replicate(context, "RENAME", "ss", from, to);
+  api.replicate(context, "PERSIST", "s", to);
+}
+
+void ExpireKey(engine::Context* context, engine::String* name, long long ms) {
+  engine::KeyHandle* key = api.open_key(context, name, engine::kOpenToWrite);
+  api.set_expiry(key, ms);
+  api.close_key(key);
+  api.replicate(context, "PEXPIRE", "sl", name, ms);
 }
 
 void Replicate(engine::Context* context, engine::String* name, Value& value, const Stamp& stamp, ChangeLog& changes) {

@@ -29,6 +29,9 @@ void FindMovedValues(engine::Context* context);
 Value& Store(engine::Context* context, engine::String* name, std::unique_ptr<Value> value);
 // The key holds a limiter. A big one is freed on another thread. This is replicated.
 void DropKey(engine::Context* context, engine::String* name);
+// Both are replicated too. In the first, `to` is free, and the limiter loses its expiry.
+void MoveValue(engine::Context* context, engine::String* from, engine::String* to);
+void ExpireKey(engine::Context* context, engine::String* name, long long ms);
 
 // Sends an effect to the replicas and the AOF.
 void Replicate(engine::Context* context, engine::String* name, Value& value, const Stamp& stamp, ChangeLog& changes);

@@ -13,7 +13,9 @@ std::optional<ColdRow> ColdRow::Decode(std::string_view bytes) {
     using enum SideRecord::Kind;
     const bool is_assignment = record.is_of_plan() && !record.plan.empty();
     const bool is_books = record.kind == kBooks && record.units == 0 && !record.bytes.empty();
-    if (!is_assignment && !is_books && record.kind != kAnchor && !record.is_of_period()) return std::nullopt;
+    const bool is_notes = record.kind == kCopyNotes && !record.bytes.empty();
+    if (!is_assignment && !is_books && !is_notes && record.kind != kAnchor && !record.is_of_period())
+      return std::nullopt;
   }
   if (!in.finished() || (row.state.empty() && row.records.empty())) return std::nullopt;
   return row;

@@ -20,7 +20,7 @@ struct ColdRow {
   bool has_only_closed_periods() const { return state.empty() && !records.empty() && records.back().is_of_period(); }
 
   KeyState state{};
-  // Its assignment, schedule and books, and then what it had in closed periods.
+  // Its assignment, notes of copies, schedule and books, and then what it had in closed periods.
   absl::InlinedVector<SideRecord, 2> records{};
 };
 

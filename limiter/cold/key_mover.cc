@@ -12,6 +12,7 @@ void KeyMover::ForEachTable(UseTable use) {
   use(limiter_.sides_->closed_periods().table());
   use(limiter_.sides_->anchors().table());
   use(limiter_.sides_->books());
+  use(limiter_.sides_->copy_notes());
 }
 
 bool KeyMover::IsInMemory(const Key& key) {
@@ -28,8 +29,8 @@ bool KeyMover::UseOtherRecords(const Key& key) {
   };
   SideTable* sides = limiter_.sides_.get();
   return warm(limiter_.limits_.plans().assignments()) ||
-         (sides != nullptr &&
-          (warm(sides->closed_periods().table()) || warm(sides->anchors().table()) || warm(sides->books()))) ||
+         (sides != nullptr && (warm(sides->closed_periods().table()) || warm(sides->anchors().table()) ||
+                               warm(sides->books()) || warm(sides->copy_notes()))) ||
          MustStay(key);
 }
 
@@ -99,6 +100,7 @@ ColdRow KeyMover::RowOf(const Key& key) {
     row.records.push_back(limiter_.limits_.plans().RecordOf(key));
   }
   if (!limiter_.sides_) return row;
+  if (const auto* notes = limiter_.sides_->copy_notes().Find(key)) row.records.push_back(notes->value.AsRecord());
   if (const std::optional<Schedule> schedule = limiter_.ScheduleOf(key)) row.records.push_back(schedule->AsRecord());
   if (const std::string_view books = limiter_.sides_->BooksOf(key); !books.empty()) {
     row.records.push_back({.kind = SideRecord::Kind::kBooks, .bytes = books});
@@ -109,9 +111,17 @@ ColdRow KeyMover::RowOf(const Key& key) {
   return row;
 }
 
+int64_t KeyMover::FirstDeathUs(const Key& key) {
+  const auto* notes = limiter_.sides_ ? limiter_.sides_->copy_notes().Find(key) : nullptr;
+  const int64_t notes_us = notes != nullptr ? notes->value.until_us : kMaxInteger;
+  if (limiter_.keys_.Find(key) != nullptr) return std::min(notes_us, limiter_.keys_.SweepAtUs(key.hash));
+  return limiter_.limits_.plans().IsRequested(key) ? 0 : notes_us;
+}
+
 bool KeyMover::CanTake(const ColdRow& row) const {
   const auto fits = [this](const SideRecord& record) {
-    return record.is_of_plan() ? limiter_.policy().FindPlan(record.plan) != nullptr : limiter_.facts().has_periods;
+    if (record.is_of_plan()) return limiter_.policy().FindPlan(record.plan) != nullptr;
+    return record.kind == SideRecord::Kind::kCopyNotes || limiter_.facts().has_periods;
   };
   return limiter_.meter_.CanHold(row.state) && std::ranges::all_of(row.records, fits);
 }
@@ -136,6 +146,7 @@ void KeyMover::Forget(const Key& key) {
     sides->Apply(key, {.kind = SideRecord::Kind::kEndOfAllHolds});
     sides->Apply(key, {.kind = SideRecord::Kind::kEndOfBans});
     sides->Apply(key, {.kind = SideRecord::Kind::kBooks});
+    sides->Apply(key, {.kind = SideRecord::Kind::kCopyNotes});
     sides->closed_periods().Erase(key);
     sides->anchors().Erase(key);
   }

@@ -15,6 +15,7 @@ class KeyMover {
  public:
   explicit KeyMover(Limiter& limiter) : limiter_(limiter) {}
 
+  bool MustStay(const Key& key);
   bool IsInMemory(const Key& key);
   // The same, for a request that is about to run. It makes the key warmer.
   bool Use(const Key& key) {
@@ -44,10 +45,7 @@ class KeyMover {
   // The row that the key would have. It borrows books and the names of plans from the limiter.
   ColdRow RowOf(const Key& key);
   // Nothing in that row runs out before this steady time, if the key's shard has just been swept.
-  int64_t FirstDeathUs(const Key& key) {
-    if (limiter_.keys_.Find(key) != nullptr) return limiter_.keys_.SweepAtUs(key.hash);
-    return limiter_.limits_.plans().IsRequested(key) ? 0 : kMaxInteger;
-  }
+  int64_t FirstDeathUs(const Key& key);
   // False if the row is damaged, or of another limiter.
   bool CanTake(const ColdRow& row) const;
 
@@ -59,7 +57,6 @@ class KeyMover {
 
  private:
   [[gnu::noinline]] bool UseOtherRecords(const Key& key);
-  bool MustStay(const Key& key);
   // Calls `use` with each of the tables whose entries leave with their keys.
   template <typename UseTable>
   void ForEachTable(UseTable use);

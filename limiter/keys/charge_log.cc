@@ -74,6 +74,19 @@ Gap FindGapFromNewest(const char* at, int64_t newest_ms, int64_t latest_ms) {
 
 }  // namespace
 
+void ChargeLog::Normalise(std::vector<Charge>& charges) {
+  std::ranges::sort(charges, {}, &Charge::time_ms);
+  size_t kept = 0;
+  for (const Charge charge : charges) {
+    if (kept > 0 && charges[kept - 1].time_ms == charge.time_ms) {
+      charges[kept - 1].units += charge.units;
+    } else if (charge.units > 0) {
+      charges[kept++] = charge;
+    }
+  }
+  charges.resize(kept);
+}
+
 bool ChargeLog::LeavesAThirdFree(std::span<const Charge> charges, size_t block_bytes) {
   return 3 * EncodedBytes(charges) <= 2 * (block_bytes - sizeof(ChargeLog));
 }

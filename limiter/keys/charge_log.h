@@ -5,6 +5,7 @@
 #include <memory>
 #include <span>
 #include <string_view>
+#include <vector>
 
 #include "limiter/base/bytes.h"
 
@@ -34,6 +35,8 @@ class ChargeLog {
 
   // Times rise strictly, units are above 0, and their sum is within 2^63-1. The block has at least `block_bytes`.
   static Owner From(std::span<const Charge> charges, size_t block_bytes = 0);
+  // Puts any charges of such a sum in that form.
+  static void Normalise(std::vector<Charge>& charges);
   static bool LeavesAThirdFree(std::span<const Charge> charges, size_t block_bytes);
   // Null if the bytes are not what encoded() gives for a log with these ends.
   static Owner Decode(int64_t oldest_ms, int64_t newest_ms, std::string_view encoded);

@@ -20,14 +20,17 @@ void LimitEditor::KeepingUsage(const Key& key, Change change) {
 }
 
 Failure LimitEditor::SetOverride(const Key& key, std::optional<int64_t> limit, int64_t until_us) {
-  const bool has_one = limits_.overrides().Find(key) != nullptr;
-  if (!limit) {
-    if (has_one) Remove(key);
-    return Failure::kNone;
-  }
-  if (!has_one && !limiter_.memory_.HasRoomForKey()) return Failure::kMemory;
-  KeepingUsage(key, [&] { Store(key, limits_.NewOverride(key, *limit, until_us, now_us())); });
+  if (limit && limits_.overrides().Find(key) == nullptr && !limiter_.memory_.HasRoomForKey()) return Failure::kMemory;
+  PutOverride(key, limit, until_us);
   return Failure::kNone;
+}
+
+void LimitEditor::PutOverride(const Key& key, std::optional<int64_t> limit, int64_t until_us) {
+  if (limit) {
+    KeepingUsage(key, [&] { Store(key, limits_.NewOverride(key, *limit, until_us, now_us())); });
+  } else if (limits_.overrides().Find(key) != nullptr) {
+    Remove(key);
+  }
 }
 
 bool LimitEditor::HasRoomToAssign(const Key& key) const {

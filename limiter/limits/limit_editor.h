@@ -19,7 +19,10 @@ class LimitEditor {
 
   // No limit takes the override away. `until_us` is when it ends by itself, or 0.
   [[nodiscard]] Failure SetOverride(const Key& key, std::optional<int64_t> limit, int64_t until_us = 0);
+  // The same, without asking for room.
+  void PutOverride(const Key& key, std::optional<int64_t> limit, int64_t until_us = 0);
 
+  bool IsPlanRequested(const Key& key) const { return limits_.plans().IsRequested(key); }
   bool HasRoomToAssign(const Key& key) const;
   // The plan is one of the policy's, or empty to take the key off its plan. It asks for no room, and cannot fail.
   void Assign(const Key& key, std::string_view plan, SideRecord::Kind kind = SideRecord::Kind::kAssignment);

@@ -55,6 +55,8 @@ struct Definition {
   std::vector<FormerPolicy> former_policies{};
   // Only of an application's limiter.
   Idleness idleness{};
+  // Above 0 while a restore is filling it, and tells that restore from others.
+  int64_t draft = 0;
 
   bool operator==(const Definition&) const = default;
 };

@@ -337,6 +337,16 @@ void Account::Import(const Usage& usage) {
   if (!state.empty() || HasEntry()) limiter_.PutState(key_, std::move(state));
 }
 
+void Account::AddToPeriod(int64_t units) {
+  const Quota of_key = quota();
+  AddUnits(of_key.gauge(), of_key.entry(), units);
+}
+
+SideRecord Account::CopyNotes() {
+  const auto* notes = limiter_.sides_ ? limiter_.sides_->copy_notes().Find(key_) : nullptr;
+  return notes != nullptr && now_us() < notes->value.until_us ? notes->value.AsRecord() : SideRecord();
+}
+
 int64_t Account::Charged() {
   if (needs_quota()) return quota().used();
   return WithState([](const auto& gauge, Entry* /*entry*/, const KeyState& state) { return gauge.Used(state); });

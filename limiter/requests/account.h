@@ -43,6 +43,9 @@ class Account {
   std::optional<int64_t> WaitForTurn(int64_t cost, int64_t held_units);
   // What is left of the key's ban, rounded up; 0 if it is free.
   int64_t BannedMs();
+  int64_t CountUnforgivenBans();
+  // It has no bytes if there are none, and borrows them otherwise.
+  SideRecord CopyNotes();
   // Held units included.
   int64_t Used() { return SaturatingAdd(Charged(), held().units); }
   int64_t Charged();
@@ -96,11 +99,12 @@ class Account {
 
   Usage Export();
   void Import(const Usage& usage);
+  // In a fixed window, for units that have been paid for elsewhere. They are above 0, and leave room for the usage.
+  void AddToPeriod(int64_t units);
 
   int64_t now_us() const { return operation_.now.steady_us; }
 
  private:
-  int64_t CountUnforgivenBans();
   // Calls `use` with the gauge, the key's entry or null, and its state.
   template <typename Use>
   auto WithState(Use use);

@@ -68,6 +68,16 @@ bool Applier::LoadTally(std::string_view bytes, Dates dates) {
   return tally.has_value();
 }
 
+void Applier::LoadFirstTally(const Totals& totals, Span period, const Operation& operation) {
+  // The periods that are kept need numbers below the current one's, and get their dates when they are listed.
+  Definition unlisted = limiter_.definition();
+  unlisted.periods.listed = false;
+  LoadDefinition(std::move(unlisted));
+  const uint64_t number = limiter_.tally().period.number + static_cast<uint64_t>(limiter_.policy().keep.value_or(0));
+  LoadTally({totals, {number, period}});
+  limiter_.PeriodsAt(operation);
+}
+
 bool Applier::LoadOverride(std::string_view key, std::string_view bytes) {
   const std::optional<OverrideRecord> record = DecodeOverride(bytes);
   if (!record || key.size() > kMaxKeyBytes) return false;
@@ -143,7 +153,9 @@ bool Applier::Apply(const Key& key, const Step& step, Copy copy) {
 bool Applier::Apply(const Key& key, const SideRecord& record, Copy /*copy*/) {
   if (record.kind == SideRecord::Kind::kReceipt && key.bytes.size() != IdHash::kBytes) return false;
   if (record.kind == SideRecord::Kind::kGrant || record.kind == SideRecord::Kind::kUnpaid) return false;
-  if (record.kind >= SideRecord::Kind::kAnchor && !record.is_of_plan() && !limiter_.facts().has_periods) return false;
+  if (record.kind >= SideRecord::Kind::kAnchor && record.kind <= SideRecord::Kind::kEndOfUsage &&
+      !limiter_.facts().has_periods)
+    return false;
   if (record.kind == SideRecord::Kind::kBooks && limiter_.sides_ &&
       !KeepsWholeGrants(record, limiter_.sides_->BooksOf(key)))
     return false;

@@ -19,6 +19,8 @@ class Applier {
   enum class Dates : uint8_t { kListed, kRegular };
   void LoadTally(const Tally& tally, Dates dates = Dates::kListed);
   [[nodiscard]] bool LoadTally(std::string_view bytes, Dates dates = Dates::kListed);
+  // For a limiter that a restore has just created, whose usage is of this period. This one is logged.
+  void LoadFirstTally(const Totals& totals, Span period, const Operation& operation);
   [[nodiscard]] bool LoadOverride(std::string_view key, std::string_view bytes);
   void RemoveOverride(std::string_view key) { limiter_.limits_.overrides().Remove(limiter_.Hash(key)); }
   [[nodiscard]] bool LoadSideRecord(const Key& key, const SideRecord& record) {

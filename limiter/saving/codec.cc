@@ -49,6 +49,7 @@ constexpr auto kSideFields = std::to_array<SideFields>({
     {},                                                         // kGrant
     {.units = true},                                            // kUnpaid
     {.plan = true},                                             // kRequestedPlan
+    {.until = true, .bytes = true},                             // kCopyNotes
 });
 
 bool IsSound(const SideRecord& record) {

@@ -46,7 +46,8 @@ auto NumberPairsOf(auto& definition) {
                     std::pair("ban_epoch", &definition.ban_epoch),
                     std::pair("revision", &definition.revision),
                     std::pair("idle_since", &definition.idleness.since_us),
-                    std::pair("idle_units", &definition.idleness.units_then)};
+                    std::pair("idle_units", &definition.idleness.units_then),
+                    std::pair("draft", &definition.draft)};
 }
 
 auto TimesOf(auto& history) {

@@ -63,6 +63,8 @@ struct SideRecord {
     kUnpaid = 15,
     // As kAssignment, for a plan that a request has named. It gives way to one, and ends once the key is idle.
     kRequestedPlan = 16,
+    // Its bytes say what copies from other limiters have brought the key. Without any, it ends.
+    kCopyNotes = 17,
   };
 
   Kind kind = Kind::kReceipt;

@@ -15,6 +15,7 @@ SideTable::SideTable(uint64_t seed, MemoryMeter& memory)
       closed_periods_(seed, memory),
       anchors_(seed, memory),
       books_(seed, memory),
+      copy_notes_(seed, memory),
       memory_(memory) {
   memory_.Replace(0, sizeof(SideTable));
 }
@@ -105,6 +106,8 @@ void SideTable::Apply(const Key& key, const SideRecord& record) {
       return anchors_.Apply(key, record);
     case kBooks:
       return ApplyToBooks(key, record);
+    case kCopyNotes:
+      return ApplyToCopyNotes(key, record);
     case kEndOfUsage:
       return closed_periods_.Erase(key);
     case kAssignment:
@@ -140,9 +143,23 @@ void SideTable::ApplyToBooks(const Key& key, const SideRecord& record) {
                 [&record](StoredBooks& books) { books.Splice(record.bytes, static_cast<size_t>(record.units)); });
 }
 
+void SideTable::ApplyToCopyNotes(const Key& key, const SideRecord& record) {
+  auto* found = copy_notes_.Find(key);
+  if (record.bytes.empty()) {
+    if (found != nullptr) copy_notes_.Erase(key, *found);
+    return;
+  }
+  copy_notes_.Modify(found != nullptr ? *found : copy_notes_.Insert(key), [&record](CopyNotes& notes) {
+    notes.until_us = record.until_us;
+    notes.bytes.Splice(record.bytes, 0);
+  });
+  copy_notes_.ExpectEarlierDeath(key.hash);
+}
+
 uint64_t SideTable::ShardEnd(uint64_t hash) const {
   return std::min({receipts_.ShardEnd(hash), holds_.ShardEnd(hash), bans_.table().ShardEnd(hash),
-                   closed_periods_.table().ShardEnd(hash), anchors_.table().ShardEnd(hash), books_.ShardEnd(hash)});
+                   closed_periods_.table().ShardEnd(hash), anchors_.table().ShardEnd(hash), books_.ShardEnd(hash),
+                   copy_notes_.ShardEnd(hash)});
 }
 
 uint64_t SideTable::RangeEnd(uint64_t first) const {
@@ -173,12 +190,13 @@ void SideTable::Visit(uint64_t first, uint64_t last, const SideVisitor& visit) c
     visit(entry.key.view(), {.kind = SideRecord::Kind::kBooks, .bytes = entry.value.view()});
   };
   books_.VisitShard(first, visit_books, last);
+  copy_notes_.VisitShard(first, [&visit](const auto& entry) { visit(entry.key.view(), entry.value.AsRecord()); }, last);
 }
 
 Swept SideTable::Sweep(uint64_t hash, const SideHorizon& horizon, size_t most_holds) {
   const int64_t now_us = horizon.now_us;
   Swept swept = {.last_hash = ShardEnd(hash)};
-  const auto receipt_lapse = [now_us](const auto& entry) {
+  const auto own_lapse = [now_us](const auto& entry) {
     return now_us < entry.value.until_us ? entry.value.until_us : 0;
   };
   const size_t holds_before = hold_count_;
@@ -191,7 +209,8 @@ Swept SideTable::Sweep(uint64_t hash, const SideHorizon& horizon, size_t most_ho
     const KeyHolds& left = *entry.value.holds;
     return left.size() > 0 ? left.next_lapse_us() : 0;
   };
-  swept.looked_at = receipts_.Sweep(hash, now_us, LapseReaper(receipt_lapse));
+  swept.looked_at = receipts_.Sweep(hash, now_us, LapseReaper(own_lapse));
+  swept.looked_at += copy_notes_.Sweep(hash, now_us, LapseReaper(own_lapse));
   swept.looked_at += holds_.Sweep(hash, now_us, LapseReaper(holds_lapse));
   swept.looked_at += holds_before - hold_count_;
   swept.looked_at += bans_.Sweep(hash, now_us, horizon.ban_epoch);

@@ -25,8 +25,9 @@ struct SideHorizon {
   std::function<bool(std::string_view key)> retains_books{};
 };
 
-// A limiter's receipts, holds, bans, closed periods, schedules and books. They are hashed as its keys are, so one range
-// of hashes makes one page of them all. What has lapsed stays, and is counted, until it is looked at or swept.
+// A limiter's receipts, holds, bans, closed periods, schedules, books and notes of copies. They are hashed as its keys
+// are, so one range of hashes makes one page of them all. What has lapsed stays, and is counted, until it is looked at
+// or swept.
 class SideTable {
  public:
   static constexpr int64_t kMaxHoldsPerKey = 100'000;
@@ -35,6 +36,16 @@ class SideTable {
     int64_t units = 0;
     int64_t until_us = 0;
     int64_t turn_us = 0;
+  };
+
+  struct CopyNotes {
+    int64_t until_us = 0;
+    StoredBooks bytes;
+
+    size_t heap_bytes() const { return bytes.heap_bytes(); }
+    SideRecord AsRecord() const {
+      return {.kind = SideRecord::Kind::kCopyNotes, .until_us = until_us, .bytes = bytes.view()};
+    }
   };
 
   SideTable(uint64_t seed, MemoryMeter& memory);
@@ -83,13 +94,14 @@ class SideTable {
   const Anchors& anchors() const { return anchors_; }
   HashTable<StoredBooks>& books() { return books_; }
   const HashTable<StoredBooks>& books() const { return books_; }
+  HashTable<CopyNotes>& copy_notes() { return copy_notes_; }
 
   bool has_subscriptions() const { return anchors_.table().size() + books_.size() > 0; }
   size_t receipt_count() const { return receipts_.size(); }
   size_t hold_count() const { return hold_count_; }
   size_t size() const {
     return receipts_.size() + hold_count_ + bans_.table().size() + closed_periods_.size() + anchors_.table().size() +
-           books_.size();
+           books_.size() + copy_notes_.size();
   }
   bool empty() const { return size() == 0; }
 
@@ -106,6 +118,7 @@ class SideTable {
   void ChangeHolds(HoldsEntry& entry, Change change);
   void ApplyToHolds(const Key& key, const SideRecord& record);
   void ApplyToBooks(const Key& key, const SideRecord& record);
+  void ApplyToCopyNotes(const Key& key, const SideRecord& record);
   uint64_t ShardEnd(uint64_t hash) const;
   // Null if the key has no live hold.
   const KeyHolds* LiveHoldsOf(const Key& key, int64_t now_us);
@@ -117,6 +130,7 @@ class SideTable {
   ClosedPeriods closed_periods_;
   Anchors anchors_;
   HashTable<StoredBooks> books_;
+  HashTable<CopyNotes> copy_notes_;
   MemoryMeter& memory_;
 };
 

@@ -64,6 +64,15 @@ void SubscriptionEditor::SetAnchor(std::optional<int64_t> moment_ms, Changeover 
       {.anchor_ms = moment_ms, .first = {is_fresh ? now_ms : running.start_ms, end_ms}, .changeover = changeover});
 }
 
+void SubscriptionEditor::LoadSchedule(Schedule schedule) {
+  const Turns turns(limiter_.policy(), schedule.anchor_ms, limiter_.PeriodsAt(operation_)->current().span);
+  const int64_t now_ms = operation_.now.wall_ms();
+  Span& first = schedule.first;
+  if (!first.Covers(now_ms)) first = {turns.At(turns.Before(now_ms)), turns.At(turns.Before(now_ms) + 1)};
+  first.end_ms = turns.At(std::max(turns.Nearest(first.end_ms), turns.Before(now_ms) + 1));
+  SetSchedule(schedule);
+}
+
 // All that the key has gets new marks, since the old ones mean nothing without the old schedule.
 void SubscriptionEditor::SetSchedule(Schedule schedule) {
   const Periods& periods = *limiter_.PeriodsAt(operation_);

@@ -20,8 +20,9 @@ class SubscriptionEditor {
   // In these two, no moment stands for DEFAULT. The second asks for no room, and cannot fail.
   bool HasRoomToAnchor(std::optional<int64_t> moment_ms) const;
   void SetAnchor(std::optional<int64_t> moment_ms, Changeover changeover);
-  // Gives the key this schedule, whose first period is the current one. A restore has no ANCHOR to go by.
-  void SetSchedule(Schedule schedule);
+  // For a restore or a copy, which have no ANCHOR to go by. The first period is the current one, and dates that do not
+  // suit this limiter give way to those that the anchor has by itself.
+  void LoadSchedule(Schedule schedule);
 
   struct GrantTerms {
     int64_t units = 0;
@@ -33,6 +34,7 @@ class SubscriptionEditor {
   [[nodiscard]] Refusal SetGrant(std::string_view id, GrantTerms terms);
 
  private:
+  void SetSchedule(Schedule schedule);
   // The key has that anchor, or one with a turn there.
   bool HasTurnAt(std::optional<int64_t> moment_ms) const;
 

@@ -12,6 +12,8 @@ namespace hotkv {
 // From the start of 1990 to the end of 9000.
 inline constexpr int64_t kFirstMomentMs = 631'152'000'000;
 inline constexpr int64_t kLastMomentMs = 221'876'927'999'999;
+// West of Greenwich no anchor is earlier than the first moment, and east of it a date alone is up to a day so.
+inline constexpr int64_t kFirstAnchorMs = kFirstMomentMs - 86'400'000;
 
 struct Moment {
   // A date alone is midnight in this zone.

@@ -5,7 +5,7 @@ hotkv_test(admin_test
   LIBRARIES hotkv_test_support hotkv_storage
   NEEDS hotkv-admin hotkvd)
 
-foreach(part IN ITEMS diff events remote)
+foreach(part IN ITEMS copy diff events import remote restore_limiter)
   add_test(NAME admin_${part}_test COMMAND /usr/bin/python3 -B ${CMAKE_CURRENT_SOURCE_DIR}/${part}_test.py)
   set_tests_properties(admin_${part}_test PROPERTIES TIMEOUT 600 ENVIRONMENT
     "HOTKV_BUILD=${PROJECT_BINARY_DIR};PYTHONPATH=${PROJECT_SOURCE_DIR}/tests/module:${PROJECT_SOURCE_DIR}/tests/front")

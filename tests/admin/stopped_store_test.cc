@@ -269,7 +269,7 @@ TEST_F(StoppedStoreTest, ShowsProgressOnATerminal) {
 
 TEST(AdminCommandLine, NamesWhatIsWrong) {
   const std::vector<std::pair<Words, std::string>> cases = {
-      {{}, "start with dump, restore, usage, compact, verify, info, events or ping"},
+      {{}, "start with dump, restore, copy, import, usage, diff, compact, verify, info, events or ping"},
       {{"dmup"}, "unknown command 'dmup'"},
       {{"dump"}, "--data-dir or --url is required"},
       {{"verify"}, "--data-dir is required"},

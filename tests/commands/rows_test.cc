@@ -13,7 +13,7 @@ TEST(Rows, PlaceKeysWhereTheirHelpDoes) {
       return (doc.name == "key" && doc.token.empty()) || (doc.part_count > 1 && doc.parts[1].name == "key");
     };
     const auto key = std::ranges::find_if(docs, is_key);
-    EXPECT_EQ(command.key_place == KeyPlace::kNone, key == docs.end()) << command.info.name;
+    EXPECT_EQ(command.key_place <= KeyPlace::kSlice, key == docs.end()) << command.info.name;
     EXPECT_EQ(command.key_place == KeyPlace::kFirst, !docs.empty() && key == docs.begin()) << command.info.name;
     if (command.cluster.routing == Routing::kByKey) {
       EXPECT_NE(command.key_place, KeyPlace::kNone) << command.info.name;

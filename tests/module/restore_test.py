@@ -57,7 +57,9 @@ class Restore(Case):
         self.assertEqual(code, 0)
         self.expect(0, "Restored 4 limiters, 8 overrides and 7012 keys", dump)
         self.assertEqual(self.call.snapshot(), daemon.snapshot())
-        self.expect(1, "for a hotkvd, use --data-dir", dump, "--force", url=f"redis://127.0.0.1:{port}")
+        daemon("RATELIMIT.RESET fixed_window ann")
+        self.expect(0, "Replaced limiters", dump, "--force", url=f"redis://127.0.0.1:{port}")
+        self.assertEqual(daemon.snapshot(), self.call.snapshot())
 
     def test_a_daemons_holds_and_receipts_arrive(self):
         folder, port = self.other_server(BUILD / "bin/hotkvd", "--data-dir", "data")
@@ -84,16 +86,20 @@ class Restore(Case):
         self.expect(4, "has a key 'api' that is not a limiter", dump, "--force")
         self.call("DEL api")
         self.call("RATELIMIT.CREATE api 1 1")
-        self.expect(4, "already has limiter 'api': --force replaces it", dump)
+        self.expect(4, "already a limiter 'api': --force replaces it", dump)
         self.assertEqual(self.call("RATELIMIT.LIST"), [b"api"])
         self.expect(0, "Restored 2 limiters", dump, "--force")
         self.assertEqual(self.call.used("api", "ann"), 100)
 
-    def test_a_failure_half_way_says_how_far_it_got(self):
+    def test_a_limiter_may_be_larger_than_a_command(self):
         self.call("CONFIG SET proto-max-bulk-len 1mb")
         keys = [{**KEY, "key": f"{number:04000}"} for number in range(300)]
-        self.expect(1, "proto-max-bulk-len and client-query-buffer-limit must allow). The server has the 1 limiter",
-                    dump_of({**LIMITER, "name": "first"}, LIMITER, *keys))
+        self.expect(0, "300 keys", dump_of(LIMITER, *keys))
+        self.assertEqual(len(self.call.keys("api")), 300)
+
+    def test_a_name_with_odd_braces_arrives(self):
+        self.expect(0, "Restored 1 limiter", dump_of({**LIMITER, "name": "a}{}"}))
+        self.assertEqual(self.call("KEYS *"), [b"a}{}"])
 
     def test_passwords_users_and_databases(self):
         self.call("ACL SETUSER mover on >p@ss/% ~* +@all")

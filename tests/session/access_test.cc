@@ -64,8 +64,8 @@ TEST_F(Access, EachRoleAddsToTheOneBefore) {
                                         "ratelimit.ensure", "ratelimit.hits", "ratelimit.hold", "ratelimit.reset",
                                         "ratelimit.settle", "ratelimit.throttle"));
   EXPECT_THAT(rest, testing::ElementsAre("client|kill", "client|list", "config|describe", "ratelimit.create",
-                                         "ratelimit.define", "ratelimit.drop", "ratelimit.export", "rescue", "save",
-                                         "shutdown"));
+                                         "ratelimit.define", "ratelimit.drop", "ratelimit.export", "ratelimit.load",
+                                         "rescue", "save", "shutdown"));
   RigClient root(rig);
   root.Say("AUTH root r");
   EXPECT_EQ(root.Say("RATELIMIT.CREATE l 1 1"), "+OK");

@@ -12,11 +12,13 @@ target_link_libraries(hotkv_dump_format
 
 # hotkvd uses this part too, to look at a store before it is upgraded.
 add_library(hotkv_store_reader STATIC
-  blocking_client.cc console.cc store/daemon_link.cc store/directory.cc store/passes.cc store/snapshot.cc)
-target_link_libraries(hotkv_store_reader PUBLIC hotkv_dump_format absl::strings absl::time fmt::fmt hotkv_resp)
+  blocking_client.cc console.cc loading/copied_keys.cc store/daemon_link.cc store/directory.cc store/passes.cc
+  store/snapshot.cc)
+target_link_libraries(hotkv_store_reader PUBLIC hotkv_dump_format absl::flat_hash_map absl::strings absl::time fmt::fmt hotkv_resp)
 
 add_executable(hotkv-admin
   compact.cc
+  copy.cc
   csv.cc
   diff/diff.cc
   diff/impact.cc
@@ -27,17 +29,21 @@ add_executable(hotkv-admin
   dumper.cc
   events/events.cc
   events/webhook.cc
+  import.cc
   info.cc
+  loading/customer_table.cc
+  loading/load_target.cc
+  loading/restore_limiters.cc
+  loading/stopped_store.cc
   main.cc
   output_file.cc
   ping.cc
   remote/remote_pages.cc
-  remote/restore_payload.cc
-  remote/restore_to_server.cc
   remote/server_link.cc
   restore.cc
   store/rewriter.cc
   store/spill.cc
+  store/spilled_dump.cc
   store/store_builder.cc
   usage.cc
   verify.cc)

@@ -6,6 +6,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <map>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -47,6 +48,21 @@ struct RestoreOptions {
   bool filtered = false;
   // Keys that would take more are restored as cold ones. With 0 it is what the daemon takes by default.
   size_t max_memory = 0;
+  // If there are any, only these are restored, and all others stay as they are. With a new name there is one.
+  std::vector<std::string> limiters;
+  std::optional<std::string> new_name;
+};
+
+struct CopyOptions {
+  std::string from;
+  std::string to;
+};
+
+struct ImportOptions {
+  std::string input;
+  std::vector<std::string> limiters;
+  // Empty if the user has not said.
+  std::optional<bool> hashes_keys;
 };
 
 struct UsageOptions {
@@ -85,7 +101,8 @@ enum class Verdict : uint8_t { kNoChange, kChange, kRefusal };
 absl::StatusOr<Verdict> Diff(const CommonOptions& common, const std::string& file);
 absl::Status Dump(const CommonOptions& common, const DumpOptions& options);
 absl::Status Restore(const CommonOptions& common, const RestoreOptions& options);
-absl::Status RestoreToServer(const ServerOptions& server, const RestoreOptions& options);
+absl::Status Copy(const CommonOptions& common, const CopyOptions& options);
+absl::Status Import(const CommonOptions& common, const ImportOptions& options);
 absl::Status ReportUsage(const CommonOptions& common, const UsageOptions& options);
 absl::Status Compact(const CommonOptions& common);
 absl::Status Verify(const CommonOptions& common);

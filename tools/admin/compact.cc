@@ -1,11 +1,9 @@
 // hotkv-admin compact
-#include <absl/time/clock.h>
 #include <fmt/format.h>
 
 #include "daemon/control/requests.h"
 #include "limiter/base/status_macros.h"
 #include "limiter/sweeper.h"
-#include "limiter/time/wall_clock.h"
 #include "storage/cold/cold_sweeper.h"
 #include "storage/data_dir.h"
 #include "storage/recovery.h"
@@ -46,9 +44,7 @@ absl::Status CompactStopped(const std::filesystem::path& data_dir, size_t memory
   ASSIGN_OR_RETURN(const Manifest manifest, ReadManifest(*store));
 
   Rewriter rewriter(*store, manifest);
-  // The time is stored, and a doubt about the clock is for the daemon to raise.
-  const Now resumed = Resume(manifest.clock, absl::ToUnixMicros(absl::Now()));
-  const Now now = resumed.jumps.doubted_us == 0 ? resumed : manifest.clock;
+  const Now now = TimeToStore(manifest);
   const PassOptions options = {now,       memory_bytes,           progress,
                                "Folding", /*without_keys=*/false, /*without_cold_keys=*/true};
   RETURN_IF_ERROR(ReadInPasses(*store, options, [&rewriter](const Pass& pass) {

@@ -10,6 +10,7 @@
 #include <cstdio>
 #include <utility>
 
+#include "limiter/base/text.h"
 #include "limiter/policy/policy_fields.h"
 
 namespace hotkv::admin {
@@ -40,6 +41,12 @@ std::string ShowCounts(const RecordCounts& counts) {
   shown.insert(shown.begin(), {ShowCount(counts.limiters, "limiter"), ShowCount(counts.overrides, "override"),
                                ShowCount(counts.keys, "key")});
   return JoinNames(NameList(shown.begin(), shown.end()), ", ", " and ");
+}
+
+std::string ShowLimiters(const std::vector<std::string>& names) {
+  std::string text;
+  for (const std::string& name : names) text += (text.empty() ? " " : ", ") + Quoted(name);
+  return (names.size() == 1 ? "limiter" : "limiters") + text;
 }
 
 std::string ShowTime(int64_t unix_ms) {

@@ -21,6 +21,8 @@ std::string ShowCount(uint64_t count, std::string_view noun);
 std::vector<std::string> ShowSideCounts(const SideCounts& counts);
 // Such as "2 limiters, 0 overrides and 1 key", or "1 limiter, 0 overrides, 0 keys and 3 holds".
 std::string ShowCounts(const RecordCounts& counts);
+// Such as "limiter 'a'" or "limiters 'a', 'b'".
+std::string ShowLimiters(const std::vector<std::string>& names);
 // Such as "2026-03-01 12:00:00 UTC".
 std::string ShowTime(int64_t unix_ms);
 // The first row is the heading. The first `text_columns` are aligned left, and the rest right.

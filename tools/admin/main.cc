@@ -36,14 +36,14 @@ constexpr const char* kOverview = R"(Examples:
   hotkv-admin restore backup.jsonl --data-dir /var/lib/hotkvd --force
   hotkv-admin info --data-dir /var/lib/hotkvd
 
-Every command but restore, events and ping works whether hotkvd is running or stopped.
+copy, import, events and ping need a running hotkvd, and a restore of a whole store a stopped one.
 'hotkv-admin COMMAND --help' lists a command's options.
 
 Exit codes:
   0  done
   1  failed, for example: no such directory or limiter, no permission, disk full
   2  the command line is wrong
-  3  the store or the dump is damaged
+  3  the store or the dump is damaged, or the table has bad rows
   4  the directory is in use, or restore found a store there and had no --force
   5  the store or the dump has a newer format
   6  the receiver of webhooks wants no more
@@ -59,7 +59,19 @@ constexpr const char* kDumpExamples = R"(Examples:
 constexpr const char* kRestoreExamples = R"(Examples:
   hotkv-admin restore backup.jsonl --data-dir /var/lib/hotkvd
   zcat backup.jsonl.gz | hotkv-admin restore - --data-dir /var/lib/hotkvd --force
+  hotkv-admin restore backup.jsonl --data-dir /var/lib/hotkvd --limiter monthly --as monthly.before
   hotkv-admin restore backup.jsonl --url redis://127.0.0.1:6379)";
+
+constexpr const char* kCopyExamples = R"(Example:
+  hotkv-admin copy api requests --data-dir /var/lib/hotkvd
+
+Run it again once the clients use the new limiter. It then adds only what has come since.)";
+
+constexpr const char* kImportExamples = R"(Example:
+  hotkv-admin import customers.csv --limiter monthly,burst --data-dir /var/lib/hotkvd
+
+The table has a column headed key, and any of plan, limit and anchor. A blank cell changes nothing, and the word
+default takes the key's own plan, limit or anchor away.)";
 
 constexpr const char* kUsageExamples = R"(Examples:
   hotkv-admin usage --data-dir /var/lib/hotkvd --limiter monthly --period 1 --output last-month.csv
@@ -122,20 +134,9 @@ class CommandLine {
     dump->add_flag("--skip-damaged", dump_.skips_damage, "Leave out the cold keys that cannot be read, and count them");
     AddUrl(*dump)->excludes("--skip-damaged")->excludes("--without-assignments");
 
-    CLI::App* restore = Add("restore", "Build a store from a dump, all or nothing", kRestoreExamples, [this] {
-      return common_.server.url.empty() ? Restore(common_, restore_) : RestoreToServer(common_.server, restore_);
-    });
-    restore->add_option("FILE", restore_.input, "The dump, or - for standard input")->required()->option_text(" ");
-    restore->add_flag("--force", restore_.force,
-                      "Set an existing store aside; with --url, replace limiters that exist");
-    restore->add_flag("--filtered", restore_.filtered, "Lines were removed or added on purpose: do not count them");
-    restore
-        ->add_option("--max-memory", restore_.max_memory,
-                     "hotkvd's max_memory: keys that need more stay on the disk (default: half of this machine's)")
-        ->option_text("SIZE")
-        ->transform(CLI::AsSizeValue(/*kb_is_1000=*/false));
-    AddUrl(*restore)->excludes("--max-memory");
-
+    AddRestore();
+    AddCopy();
+    AddImport();
     AddUsage();
     AddDiff();
     Add("compact", "Purge what has expired or was dropped, and give the space back",
@@ -189,6 +190,60 @@ class CommandLine {
     command.add_option("-o,--output", path, "Write to this file instead of standard output")
         ->option_text("FILE")
         ->check(not_empty_);
+  }
+
+  void AddRestore() {
+    CLI::App* restore = Add("restore", "Build a store from a dump, or replace one limiter, all or nothing",
+                            kRestoreExamples, [this] { return Restore(common_, restore_); });
+    restore->add_option("FILE", restore_.input, "The dump, or - for standard input")->required()->option_text(" ");
+    restore
+        ->add_option("--limiter", restore_.limiters,
+                     "Replace only this limiter, also while hotkvd runs; may be repeated")
+        ->option_text("NAME")
+        ->allow_extra_args(false);
+    restore->add_option("--as", restore_.new_name, "Give it this name")
+        ->option_text("NEW")
+        ->check([restore](const std::string& name) {
+          if (restore->count("--limiter") != 1) return "it needs exactly one --limiter";
+          return name.empty() || name.size() > kMaxNameBytes ? "a name has 1 to 256 bytes" : "";
+        });
+    restore->add_flag("--force", restore_.force,
+                      "Set an existing store aside; with --url, replace limiters that exist");
+    restore->add_flag("--filtered", restore_.filtered, "Lines were removed or added on purpose: do not count them");
+    restore
+        ->add_option("--max-memory", restore_.max_memory,
+                     "hotkvd's max_memory: keys that need more stay on the disk (default: half of this machine's)")
+        ->option_text("SIZE")
+        ->transform(CLI::AsSizeValue(/*kb_is_1000=*/false));
+    AddUrl(*restore)->excludes("--max-memory");
+  }
+
+  void AddCopy() {
+    CLI::App* copy = Add("copy", "Add one live limiter's usage, plans, overrides, anchors, grants and bans to another",
+                         kCopyExamples, [this] { return Copy(common_, copy_); });
+    copy->add_option("OLD", copy_.from, "The limiter to read")->required()->option_text(" ");
+    copy->add_option("NEW", copy_.to, "The limiter to add to, which has to exist")
+        ->required()
+        ->option_text(" ")
+        ->check([this](const std::string& name) { return name == copy_.from ? "the two limiters are the same" : ""; });
+    AddUrl(*copy);
+  }
+
+  void AddImport() {
+    CLI::App* import = Add("import", "Give keys their plans, limits and anchors from a table", kImportExamples,
+                           [this] { return Import(common_, import_); });
+    import->add_option("FILE", import_.input, "The table as CSV, or - for standard input")
+        ->required()
+        ->option_text(" ");
+    import->add_option("--limiter", import_.limiters, "The limiters, with commas between them (required)")
+        ->option_text("NAMES")
+        ->required()
+        ->delimiter(',')
+        ->allow_extra_args(false);
+    const auto take_hashing = [this](int64_t count) { import_.hashes_keys = count > 0; };
+    import->add_flag_function("--hash-keys,!--no-hash-keys", take_hashing,
+                              "Hash the keys, as a gate does with secrets");
+    AddUrl(*import);
   }
 
   void AddUsage() {
@@ -344,7 +399,8 @@ class CommandLine {
     const std::vector<std::string> unknown = app_.remaining(/*recurse=*/true);
     if (!app_.get_subcommands().empty())
       return unknown.empty() ? error.what() : "unexpected " + Quoted(unknown.front());
-    const std::string commands = "start with dump, restore, usage, diff, compact, verify, info, events or ping";
+    const std::string commands =
+        "start with dump, restore, copy, import, usage, diff, compact, verify, info, events or ping";
     return unknown.empty() ? commands : "unknown command " + Quoted(unknown.front()) + ": " + commands;
   }
 
@@ -355,6 +411,8 @@ class CommandLine {
   CommonOptions common_;
   DumpOptions dump_;
   RestoreOptions restore_;
+  CopyOptions copy_;
+  ImportOptions import_;
   UsageOptions usage_;
   EventsOptions events_;
   PingOptions ping_;

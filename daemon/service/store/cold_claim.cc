@@ -6,6 +6,7 @@
 #include <span>
 
 #include "daemon/commands/events_command.h"
+#include "daemon/commands/loading/load_messages.h"
 #include "daemon/commands/named_keys.h"
 #include "storage/layout.h"
 
@@ -25,6 +26,12 @@ std::string_view ErrorFor(Fetcher::Outcome outcome) {
 
 // Passes over what the handler will refuse.
 void ForEachKeyOf(const LimiterCommand& command, Arguments arguments, Registry& registry, const auto& use) {
+  if (Limiter* limiter = command.key_place == KeyPlace::kSlice ? FindTargetOfSlice(registry, arguments) : nullptr) {
+    ForEachInSlice(arguments.back(), [&](std::string_view key, std::string_view /*record*/) {
+      use(*limiter, limiter->Hash(key));
+      return true;
+    });
+  }
   ForEachNamedKey(command, arguments, [&](std::string_view name, std::string_view key) {
     Limiter* limiter = registry.Find(name);
     if (limiter != nullptr && key.size() <= kMaxKeyBytes) use(*limiter, limiter->Hash(key));
@@ -39,7 +46,7 @@ bool ColdClaim::UseKeysOf(const LimiterCommand& command, Arguments arguments, co
   Registry& registry = service_.persistence.registry();
   bool at_hand = true;
   ForEachKeyOf(command, arguments, registry, [&](Limiter& limiter, const Key& key) { at_hand &= Use(limiter, key); });
-  if (command.cluster.routing != Routing::kByCursor) return at_hand;
+  if (command.cluster.routing != Routing::kByCursor || command.key_place == KeyPlace::kSlice) return at_hand;
   const Limiter* limiter = registry.Find(arguments[1]);
   const std::optional<uint64_t> cursor = ParseKeysCursor(arguments[2]);
   return limiter == nullptr || !cursor || UseRange(*limiter, *cursor);

@@ -4,7 +4,6 @@
 
 #include <algorithm>
 #include <string>
-#include <tuple>
 #include <unordered_map>
 #include <utility>
 
@@ -27,23 +26,19 @@ Span PeriodFor(const LimiterLine& limiter, int64_t dump_ms) {
   return stands ? given : PeriodHolding(limiter.policy, dump_ms, given);
 }
 
-// Oldest first, one to a millisecond, and none empty. Their sum is within 2^63-1.
-void Normalise(std::vector<Charge>& charges) {
-  std::ranges::sort(charges, {}, &Charge::time_ms);
-  size_t kept = 0;
-  for (const Charge charge : charges) {
-    if (kept > 0 && charges[kept - 1].time_ms == charge.time_ms) {
-      charges[kept - 1].units += charge.units;
-    } else if (charge.units > 0) {
-      charges[kept++] = charge;
-    }
-  }
-  charges.resize(kept);
-}
-
 class Feeder {
  public:
-  Feeder(DumpReader& reader, DumpSink& sink, bool filtered) : reader_(reader), sink_(sink), filtered_(filtered) {}
+  Feeder(DumpReader& reader, DumpSink& sink, const FeedOptions& options)
+      : reader_(reader), sink_(sink), options_(options) {}
+
+  absl::Status Take(Record& record) {
+    const auto is_chosen = [this]<typename Line>(const Line& line) {
+      if constexpr (std::is_same_v<Line, LimiterLine>) return options_.chosen.contains(line.name);
+      if constexpr (requires { line.limiter; }) return options_.chosen.contains(line.limiter);
+      return true;
+    };
+    return options_.chosen.empty() || std::visit(is_chosen, record) ? std::visit(*this, record) : PassOver();
+  }
 
   absl::Status operator()(LimiterLine& line) {
     const Known known = {.number = limiters_.size(),
@@ -61,6 +56,7 @@ class Feeder {
     }
     if (const auto warning = LostZoneWarning(line.name, line.policy)) reader_.Doubt(*warning);
     ++counts_.limiters;
+    if (!options_.chosen.empty()) line.name = options_.chosen.at(line.name);
     return sink_.AddLimiter(line);
   }
 
@@ -103,7 +99,10 @@ class Feeder {
   }
 
   absl::Status operator()(const EndLine& line) const {
-    if (filtered_ || std::cmp_equal(line.records, records())) return absl::OkStatus();
+    for (const auto& [name, new_name] : options_.chosen) {
+      if (!limiters_.contains(name)) return absl::NotFoundError("the dump has no limiter " + Quoted(name));
+    }
+    if (options_.filtered || std::cmp_equal(line.records, records())) return absl::OkStatus();
     return Bad(fmt::format(
         "the end line counts {} records, but there are {}. If lines were removed or added on purpose, use --filtered",
         line.records, records()));
@@ -173,7 +172,7 @@ class Feeder {
     if (FactsOf(algorithm).has_periods) return Usage{.femtos = units * kFemtosPerUnit};
     if (!FactsOf(algorithm).keeps_charges) return Usage{.femtos = *femtos};
     if (!line.charges) return Usage{.charges = {{.time_ms = reader_.time_ms(), .units = Saturate(units)}}};
-    Normalise(*line.charges);
+    ChargeLog::Normalise(*line.charges);
     if (line.charges->size() > ChargeLog::kMaxCharges) {
       return Bad(fmt::format("too many 'charges' (max {})", ChargeLog::kMaxCharges));
     }
@@ -200,7 +199,7 @@ class Feeder {
 
   DumpReader& reader_;
   DumpSink& sink_;
-  bool filtered_;
+  const FeedOptions& options_;
   std::unordered_map<std::string, Known> limiters_;
   RecordCounts counts_;
   // Lines that hold nothing at the dump's time.
@@ -218,9 +217,7 @@ class KeyLoader {
   Fault operator()(const OverrideRecord& own) const {
     if (limiter_.OverrideOf(key_, operation_.now.steady_us) != nullptr)
       return Repeated("the override for " + KeyName());
-    // Only a cap on memory could fail it.
-    std::ignore =
-        LimitEditor(limiter_, operation_, LimitEditor::Past::kFollows).SetOverride(key_, own.limit, own.until_us);
+    LimitEditor(limiter_, operation_, LimitEditor::Past::kFollows).PutOverride(key_, own.limit, own.until_us);
     return std::nullopt;
   }
 
@@ -280,14 +277,7 @@ Limiter& AddBareLimiter(const LimiterLine& limiter, Registry& registry, const Op
                                      .has_old_keys = limiter.has_old_keys,
                                      .id_seed = limiter.id_seed},
                                     operation);
-  // The periods that are kept need numbers below the current one's, and get their dates when they are listed.
-  Definition unlisted = added.definition();
-  unlisted.periods = {};
-  Applier(added).LoadDefinition(std::move(unlisted));
-  const uint64_t number = added.tally().period.number + static_cast<uint64_t>(limiter.policy.keep.value_or(0));
-  Applier(added).LoadTally({.totals = limiter.totals.value_or(Totals()),
-                            .period = {.number = number, .span = limiter.period.value_or(Span())}});
-  added.PeriodsAt(operation);
+  Applier(added).LoadFirstTally(limiter.totals.value_or(Totals()), limiter.period.value_or(Span()), operation);
   return added;
 }
 
@@ -299,12 +289,12 @@ absl::Status LoadKeyRecord(const DumpReader& reader, const KeyPlace& place, cons
 
 absl::StatusOr<RecordCounts> FeedDump(DumpReader& reader, DumpSink& sink, const FeedOptions& options) {
   constexpr uint64_t kRecordsPerReport = 32768;
-  Feeder feeder(reader, sink, options.filtered);
+  Feeder feeder(reader, sink, options);
   while (true) {
     if (options.progress && feeder.records() % kRecordsPerReport == 0) options.progress(feeder.counts());
     absl::StatusOr<Record> record = reader.Next();
     if (!record.ok()) return record.status();
-    if (absl::Status status = std::visit(feeder, *record); !status.ok()) return status;
+    if (absl::Status status = feeder.Take(*record); !status.ok()) return status;
     if (std::holds_alternative<EndLine>(*record)) return feeder.counts();
   }
 }

@@ -6,6 +6,8 @@
 #include <cstddef>
 #include <cstdint>
 #include <functional>
+#include <map>
+#include <string>
 #include <string_view>
 #include <variant>
 
@@ -41,7 +43,8 @@ class DumpSink {
   virtual absl::Status AddKeyRecord(const KeyPlace& place, const KeyRecord& record) = 0;
 };
 
-// For sinks, whose registry has no cap on memory, and whose steady time is the dump's time.
+// For sinks, whose registry has no cap on memory. The operation is at the dump's time, and a record's times are
+// steady times.
 
 // Creates the limiter with its totals and period.
 Limiter& AddBareLimiter(const LimiterLine& limiter, Registry& registry, const Operation& operation);
@@ -52,6 +55,8 @@ absl::Status LoadKeyRecord(const DumpReader& reader, const KeyPlace& place, cons
 struct FeedOptions {
   // The end line's count is not compared.
   bool filtered = false;
+  // Unless it is empty, only these limiters are taken, each under the name that it maps to. NotFound if one is missing.
+  std::map<std::string, std::string> chosen{};
   // Called every few thousand lines.
   std::function<void(const RecordCounts&)> progress{};
 };

@@ -186,6 +186,10 @@ SideLine ReadSideLine(Fields& fields, const SideLineType& type, int64_t dump_ms)
     record.until_us = fields.Require(name, ReadTime(fields, name, dump_ms)) * 1000;
   }
   if (!type.turn_field.empty()) record.turn_us = ReadTime(fields, type.turn_field, dump_ms).value_or(0) * 1000;
+  if (const std::string_view name = type.bytes_field; !name.empty()) {
+    line.bytes = fields.Require(name, fields.Bytes(name, LineReader::kMaxLineBytes));
+    if (fields.ok() && line.bytes.empty()) fields.Fail(fmt::format("'{}' is empty", name));
+  }
   ReadSubscriptionFields(fields, line);
   if (fields.ok() && record.turn_us > record.until_us) {
     fields.Fail(fmt::format("'{}' is later than '{}'", type.turn_field, type.until_field));

@@ -77,7 +77,8 @@ void DumpWriter::AddSideRecord(std::string_view limiter, std::string_view key, c
   if (!type.units_field.empty()) json_.Integer(type.units_field, record.units);
   if (!type.until_field.empty()) json_.Integer(type.until_field, record.until_us / 1000);
   if (record.turn_us != 0) json_.Integer(type.turn_field, record.turn_us / 1000);
-  WriteSubscriptionFields(json_, record);
+  if (!type.bytes_field.empty()) json_.Bytes(type.bytes_field, record.bytes);
+  if (type.is_of_periods) WriteSubscriptionFields(json_, record);
   ++counts_.sides.at(SideRowOf(record));
   End();
 }

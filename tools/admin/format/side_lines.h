@@ -30,6 +30,8 @@ struct SideLineType {
   std::string_view turn_field{};
   std::string_view era_field{};
   std::string_view plan_field{};
+  // For bytes that mean nothing to a reader.
+  std::string_view bytes_field{};
   // Unless it is of a charge.
   int64_t least_units = 0;
   // Without a key, the record goes with the bytes of its id's hash.
@@ -63,6 +65,8 @@ inline constexpr auto kSideLineTypes = std::to_array<SideLineType>({
     {.kind = SideRecord::Kind::kGrant, .name = "grant", .count_name = "grants", .is_of_periods = true},
     {.kind = SideRecord::Kind::kUnpaid, .name = "unpaid", .noun = "unpaid record", .count_name = "unpaid",
      .units_field = "units", .least_units = 1, .is_of_periods = true},
+    {.kind = SideRecord::Kind::kCopyNotes, .name = "copy_notes", .noun = "copy note", .count_name = "copy_notes",
+     .until_field = "until_ms", .bytes_field = "notes"},
 });
 // clang-format on
 

@@ -52,16 +52,10 @@ std::string ReadGrant(Fields& fields) {
   return BytesOf(nullptr, &grant);
 }
 
-// Dates that an edit has made meaningless give way to those that the anchor has by itself.
 bool LoadAnchor(Limiter& limiter, const Key& key, Schedule schedule, const Operation& operation) {
   SubscriptionEditor editor(limiter, key, operation);
   if (editor.anchor_ms()) return false;
-  const Turns turns(limiter.policy(), schedule.anchor_ms, limiter.tally().period.span);
-  const int64_t now_ms = operation.now.wall_ms();
-  Span& first = schedule.first;
-  if (!first.Covers(now_ms)) first = {turns.At(turns.Before(now_ms)), turns.At(turns.Before(now_ms) + 1)};
-  first.end_ms = turns.At(std::max(turns.Nearest(first.end_ms), turns.Before(now_ms) + 1));
-  editor.SetSchedule(schedule);
+  editor.LoadSchedule(schedule);
   return true;
 }
 
@@ -167,8 +161,7 @@ void WriteSubscriptionFields(JsonWriter& writer, const SideRecord& record) {
 void ReadSubscriptionFields(Fields& fields, SideLine& line) {
   SideRecord& record = line.record;
   if (record.kind == SideKind::kAnchor) {
-    // West of Greenwich no moment is earlier, and east of it a date alone is up to a day so.
-    record.era = fields.Time("anchor_ms", kFirstMomentMs - 86'400'000, kLastMarkMs, /*may_be_1970=*/false).value_or(0);
+    record.era = fields.Time("anchor_ms", kFirstAnchorMs, kLastMarkMs, /*may_be_1970=*/false).value_or(0);
     record.span = ReadDates(fields);
   } else if (record.kind == SideKind::kGrant) {
     line.bytes = ReadGrant(fields);

@@ -74,10 +74,11 @@ ServerLink::ServerLink(const ServerOptions& options, cluster::Access access)
 
 ServerLink::ServerLink(DaemonLink daemon) : local_(std::move(daemon)), is_daemon_(true), partitions_("", 1) {}
 
-absl::StatusOr<ReplyValue> ServerLink::Send(uint16_t slot, std::string text, bool repeatable) {
+absl::StatusOr<ReplyValue> ServerLink::Send(uint16_t slot, std::string text, bool repeatable,
+                                            cluster::Request::Pace pace) {
   if (local_) return local_->Send(text);
   const auto request = std::make_shared<cluster::Request>(
-      cluster::Request{.text = std::move(text), .slot = slot, .repeatable = repeatable});
+      cluster::Request{.text = std::move(text), .slot = slot, .pace = pace, .repeatable = repeatable});
   // The loop's clock has stood still while the tool did other work.
   loop_.UpdateClock();
   client_->Send(request);

@@ -30,7 +30,8 @@ class ServerLink {
   // A daemon finds the partitions itself, so it seems to have one, with no prefix, and any slot will do.
   bool is_daemon() const { return is_daemon_; }
   // Fails if no reply came.
-  absl::StatusOr<ReplyValue> Send(uint16_t slot, std::string text, bool repeatable);
+  absl::StatusOr<ReplyValue> Send(uint16_t slot, std::string text, bool repeatable,
+                                  cluster::Request::Pace pace = cluster::Request::Pace::kQuick);
   // The limiters that have the prefix, by their names without it. It fails if they have another count of partitions.
   absl::StatusOr<std::set<std::string>> ListLimiters();
 

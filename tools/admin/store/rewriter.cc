@@ -1,10 +1,18 @@
 #include "tools/admin/store/rewriter.h"
 
+#include <absl/time/clock.h>
+
 #include "limiter/base/status_macros.h"
+#include "limiter/time/wall_clock.h"
 
 #include <utility>
 
 namespace hotkv::admin {
+
+Now TimeToStore(const Manifest& manifest) {
+  const Now resumed = Resume(manifest.clock, absl::ToUnixMicros(absl::Now()));
+  return resumed.jumps.doubted_us == 0 ? resumed : manifest.clock;
+}
 
 Rewriter::Rewriter(RocksStore& store, const Manifest& manifest)
     : store_(store), manifest_(manifest), fold_(manifest, manifest.journal_end) {

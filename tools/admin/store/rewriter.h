@@ -9,6 +9,9 @@
 
 namespace hotkv::admin {
 
+// The present, for a command that writes to a stopped store. A doubt about the clock is for the daemon to raise.
+Now TimeToStore(const Manifest& manifest);
+
 // Writes a stopped store's next generation of pages, pass by pass. The store's state changes only with the last pass,
 // in one batch. A compaction then gives back the space of what it replaced.
 class Rewriter {

@@ -1,0 +1,165 @@
+#include "tools/admin/loading/customer_table.h"
+
+#include <absl/container/flat_hash_map.h>
+#include <absl/strings/ascii.h>
+#include <absl/strings/str_replace.h>
+#include <absl/strings/str_split.h>
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "daemon/commands/loading/load_messages.h"
+#include "daemon/rules/keys.h"
+#include "daemon/spreadsheet/spreadsheet.h"
+#include "limiter/base/random_seed.h"
+#include "limiter/base/status_macros.h"
+#include "limiter/base/text.h"
+#include "limiter/time/moment.h"
+#include "tools/admin/console.h"
+
+namespace hotkv::admin {
+namespace {
+
+absl::Status BadRow(const std::string& cause) { return absl::InvalidArgumentError(cause); }
+bool IsDefault(std::string_view cell) { return EqualsIgnoringCase(cell, "default"); }
+
+// A whole number as a spreadsheet shows it: 50,000, 50.000, 50 000 or 50'000, and perhaps with .0 or ,00 behind it.
+std::optional<int64_t> ParseShownLimit(std::string_view cell) {
+  std::string text = absl::StrReplaceAll(std::string(cell), {{"\u00A0", " "}, {"\u202F", " "}, {"\u2019", "'"}});
+  for (const std::string_view zeroes : {".0", ",0", ".00", ",00"}) {
+    if (text.ends_with(zeroes)) text.resize(text.size() - zeroes.size());
+  }
+  const size_t mark = text.find_first_of(",.' ");
+  if (mark == std::string::npos) return ParseOwnLimit(text);
+  const std::vector<std::string> groups = absl::StrSplit(text, text[mark]);
+  const auto has_three = [](const std::string& group) { return group.size() == 3; };
+  if (mark == 0 || mark > 3 || !std::all_of(groups.begin() + 1, groups.end(), has_three)) return std::nullopt;
+  std::erase(text, char{text[mark]});
+  return ParseOwnLimit(text);
+}
+
+class CustomerReader {
+ public:
+  CustomerReader(std::span<const Limiter* const> limiters, bool hashes_keys)
+      : limiters_(limiters), hashes_keys_(hashes_keys) {}
+
+  absl::Status AddRow(SpreadsheetRow cells, size_t line) {
+    has_terms_ = cells[1] || cells[2] || cells[3];
+    ASSIGN_OR_RETURN(const std::string_view key, ReadKey(cells[0].value()));
+    ImportedKey row;
+    if (const std::string_view cell = cells[1].value_or(""); !cell.empty()) RETURN_IF_ERROR(ReadPlan(cell, row));
+    if (const std::string_view cell = cells[2].value_or(""); !cell.empty()) RETURN_IF_ERROR(ReadLimit(cell, row));
+    if (const std::string_view cell = cells[3].value_or(""); !cell.empty()) RETURN_IF_ERROR(ReadAnchor(cell, row));
+    const std::string record = Pack(row);
+    const auto [first, is_new] = seen_.try_emplace(HashKey(key, seed_).hash, Seen{table_.rows.size(), line});
+    if (ByteReader in(table_.rows.view().substr(first->second.place)); !is_new && in.Sized() == key) {
+      if (in.Sized() == record) return absl::OkStatus();
+      return BadRow(fmt::format("line {} has this key too, with other values", first->second.line));
+    }
+    table_.rows.AppendSized(key);
+    table_.rows.AppendSized(record);
+    ++table_.count;
+    table_.plans += row.plan ? 1 : 0;
+    table_.limits += row.limit ? 1 : 0;
+    table_.anchors += row.anchor_ms ? 1 : 0;
+    table_.plain_keys += IsDigestKey(key) ? 0 : 1;
+    return absl::OkStatus();
+  }
+
+  bool has_terms() const { return has_terms_; }
+  CustomerTable& table() { return table_; }
+
+ private:
+  struct Seen {
+    size_t place;
+    size_t line;
+  };
+
+  // No error shows it, since it may be a secret.
+  absl::StatusOr<std::string_view> ReadKey(std::string_view key) {
+    // As hotkv-admin usage marks a key that could pass for a formula.
+    if (key.size() > 1 && key[0] == '\'' && std::string_view("=+-@'").find(key[1]) != std::string_view::npos) key.remove_prefix(1);
+    if (key.empty()) return BadRow("the row has no key");
+    if (IsRoundedNumber(key)) return BadRow("a spreadsheet has rounded the key to a number: format its column as text");
+    if (std::ranges::any_of(key, absl::ascii_iscntrl)) return BadRow("the key has a line break or a control character");
+    if (hashes_keys_ && !IsDigestKey(key)) return rules::DigestKey(key, room_);
+    if (key.size() > kMaxKeyBytes) return BadRow("the key is too long (max 4096 bytes)");
+    return key;
+  }
+
+  absl::Status ReadPlan(std::string_view cell, ImportedKey& row) const {
+    row.plan = IsDefault(cell) ? "" : cell;
+    for (const Limiter* limiter : limiters_) {
+      const std::vector<Plan>& plans = limiter->policy().plans;
+      // A spreadsheet capitalises what is typed.
+      const auto is_meant = [cell](const Plan& plan) { return EqualsIgnoringCase(plan.name, cell); };
+      if (limiter == limiters_.front() && std::ranges::count_if(plans, is_meant) == 1)
+        row.plan = std::ranges::find_if(plans, is_meant)->name;
+      if (!row.plan->empty() && limiter->policy().FindPlan(*row.plan) == nullptr)
+        return BadRow(fmt::format("limiter {} has no plan {}", Quoted(limiter->name()), Quoted(cell)));
+    }
+    return absl::OkStatus();
+  }
+
+  static absl::Status ReadLimit(std::string_view cell, ImportedKey& row) {
+    row.limit = IsDefault(cell) ? ImportedKey::kDefault : ParseShownLimit(cell);
+    if (row.limit) return absl::OkStatus();
+    return BadRow(fmt::format("the limit {} is not a whole number from 0 up, unlimited or default", Quoted(cell)));
+  }
+
+  absl::Status ReadAnchor(std::string_view cell, ImportedKey& row) const {
+    const Moment moment = IsDefault(cell) ? Moment{ImportedKey::kDefault} : ParseMoment(cell);
+    if (!moment.fault.empty()) return BadRow(fmt::format("the anchor {} {}", Quoted(cell), moment.fault));
+    if (std::ranges::none_of(limiters_, [](const Limiter* limiter) { return limiter->facts().has_periods; }))
+      return BadRow("an anchor needs a fixed_window among the limiters");
+    row.anchor_ms = moment.ms;
+    row.anchor_is_date = moment.is_date;
+    return absl::OkStatus();
+  }
+
+  std::span<const Limiter* const> limiters_;
+  bool hashes_keys_;
+  bool has_terms_ = false;
+  rules::KeyRoom room_;
+  uint64_t seed_ = RandomSeed();
+  absl::flat_hash_map<uint64_t, Seen> seen_;
+  CustomerTable table_;
+};
+
+}  // namespace
+
+bool IsDigestKey(std::string_view key) {
+  constexpr size_t kDigits = 64;
+  return key.starts_with(rules::kDigestMark) && key.size() == rules::kDigestMark.size() + kDigits &&
+         key.find_first_not_of("0123456789abcdef", rules::kDigestMark.size()) == std::string_view::npos;
+}
+
+absl::StatusOr<CustomerTable> ReadCustomerTable(const std::string& path, std::span<const Limiter* const> limiters,
+                                                bool hashes_keys) {
+  constexpr uint64_t kMostNamedRows = 50;
+  constexpr size_t kLinesPerReport = 32768;
+  const std::array<SpreadsheetColumn, 4> columns = {
+      {{{"key", "apikey"}}, {{"plan"}, /*required=*/false}, {{"limit"}, /*required=*/false}, {{"anchor"}, /*required=*/false}}};
+  CustomerReader reader(limiters, hashes_keys);
+  Progress progress;
+  uint64_t bad_rows = 0;
+  const auto take_row = [&](SpreadsheetRow cells, size_t line) {
+    if (line % kLinesPerReport == 0) progress.Show("Checking the table: " + ShowCount(line, "line"));
+    return reader.AddRow(cells, line);
+  };
+  const auto take_fault = [&](const absl::Status& fault) {
+    progress.Clear();
+    if (++bad_rows <= kMostNamedRows) Warn(std::string(fault.message()));
+    return absl::OkStatus();
+  };
+  RETURN_IF_ERROR(ReadSpreadsheet(path, columns, take_row, take_fault));
+  if (bad_rows > 0) {
+    return absl::DataLossError(fmt::format("{} has {}{}, so nothing was imported", path, ShowCount(bad_rows, "bad row"),
+                                           bad_rows > kMostNamedRows ? fmt::format(", of which these are the first {}", kMostNamedRows) : ""));
+  }
+  if (reader.table().count == 0) return absl::DataLossError(path + " has no rows below its headings");
+  if (!reader.has_terms()) return absl::DataLossError(path + " needs a column headed plan, limit or anchor");
+  return std::move(reader.table());
+}
+
+}  // namespace hotkv::admin
