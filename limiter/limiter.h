@@ -51,8 +51,8 @@ class Limiter {
   int prefetch_stages() const {
     return meter_.facts().keeps_charges ? KeyTable::kPrefetchStages : KeyTable::kFirstLogStage;
   }
-  void Prefetch(uint64_t hash, int stage) const {
-    if (stage < prefetch_stages()) keys_.Prefetch(hash, stage);
+  void Prefetch(uint64_t hash, int stage, const Entry*& guess) const {
+    if (stage < KeyTable::kFirstLogStage || stage < prefetch_stages()) keys_.Prefetch(hash, stage, guess);
   }
   // For SideTable::PrefetchReceipt. The limiter has side records.
   uint64_t ReceiptHash(std::string_view key, std::string_view id) const {

@@ -95,16 +95,14 @@ void Registry::DropStaleDrafts(const Operation& operation) {
 
 void Registry::Prefetch(std::span<Lookahead> commands) {
   if (commands.empty()) return;
-  // A limiter that a whole pipeline shares is in the cache already. Of many, most are not.
-  const bool many =
-      !std::ranges::all_of(commands, [&](const auto& one) { return SameBytes(one.name, commands[0].name); });
+  // The few limiters that a whole pipeline shares are in the cache already. Of many, most are not.
+  const bool many = !std::ranges::all_of(
+      commands, [this](Lookahead& command) { return (command.limiter = FindRecent(command.name)) != nullptr; });
   met_many_limiters_ = many;
   if (many) FindAhead(commands);
-  const Limiter* shared = many ? nullptr : Find(commands[0].name);
   bool any_unknown = false;
   bool any_id = false;
   for (Lookahead& command : commands) {
-    if (!many) command.limiter = shared;
     command.hash = HashKey(command.key, seed_).hash;
     any_unknown |= command.limiter == nullptr;
     any_id |= !command.id.empty();
@@ -113,9 +111,12 @@ void Registry::Prefetch(std::span<Lookahead> commands) {
   for (int stage = 0; many && stage < Limiter::kOwnPrefetchStages; ++stage) {
     for (const Lookahead& command : commands) command.limiter->PrefetchOwn(command.hash, stage);
   }
-  const int stages = shared != nullptr ? shared->prefetch_stages() : KeyTable::kPrefetchStages;
+  int stages = many ? KeyTable::kPrefetchStages : 0;
+  for (const Recent& recent : recent_) {
+    if (recent.limiter != nullptr) stages = std::max(stages, recent.limiter->prefetch_stages());
+  }
   for (int stage = 0; stage < stages; ++stage) {
-    for (const Lookahead& command : commands) command.limiter->Prefetch(command.hash, stage);
+    for (Lookahead& command : commands) command.limiter->Prefetch(command.hash, stage, command.guess);
   }
   if (any_id) PrefetchSideRecords(commands);
   // Of many limiters, the first stands for all: a look at each would be a cost to plain checks.
@@ -132,15 +133,16 @@ void Registry::FindAhead(std::span<Lookahead> commands) {
   ForgetFinds();
   for (Lookahead& command : commands) {
     const NameEntry* entry = by_name_.Find({command.name, command.hash});
-    if (entry == nullptr) continue;
-    command.limiter = entry->value;
-    if (expected_.empty() || expected_.back() != entry) expected_.push_back(entry);
+    command.limiter = entry != nullptr ? entry->value : nullptr;
+    // As Find will do, which does not search again for a recent one.
+    const auto recent = std::span(expected_).last(std::min(expected_.size(), recent_.size()));
+    if (entry != nullptr && std::ranges::count(recent, entry) == 0) expected_.push_back(entry);
   }
   std::ranges::reverse(expected_);
 }
 
 void Registry::ForgetFinds() {
-  last_found_ = nullptr;
+  recent_ = {};
   expected_.clear();
 }
 
@@ -198,9 +200,9 @@ Limiter* Registry::Search(std::string_view name) {
   const NameEntry* entry = is_expected ? expected_.back() : by_name_.Find(by_name_.Hash(name));
   if (is_expected) expected_.pop_back();
   if (entry == nullptr) return nullptr;
-  last_name_ = entry->key.view();
-  last_found_ = entry->value;
-  return last_found_;
+  std::shift_right(recent_.begin(), recent_.end(), 1);
+  recent_.front() = {entry->value, entry->key.view()};
+  return entry->value;
 }
 
 Limiter* Registry::Add(std::unique_ptr<Limiter> limiter) {

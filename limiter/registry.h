@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <cstddef>
 #include <cstdint>
 #include <limits>
@@ -29,6 +30,7 @@ struct Lookahead {
   const Limiter* limiter = nullptr;
   uint64_t hash = 0;
   uint64_t receipt_hash = 0;
+  const Entry* guess = nullptr;
 };
 
 // Owns the limiters of one store.
@@ -39,7 +41,8 @@ class Registry final : public Catalog {
   explicit Registry(uint64_t seed, LimiterId next_id = 1) : seed_(seed), next_id_(next_id) {}
 
   Limiter* Find(std::string_view name) override {
-    return last_found_ != nullptr && SameBytes(last_name_, name) ? last_found_ : Search(name);
+    Limiter* limiter = FindRecent(name);
+    return limiter != nullptr ? limiter : Search(name);
   }
   Limiter* Create(Definition definition, const Operation& operation) override;
   bool HasRoomFor(const Definition& definition) const override {
@@ -96,7 +99,19 @@ class Registry final : public Catalog {
   };
   using NameEntry = HashTable<Limiter*>::Entry;
 
-  Limiter* Search(std::string_view name);
+  // Its name points into by_name_, so that comparing it touches no limiter.
+  struct Recent {
+    Limiter* limiter = nullptr;
+    std::string_view name;
+  };
+
+  Limiter* FindRecent(std::string_view name) const {
+    for (const Recent& recent : recent_) {
+      if (SameBytes(recent.name, name)) return recent.limiter;
+    }
+    return nullptr;
+  }
+  [[gnu::noinline]] Limiter* Search(std::string_view name);
   // Gives each command its limiter, or null.
   void FindAhead(std::span<Lookahead> commands);
   // Comes before by_name_ changes, since that moves its entries.
@@ -114,9 +129,8 @@ class Registry final : public Catalog {
   MemoryBudget uncapped_;
   MemoryMeter names_memory_{uncapped_};
   HashTable<Limiter*> by_name_{seed_, names_memory_};
-  // The name points into by_name_, so that comparing it touches no limiter.
-  Limiter* last_found_ = nullptr;
-  std::string_view last_name_;
+  // The latest first. Most traffic names only a few limiters.
+  std::array<Recent, 4> recent_{};
   // What the prefetched commands will search for, the next one last.
   std::vector<const NameEntry*> expected_;
   bool met_many_limiters_ = false;

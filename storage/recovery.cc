@@ -187,7 +187,10 @@ class Loader {
     const uint64_t position = position_ + change.offset;
     if (position >= latest_stamp_) return false;
     const std::vector<Stamp>& stamps = stamps_[change.id];
-    const auto stamp = std::ranges::lower_bound(stamps, hash, {}, &Stamp::last_hash);
+    // Hashes are even, so most pages have the same width, and a search would mispredict at every step.
+    auto stamp = stamps.begin() + static_cast<ptrdiff_t>((Uint128{hash} * stamps.size()) >> 64);
+    if (stamp == stamps.end() || stamp->last_hash < hash || (stamp != stamps.begin() && stamp[-1].last_hash >= hash))
+      stamp = std::ranges::lower_bound(stamps, hash, {}, &Stamp::last_hash);
     return stamp != stamps.end() && position < stamp->position;
   }
 

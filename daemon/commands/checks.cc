@@ -5,7 +5,9 @@
 
 namespace hotkv {
 
-std::string ExplainNotInteger(std::string_view text) { return Quoted(text) + " " + std::string(WhyNotInteger(text)); }
+[[gnu::noinline]] std::string ExplainNotInteger(std::string_view text) {
+  return Quoted(text) + " " + std::string(WhyNotInteger(text));
+}
 
 bool ReadInteger(const Call& call, std::string_view text, const IntegerRule& rule, int64_t& value) {
   const std::optional<int64_t> parsed = ParseInteger(text);
@@ -31,7 +33,7 @@ bool ReadIntegerOption(const Call& call, size_t first, std::string_view option, 
   return true;
 }
 
-std::string ExplainNotTime(std::string_view text) {
+[[gnu::noinline]] std::string ExplainNotTime(std::string_view text) {
   const std::string_view fault = ParseDuration(text).fault;
   return fault.empty() ? "" : Quoted(text) + " is not a time: " + std::string(fault);
 }

@@ -48,7 +48,7 @@ bool ReadCheckOptions(const Call& call, int64_t& cost, UsageRequest& request) {
 }
 
 // Apart from RunCheck, so that a check without options sets up nothing for them.
-[[gnu::noinline]] void RunCheckWithOptions(const Call& call) {
+[[gnu::noinline, gnu::flatten]] void RunCheckWithOptions(const Call& call) {
   int64_t cost = 1;
   UsageRequest request = {.short_decision = true};
   if (!ReadCheckOptions(call, cost, request)) return;
@@ -151,7 +151,7 @@ std::string DescribeUsage(Account& account) {
   }
 }
 
-void RunCheckAll(const Call& call) {
+[[gnu::flatten]] void RunCheckAll(const Call& call) {
   const Arguments arguments = call.arguments;
   const bool may_have_id = IsOption(call, arguments.size() - 2, "ID");
   UsageRequest request;
@@ -160,7 +160,7 @@ void RunCheckAll(const Call& call) {
   if (parts.end() == arguments.size() || ReadId(call, arguments.back(), request)) parts.Run(request);
 }
 
-void RunHold(const Call& call) {
+[[gnu::flatten]] void RunHold(const Call& call) {
   UsageRequest request = {.kind = RequestKind::kHold};
   PartWords parts(call, "ratelimit.hold", 3);
   if (ReadId(call, call.arguments[1], request) && ReadTime(call, call.arguments[2], "ttl", 1, request.ttl_ms) &&
@@ -169,7 +169,7 @@ void RunHold(const Call& call) {
   }
 }
 
-void RunSettle(const Call& call) {
+[[gnu::flatten]] void RunSettle(const Call& call) {
   UsageRequest request = {.kind = RequestKind::kSettle};
   PartWords parts(call, "ratelimit.settle", 2);
   if (ReadId(call, call.arguments[1], request) && parts.Read("ERR invalid units (must be >= 0)")) parts.Run(request);

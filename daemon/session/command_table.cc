@@ -58,11 +58,15 @@ const Command* CommandTable::Find(std::string_view name) const {
 }
 
 const Command* CommandTable::Search(Arguments arguments) {
-  const Command* command = Find(arguments[0]);
+  const std::string_view name = arguments[0];
+  // No two of the commands that charge have the same place.
+  last_ = &spellings_[name.empty() ? 0 : (name.size() + static_cast<uint8_t>(name.back())) % spellings_.size()];
+  if (last_->command != nullptr && SameBytes(name, last_->letters)) return last_->command;
+  const Command* command = Find(name);
   if (command == nullptr || command->is_subcommand()) return nullptr;
   if (command->subcommands.empty()) {
-    last_spelling_ = arguments[0];
-    return last_ = command;
+    *last_ = {command, std::string(name)};
+    return command;
   }
   const auto named = std::ranges::find_if(command->subcommands, [&](const Command* sub) {
     return arguments.size() > 1 &&

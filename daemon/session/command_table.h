@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <functional>
 #include <map>
 #include <span>
@@ -60,18 +61,23 @@ class CommandTable {
 
   // Null for an unknown command. For an unknown subcommand it is the command itself.
   const Command* Resolve(Arguments arguments) {
-    return last_ != nullptr && SameBytes(arguments[0], last_spelling_) ? last_ : Search(arguments);
+    return last_->command != nullptr && SameBytes(arguments[0], last_->letters) ? last_->command : Search(arguments);
   }
   const Command* Find(std::string_view name) const;
   const ByName& all() const { return commands_; }
 
  private:
+  struct Spelling {
+    const Command* command = nullptr;
+    std::string letters;
+  };
+
   [[gnu::noinline]] const Command* Search(Arguments arguments);
 
   ByName commands_;
-  // Most requests name the same command as the one before, in the same letters.
-  const Command* last_ = nullptr;
-  std::string last_spelling_;
+  // Most requests name one of a few commands, in the same letters each time.
+  std::array<Spelling, 32> spellings_;
+  Spelling* last_ = spellings_.data();
 };
 
 }  // namespace hotkv

@@ -21,7 +21,7 @@ class Batch {
     constexpr RequestLimits kLimits = {.max_arguments = 2048, .max_bytes = size_t{2} << 20};
     parser_.Clear();
     entries_.clear();
-    hashes_.clear();
+    keys_.clear();
     const LimiterCommand* command = nullptr;
     bool fits = true;
     while (fits && !input.empty()) {
@@ -36,15 +36,15 @@ class Batch {
       entries_.push_back({command, first, words.size()});
       ForEachNamedKey(*command, words, [&](std::string_view its_name, std::string_view key) {
         fits &= SameBytes(its_name, name);
-        if (limiter != nullptr) hashes_.push_back(limiter->Hash(key).hash);
+        if (limiter != nullptr) keys_.push_back({limiter->Hash(key).hash});
       });
     }
     return fits;
   }
 
-  void Prefetch(const Limiter& limiter) const {
+  void Prefetch(const Limiter& limiter) {
     for (int stage = 0; stage < limiter.prefetch_stages(); ++stage) {
-      for (const uint64_t hash : hashes_) limiter.Prefetch(hash, stage);
+      for (auto& [hash, guess] : keys_) limiter.Prefetch(hash, stage, guess);
     }
   }
 
@@ -67,7 +67,11 @@ class Batch {
 
   RequestParser parser_;
   std::vector<Entry> entries_;
-  std::vector<uint64_t> hashes_;
+  struct Ahead {
+    uint64_t hash = 0;
+    const KeyTable::Entry* guess = nullptr;
+  };
+  std::vector<Ahead> keys_;
   ByteBuffer replies_;
 };
 

@@ -218,10 +218,10 @@ class KeySpace final : public Catalog {
   void ReadMoment(const Value* first) {
     const Limiter* limiter = takes_key_ && first != nullptr ? &first->limiter() : nullptr;
     const uint64_t hash = limiter != nullptr ? limiter->Hash(arguments_[2]).hash : 0;
-    if (limiter != nullptr) limiter->Prefetch(hash, 0);
+    if (limiter != nullptr) limiter->keys().PrefetchIndex(hash);
     machine_ = ReadMachineClocks();
     flags_ = api.context_flags(context_);
-    if (limiter != nullptr) limiter->Prefetch(hash, 1);
+    if (limiter != nullptr) limiter->keys().PrefetchEntry(hash);
   }
 
   const CommandInfo& info_;

@@ -30,6 +30,7 @@ constexpr Number DivideRoundingUp(Number dividend, Number divisor) {
 
 // Decimal digits with an optional minus, as Redis reads them: no plus, no blank, no leading zero.
 inline std::optional<int64_t> ParseInteger(std::string_view text) {
+  if (text.size() == 1 && text[0] >= '0' && text[0] <= '9') return text[0] - '0';
   if (text.size() > 1 && (text.starts_with('0') || text.starts_with("-0"))) return std::nullopt;
   int64_t value = 0;
   const auto [end, error] = std::from_chars(text.begin(), text.end(), value);

@@ -1,7 +1,6 @@
 #pragma once
 
 #include <algorithm>
-#include <array>
 #include <concepts>
 #include <cstddef>
 #include <cstdint>
@@ -77,10 +76,9 @@ class EntryArray {
   using Value = decltype(Entry::value);
   using OwnedKey = decltype(Entry::key);
   static constexpr bool kKeysVary = std::same_as<OwnedKey, StoredKey>;
+  static_assert(alignof(Entry) <= StoredKey::kExtraStep);
 
   size_t extra() const { return stride_ - sizeof(Entry); }
-  // The extra bytes with which these keys would take the least memory.
-  size_t BestExtra() const;
   template <typename KeySource, typename... ValueSource>
   Entry& Make(size_t position, KeySource&& key, ValueSource&&... value) {
     if constexpr (kKeysVary) {
@@ -116,7 +114,7 @@ void EntryArray<Entry>::Erase(size_t position) {
 template <typename Entry>
 size_t EntryArray<Entry>::PrepareToMove() {
   if (extra() == 0 && key_heap_bytes_ == 0) return 0;
-  const size_t best = BestExtra();
+  const size_t best = BestExtraFor(size_, [this](size_t i) { return (*this)[i].key.view().size(); });
   if constexpr (kKeysVary) {
     for (size_t i = 0; best < extra() && i < size_; ++i) {
       StoredKey& key = (*this)[i].key;
@@ -126,27 +124,6 @@ size_t EntryArray<Entry>::PrepareToMove() {
     }
   }
   return best;
-}
-
-template <typename Entry>
-size_t EntryArray<Entry>::BestExtra() const {
-  // For each step, the heap that it saves over the step before.
-  constexpr size_t kStep = StoredKey::kExtraStep;
-  std::array<size_t, (StoredKey::kMostExtra / kStep) + 1> heap_saved{};
-  for (size_t i = 0; i < size_; ++i) {
-    const size_t size = (*this)[i].key.view().size();
-    const size_t step = StoredKey::ExtraFor(size) / kStep;
-    if (step < heap_saved.size()) heap_saved[step] += StoredKey::HeapBytesFor(size);
-  }
-  size_t best = 0;
-  size_t saved_over_best = 0;
-  for (size_t step = 1; step < heap_saved.size(); ++step) {
-    saved_over_best += heap_saved[step];
-    if (saved_over_best <= (step - best) * kStep * size_) continue;
-    best = step;
-    saved_over_best = 0;
-  }
-  return best * kStep;
 }
 
 }  // namespace hotkv

@@ -8,6 +8,8 @@
 #include <stdexcept>
 #include <vector>
 
+#include <bit>
+#include <span>
 #include <utility>
 #include "limiter/base/prefetch.h"
 #include "limiter/keys/shard.h"
@@ -46,6 +48,8 @@ class HashTable {
   // The key is absent. Its value starts as Value().
   Entry& Insert(const Key& key);
   void Erase(const Key& key, Entry& entry);
+  // For keys that are about to be inserted. If they are many and would have a shard to themselves, it is made at once.
+  void Expect(std::span<const Key> keys);
 
   // Every change to an entry's value goes through here, which keeps the count of its memory.
   template <typename Change>
@@ -60,18 +64,18 @@ class HashTable {
   void PrefetchIndex(uint64_t hash) const {
     if (size_ > 0) PrefetchLine(ShardOf(hash).HomeSlot(hash));
   }
-  void PrefetchEntry(uint64_t hash) const {
-    if (size_ == 0) return;
+  // Returns the entry that Find would compare first, which may be another key's; null if there is none.
+  const Entry* PrefetchEntry(uint64_t hash) const {
+    if (size_ == 0) return nullptr;
     const EntryArray<Entry>& entries = ShardOf(hash).entries();
-    const char* place = reinterpret_cast<const char*>(ShardOf(hash).Guess(hash));
+    const Entry* guess = ShardOf(hash).Guess(hash);
     // A new key will go behind the last. An empty shard may have no place for it yet.
-    if (place == nullptr) place = entries.PlaceOf(entries.size());
-    if (place == nullptr) return;
+    const char* place = guess != nullptr ? reinterpret_cast<const char*>(guess) : entries.PlaceOf(entries.size());
+    if (place == nullptr) return nullptr;
     PrefetchLine(place);
     PrefetchLine(place + entries.stride() - 1);
+    return guess;
   }
-  // The entry that Find would compare first, which may be another key's; null if there is none.
-  const Entry* Guess(uint64_t hash) const { return size_ == 0 ? nullptr : ShardOf(hash).Guess(hash); }
   // For a table that is itself out of the cache, these three come before PrefetchIndex.
   void PrefetchSize() const { PrefetchLine(&size_); }
   void PrefetchDirectory(uint64_t hash) const {
@@ -155,6 +159,7 @@ class HashTable {
   size_t SlotOf(uint64_t hash) const { return (hash >> 1) >> (63 - depth_); }
   Shard& ShardOf(uint64_t hash) const { return *directory_[SlotOf(hash)]; }
 
+  void AddFirstShard();
   [[gnu::noinline]] void Split(uint64_t hash);
   void Remove(Shard& shard, Entry& entry);
   void Trim(Shard& shard);
@@ -168,11 +173,31 @@ class HashTable {
 };
 
 template <typename Value, typename OwnedKey>
+void HashTable<Value, OwnedKey>::AddFirstShard() {
+  directory_ = {shards_.emplace_back(std::make_unique<Shard>(0)).get()};
+  memory_.Replace(0, shards_.back()->bytes());
+}
+
+template <typename Value, typename OwnedKey>
+void HashTable<Value, OwnedKey>::Expect(std::span<const Key> keys) {
+  if (keys.size() < kMaxShardEntries / 4 || keys.size() > kMaxShardEntries) return;
+  const uint64_t hash = keys.front().hash;
+  uint64_t differing = 0;
+  for (const Key& key : keys) differing |= key.hash ^ hash;
+  const int depth = std::countl_zero(differing);
+  if (depth > kMaxDepth) return;
+  if (shards_.empty()) AddFirstShard();
+  while (ShardOf(hash).depth() < depth) Split(hash);
+  Shard& shard = ShardOf(hash);
+  if (shard.depth() > depth || shard.entries().size() > 0) return;
+  const size_t before = shard.bytes();
+  shard.Resize(keys.size(), BestExtraFor(keys.size(), [keys](size_t i) { return keys[i].bytes.size(); }));
+  memory_.Replace(before, shard.bytes());
+}
+
+template <typename Value, typename OwnedKey>
 auto HashTable<Value, OwnedKey>::Insert(const Key& key) -> Entry& {
-  if (shards_.empty()) {
-    directory_ = {shards_.emplace_back(std::make_unique<Shard>(0)).get()};
-    memory_.Replace(0, shards_.back()->bytes());
-  }
+  if (shards_.empty()) AddFirstShard();
   while (ShardOf(key.hash).full()) Split(key.hash);
   Shard& shard = ShardOf(key.hash);
   const size_t before = shard.bytes();

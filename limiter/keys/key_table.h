@@ -21,23 +21,23 @@ class KeyTable : public HashTable<KeyState> {
     ExpectEarlierDeath(key.hash);
   }
 
-  // The index, the entry, and for a key with a log of charges, that log and then its two ends.
+  // The index, the entry, and for a key with a log of charges, that log and then its two ends. `guess` is the caller's
+  // note from one stage to the next, between which the table does not change.
   static constexpr int kPrefetchStages = 4;
   static constexpr int kFirstLogStage = 2;
-  void Prefetch(uint64_t hash, int stage) const {
+  void Prefetch(uint64_t hash, int stage, const Entry*& guess) const {
     if (stage == 0) return PrefetchIndex(hash);
-    if (stage == 1) return PrefetchEntry(hash);
-    const Entry* entry = Guess(hash);
-    if (entry == nullptr || !entry->value.has_log()) return;
-    if (stage == kFirstLogStage) return entry->value.PrefetchHeap();
+    if (stage == 1) guess = PrefetchEntry(hash);
+    if (stage == 1 || guess == nullptr || !guess->value.has_log()) return;
+    if (stage == kFirstLogStage) return guess->value.PrefetchHeap();
     // A check drops charges at one end and adds its own at the other.
-    const std::string_view charges = entry->value.log().encoded();
+    const std::string_view charges = guess->value.log().encoded();
     PrefetchLine(charges.data());
     PrefetchLine(charges.data() + charges.size());
   }
 };
 
 using Entry = KeyTable::Entry;
-static_assert(sizeof(Entry) == 40);
+static_assert(sizeof(Entry) == 32);
 
 }  // namespace hotkv

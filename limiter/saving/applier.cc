@@ -4,6 +4,7 @@
 #include <array>
 #include <span>
 #include <utility>
+#include <vector>
 
 #include "limiter/saving/codec.h"
 
@@ -23,6 +24,7 @@ struct PendingChange {
   KeyChange change;
   Limiter* limiter = nullptr;
   Key key;
+  const Entry* guess = nullptr;
 };
 
 // Reads the next records that have to be applied; none at the end.
@@ -86,25 +88,43 @@ bool Applier::LoadOverride(std::string_view key, std::string_view bytes) {
 }
 
 bool Applier::LoadPage(std::string_view page, uint64_t first_hash, uint64_t last_hash) {
-  ByteReader in(page);
-  while (!in.empty()) {
+  // The states wait here, so that their shard need not grow step by step.
+  std::vector<Key> keys;
+  std::vector<KeyState> states;
+  const auto load_states = [&] {
+    limiter_.keys_.Expect(keys);
+    for (size_t i = 0; i < keys.size(); ++i) {
+      if (!Apply(keys[i], states[i], Copy::kExact)) return false;
+    }
+    keys.clear();
+    states.clear();
+    return true;
+  };
+  for (ByteReader in(page); !in.empty();) {
     const Key key = limiter_.Hash(in.Sized());
-    const auto load = [&](auto effect) {
-      const bool wanted = key.hash >= first_hash && key.hash <= last_hash;
-      return in.ok() && key.bytes.size() <= kMaxKeyBytes && (!wanted || Apply(key, effect, Copy::kExact));
-    };
-    if (!(in.Skip(kSideTag) ? load(ReadSideRecord(in)) : load(ReadState(in)))) return false;
+    const bool wanted = key.hash >= first_hash && key.hash <= last_hash;
+    if (key.bytes.size() > kMaxKeyBytes) return false;
+    if (in.Skip(kSideTag)) {
+      const SideRecord record = ReadSideRecord(in);
+      if (!in.ok() || !load_states() || (wanted && !Apply(key, record, Copy::kExact))) return false;
+      continue;
+    }
+    KeyState state = ReadState(in);
+    if (!in.ok() || (keys.size() == kMaxShardEntries && !load_states())) return false;
+    if (!wanted) continue;
+    keys.push_back(key);
+    states.push_back(std::move(state));
   }
-  return true;
+  return load_states();
 }
 
-bool Applier::Replay(std::string_view segment, const Targets& targets) {
+[[gnu::flatten]] bool Applier::Replay(std::string_view segment, const Targets& targets) {
   // A few at a time, so that their keys' cache misses overlap.
-  std::array<PendingChange, 16> room;
+  std::array<PendingChange, 64> room;
   SegmentReader reader(segment);
   for (std::span group = ReadGroup(reader, targets, room); !group.empty(); group = ReadGroup(reader, targets, room)) {
     for (int stage = 0; stage < KeyTable::kPrefetchStages; ++stage) {
-      for (const PendingChange& pending : group) pending.limiter->Prefetch(pending.key.hash, stage);
+      for (PendingChange& pending : group) pending.limiter->Prefetch(pending.key.hash, stage, pending.guess);
     }
     for (PendingChange& pending : group) {
       const auto apply = [&](auto& effect) {

@@ -39,6 +39,8 @@ enum class RecordKind : uint8_t { kLimiter = 0, kTime = 1, kState = 2, kCharge =
 // A record of kind kState has one of these where a state's first byte would be, if it holds something else.
 inline constexpr char kRaiseTag = '\xFE';
 inline constexpr char kRefundTag = '\xFD';
+// It follows an empty key, which does not count as the key before the next.
+inline constexpr char kReceiptTag = '\xFB';
 
 // Collects changes until its owner takes them. Key changes are packed into a segment of the journal.
 class ChangeLog {
@@ -76,6 +78,8 @@ class ChangeLog {
     segment_.Commit(PutVarint(PutVarint(at, static_cast<uint64_t>(step.units)), static_cast<uint64_t>(step.latest_ms)));
   }
   void AddSideRecord(LimiterId id, std::string_view key, const SideRecord& record) {
+    if (compact_ && record.kind == SideRecord::Kind::kReceipt && record.turn_us == 0)
+      return AddReceipt(id, key, record);
     segment_.Commit(PutKey(Begin(id, key), RecordKind::kState, key));
     AppendSideRecord(segment_, record);
   }
@@ -95,6 +99,8 @@ class ChangeLog {
     id_ = 0;
     time_ms_ = -1;
     shared_bytes_ = 0;
+    receipt_until_us_ = 0;
+    has_key_ = false;
   }
   std::vector<DefinitionChange> TakeDefinitions() { return std::exchange(definitions_, {}); }
   // The limiters whose tallies changed. Some may have been dropped since.
@@ -120,10 +126,12 @@ class ChangeLog {
   }
   char* PutKey(char* at, RecordKind kind, std::string_view key) {
     const bool shares = shared_bytes_ == prefix_.size() && SameBytes(key.substr(0, shared_bytes_), prefix_);
-    if (compact_ && (segment_.empty() || !shares)) at = FitPrefix(at, key);
+    if (compact_ && (!has_key_ || !shares)) at = FitPrefix(at, key);
     key.remove_prefix(shared_bytes_);
     return PutBytes(PutHead(at, kind, key.size()), key);
   }
+  // As a key, its hash would leave the others no prefix to share.
+  void AddReceipt(LimiterId id, std::string_view hash, const SideRecord& receipt);
   [[gnu::noinline]] char* FitPrefix(char* at, std::string_view key);
   char* Begin(LimiterId id, std::string_view key) {
     char* at = segment_.Reserve((7 * kMaxVarintBytes) + key.size());
@@ -133,7 +141,9 @@ class ChangeLog {
   ByteBuffer segment_;
   LimiterId id_ = 0;
   int64_t time_ms_ = -1;
+  int64_t receipt_until_us_ = 0;
   bool compact_ = false;
+  bool has_key_ = false;
   // What all keys of the segment start with, and how many bytes its records now leave out.
   std::string prefix_;
   size_t shared_bytes_ = 0;
@@ -192,11 +202,13 @@ class SegmentReader {
  private:
   KeyEffect ReadEffect(RecordKind kind);
   int64_t ReadUnits();
+  SideRecord ReadReceipt();
 
   ByteReader in_;
   size_t size_;
   LimiterId id_ = 0;
   std::optional<int64_t> time_ms_;
+  int64_t receipt_until_us_ = 0;
   std::string key_;
   size_t shared_bytes_ = 0;
 };

@@ -69,9 +69,8 @@ std::optional<int64_t> SideTable::NextLapseUs(const Key& key) {
 
 void SideTable::PrefetchHolds(uint64_t key_hash, int stage) const {
   if (stage == 0) return holds_.PrefetchIndex(key_hash);
-  if (stage == 1) return holds_.PrefetchEntry(key_hash);
-  const HoldsEntry* entry = holds_.Guess(key_hash);
-  if (entry == nullptr) return;
+  const HoldsEntry* entry = holds_.PrefetchEntry(key_hash);
+  if (stage == 1 || entry == nullptr) return;
   const auto* holds = reinterpret_cast<const char*>(entry->value.holds.get());
   PrefetchLine(holds);
   PrefetchLine(holds + sizeof(KeyHolds) - 1);
@@ -79,8 +78,8 @@ void SideTable::PrefetchHolds(uint64_t key_hash, int stage) const {
 
 void SideTable::PrefetchBooks(uint64_t key_hash, int stage) const {
   if (stage == 0) return books_.PrefetchIndex(key_hash);
-  if (stage == 1) return books_.PrefetchEntry(key_hash);
-  if (const auto* entry = books_.Guess(key_hash)) entry->value.PrefetchHeap();
+  const auto* entry = books_.PrefetchEntry(key_hash);
+  if (stage > 1 && entry != nullptr) entry->value.PrefetchHeap();
 }
 
 void SideTable::Apply(const Key& key, const SideRecord& record) {

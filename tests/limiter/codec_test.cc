@@ -93,7 +93,10 @@ TEST(Codec, RecordsComeBackAndDamageIsRefusedOrReadAsWritten) {
   for (const Policy& policy : {Sliding(kMaxInteger, kMaxWindowMs), AsShadow(WithMaxKeys(Bucket(1, 1, "1e12"), 9)),
                                Fixed(7, CalendarUnit::kMonth, "Asia/Tokyo")}) {
     ExpectStrictRoundTrip(Definition{std::string("a\0b", 3), policy, anchor, -5, Owner::kConfig}, DecodeDefinition);
-    ExpectStrictRoundTrip(Definition{.policy = policy, .owner = Owner::kApp, .idleness = {7, 9}}, DecodeDefinition);
+    ExpectStrictRoundTrip(Definition{.policy = policy, .owner = Owner::kApp}, DecodeDefinition);
+    // Later fields are optional, so this one may be cut between them.
+    const Definition idle = {.policy = policy, .owner = Owner::kApp, .idleness = {7, 9}};
+    EXPECT_EQ(DecodeDefinition(Encode(idle)), idle);
   }
   ExpectStrictRoundTrip(Tally{{1, kMaxInteger, 0, 300}, {9, {-kHour, kDay}}}, DecodeTally);
   ExpectStrictRoundTrip(OverrideRecord{kMaxInteger, anchor}, DecodeOverride);
@@ -259,6 +262,29 @@ TEST(Codec, DamageToHoldsAndReceiptsIsRefusedOrHarmless) {
     }
     EXPECT_GT(refused, 20);
   }
+}
+
+TEST(Codec, InACompactJournalReceiptsLeaveTheKeysTheirSharedPrefix) {
+  ChangeLog changes(ChangeLog::Style::kCompact);
+  const std::string hash(IdHash::kBytes, 'h');
+  const std::vector<std::pair<std::string, SideRecord>> records = {
+      {hash, {.units = 1, .until_us = 1000}},           {"user:1", {.kind = SideRecord::Kind::kEndOfBans}},
+      {hash, {.units = -2, .until_us = 999}},           {"user:2", {.kind = SideRecord::Kind::kEndOfBans}},
+      {hash, {.units = 1, .until_us = 1001}},           {"user:", {.kind = SideRecord::Kind::kEndOfBans}},
+      {hash, {.units = 1, .until_us = 9, .turn_us = 5}}};
+  for (const auto& [key, record] : records) changes.AddSideRecord(1, key, record);
+  const std::string receipt = "02fb" + Hex(hash);
+  EXPECT_EQ(Hex(changes.segment()), "04" + receipt + "02d00f" + "1a" + Hex("user:1") + "fc06" + receipt + "0301" +
+                                        "00050632fc06" + receipt + "0204" + "02fc06" + "000042" + Hex(hash) +
+                                        "fc01020905");
+  SegmentReader reader(changes.segment());
+  KeyChange change;
+  for (const auto& [key, record] : records) {
+    ASSERT_TRUE(reader.Next(change));
+    EXPECT_EQ(std::pair(change.key, std::get<SideRecord>(change.effect)), std::pair(key, record));
+  }
+  const std::string before_time = "\x04\x02\xFB" + hash + "\x02\x01";
+  EXPECT_FALSE(SegmentReader(before_time).Next(change));
 }
 
 TEST(Codec, AReceiptGoesOnlyWithTheBytesOfAHash) {

@@ -32,7 +32,9 @@ class KeyTableTest : public testing::Test {
     ASSERT_EQ(table_.size(), map_.size());
     for (uint64_t number = 0; number < key_range; ++number) {
       const std::string key = KeyNumber(number);
-      for (int stage = 0; stage < KeyTable::kPrefetchStages; ++stage) table_.Prefetch(table_.Hash(key).hash, stage);
+      const Entry* guess = nullptr;
+      for (int stage = 0; stage < KeyTable::kPrefetchStages; ++stage)
+        table_.Prefetch(table_.Hash(key).hash, stage, guess);
       const Entry* entry = table_.Find(table_.Hash(key));
       const auto expected = map_.find(key);
       ASSERT_EQ(entry != nullptr ? entry->value.low() : 0, expected != map_.end() ? expected->second : 0) << number;
@@ -123,11 +125,11 @@ TEST_F(KeyTableTest, ASweepErasesTheDeadAndSkipsShardsWhereNoneCanBe) {
   EXPECT_EQ(sweep(100), 3500);
 }
 
-TEST_F(KeyTableTest, AShortKeyTakesUnderSixtyBytes) {
+TEST_F(KeyTableTest, AShortKeyTakesUnderFiftyBytes) {
   for (int count = 1; count <= 50'000; ++count) {
     table_.Insert(table_.Hash("user:" + std::to_string(count)));
     if (count >= 1000) {
-      ASSERT_LT(memory_.bytes(), 60 * table_.size()) << count;
+      ASSERT_LT(memory_.bytes(), 50 * table_.size()) << count;
     }
   }
 }
@@ -145,7 +147,44 @@ TEST_F(KeyTableTest, AFewLongKeysDoNotWidenTheEntriesOfTheShortOnes) {
   for (int count = 1; count <= 50'000; ++count) {
     table_.Insert(table_.Hash(std::string(count % 10 == 0 ? 34 : 4, 'k') + std::to_string(100'000 + count)));
   }
-  EXPECT_LT(memory_.bytes(), 60 * table_.size());
+  EXPECT_LT(memory_.bytes(), 52 * table_.size());
+}
+
+TEST_F(KeyTableTest, AKeyOfEachLengthComesBackWithEachWarmth) {
+  for (size_t length = 0; length < 140; ++length) {
+    std::vector<std::string> keys;
+    for (char letter = 'a'; letter <= (length > 0 ? 'z' : 'a'); ++letter) Put(keys.emplace_back(length, letter), 1);
+    StoredKey& stored = table_.Find(table_.Hash(keys.front()))->key;
+    stored.ExpectFirstUse();
+    std::string warm;
+    for (const char step : std::string("WWWWWCCCCW")) {
+      step == 'W' ? stored.Warm() : stored.Cool();
+      warm += stored.is_warm() ? '1' : '0';
+      ASSERT_EQ(stored.view(), keys.front());
+    }
+    EXPECT_EQ(warm, "0111111001");
+    for (const std::string& key : keys) ASSERT_NE(table_.Find(table_.Hash(key)), nullptr) << key;
+    for (const std::string& key : keys) Put(key, 0);
+    ASSERT_EQ(memory_.bytes(), 0);
+  }
+}
+
+TEST_F(KeyTableTest, ExpectedKeysGetTheirShardAtOnce) {
+  std::vector<std::string> names;
+  for (int number = 0; names.size() < 2000; ++number) {
+    std::string name = std::string(30, 'k') + std::to_string(number);
+    if (table_.Hash(name).hash >> 61 == 5) names.push_back(std::move(name));
+  }
+  std::vector<Key> keys;
+  keys.reserve(names.size());
+  for (const std::string& name : names) keys.push_back(table_.Hash(name));
+  table_.Expect(keys);
+  const size_t bytes = memory_.bytes();
+  for (const Key& key : keys) table_.Insert(key);
+  EXPECT_EQ(memory_.bytes(), bytes);
+  EXPECT_EQ(table_.ShardEnd(keys.front().hash), (uint64_t{6} << 61) - 1);
+  for (const std::string& name : names) Put(name, 0);
+  EXPECT_EQ(memory_.bytes(), 0);
 }
 
 TEST_F(KeyTableTest, KeysKeepTheirValuesAndWarmthWhenMostOthersChangeTheirLength) {
