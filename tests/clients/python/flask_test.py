@@ -52,10 +52,10 @@ class FlaskLimiter(LibraryCase):
     def visits(self, count, *arguments, **options):
         return [self.get(*arguments, **options) for _ in range(count)]
 
-    def assert_waits(self, seconds, began):
-        """The visitor is never told to come too early."""
+    def assert_waits(self, seconds, began, rounding=0):
+        """A visitor who is refused is never told to come too early."""
         headers, now = self.response.headers, time.time()
-        self.assertTrue(seconds - (now - began) <= int(headers["Retry-After"]) <= seconds + 2, headers)
+        self.assertTrue(seconds - rounding - (now - began) <= int(headers["Retry-After"]) <= seconds + 2, headers)
         self.assertTrue(began + seconds <= int(headers["X-RateLimit-Reset"]) <= now + seconds + 2, headers)
 
     def test_each_strategy_answers_as_on_the_librarys_store_with_one_call(self):
@@ -63,10 +63,15 @@ class FlaskLimiter(LibraryCase):
             for url in ("memory://", None):
                 self.search(url, strategy=strategy)
                 began = time.time()
-                self.assertEqual(self.visits(3, who=strategy), [(200, 2, 1), (200, 2, 0), (429, 2, 0)])
+                for expected in ((200, 2, 1), (200, 2, 0), (429, 2, 0)):
+                    self.assertEqual(self.get(who=strategy), expected)
+                    if url is None:
+                        self.assert_waits(DAY, began, rounding=int(expected[0] == 200))
                 self.assertIn("2 per 1 day", self.response.text)
-            self.assert_waits(DAY, began)
-        self.assertEqual((self.calls("checkall"), self.calls("info"), self.log), (3 * len(STRATEGIES) + 1, 0, []))
+        # Only an application's first request needs a second call, and the very first finds no limiter.
+        count = len(STRATEGIES)
+        self.assertEqual([self.calls(name) for name in ("check", "checkall", "info")], [count + 1, 2 * count, count])
+        self.assertEqual(self.log, [])
 
     def test_the_response_follows_a_plan_an_override_and_a_ban(self):
         self.search()
@@ -134,7 +139,7 @@ class FlaskLimiter(LibraryCase):
         self.assertEqual(self.visits(2), [(200, 2, 0), (429, 2, 0)])
         self.assertEqual((self.totals("search:2/day")[0], self.log), (2, []))
         # The restart itself may take the place of one dropped reply.
-        self.assertIn(self.dropped("CHECKALL"), (2, 3))
+        self.assertIn(self.dropped("CHECK"), (2, 3))
 
     def test_the_site_stays_up_and_limited_without_the_server(self):
         self.hotkvd.stop()

@@ -56,7 +56,7 @@ class SlowApi(LibraryCase):
         self.assertEqual(self.visits(4, who="acme"), [(200, 3, 2), (200, 3, 1), (200, 3, 0), (429, 3, 0)])
         self.assertIn("3 per 1 day", self.responses[-1].text)
         self.assertGreater(int(self.responses[-1].headers["Retry-After"]), 9 * 86_400)
-        self.assertEqual(self.calls("info"), 0)
+        self.assertEqual(self.calls("info"), 1)
 
     def test_paths_make_no_limiters(self):
         self.application()

@@ -150,7 +150,7 @@ class Plain(LibraryCase):
         for limiter, key in limiters:
             self.assertEqual((self.hits(limiter, 4, key), self.call.used("3/day", key)), (3, 3))
         self.assertEqual((self.totals("3/day")[0], self.log), (3 * len(limiters), []))
-        self.assertEqual(self.dropped("CHECKALL"), 4 * len(limiters))
+        self.assertEqual(self.dropped("CHECK"), 4 * len(limiters))
 
     def test_a_restart_between_requests_goes_unnoticed(self):
         limiter = self.limiter()
@@ -184,8 +184,8 @@ class Plain(LibraryCase):
             self.assertFalse(self.limiter(refused).hit(THREE, "refused", cost=4))
             self.assertEqual(self.hits(self.limiter(refused), 50, "never sent"), 3)
         wait_until("both are back", lambda: served.check() and refused.check())
-        self.await_calls("checkall", 2)
-        self.assertEqual((self.call.keys("3/day"), self.calls("checkall")), ({"served": (3, 10)}, 2))
+        self.await_calls("check", 2)
+        self.assertEqual((self.call.keys("3/day"), self.calls("check")), ({"served": (3, 10)}, 2))
 
     def test_a_wrong_password_is_logged_once(self):
         for url in (self.url(password="not-" + PASSWORD), f"hotkvd://127.0.0.1:{self.hotkvd.port}"):
@@ -216,7 +216,7 @@ class Plain(LibraryCase):
         self.addCleanup(server.kill)
         self.assertTrue(any(b"eady to accept connections" in line for line in server.stdout))
         self.assertEqual(self.hits(self.limiter(self.storage(f"hotkvd+unix://{path}")), 4, PASSWORD), 3)
-        self.assertRegex("\n".join(self.log), r"\A.*unknown command .RATELIMIT.CHECKALL.\Z")
+        self.assertRegex("\n".join(self.log), r"\A.*unknown command .RATELIMIT.CHECK.\Z")
 
     def test_a_port_of_another_protocol_counts_as_away(self):
         self.assertEqual(self.hits(self.limiter(self.storage(self.url(self.hotkvd.http_port))), 4, "ann"), 3)

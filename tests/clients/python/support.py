@@ -90,7 +90,7 @@ class LibraryCase(DaemonCase):
         proxy = self.enterContext(subprocess.Popen(
             ["node", ROOT / "tests/daemon/lossy_proxy.js", str(self.hotkvd.port), "100000"], stdout=subprocess.PIPE))
         self.addCleanup(proxy.kill)
-        self.dropped = lambda command: proxy.kill() or proxy.stdout.read().decode().count(f"dropped {command}\n")
+        self.dropped = lambda command: proxy.kill() or proxy.stdout.read().decode().count(f"dropped {command}")
         return self.url(int(proxy.stdout.readline()))
 
     def names(self):

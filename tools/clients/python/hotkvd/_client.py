@@ -6,9 +6,10 @@ import threading
 from collections.abc import AsyncIterator, Coroutine, Iterator
 from typing import Any
 
+from ._connections import Command
 from ._decisions import Decision, Decisions, Part, Parts, new_id, read_decisions, words_of
 from ._hold import Hold, Keeper
-from ._link import Command, HotkvdError, Link, Steps, Unavailable, answered
+from ._link import HotkvdError, Link, Steps, Unavailable, answered
 
 
 def call_or_ensure(link: Link, command: Command, ensures: list[Command]) -> Steps[Any]:

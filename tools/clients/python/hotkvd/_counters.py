@@ -13,8 +13,9 @@ from limits.storage import MemoryStorage
 from limits.strategies import RateLimiter
 
 from ._client import call_or_ensure
+from ._connections import Command
 from ._decisions import Decision, bounded, new_id, read_decisions, read_fields, text_of, whole
-from ._link import Command, HotkvdError, Link, Steps, Unavailable, log
+from ._link import HotkvdError, Link, Steps, Unavailable, log
 
 ALGORITHMS = ("sliding_window", "fixed_window", "token_bucket", "leaky_bucket")
 # It leaves room for the rate within the 256 bytes of a name.
@@ -37,12 +38,12 @@ class Standing(NamedTuple):
     allowed: bool
     limit: int
     remaining: int
-    wait: float
+    wait: float | None
     time: float
 
     @property
     def reset_time(self) -> float:
-        return self.time + self.wait
+        return self.time + (self.wait or 0)
 
 
 class Memory:
@@ -90,20 +91,24 @@ class Counters:
         """`search/ann/5/1/minute` is the key `ann` of the limiter `search:5/minute`."""
         try:
             head, amount, multiples, unit = text.rsplit("/", 3)
-            item = GRANULARITIES[unit](int(amount), int(multiples))
+            namespace, _, key = head.partition("/")
+            name, item = _limiter_of(namespace, amount, multiples, unit)
         except (KeyError, ValueError):
             raise ValueError("hotkvd counts only keys that RateLimitItem.key_for has made") from None
-        namespace, _, key = head.partition("/")
-        scope = "" if namespace == item.namespace else f"{text_of(bounded(namespace, MAX_SCOPE_BYTES))}:"
-        rate = f"{item.amount}/{item.multiples if item.multiples > 1 else ''}{unit}"
-        return Counter(text, self._prefix + scope + rate, bounded(key), item)
+        return Counter(text, self._prefix + name, bounded(key), item)
 
-    def hit(self, counter: Counter, cost: int, strategy: type[RateLimiter]) -> Steps[Standing]:
-        id, was_away = new_id(), self.link.is_away
+    def hit(self, counter: Counter, cost: int, strategy: type[RateLimiter], is_timed: bool = False) -> Steps[Standing]:
+        """An allowed request gets its `wait` only with `is_timed`, since the longer reply is slower to read."""
+        id, was_away, cost = new_id(), self.link.is_away, whole(cost)
         try:
-            reply = yield from self._call(counter, "RATELIMIT.CHECKALL", 1, counter.limiter, counter.key, whole(cost),
-                                          "ID", id)
-            return _standing(counter, read_decisions(reply).decisions[0])
+            if is_timed:
+                reply = yield from self._call(counter, "RATELIMIT.CHECKALL", 1, counter.limiter, counter.key, cost,
+                                              "ID", id)
+                return _standing(counter, read_decisions(reply).decisions[0])
+            costs = () if cost == 1 else ("COST", cost)
+            allowed, remaining, wait_ms, limit, *_ = yield from self._call(
+                counter, "RATELIMIT.CHECK", counter.limiter, counter.key, "ID", id, *costs)
+            return Standing(allowed == 1, limit, remaining, None if allowed else wait_ms / 1000, time.time())
         except HotkvdError as error:
             self._warn(counter, error)
             standing = self._memory.decide(counter, cost, strategy, charge=True)
@@ -177,6 +182,13 @@ class Counters:
             warned.add(warning)
             log.warning("hotkvd at %s cannot decide for %r, so this process's memory does: %s", self.link.address,
                         *warning)
+
+
+@functools.lru_cache(maxsize=1024)
+def _limiter_of(namespace: str, amount: str, multiples: str, unit: str) -> tuple[str, RateLimitItem]:
+    item = GRANULARITIES[unit](int(amount), int(multiples))
+    scope = "" if namespace == item.namespace else f"{text_of(bounded(namespace, MAX_SCOPE_BYTES))}:"
+    return f"{scope}{item.amount}/{item.multiples if item.multiples > 1 else ''}{unit}", item
 
 
 def _standing(counter: Counter, decision: Decision) -> Standing:

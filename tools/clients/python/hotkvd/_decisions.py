@@ -5,7 +5,8 @@ import os
 from collections.abc import Iterable
 from typing import Any, NamedTuple
 
-from ._link import Command, HotkvdError
+from ._connections import Command
+from ._link import HotkvdError
 
 MAX_KEY_BYTES = 4096
 

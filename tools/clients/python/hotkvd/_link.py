@@ -1,4 +1,4 @@
-"""The connections to one server, and what happens while it is away.
+"""The calls to one server, and what happens while it is away.
 
 Everything that talks to the server is written once, as a generator of `Steps`. `Link.run` plays it with blocking calls,
 and `Link.run_async` under asyncio.
@@ -16,10 +16,10 @@ from typing import Any, TypeVar
 from urllib.parse import urlsplit
 
 import redis
-import redis.asyncio
+
+from ._connections import AsyncConnections, Command, Connections
 
 T = TypeVar("T")
-Command = tuple[str | bytes | int, ...]
 # A command is answered with its reply. A float is a pause in seconds, answered with whether it was cut short.
 Steps = Generator[Command | float, Any, T]
 
@@ -73,14 +73,10 @@ class Link:
     def __init__(self, url: str | None, timeout: float, options: dict[str, Any]) -> None:
         if not 0 < timeout < threading.TIMEOUT_MAX:
             raise ValueError(f"timeout is a number of seconds above 0, not {timeout!r}")
-        self._url, self.address = _parse(url or os.environ.get("HOTKV_URL") or "hotkvd://127.0.0.1")
+        url, self.address = _parse(url or os.environ.get("HOTKV_URL") or "hotkvd://127.0.0.1")
         self._timeout = timeout
-        self._options = {"socket_timeout": timeout, **options}
-        pool = redis.ConnectionPool.from_url(self._url, **self._options)
-        # redis-py would report an unknown option only at the first request.
-        pool.connection_class(**pool.connection_kwargs)
-        self._redis: Any = redis.Redis(connection_pool=pool)
-        self._redis_of_loop: dict[asyncio.AbstractEventLoop, Any] = {}
+        options = {"socket_timeout": timeout, **options}
+        self._connections, self._async_connections = Connections(url, options), AsyncConnections(url, options)
 
         # The server counts as away while this thread lives. A forked child has no such thread, and so asks for itself.
         self._watcher = threading.Thread()
@@ -162,7 +158,7 @@ class Link:
             while True:
                 try:
                     if isinstance(step, tuple):
-                        result = self._redis.execute_command(*step)
+                        result = self._connections.exchange(step)
                     else:
                         result = (wake or threading.Event()).wait(step)
                 except Exception as error:
@@ -179,8 +175,7 @@ class Link:
             while True:
                 try:
                     if isinstance(step, tuple):
-                        # Cancelled in mid-call, redis-py before 4.5 gives this reply to the connection's next user.
-                        result = await asyncio.shield(self._redis_of_this_loop().execute_command(*step))
+                        result = await self._async_connections.exchange(step)
                     else:
                         result = await _wait(wake or asyncio.Event(), step)
                 except Exception as error:
@@ -191,22 +186,13 @@ class Link:
             value: T = end.value
             return value
 
-    def _redis_of_this_loop(self) -> Any:
-        loop = asyncio.get_running_loop()
-        if loop not in self._redis_of_loop:
-            for closed in filter(lambda other: other.is_closed(), list(self._redis_of_loop)):
-                self._redis_of_loop.pop(closed, None)
-            pool = redis.asyncio.ConnectionPool.from_url(self._url, **self._options)
-            self._redis_of_loop[loop] = redis.asyncio.Redis(connection_pool=pool)
-        return self._redis_of_loop[loop]
-
     def close(self) -> None:
         self._closed.set()
-        self._redis.connection_pool.disconnect()
+        self._connections.close()
 
     async def close_async(self) -> None:
         self.close()
-        await self._redis_of_this_loop().connection_pool.disconnect()
+        await self._async_connections.close()
 
 
 async def _wait(event: asyncio.Event, seconds: float) -> bool:

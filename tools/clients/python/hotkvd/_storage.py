@@ -56,7 +56,7 @@ class _Calls:
         """The count is exact, so all of it is in the current window. The library takes its wait modulo `expiry`."""
         counter = self._counters.find(key)
         standing = yield from self._counters.test(counter, 1, MovingWindowRateLimiter)
-        return 0, 0.0, _count(counter, standing), min(standing.wait, expiry - 0.001)
+        return 0, 0.0, _count(counter, standing), min(standing.wait or 0.0, expiry - 0.001)
 
     def _clear(self, key: str) -> Steps[None]:
         return self._counters.clear(self._counters.find(key))

@@ -62,6 +62,8 @@ class Strategy(RateLimiter):
         self._fallback = type(theirs)
         self._counters, self._is_in_code = counters, is_in_code
         self.scopes = {"global", "meta"}
+        # Once the application has asked for a request's reset time, as headers do, each check brings it along.
+        self._is_timed = False
 
     def key_for(self, item: RateLimitItem, identifiers: Sequence[Any]) -> str:
         item = item.declared if isinstance(item, Decided) else item
@@ -80,27 +82,30 @@ class Strategy(RateLimiter):
     def _counter(self, item: RateLimitItem, identifiers: Sequence[Any]) -> Counter:
         return self._counters.find(self.key_for(item, identifiers))
 
-    def _decide(self, how: Callable[..., Any], item: RateLimitItem, identifiers: Sequence[Any], cost: int) -> Decided:
-        counter = self._counter(item, identifiers)
-        standing = self._counters.link.run(how(counter, cost, self._fallback))
+    def _decide(self, item: RateLimitItem, identifiers: Sequence[Any], cost: int, charge: bool = False) -> Decided:
+        counters, counter = self._counters, self._counter(item, identifiers)
+        standing = counters.link.run(counters.hit(counter, cost, self._fallback, self._is_timed) if charge
+                                     else counters.test(counter, cost, self._fallback))
         decided = Decided(item.declared if isinstance(item, Decided) else item, standing)
         recent.add(counter.text, decided)
         return decided
 
     def hit(self, item: RateLimitItem, *identifiers: str, cost: int = 1) -> bool:
-        return self._decide(self._counters.hit, item, identifiers, cost).standing.allowed
+        return self._decide(item, identifiers, cost, charge=True).standing.allowed
 
     def test(self, item: RateLimitItem, *identifiers: str, cost: int = 1) -> bool:
-        return self._decide(self._counters.test, item, identifiers, cost).standing.allowed
+        return self._decide(item, identifiers, cost).standing.allowed
 
     def decided(self, item: RateLimitItem, identifiers: Sequence[Any]) -> Decided:
         """For a limit that the request in hand has just been checked against."""
         found = recent.by_key.get(self.key_for(item, identifiers))
-        return found or self._decide(self._counters.test, item, identifiers, 1)
+        return found or self._decide(item, identifiers, 1)
 
     def get_window_stats(self, item: RateLimitItem, *identifiers: str) -> Any:
-        decided = item if isinstance(item, Decided) else self._decide(self._counters.test, item, identifiers, 1)
-        standing = decided.standing
+        standing = (item if isinstance(item, Decided) else self._decide(item, identifiers, 1)).standing
+        if standing.wait is None:
+            self._is_timed = True
+            standing = self._decide(item, identifiers, 0).standing._replace(remaining=standing.remaining)
         # The frameworks round Retry-After down, and a visitor who obeyed it would come too early.
         reset_time = standing.reset_time if standing.allowed else math.ceil(standing.reset_time)
         return WindowStats(reset_time, standing.remaining)
