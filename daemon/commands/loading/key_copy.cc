@@ -224,7 +224,11 @@ class KeyCopy {
       }
       if (!place) {
         place = books.grants.size();
-        books.grants.push_back({given.id, std::min(++serial, kMaxInteger / 2), given.units, 0, given.until_ms});
+        Grant& added = books.grants.emplace_back();
+        added.id = given.id;
+        added.serial = std::min(++serial, kMaxInteger / 2);
+        added.units = given.units;
+        added.until_ms = given.until_ms;
       }
       CarryGrant(given, noted, books.grants[*place], quota);
       carried.emplace_back(given).spent = std::max(given.spent, noted != nullptr ? noted->spent : 0);
