@@ -1,17 +1,21 @@
 #include "daemon/cluster/batcher.h"
 
+#include <algorithm>
 #include <utility>
 
 #include "daemon/cluster/routing.h"
 #include "daemon/commands/front_messages.h"
 #include "daemon/commands/named_keys.h"
 #include "daemon/resp/reply_reader.h"
+#include "daemon/service/failed_checks.h"
 
 namespace hotkv::cluster {
 namespace {
 
 // With kMaxBatchCommands, this keeps a batch short for a server and on a slow link. Its last command may go beyond it.
 constexpr size_t kFullBatchBytes = size_t{8} << 10;
+
+bool IsErrorReply(std::string_view reply) { return reply.starts_with('-'); }
 
 // A reply that is no bulk string, such as an error, stands for that of each command.
 void SplitReplies(Batcher::Batch& batch, bool alone) {
@@ -88,6 +92,7 @@ void Batcher::Send(const BatchPtr& batch, const std::string& full_name, bool alo
     if (request.error().starts_with(kNoAnswer)) more_failures_ += batch->count - 1;
     batch->bytes = request.reply;
     SplitReplies(*batch, alone);
+    if (std::ranges::any_of(batch->replies, IsErrorReply)) RecordFailures(*batch, request.text, alone);
     for (const auto& weak : batch->wakers) {
       if (const SharedWaker waker = weak.lock()) (*waker)();
     }
@@ -96,6 +101,21 @@ void Batcher::Send(const BatchPtr& batch, const std::string& full_name, bool alo
                        .slot = SlotOf(full_name),
                        .repeatable = batch->repeatable,
                        .on_done = on_done});
+}
+
+void Batcher::RecordFailures(const Batch& batch, std::string_view request, bool alone) {
+  const std::string commands = alone ? std::string(request) : ReplyValue::Of(request)[2].text;
+  std::string_view rest = commands;
+  for (const std::string_view reply : batch.replies) {
+    const std::string_view text = rest.substr(0, MeasureReply(rest).value());
+    rest.remove_prefix(text.size());
+    if (!IsErrorReply(reply)) continue;
+    const ReplyValue command = ReplyValue::Of(text);
+    std::vector<std::string_view> words;
+    for (const ReplyValue& word : command.items) words.emplace_back(word.text);
+    RecordFailure(service_, *FindLimiterCommand(words[0]), words, KindOf(reply.substr(1)),
+                  partitions_.PrefixOf(batch.partition).size());
+  }
 }
 
 }  // namespace hotkv::cluster

@@ -11,6 +11,7 @@
 
 #include "daemon/cluster/client/client.h"
 #include "daemon/commands/limiter_commands.h"
+#include "daemon/service/service.h"
 #include "limiter/partition.h"
 
 namespace hotkv::cluster {
@@ -44,7 +45,8 @@ class Batcher {
     size_t request_bytes = 0;
   };
 
-  Batcher(Client& client, const Partitions& partitions) : client_(client), partitions_(partitions) {}
+  Batcher(Service& service, Client& client, const Partitions& partitions)
+      : service_(service), client_(client), partitions_(partitions) {}
 
   // The command passes IsPassedThrough. The waker is called when its reply has come, if it still exists.
   Ticket Add(const LimiterCommand& command, Arguments arguments, const SharedWaker& waker);
@@ -63,7 +65,10 @@ class Batcher {
   // Sends the limiter's batch, if it has one.
   void Close(const std::string& full_name);
   void Send(const BatchPtr& batch, const std::string& full_name, bool alone);
+  // The request is read back, so that a check that succeeds need not keep its words.
+  void RecordFailures(const Batch& batch, std::string_view request, bool alone);
 
+  Service& service_;
   Client& client_;
   const Partitions& partitions_;
   // By their limiters' names on the servers.

@@ -28,7 +28,7 @@ struct ChangeReporter {
   struct Change {
     // Among the replies of a transaction.
     std::optional<size_t> place;
-    std::string name;
+    const LimiterCommand* command;
     std::vector<std::string> words;
   };
 
@@ -41,18 +41,20 @@ struct ChangeReporter {
       if (!answer) continue;
       if (answer->row) front.mirror().Take(*std::move(answer->row));
       for (const AuditedAnswer::Entry& entry : answer->entries) {
-        if (may_audit) Audit(entry);
+        if (may_audit) Audit(change, entry);
       }
     }
   }
 
-  void Audit(const AuditedAnswer::Entry& entry) const {
+  void Audit(const Change& change, const AuditedAnswer::Entry& entry) const {
+    const std::vector<std::string_view> words(change.words.begin(), change.words.end());
     const std::optional<Partitions::Place> place = front.partitions().Locate(entry.name);
     const AuditEntry own = {.action = entry.action,
                             .name = place ? place->name : entry.name,
                             .key = entry.key,
                             .before = entry.before,
-                            .after = entry.after};
+                            .after = entry.after,
+                            .words = words};
     *audited = true;
     front.service().Audit({caller.user, caller.address}, own);
   }
@@ -60,9 +62,14 @@ struct ChangeReporter {
   void AuditUnknown(const Change& change) const {
     const std::string action = absl::AsciiStrToUpper(change.words[0].substr(change.words[0].find('.') + 1));
     std::string after = "unknown, since no reply came to";
-    for (const std::string& word : change.words) after += " " + CommandWord(word);
-    WriteToAuditTrail({caller.user, caller.address},
-                      {.action = action, .name = change.name, .before = "unknown", .after = after});
+    const std::vector<std::string_view> words(change.words.begin(), change.words.end());
+    std::optional<std::string_view> key;
+    ForEachNamedKey(*change.command, words, [&key](auto /*name*/, std::string_view named) { key = named; });
+    for (const std::string& word : change.words)
+      after += " " + CommandWord(word == key ? KeyForAudit(front.service().config, words, word) : word);
+    WriteToAuditTrail(
+        {caller.user, caller.address},
+        {.action = action, .name = FirstNameIn(*change.command, words), .before = "unknown", .after = after});
   }
 
   Front& front;
@@ -239,7 +246,7 @@ void ClusterExecution::AddReporter(Request& request) const {
       // A slice has keys, which may be secrets, and is no text.
       const auto end = step.command->key_place == KeyPlace::kSlice ? step.words.begin() + 2 : step.words.end();
       reporter.changes.push_back({is_transaction_ ? std::optional(place) : std::nullopt,
-                                  std::string(FirstNameIn(*step.command, step.arguments())),
+                                  step.command,
                                   {step.words.begin(), end}});
     }
     if (!step.runs_here()) ++place;

@@ -61,7 +61,7 @@ class Front final : public Backend {
   ClusterView view_;
   Client client_;
   Partitions partitions_;
-  Batcher batcher_{client_, partitions_};
+  Batcher batcher_{service_, client_, partitions_};
   Mirror mirror_{service_, client_, partitions_};
   Declarer declarer_{service_, client_, partitions_, mirror_};
   OldKeyCheck old_keys_{service_, client_, partitions_, mirror_};

@@ -24,6 +24,8 @@ struct AuditEntry {
   std::string after = std::string(kNothingToAudit);
   // The reply waits until the change is on the disk, although its command's replies do not always.
   bool synced = false;
+  // Of the command, which may give the same key to other limiters.
+  Arguments words{};
 };
 
 // An application resets keys all day. But where periods are kept, the usage that it erases may be billed.

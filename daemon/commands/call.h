@@ -28,7 +28,8 @@ struct Call {
     return own != nullptr ? *own : operation;
   }
   const Scope& scope() const { return auditor != nullptr ? auditor->scope() : kWholeScope; }
-  void Audit(const AuditEntry& entry) const {
+  void Audit(AuditEntry entry) const {
+    entry.words = arguments;
     if (auditor != nullptr) auditor->Audit(entry);
   }
 };

@@ -67,6 +67,8 @@ struct CommandFlags {
   bool no_multi = false;
   // It may write to the audit trail.
   bool audited = false;
+  // It asks whether a request may pass, so an error refuses that.
+  bool asks = false;
   // It tells of all limiters' figures.
   bool reads_figures = false;
   // Only the module has it, for the daemons in front of it.

@@ -122,7 +122,8 @@ constexpr Kind kDefines = {{.write = true, .synced = true, .audited = true}, Rol
 constexpr Kind kEnsures = {{.write = true, .audited = true}, Role::kApp};
 constexpr Kind kLoads = {{.write = true, .synced = true, .no_multi = true, .audited = true}, Role::kAdmin};
 constexpr Kind kSetsKeyLimit = {{.write = true, .synced = true, .audited = true}, Role::kSupport};
-constexpr Kind kCharges = {{.write = true, .fast = true}, Role::kApp};
+constexpr Kind kCharges = {{.write = true, .fast = true, .asks = true}, Role::kApp};
+constexpr Kind kAdjusts = {{.write = true, .fast = true}, Role::kApp};
 constexpr Kind kResets = {{.write = true, .fast = true, .audited = true}, Role::kApp};
 constexpr Kind kReads = {{.readonly = true, .fast = true}, Role::kRead};
 constexpr Kind kLists = {{.readonly = true}, Role::kRead};
@@ -172,7 +173,7 @@ std::span<const LimiterCommand> LimiterCommands() {
           kOverridesDocs, "Returns a page of the keys that have their own limit."),
       Row(RunCheckAll, "ratelimit.checkall", -5, "0.1.0", kCharges, PartsFrom(2), {kByKey, kByIdOption, kPlain},
           kCheckAllDocs, "Charges n limits or none. Replies allowed, retry_after_ms, and a long decision for each."),
-      Row(RunAdjust, "ratelimit.adjust", -4, "0.1.0", kCharges, kNameAndKey, {kByKey, kByIdOption, kPlain}, kAdjustDocs,
+      Row(RunAdjust, "ratelimit.adjust", -4, "0.1.0", kAdjusts, kNameAndKey, {kByKey, kByIdOption, kPlain}, kAdjustDocs,
           "Charges a key more, or gives units back, without asking."),
       Row(RunInfo, "ratelimit.info", -2, "0.1.0", kReads, kNameAndKey, {kEveryPartition, kAlways, kFieldMap}, kInfoDocs,
           "Describes a limiter's whole policy and totals, or one of its keys."),
@@ -180,7 +181,7 @@ std::span<const LimiterCommand> LimiterCommands() {
           "Returns the most denied keys of the last five minutes."),
       Row(RunHold, "ratelimit.hold", -7, "0.2.0", kCharges, PartsFrom(4), {kByKey, kById, kPlain}, kHoldDocs,
           "Sets units aside in n limits or none, or renews a hold. Replies like RATELIMIT.CHECKALL."),
-      Row(RunSettle, "ratelimit.settle", -6, "0.2.0", kCharges, PartsFrom(3), {kByKey, kById, kPlain}, kSettleDocs,
+      Row(RunSettle, "ratelimit.settle", -6, "0.2.0", kAdjusts, PartsFrom(3), {kByKey, kById, kPlain}, kSettleDocs,
           "Ends the holds of an id, and charges what was really used. Replies a long decision for each."),
       Row(RunAssign, "ratelimit.assign", -4, "0.2.0", kSetsKeyLimit, {{3, -1, 1}, KeyPlace::kFirst},
           {kByKey, kNever, kPlain}, kAssignDocs, "Puts a key on a plan in all these limiters, or in none."),

@@ -9,6 +9,7 @@ namespace hotkv::http {
 
 void Exchange::Refuse(int status, std::string_view error, std::optional<Request::Field> header) {
   site.stats().CountError(error);
+  refusal = KindOf(error);
   response.Start(status);
   if (header) response.Header(header->name, header->value);
   if (request.path().starts_with("/v1/")) {

@@ -48,6 +48,8 @@ struct Exchange {
   ByteBuffer fallback{};
   // Called if the fallback is sent.
   std::function<void()> on_fallback{};
+  // Set by Refuse.
+  std::optional<ErrorKind> refusal{};
   // For all of the request's waiting, before and after it runs. Only a gate sets it.
   std::optional<int64_t> patience_us{};
 

@@ -9,6 +9,7 @@
 #include "daemon/http/handlers.h"
 #include "daemon/http/json_body.h"
 #include "daemon/http/request_reader.h"
+#include "daemon/service/failed_checks.h"
 #include "limiter/base/text.h"
 
 namespace hotkv::http {
@@ -132,22 +133,30 @@ void ReplyToChange(Exchange& exchange, const Json& answer, Need need) {
   fallback.EndWith(kJson, not_saved);
 }
 
-void ServeUsage(Exchange& exchange, const BodyForm& form) {
-  std::optional<UsageBody> body =
-      ReadBodyOrRefuse(exchange, [&form](const Json& document) { return ReadUsageBody(document, form); });
-  const auto is_permitted = [&](const WantedPart& wanted) { return RequireLimiter(exchange, wanted.limiter); };
-  if (!body || !std::ranges::all_of(body->parts, is_permitted) || !exchange.AdmitOrRefuse(Need::kCharge)) return;
+void RunUsage(Exchange& exchange, UsageBody& body) {
+  if (!exchange.AdmitOrRefuse(Need::kCharge)) return;
   std::vector<RequestPart> parts;
-  for (const WantedPart& wanted : body->parts) {
+  for (const WantedPart& wanted : body.parts) {
     Limiter* limiter = FindLimiterOrRefuse(exchange, wanted);
     if (limiter == nullptr) return;
     parts.push_back({limiter, limiter->Hash(wanted.key), wanted.units});
   }
 
-  body->request.id = body->id;
-  const std::optional<RequestResult> result = exchange.query.Run(body->request, parts, exchange.operation());
+  body.request.id = body.id;
+  const std::optional<RequestResult> result = exchange.query.Run(body.request, parts, exchange.operation());
   if (!result) return exchange.RefuseUnlessWaiting();
-  ReplyToChange(exchange, AnswerJson(*body, *result, parts), Need::kCharge);
+  ReplyToChange(exchange, AnswerJson(body, *result, parts), Need::kCharge);
+}
+
+void ServeUsage(Exchange& exchange, const BodyForm& form) {
+  std::optional<UsageBody> body =
+      ReadBodyOrRefuse(exchange, [&form](const Json& document) { return ReadUsageBody(document, form); });
+  const auto is_permitted = [&](const WantedPart& wanted) { return RequireLimiter(exchange, wanted.limiter); };
+  if (!body || !std::ranges::all_of(body->parts, is_permitted)) return;
+  RunUsage(exchange, *body);
+  if (!exchange.refusal || (form.kind != RequestKind::kCheck && form.kind != RequestKind::kHold)) return;
+  for (const auto& [limiter, key, units] : body->parts)
+    RecordFailure(exchange.site.service(), {limiter, key, units}, *exchange.refusal);
 }
 
 }  // namespace

@@ -12,6 +12,7 @@ add_library(hotkv_service STATIC
   declared/declared_limiters.cc
   declared/old_keys.cc
   declared/stray_keys.cc
+  failed_checks.cc
   health/figure_table.cc
   health/stats.cc
   health/store_health.cc

@@ -27,4 +27,11 @@ LimiterSummary Service::SummarizeLimiters(const Scope& scope) {
   return summary;
 }
 
+void Service::Audit(const Actor& actor, AuditEntry entry) {
+  stray_keys.Notice(config, entry);
+  const std::string key = entry.key ? KeyForAudit(config, entry.words, *entry.key) : "";
+  if (entry.key) entry.key = key;
+  WriteToAuditTrail(actor, entry);
+}
+
 }  // namespace hotkv

@@ -126,10 +126,7 @@ struct Service {
   LimiterSummary SummarizeLimiters(const Scope& scope = kWholeScope);
 
   // A client has changed something.
-  void Audit(const Actor& actor, const AuditEntry& entry) {
-    WriteToAuditTrail(actor, entry);
-    stray_keys.Notice(config, entry);
-  }
+  void Audit(const Actor& actor, AuditEntry entry);
   // Protected mode.
   bool Serves(bool same_host) const { return same_host || !users.empty() || !config.settings.protected_mode; }
 };

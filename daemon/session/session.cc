@@ -8,6 +8,7 @@
 #include "daemon/backend/backend.h"
 #include "daemon/commands/lookahead.h"
 #include "daemon/service/access/permission.h"
+#include "daemon/service/failed_checks.h"
 #include "limiter/base/text.h"
 
 namespace hotkv {
@@ -103,8 +104,8 @@ std::string_view Session::Sendable() {
   for (size_t i = 0; i < count; ++i) {
     const Request& request = requests[i];
     if (i == prefetched && count > 1) prefetched += Prefetch({&request, count - i});
-    admitted =
-        Dispatch(request.command, parser.arguments().subspan(request.first_argument, request.argument_count), admitted);
+    admitted = Dispatch(request.command, {parser.arguments().data() + request.first_argument, request.argument_count},
+                        admitted);
     if (answers_.postponed()) [[unlikely]] {
       if (cold_.waiting()) PrepareKeys({&request + 1, requests.data() + count});
       return false;
@@ -135,14 +136,18 @@ size_t Session::Prefetch(std::span<const Request> requests) {
 
 const Command* Session::Dispatch(const Command* command, Arguments arguments, const Command* admitted) {
   const bool repeats = command == admitted && command != nullptr && command->info.Takes(arguments.size());
-  if (!repeats && !Admit(command, arguments)) return nullptr;
+  if (!repeats) {
+    if (!Admit(command, arguments)) return nullptr;
+    admitted = command->may_repeat && whole_role_ ? command : nullptr;
+  }
   if (has_cold_keys_ && !HasKeysAtHand(*command, arguments)) return nullptr;
   const size_t begin = answers_.size();
   Run(*command, arguments);
-  if (std::exchange(must_hold_, false)) {
+  if (must_hold_) {
+    must_hold_ = false;
     answers_.Hold(begin, service_.clock.BootTimeUs(now_) + kSavePatienceUs, kAppliedButNotSaved);
   }
-  return command->may_repeat && whole_role_ ? command : nullptr;
+  return admitted;
 }
 
 bool Session::Admit(const Command* command, Arguments arguments) {
@@ -156,7 +161,7 @@ bool Session::Admit(const Command* command, Arguments arguments) {
     RejectKnown(*command, arguments);
   } else if (const Obstacle obstacle = answers_.Admit(command->need, now_, command->patience_us);
              obstacle != Obstacle::kNone) {
-    RejectFor(obstacle, *command);
+    RejectFor(obstacle, *command, arguments);
   } else if (transaction_ && !command->info.flags.unqueued) {
     Queue(*command, arguments);
   } else if (relay_) {
@@ -180,6 +185,7 @@ void Session::Run(const Command& command, Arguments arguments) {
   }
   if (reply_.errors() != errors_before) {
     ++command.stats->failed;
+    RecordRefusals(command, arguments);
   } else if (MustSync(service_, command.need)) {
     must_hold_ = true;
   }
@@ -190,7 +196,9 @@ void Session::RunOrTakeReply(const Command& command, Arguments arguments) {
   const uint64_t errors_before = reply_.errors();
   execution_->WriteReply(reply_);
   ++command.stats->calls;
-  if (reply_.errors() != errors_before) ++command.stats->failed;
+  if (reply_.errors() == errors_before) return;
+  ++command.stats->failed;
+  RecordRefusals(command, arguments);
 }
 
 bool Session::AwaitsRelay(const Command* command, Arguments arguments) {
@@ -236,8 +244,7 @@ void Session::EndExecution(const Command& command, Arguments arguments) {
   if (failure.empty()) {
     RunOrTakeReply(command, arguments);
   } else {
-    transaction_.reset();
-    Reject(&command, failure);
+    Fail(command, arguments, failure);
   }
   execution_.reset();
 }
@@ -260,8 +267,21 @@ void Session::RejectKnown(const Command& command, Arguments arguments) {
   Reject(&command, RoleAllows(command) ? WhyNotInScope(command, arguments) : ExplainPermission(command));
 }
 
-void Session::RejectFor(Obstacle obstacle, const Command& command) {
-  if (!answers_.postponed()) Reject(&command, Explain(obstacle));
+void Session::RejectFor(Obstacle obstacle, const Command& command, Arguments arguments) {
+  if (!answers_.postponed()) Fail(command, arguments, Explain(obstacle));
+}
+
+void Session::Fail(const Command& command, Arguments arguments, std::string_view error) {
+  const bool is_exec = transaction_ && command.info.name == "exec";
+  const std::optional<Transaction> ended = is_exec ? std::exchange(transaction_, std::nullopt) : std::nullopt;
+  Reject(&command, error);
+  if (!ended) return RecordRefusals(command, arguments);
+  ended->ForEach([this](const Command& one, Arguments words) { RecordRefusals(one, words); });
+}
+
+void Session::RecordRefusals(const Command& command, Arguments arguments) {
+  if (command.of_limiter != nullptr && IsPermitted(command, arguments))
+    RecordFailure(service_, *command.of_limiter, arguments, reply_.last_error());
 }
 
 void Session::RejectUnknown(Arguments arguments) {
@@ -377,6 +397,7 @@ void Session::Finish() {
 
 void Session::CountingWriter::Error(std::string_view text) {
   ++errors_;
+  last_error_ = KindOf(text);
   stats_.CountError(text);
   ReplyWriter::Error(text);
 }

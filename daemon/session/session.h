@@ -9,6 +9,7 @@
 #include <string_view>
 
 #include "daemon/backend/relay.h"
+#include "daemon/commands/errors.h"
 #include "daemon/net/protocol.h"
 #include "daemon/resp/reply_writer.h"
 #include "daemon/service/answer_queue.h"
@@ -61,6 +62,8 @@ class Session final : public Protocol, private Auditor {
   void SkipReply(const Command& command) {
     if (execution_ && command.of_limiter != nullptr) execution_->SkipReply();
   }
+  // The last error that was written stands for this command's reply, so its keys may have been refused.
+  [[gnu::cold, gnu::noinline]] void RecordRefusals(const Command& command, Arguments arguments);
   // The request has been let in and has run elsewhere, so nothing may refuse it now.
   bool has_executed() const { return execution_ != nullptr; }
 
@@ -99,10 +102,12 @@ class Session final : public Protocol, private Auditor {
 
     void Error(std::string_view text) override;
     uint64_t errors() const { return errors_; }
+    ErrorKind last_error() const { return last_error_; }
 
    private:
     Stats& stats_;
     uint64_t errors_ = 0;
+    ErrorKind last_error_ = ErrorKind::kInvalid;
   };
 
   void Audit(const AuditEntry& entry) override {
@@ -139,7 +144,9 @@ class Session final : public Protocol, private Auditor {
   [[gnu::cold, gnu::noinline]] void RejectBytes(const std::string& error);
   [[gnu::cold, gnu::noinline]] void RejectKnown(const Command& command, Arguments arguments);
   [[gnu::cold, gnu::noinline]] void RejectUnknown(Arguments arguments);
-  [[gnu::cold, gnu::noinline]] void RejectFor(Obstacle obstacle, const Command& command);
+  [[gnu::cold, gnu::noinline]] void RejectFor(Obstacle obstacle, const Command& command, Arguments arguments);
+  // The command, or for an EXEC its transaction, cannot run through no fault of the client's.
+  void Fail(const Command& command, Arguments arguments, std::string_view error);
   void Reject(const Command* command, std::string_view error);
   bool RoleAllows(const Command& command) const {
     return role_ ? *role_ >= command.info.role : command.info.flags.no_auth;

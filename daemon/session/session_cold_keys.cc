@@ -14,8 +14,7 @@ bool Session::HasKeysAtHand(const Command& command, Arguments arguments) {
   if (cold_.error().empty()) return !cold_.waiting();
 
   const std::string error(cold_.error());
-  const bool aborts = std::exchange(transaction_, std::nullopt).has_value();
-  Reject(&command, aborts ? "EXECABORT Transaction discarded because of: " + error : error);
+  Fail(command, arguments, transaction_ ? "EXECABORT Transaction discarded because of: " + error : error);
   return false;
 }
 

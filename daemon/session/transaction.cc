@@ -83,7 +83,11 @@ void Transaction::ForEach(const std::function<void(const Command&, Arguments)>& 
 void Transaction::Run(Session& session) const {
   ReplyWriter& reply = session.reply();
   const std::string why_not = session.has_executed() ? "" : WhyNotRun(session);
-  if (!why_not.empty()) return reply.Error(why_not);
+  if (!why_not.empty()) {
+    reply.Error(why_not);
+    return ForEach(
+        [&session](const Command& command, Arguments arguments) { session.RecordRefusals(command, arguments); });
+  }
 
   // A write's reply is about as small as its request, but a few bytes of RATELIMIT.LIST can ask for megabytes.
   constexpr size_t kMaxReplyBytes = size_t{16} << 20;

@@ -189,6 +189,19 @@ class Serving(DaemonCase):
         self.assertIn("action=OVERRIDE limiter=api key=ann old=DEFAULT new=9", daemon.log())
         self.assertEqual(daemon.log().count("audit:"), 3)
 
+    def test_the_audit_trail_hides_a_token_even_if_no_reply_comes(self):
+        daemon = self.daemon(cluster_of(self.node) + limiter("api", 5) + gate("api") + "key = 'bearer'\n").start()
+        daemon.call("RATELIMIT.OVERRIDE api s3cret 9")
+        daemon.await_log('action=OVERRIDE limiter=api key="(hidden) the text of sha256:')
+        self.node.call("CLIENT PAUSE 600000 WRITE")
+        connection = daemon.call.redis.connection
+        connection.send_command("RATELIMIT.OVERRIDE", "api", "s3cret", "8")
+        wait_until("it is sent", lambda: "audited" in str(self.node.call("CLIENT LIST")))
+        self.node.call("CLIENT KILL TYPE normal SKIPME yes")
+        self.node.call("CLIENT UNPAUSE")
+        daemon.await_log("no reply came to RATELIMIT.OVERRIDE api")
+        self.assertNotIn("s3cret", daemon.log())
+
     def test_the_reset_of_an_application_is_audited_where_periods_are_kept(self):
         kept = limiter("bill", 5, "algo = 'fixed_window'\nkeep = 1")
         config = cluster_of(self.node, partitions=3) + limiter("login", 5) + kept

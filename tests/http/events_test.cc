@@ -55,6 +55,67 @@ TEST_F(GateEvents, LackOfRoomIsARefusalOnlyIfOnErrorMakesItOne) {
                                                         "error absent 203.0.113.7 g null 1 1 null"));
 }
 
+TEST_F(GateEvents, ACheckOfAMissingLimiterIsRefusedWithItsCostAndAMistakeIsNot) {
+  Declare("limiters = 'all'");
+  for (const char* line : {"CHECK gone a", "CHECK gone a ID COST COST 4", "CHECKALL 2 all b 1 gone b 2 ID x",
+                           "HOLD id 1m 1 gone c 3", "HITS ALWAYS 1 gone d 4 DEFAULT", "THROTTLE gone e 1 1 60",
+                           "THROTTLE gone e 1 1 60 5", "PEEK gone no", "ADJUST gone no 1", "SETTLE id 1 gone no 1",
+                           "CHECK all no COST x", "CHECK all no SOON", "CHECKALL 9 gone no 1"}) {
+    EXPECT_THAT(rig.Say(std::string("RATELIMIT.") + line), testing::StartsWith("-ERR")) << line;
+  }
+  RigClient client(rig);
+  client.Send("MULTI\nRATELIMIT.CHECK all f\nRATELIMIT.CHECK gone f\nEXEC\n");
+  EXPECT_EQ(rig.Ask(CheckRequest(R"({"limiter": "gone", "key": "g", "cost": 7})")).status, 404);
+  EXPECT_EQ(rig.Ask(PostRequest("/v1/adjust", R"({"limiter": "gone", "key": "no", "delta": 7})")).status, 404);
+  EXPECT_THAT(Refusals(),
+              testing::UnorderedElementsAre("error gone a null null 2 5 null", "error gone b null null 1 2 null",
+                                            "error gone c null null 1 3 null", "error gone d null null 1 4 null",
+                                            "error gone e null null 2 6 null", "error gone f null null 1 1 null",
+                                            "error gone g null null 1 7 null"));
+}
+
+TEST_F(GateEvents, ACheckThatTheStoreOrTheServerDoesNotTakeIsRefused) {
+  Declare("limiters = 'all'", Rig::has_cluster() ? "" : "storage.durability = 'always'");
+  RigClient queued(rig);
+  queued.Send("MULTI\nRATELIMIT.CHECK all queued\n");
+  if (Rig::has_cluster()) {
+    BackingServer::Get()->Set("min-replicas-to-write 1");
+  } else {
+    rig.set_disk(Rig::Disk::kFails);
+    RigClient(rig).Send("RATELIMIT.CHECK all first\n");
+    WaitUntil("the write fails", [&] {
+      rig.RunLoop();
+      return !rig.service().persistence.health().trouble().empty();
+    });
+  }
+  EXPECT_THAT(queued.Say("EXEC"), testing::ContainsRegex("MISCONF|NOREPLICAS"));
+  const std::string requests =
+      "CL.THROTTLE cell 1 1 60 2\nRATELIMIT.CHECK all a\nRATELIMIT.CHECK all b COST 3\n"
+      "RATELIMIT.CHECKALL 2 all c 1 api c 4\nRATELIMIT.CHECK all " +
+      std::string(5000, 'k') + "\n";
+  EXPECT_THAT(queued.Send(requests), testing::MatchesRegex("(-(MISCONF|NOREPLICAS)[^\n]*\n){5}"));
+  EXPECT_EQ(rig.Ask(PostRequest("/v1/hold", R"({"limiter": "all", "key": "json", "id": "i", "ttl_ms": 9})")).status,
+            503);
+  rig.set_disk(Rig::Disk::kWorks);
+  if (Rig::has_cluster()) BackingServer::Get()->Set("min-replicas-to-write 0");
+  EXPECT_THAT(Refusals(),
+              testing::UnorderedElementsAre(
+                  "error all a null null 1 1 null", "error all b null null 1 3 null", "error all c null null 1 1 null",
+                  "error api c null null 1 4 null", "error all queued null null 1 1 null",
+                  "error cl.throttle cell null null 1 2 null", "error all json null null 1 1 null"));
+}
+
+TEST_F(GateEvents, ACheckWhoseColdKeyCannotBeReadIsRefused) {
+  Declare("limiters = 'all'");
+  rig.Say("RATELIMIT.CHECK all ann");
+  rig.MakeKeysCold();
+  rig.set_disk(Rig::Disk::kUnreadable);
+  EXPECT_THAT(RigClient(rig).Send("RATELIMIT.CHECK all ann\nMULTI\nRATELIMIT.CHECK all ann COST 2\nEXEC\nEXEC\n"),
+              testing::MatchesRegex("-MISCONF.*-EXECABORT.*without MULTI.*"));
+  rig.set_disk(Rig::Disk::kWorks);
+  EXPECT_THAT(Refusals(), testing::ElementsAre("error all ann null null 2 3 null"));
+}
+
 TEST_F(GateEvents, ASecretShowsOnlyAsTheKeyThatItsLimiterCounts) {
   Declare("limiters = 'login'\nkey = 'bearer'");
   for (int i = 0; i < 3; ++i) Visit("GET /", "Authorization: Bearer hunter2\r\n");

@@ -1,5 +1,6 @@
 // Which keys a gate hashes when its config does not say.
 #include "daemon/rules/keys.h"
+#include "tests/http/http_daemon.h"
 #include "tests/http/ruled_gate.h"
 
 namespace hotkv::test {
@@ -68,6 +69,27 @@ TEST_F(SecretKeys, TheLookUpFindsAKeyThatIsHashed) {
     EXPECT_THAT(rig.Ask(GetRequest("/v1/lookup?key=" + value)).body, testing::HasSubstr(DigestOf(value)));
     EXPECT_EQ(Used("api", DigestOf(value)), 1);
     EXPECT_EQ(Used("api", value), 0);
+  }
+}
+
+TEST_F(HttpDaemon, TheAuditTrailShowsNoTokenThatShouldHaveBeenHashed) {
+  daemon.StartWithConfig(ConfigWith("[[gate]]\nname = 'g'\nlimiters = 'tokens'\nkey = 'bearer'"));
+  Client client = daemon.Connect();
+  rules::KeyRoom room;
+  const std::string digest(rules::DigestKey("s3cret", room));
+  for (const std::string& line : std::vector<std::string>{
+           "DEFINE tokens 5 day ALGO fixed_window PLAN pro 9", "DEFINE plain 5 1m PLAN pro 9",
+           "ASSIGN s3cret pro plain tokens", "OVERRIDE tokens s3cret 7", "GRANT tokens s3cret id 1",
+           "ANCHOR s3cret 2031-01-31 CARRY tokens", "RESET tokens s3cret", "OVERRIDE tokens " + digest + " 8",
+           "OVERRIDE tokens 192.0.2.1 0", "OVERRIDE plain acme 7"}) {
+    EXPECT_EQ(client.Say("RATELIMIT." + line), "+OK") << line;
+  }
+  ASSERT_EQ(daemon.Stop(), 0);
+  EXPECT_THAT(daemon.log(), testing::Not(testing::HasSubstr("s3cret")));
+  for (const std::string& key :
+       std::vector<std::string>{"tokens key=\"(hidden) the text of " + digest + "\" old=DEFAULT new=7",
+                                "tokens key=" + digest + " old", "tokens key=192.0.2.1 ", "plain key=acme "}) {
+    EXPECT_THAT(daemon.log(), testing::HasSubstr("action=OVERRIDE limiter=" + key));
   }
 }
 

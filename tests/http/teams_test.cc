@@ -1,5 +1,6 @@
 // Users who have a list of limiters, over RESP and HTTP. Whatever belongs to the other team has "their" in its name.
 #include <absl/strings/str_join.h>
+#include <absl/strings/str_replace.h>
 #include <gmock/gmock.h>
 
 #include <nlohmann/json.hpp>
@@ -144,9 +145,15 @@ TEST_F(Teams, ClThrottleNeedsItsLimiterInTheList) {
 
 TEST_F(Teams, TheWholeDaemonNeedsAnAdminWithoutAList) {
   Reload("'*'");
-  for (const char* line : {"SHUTDOWN", "SAVE", "RESCUE", "CLIENT LIST", "CLIENT KILL USER root"}) {
-    EXPECT_THAT(us.Say(line), testing::MatchesRegex("-NOPERM .* needs a user without a list of limiters"));
+  std::set<std::string> refused;
+  for (const auto& [name, command] : rig.sessions().commands().all()) {
+    if (command.of_limiter != nullptr || command.info.role != Role::kAdmin) continue;
+    std::vector<std::string> words = SplitWords(absl::StrReplaceAll(name, {{"|", " "}}));
+    words.resize(static_cast<size_t>(std::abs(command.info.arity)), "1");
+    EXPECT_THAT(us.Call(words).Show(), testing::MatchesRegex("-NOPERM .* needs a user without a list of limiters"));
+    refused.insert(name);
   }
+  EXPECT_THAT(refused, testing::IsSupersetOf({"client|kill", "client|list", "rescue", "save", "shutdown"}));
   EXPECT_THAT(us.Say("CLIENT INFO"), HasSubstr("user=us"));
   EXPECT_THAT(us.Say("CONFIG GET *"), testing::AllOf(HasSubstr("appendonly"), Not(HasSubstr("data_dir"))));
   EXPECT_THAT(root.Say("CONFIG GET *"), HasSubstr("data_dir"));

@@ -2,6 +2,8 @@
 
 #include <fmt/format.h>
 
+#include "daemon/rules/keys.h"
+#include "daemon/rules/meant_key.h"
 #include "daemon/service/declared/config_changes.h"
 #include "daemon/service/logs/log.h"
 #include "limiter/base/text.h"
@@ -9,6 +11,20 @@
 namespace hotkv {
 
 Actor ActorOf(const Config& config) { return {.user = "(config)", .address = config.file}; }
+
+std::string KeyForAudit(const Config& config, Arguments words, std::string_view key) {
+  // A request that lacks its secret is counted by its address.
+  if (key.starts_with(rules::kDigestMark) || IpNetwork::Parse(key)) return std::string(key);
+  const std::string hidden = "(hidden) the text of ";
+  for (const std::string_view limiter : words) {
+    for (const std::string& meant : rules::FindHashedKeys(config.gates, limiter, key)) {
+      if (meant.starts_with(rules::kDigestMark)) return hidden + meant;
+    }
+    if (rules::KeyRoom room; config.envoy.hashed_limiters.contains(std::string(limiter)))
+      return hidden + std::string(rules::DigestKey(key, room));
+  }
+  return std::string(key);
+}
 
 void WriteToAuditTrail(const Actor& actor, const AuditEntry& entry) {
   LogForAudit(fmt::format("audit: user={} address={} action={} {}={}{} old={} new={}",

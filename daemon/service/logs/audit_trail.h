@@ -1,6 +1,7 @@
 // Who changed what. It is written whatever the log level.
 #pragma once
 
+#include <string>
 #include <string_view>
 
 #include "daemon/commands/audit.h"
@@ -18,6 +19,8 @@ struct Actor {
 // For the changes that a config file makes.
 Actor ActorOf(const Config& config);
 
+// The key, unless it looks like a secret that should have been hashed for one of the limiters among the words.
+std::string KeyForAudit(const Config& config, Arguments words, std::string_view key);
 void WriteToAuditTrail(const Actor& actor, const AuditEntry& entry);
 
 // The settings, users and gates that a reload changes. `users` are those of the running config.
