@@ -6,6 +6,7 @@ import statistics
 import subprocess
 import time
 from collections.abc import Callable
+from pathlib import Path
 
 from servers import HERE, Server, free_port, hotkvd, redis
 from tables import head, row
@@ -54,8 +55,15 @@ def listens(port: int) -> bool:
         return probe.connect_ex(("127.0.0.1", port)) == 0
 
 
-def measure(application: Application, store: str) -> tuple[float, float]:
-    """Returns the requests per second, and the store's CPU for each in microseconds."""
+def cpu_us(pid: int) -> float:
+    """Of a process and its children. A clock tick would be too coarse for what a store uses here."""
+    return sum(int((task / "schedstat").read_text().split()[0]) / 1000
+               + sum(cpu_us(int(child)) for child in (task / "children").read_text().split())
+               for task in Path(f"/proc/{pid}/task").iterdir())
+
+
+def measure(application: Application, store: str) -> tuple[float, float, float]:
+    """Returns the requests per second, and the application's and the store's CPU for each in microseconds."""
     port = free_port()
     with (hotkvd if store == "hotkvd" else redis)("token_bucket") as server:
         with subprocess.Popen(application(store, server.port, port)) as process:
@@ -65,21 +73,21 @@ def measure(application: Application, store: str) -> tuple[float, float]:
                         raise RuntimeError("the application did not start")
                     time.sleep(0.05)
                 warm_up = wrk(server, port, 1)
-                before = server.cpu_seconds()
+                before = cpu_us(process.pid), cpu_us(server.process.pid)
                 requests = wrk(server, port, SECONDS)
-                cpu_seconds = server.cpu_seconds() - before
+                after = cpu_us(process.pid), cpu_us(server.process.pid)
             finally:
                 process.terminate()
         # Our stores would go on from memory if they did not reach the server.
         if store == "hotkvd" and server.info("total_allowed") < warm_up + requests:
             raise RuntimeError("not every request was counted")
-    return requests / SECONDS, 1e6 * cpu_seconds / requests
+    return requests / SECONDS, (after[0] - before[0]) / requests, (after[1] - before[1]) / requests
 
 
 def libraries() -> None:
     subprocess.run(["npm", "run", "--silent", "build"], cwd=HERE.parent / "clients/node", check=True)
-    head("Application", "Requests/s on Redis", "On hotkvd", "Redis's CPU µs per request", "hotkvd's")
+    head("On Redis / on hotkvd", "Requests/s", "The application's CPU µs", "The server's CPU µs")
     for name, application in APPLICATIONS.items():
         runs = [measure(application, "redis") + measure(application, "hotkvd") for _ in range(RUNS)]
-        their_rate, their_cpu, our_rate, our_cpu = (statistics.median(column) for column in zip(*runs))
-        row(name, f"{round(their_rate, -1):,.0f}", f"{round(our_rate, -1):,.0f}", f"{their_cpu:.0f}", f"{our_cpu:.0f}")
+        medians = [statistics.median(column) for column in zip(*runs)]
+        row(name, *(f"{theirs:,.0f} / {ours:,.0f}" for theirs, ours in zip(medians[:3], medians[3:])))
