@@ -1,7 +1,10 @@
 #include "daemon/net/loop.h"
 
 #include <poll.h>
+#include <sys/eventfd.h>
+#include <unistd.h>
 
+#include <cerrno>
 #include <list>
 #include <stdexcept>
 #include <string>
@@ -27,6 +30,32 @@ Handle<Uv> MakeHandle(void* owner, Init init) {
 
 }  // namespace
 
+// Not uv_async_t: with libuv 1.44 the loop spins until the thread that has woken it runs again, and one of low priority
+// has just lost its core to the loop.
+class LoopWaker {
+ public:
+  explicit LoopWaker(uv_loop_t* loop) : descriptor_(eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK)) {
+    if (descriptor_ < 0) ThrowOnError(uv_translate_sys_error(errno));
+    poll_ = MakeHandle<uv_poll_t>(this, [&](auto* h) { return uv_poll_init(loop, h, descriptor_); });
+    uv_poll_start(poll_.get(), UV_READABLE, [](uv_poll_t* poll, int /*status*/, int /*events*/) {
+      eventfd_t wakes = 0;
+      eventfd_read(static_cast<LoopWaker*>(poll->data)->descriptor_, &wakes);
+    });
+  }
+  LoopWaker(const LoopWaker&) = delete;
+  LoopWaker& operator=(const LoopWaker&) = delete;
+  ~LoopWaker() {
+    poll_.reset();
+    close(descriptor_);
+  }
+
+  void Wake() const { eventfd_write(descriptor_, 1); }
+
+ private:
+  int descriptor_;
+  Handle<uv_poll_t> poll_;
+};
+
 class OwnedLoop {
  public:
   OwnedLoop() { ThrowOnError(uv_loop_init(&uv_)); }
@@ -50,8 +79,7 @@ struct Loop::Parts {
   };
 
   OwnedLoop loop;
-  Handle<uv_async_t> waker =
-      MakeHandle<uv_async_t>(this, [this](auto* h) { return uv_async_init(loop.get(), h, nullptr); });
+  LoopWaker waker{loop.get()};
   Handle<uv_timer_t> alarm = MakeHandle<uv_timer_t>(this, [this](auto* h) { return uv_timer_init(loop.get(), h); });
   Handle<uv_prepare_t> prepare =
       MakeHandle<uv_prepare_t>(this, [this](auto* h) { return uv_prepare_init(loop.get(), h); });
@@ -92,7 +120,7 @@ void Loop::Stop() { uv_stop(uv()); }
 
 void Loop::SleepWithout(SerialLock* lock) { parts_->lock = lock; }
 
-void Loop::Wake() { uv_async_send(parts_->waker.get()); }
+void Loop::Wake() { parts_->waker.Wake(); }
 
 void Loop::OnSignal(int signal_number, std::function<void()> handler) {
   Parts::Signal& signal = parts_->signals.emplace_back();

@@ -2,31 +2,38 @@
 
 #include <pthread.h>
 
+#include <algorithm>
+
 #include "storage/cold/background.h"
 
 namespace hotkv {
 
-void ColdReaders::Enqueue(Read read) {
-  MutexLock lock(mutex_);
-  queue_.push_back(std::move(read));
-  const bool all_busy = queue_.size() > idle_;
-  lock.unlock();
-  wake_.notify_one();
-  if (all_busy && threads_.size() < kMostThreads) threads_.emplace_back(std::bind_front(&ColdReaders::Run, this));
+ColdReaders::~ColdReaders() {
+  for (Reader& reader : readers_) {
+    reader.state = State::kStopped;
+    reader.state.notify_one();
+  }
 }
 
-void ColdReaders::Run(const std::stop_token& stop) {
+void ColdReaders::Dispatch() {
+  for (; !queue_.empty(); queue_.pop_front()) {
+    const auto idle = std::ranges::find_if(readers_, [](const Reader& one) { return one.state == State::kIdle; });
+    if (idle == readers_.end() && readers_.size() == kMostThreads) return;
+    Reader& reader = idle != readers_.end() ? *idle : readers_.emplace_back();
+    if (!reader.thread.joinable()) reader.thread = std::jthread([this, &reader] { Run(reader); });
+    reader.read = std::move(queue_.front());
+    reader.state = State::kReading;
+    reader.state.notify_one();
+  }
+}
+
+void ColdReaders::Run(Reader& reader) {
   pthread_setname_np(pthread_self(), "cold-reader");
   YieldToHotKeys(ColdWork::kReading);
-  for (MutexLock lock(mutex_);; lock.lock()) {
-    ++idle_;
-    wake_.wait(lock, stop, [this]() ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_) { return !queue_.empty(); });
-    --idle_;
-    if (stop.stop_requested()) return;
-    const Read read = std::move(queue_.front());
-    queue_.pop_front();
-    lock.unlock();
-    storage_.Read(read);
+  for (reader.state.wait(State::kIdle); reader.state == State::kReading; reader.state.wait(State::kIdle)) {
+    storage_.Read(std::exchange(reader.read, nullptr));
+    State unless_stopped = State::kReading;
+    reader.state.compare_exchange_strong(unless_stopped, State::kIdle);
     notify_();
   }
 }

@@ -88,6 +88,7 @@ uint64_t Persistence::Serve(Now now) {
   SubmitIfDue(now, /*hurry=*/commit == GroupCommit::Step::kCommit || (writer.has_open_changes() && storage_rested_));
   health_.Review(writer.behind(), now.steady_us);
   ReviewCongestion();
+  cold_readers_->Dispatch();
   if (!event_reads_.empty()) StepEventReads();
 
   // Last, since it may have been waiting for the batch that has just gone out.
