@@ -8,6 +8,7 @@ add_library(hotkv_storage STATIC
   cold/cold_sweeper.cc
   cold/evictor.cc
   cold/fetcher.cc
+  cold/filter_keeper.cc
   data_dir.cc
   event_rows.cc
   file.cc

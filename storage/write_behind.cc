@@ -67,6 +67,7 @@ std::optional<Batch> WriteBehind::NextBatch(Now now, bool hurry) {
 
 int64_t WriteBehind::DueAtUs() const {
   if (!has_open_changes()) return last_seal_us_ + options_.clock_interval_us;
+  if (cold_rows_.open_count() >= ColdRows::kRowsPerBatch) return last_seal_us_;
   const bool is_quiet =
       changes_.segment().size() + open_.bytes() < options_.quiet_bytes && cold_rows_.open_count() < 256;
   return last_seal_us_ + (is_quiet ? options_.quiet_interval_us : options_.interval_us);

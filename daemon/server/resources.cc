@@ -50,8 +50,9 @@ size_t CountIoThreads(const Settings& settings) {
 
 ColdReading ColdReadingOf(const Settings& settings) {
   const size_t tables = static_cast<size_t>(settings.max_disk) / ColdReading::kTableBytes * 2;
-  // The cache has to fit beside the usual max_memory, which is half of the machine's memory.
-  const size_t wanted_bytes = std::min(static_cast<size_t>(settings.max_memory) / 4 * 3, UsableMemoryBytes() / 5);
+  // The cache has to fit beside the usual max_memory, which is half of the machine's memory. With the
+  // filter of cold keys, it takes no more than max_memory does.
+  const size_t wanted_bytes = std::min(static_cast<size_t>(settings.max_memory) / 3 * 2, UsableMemoryBytes() / 5);
   return {.cache_bytes = std::max(ColdReading().cache_bytes, wanted_bytes),
           .more_open_files = static_cast<int>(std::min<size_t>(tables, 4096)),
           .direct = settings.direct_reads};

@@ -131,6 +131,7 @@ size_t Session::Prefetch(std::span<const Request> requests) {
                  ahead);
   }
   registry.Prefetch(ahead);
+  if (has_cold_keys_) service_.persistence.cold_keys().filter().Prefetch(ahead);
   return most;
 }
 

@@ -44,7 +44,7 @@ void ColdCopier::Copy(LimiterId id, const Key& key, std::string_view bytes, int6
   ColdCounts& counts = copy_.counts[id];
   if (const Limiter* limiter = registry_.FindById(id)) ColdRows::CountContents(counts, *limiter, bytes, change);
   unwritten_bytes_ += static_cast<size_t>(ColdRows::CountSize(counts, key, bytes, change));
-  copy_.unwritten.insert_or_assign(ColdRowKey(id, key), change > 0 ? bytes : std::string_view());
+  copy_.unwritten.Set(ColdRowKey(id, key), std::string(change > 0 ? bytes : std::string_view()));
 }
 
 }  // namespace hotkv

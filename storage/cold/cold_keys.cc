@@ -5,10 +5,6 @@
 namespace hotkv {
 namespace {
 
-// A row takes the store about 3 us, and a batch must not hold up its sync for long. Reads and sweeps wait for the next
-// batch once this one has so many. Evictions go on to twice as many, or they could never catch up.
-constexpr size_t kRowsPerBatch = 6000;
-
 // While no key can leave, others may still come back, until they take this much beyond the cap, or the cap again.
 constexpr size_t kLeastRoomInTrouble = size_t{128} << 20;
 
@@ -18,6 +14,7 @@ ColdKeys::ColdKeys(Registry& registry, WriteBehind& writer)
     : registry_(registry),
       writer_(writer),
       rows_(writer.cold_rows()),
+      filter_(registry, rows_),
       fetcher_(registry, rows_, writer.changes()),
       evictor_(registry, rows_, fetcher_),
       sweeper_(registry, rows_, fetcher_) {}
@@ -35,10 +32,16 @@ int64_t ColdKeys::Step(Now now, const Host& host) {
   const bool has_room = can_save || excess < std::max(memory.cap(), kLeastRoomInTrouble);
   fetcher_.TakeReads(writer_.saved_ticket(), has_room, host.on_read);
 
-  const bool evicting = can_save && rows_.open_count() < 2 * kRowsPerBatch && Evict(operation);
+  // Reads and sweeps wait for the next batch once this one is due. Evictions go on, or they could never catch up.
+  const bool evicting = can_save && rows_.open_count() < 2 * ColdRows::kRowsPerBatch && Evict(operation);
   memory.set_makes_room(can_save && max_disk_ > 0 && !disk_full() && !evictor_.stuck());
 
-  const bool batch_is_full = can_save && (rows_.open_count() >= kRowsPerBatch || writer_.congested());
+  const bool batch_is_full = can_save && (rows_.open_count() >= ColdRows::kRowsPerBatch || writer_.congested());
+  // Far above the cap, as after it was lowered, new keys still get the room that others have left.
+  const bool lags = memory.makes_room() && (evicting || batch_is_full);
+  least_bytes_ = lags ? std::min(least_bytes_, memory.bytes()) : memory.bytes();
+  holds_back_new_keys_ = memory.full() && memory.bytes() > least_bytes_;
+
   const bool sweeps = can_save && !batch_is_full;
   if (sweeps) {
     // Where others make way for them, keys may come back up to the cap.
@@ -50,6 +53,7 @@ int64_t ColdKeys::Step(Now now, const Host& host) {
   while (const std::shared_ptr<ColdRead> read = batch_is_full ? nullptr : fetcher_.NextRead(writer_.saved_ticket())) {
     host.start_read(read);
   }
+  if (const std::shared_ptr<ColdRead> read = filter_.Step(now.steady_us, host.on_read)) host.start_read(read);
   if (evicting) return 0;
   return sweeps ? std::max<int64_t>(0, sweeper_.due_at_us() - now.steady_us) : kMaxInteger;
 }

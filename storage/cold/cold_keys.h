@@ -8,6 +8,7 @@
 #include "storage/cold/cold_sweeper.h"
 #include "storage/cold/evictor.h"
 #include "storage/cold/fetcher.h"
+#include "storage/cold/filter_keeper.h"
 #include "storage/write_behind.h"
 
 namespace hotkv {
@@ -34,10 +35,14 @@ class ColdKeys {
   // Call between commands. Returns the microseconds until it is due again, unless a read or a batch ends first.
   int64_t Step(Now now, const Host& host);
 
+  // They come faster than others can leave, so they have to wait for the step that ends this.
+  bool holds_back_new_keys() const { return holds_back_new_keys_; }
+
   Fetcher& fetcher() { return fetcher_; }
   const Fetcher& fetcher() const { return fetcher_; }
   ColdRows& rows() { return rows_; }
   const ColdRows& rows() const { return rows_; }
+  const FilterKeeper& filter() const { return filter_; }
   Evictor& evictor() { return evictor_; }
   uint64_t evicted() const { return evictor_.evicted(); }
   int64_t max_disk() const { return max_disk_; }
@@ -50,10 +55,14 @@ class ColdKeys {
   Registry& registry_;
   WriteBehind& writer_;
   ColdRows& rows_;
+  FilterKeeper filter_;
   Fetcher fetcher_;
   Evictor evictor_;
   ColdSweeper sweeper_;
   int64_t max_disk_ = 0;
+  // The least that memory has held since evictions began to lag.
+  size_t least_bytes_ = SIZE_MAX;
+  bool holds_back_new_keys_ = false;
 };
 
 }  // namespace hotkv

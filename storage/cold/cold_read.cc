@@ -1,15 +1,18 @@
 #include "storage/cold/cold_read.h"
 
+#include "storage/cold/cold_filter.h"
 #include "storage/layout.h"
 
 namespace hotkv {
 namespace {
 
+absl::Status MalformedKey() { return absl::DataLossError("a row of 'cold' has a malformed key"); }
+
 absl::Status ReadRange(Store& store, ColdRange& range, bool skips_damage) {
   size_t bytes = 0;
   const auto add = [&](std::string_view row_key, std::string_view row) {
     const auto place = ParseColdRowKey(row_key);
-    if (!place) return skips_damage ? absl::OkStatus() : absl::DataLossError("a row of 'cold' has a malformed key");
+    if (!place) return skips_damage ? absl::OkStatus() : MalformedKey();
     const Key& key = place->second;
     const bool is_full = range.rows.size() >= ColdRead::kRangeRows || bytes >= ColdRead::kRangeBytes;
     if (is_full && key.hash > range.rows.rbegin()->first.first) {
@@ -27,6 +30,20 @@ absl::Status ReadRange(Store& store, ColdRange& range, bool skips_damage) {
   return range.last_hash != kLastHash ? absl::OkStatus() : status;
 }
 
+absl::Status TakeCensus(Store& store, ColdRead::Census& census) {
+  const absl::Status status = store.Scan(Family::kCold, census.from, {}, [&](std::string_view key, std::string_view) {
+    if (census.places.size() == ColdRead::Census::kRows) {
+      census.next = key;
+      return absl::OutOfRangeError("");
+    }
+    const auto place = ParseColdRowKey(key);
+    if (!place) return MalformedKey();
+    census.places.push_back(ColdFilter::PlaceOf(place->first, place->second.hash));
+    return absl::OkStatus();
+  });
+  return census.next.empty() ? status : absl::OkStatus();
+}
+
 }  // namespace
 
 void ColdRead::Run(const absl::StatusOr<Store*>& store) {
@@ -34,6 +51,8 @@ void ColdRead::Run(const absl::StatusOr<Store*>& store) {
     range_status = absl::OkStatus();
   } else if (range) {
     range_status = store.ok() ? ReadRange(**store, *range, skips_damage) : store.status();
+  } else if (census) {
+    range_status = store.ok() ? TakeCensus(**store, *census) : store.status();
   } else if (store.ok()) {
     rows = (*store)->Get(Family::kCold, row_keys);
   } else {

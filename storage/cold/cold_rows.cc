@@ -8,7 +8,8 @@
 namespace hotkv {
 namespace {
 
-void ChangeRange(ColdRange& range, const Key& key, const std::string& bytes) {
+void ChangeRange(ColdRange& range, LimiterId id, const Key& key, const std::string& bytes) {
+  if (id != range.id || key.hash < range.first_hash || key.hash > range.last_hash) return;
   ColdRange::HashAndKey place = {key.hash, std::string(key.bytes)};
   if (bytes.empty()) {
     range.rows.erase(place);
@@ -19,7 +20,7 @@ void ChangeRange(ColdRange& range, const Key& key, const std::string& bytes) {
 
 }  // namespace
 
-void ColdRows::AddTo(Batch& batch, const Changes& changes) {
+void ColdRows::AddTo(Batch& batch, const RowChanges& changes) {
   for (const auto& [row_key, bytes] : changes) {
     bytes.empty() ? batch.Delete(Family::kCold, row_key) : batch.Put(Family::kCold, row_key, bytes);
   }
@@ -51,6 +52,7 @@ void ColdRows::Add(const Limiter& limiter, const Key& key, const ColdRow& row, i
   counts.ExpectDeathAt(first_death_us);
   Count(limiter.id(), key, bytes, 1);
   Set(limiter.id(), key, std::move(bytes));
+  if (announcer_) announcer_(limiter.id(), key.hash);
 }
 
 void ColdRows::Remove(LimiterId id, const Key& key, std::string_view bytes) {
@@ -73,34 +75,40 @@ void ColdRows::Count(LimiterId id, const Key& key, std::string_view bytes, int64
 void ColdRows::Set(LimiterId id, const Key& key, std::string bytes) {
   std::erase_if(watched_, [&](const std::weak_ptr<ColdRange>& watched) {
     const std::shared_ptr<ColdRange> range = watched.lock();
-    if (range && range->id == id && key.hash >= range->first_hash && key.hash <= range->last_hash) {
-      ChangeRange(*range, key, bytes);
-    }
+    if (range) ChangeRange(*range, id, key, bytes);
     return !range;
   });
-  open_.insert_or_assign(ColdRowKey(id, key), std::move(bytes));
+  open_.Set(ColdRowKey(id, key), std::move(bytes));
 }
 
 const std::string* ColdRows::FindUnsaved(const std::string& row_key) const {
-  if (const auto found = open_.find(row_key); found != open_.end()) return &found->second;
-  for (const Sealed& sealed : std::views::reverse(sealed_)) {
-    if (const auto found = sealed.changes.find(row_key); found != sealed.changes.end()) return &found->second;
-  }
-  return nullptr;
+  const std::string* found = open_.Find(row_key);
+  for (auto at = sealed_.rbegin(); found == nullptr && at != sealed_.rend(); ++at) found = at->changes.Find(row_key);
+  return found;
 }
 
 void ColdRows::Watch(const std::shared_ptr<ColdRange>& range) {
-  const auto apply = [&range](const Changes& changes) {
-    for (auto at = changes.lower_bound(ColdRowKey(range->id, {.hash = range->first_hash})); at != changes.end(); ++at) {
-      const auto [id, key] = ParseColdRowKey(at->first).value();
-      if (id != range->id || key.hash > range->last_hash) break;
-      ChangeRange(*range, key, at->second);
+  const auto apply = [&range](const RowChanges& changes) {
+    for (const auto& [row_key, bytes] : changes) {
+      const auto [id, key] = ParseColdRowKey(row_key).value();
+      ChangeRange(*range, id, key, bytes);
     }
   };
   for (const Sealed& sealed : sealed_) apply(sealed.changes);
   apply(open_);
   std::erase_if(watched_, [](const std::weak_ptr<ColdRange>& watched) { return watched.expired(); });
   watched_.push_back(range);
+}
+
+void ColdRows::AnnounceUnsaved() const {
+  const auto announce = [this](const RowChanges& changes) {
+    for (const auto& [row_key, bytes] : changes) {
+      const auto [id, key] = ParseColdRowKey(row_key).value();
+      if (announcer_ && !bytes.empty()) announcer_(id, key.hash);
+    }
+  };
+  for (const Sealed& sealed : sealed_) announce(sealed.changes);
+  announce(open_);
 }
 
 void ColdRows::Seal(Ticket ticket, Batch& batch) {
@@ -122,10 +130,10 @@ void ColdRows::ForgetUpTo(Ticket saved) {
 }
 
 void ColdRows::StartOver(Copy copy) {
-  // A merge keeps what is there already, which is no older.
-  open_.merge(copy.unwritten);
-  for (Sealed& sealed : std::views::reverse(sealed_)) open_.merge(sealed.changes);
+  open_.AddOlder(copy.unwritten);
+  for (const Sealed& sealed : std::views::reverse(sealed_)) open_.AddOlder(sealed.changes);
   sealed_.clear();
+  AnnounceUnsaved();
   touched_.clear();
   count_ = bytes_ = 0;
   while (!registry_.cold_counts().empty()) {

@@ -1,7 +1,5 @@
 #pragma once
 
-#include <absl/container/btree_map.h>
-
 #include <cstdint>
 #include <deque>
 #include <functional>
@@ -14,6 +12,7 @@
 
 #include "limiter/cold/cold_range.h"
 #include "limiter/registry.h"
+#include "storage/cold/row_changes.h"
 #include "storage/store.h"
 
 namespace hotkv {
@@ -22,18 +21,20 @@ namespace hotkv {
 // with these changes on top are always the present ones.
 class ColdRows {
  public:
-  // By row key. A row that is removed has no bytes.
-  using Changes = absl::btree_map<std::string, std::string>;
+  // A row takes the store up to 3 us, and a batch must not hold up its sync for long. So one with this many is due.
+  static constexpr size_t kRowsPerBatch = 6000;
+
   // `change` is 1 for a row that comes, and -1 for one that goes.
   using Follower = std::function<void(LimiterId id, const Key& key, std::string_view bytes, int64_t change)>;
+  using Announcer = std::function<void(LimiterId id, uint64_t hash)>;
 
   // What another store has of the present rows, once these changes are on top.
   struct Copy {
-    Changes unwritten{};
+    RowChanges unwritten{};
     std::map<LimiterId, ColdCounts> counts{};
   };
 
-  static void AddTo(Batch& batch, const Changes& changes);
+  static void AddTo(Batch& batch, const RowChanges& changes);
   static void CountContents(ColdCounts& counts, const Limiter& limiter, std::string_view bytes, int64_t change);
   // Returns the row's size.
   static int64_t CountSize(ColdCounts& counts, const Key& key, std::string_view bytes, int64_t change);
@@ -58,6 +59,9 @@ class ColdRows {
   void ForgetUpTo(Ticket saved);
   // It hears of every change.
   void set_follower(Follower follower) { follower_ = std::move(follower); }
+  // It hears of each row that comes, and again of each that a scan of the store may miss from now on.
+  void set_announcer(Announcer announcer) { announcer_ = std::move(announcer); }
+  void AnnounceUnsaved() const;
   // Goes on in the store that has this copy. Until the next batch is saved, rows may be read from either store.
   void StartOver(Copy copy);
 
@@ -71,7 +75,7 @@ class ColdRows {
  private:
   struct Sealed {
     Ticket ticket;
-    Changes changes;
+    RowChanges changes;
   };
 
   // `change` is 1 or -1.
@@ -79,12 +83,13 @@ class ColdRows {
   void Set(LimiterId id, const Key& key, std::string bytes);
 
   Registry& registry_;
-  Changes open_;
+  RowChanges open_;
   // Oldest first.
   std::deque<Sealed> sealed_;
   std::set<LimiterId> touched_;
   std::vector<std::weak_ptr<ColdRange>> watched_;
   Follower follower_;
+  Announcer announcer_;
   int64_t count_ = 0;
   int64_t bytes_ = 0;
 };

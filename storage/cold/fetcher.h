@@ -79,7 +79,7 @@ class Fetcher {
   ColdRows& rows_;
   ChangeLog& changes_;
   // By row key. One that has failed is not listed, so that the next fetch tries again.
-  absl::flat_hash_map<std::string_view, Pin*, std::hash<std::string_view>> pins_;
+  absl::flat_hash_map<std::string_view, Pin*, RowKeyHash> pins_;
   std::deque<PendingRead> queued_;
   std::vector<PendingRead> running_;
   uint64_t fetched_ = 0;

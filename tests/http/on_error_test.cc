@@ -188,7 +188,7 @@ TEST_F(OnError, AFailingDiskWithDurabilityAlwaysHasStandInsWithTheKeysOwnLimit) 
 
 TEST_F(OnError, AColdKeyThatCannotBeReadLeavesTheOthersCounting) {
   Say("DEFINE plans 2 1m PLAN pro 4");
-  Say("CHECK plans ann");
+  Say("CHECKALL 2 plans ann 1 plans bob 1");
   DeclareByOrg("limiters = ['plans', 'api']");
   rig.MakeKeysCold();
   rig.set_disk(Rig::Disk::kUnreadable);

@@ -46,7 +46,7 @@ Answer Node::Run(const ModelCommand& command) {
 }
 
 void Node::Fetch(Limiter& limiter, const Key& key, std::vector<std::shared_ptr<const Fetcher::Pin>>& pins) {
-  if (KeyMover(limiter).Use(key) || !limiter.has_cold_rows()) return;
+  if (KeyMover(limiter).Use(key) || !cold_keys_.filter().MayBeCold(limiter, key)) return;
   Await(pins.emplace_back(cold_keys_.fetcher().Fetch(limiter, key))->outcome);
 }
 

@@ -111,12 +111,67 @@ TEST_F(ColdKeysTest, AKeyThatCannotBeReadGivesAnErrorAndNoAllowance) {
   const auto error = StartsWith(std::string("-") + kUnreadable);
   EXPECT_THAT(Replies("RATELIMIT.CHECK l cold\nRATELIMIT.CHECKALL 2 l hot 1 l cold 1\nRATELIMIT.CHECK l new\n"
                       "RATELIMIT.KEYS l 0\nRATELIMIT.CHECK l hot\n"),
-              ElementsAre(error, error, error, error, "[1 6 0 9 2]"));
+              ElementsAre(error, error, "[1 8 0 9 0]", error, "[1 6 0 9 2]"));
   EXPECT_THAT(Replies("MULTI\nRATELIMIT.CHECK l hot\nRATELIMIT.RESET l cold\nEXEC\nRATELIMIT.PEEK l hot\n"),
               ElementsAre("+OK", "+QUEUED", "+QUEUED", StartsWith("-EXECABORT"), "[1 6 0 9 3]"));
   EXPECT_GT(Figure("cold_read_failures"), 0);
   rig.set_disk(Rig::Disk::kWorks);
   EXPECT_EQ(client->Say("RATELIMIT.PEEK l cold"), "[1 5 0 9 4]");
+}
+
+TEST_F(ColdKeysTest, NewKeysNeedNoReadWhileTheFilterGrowsAndAfterARestart) {
+  constexpr int kKeys = 20'000;
+  const size_t first_bytes = cold_keys().filter().bytes();
+  CheckKeys("a", kKeys);
+  rig.MakeKeysCold();
+  for (const char* prefix : {"b", "c"}) {
+    RunUntil("the filter has every key", [&] { return cold_keys().filter().is_current(); });
+    EXPECT_GT(Figure("cold_filter_bytes"), 10 * first_bytes);
+    const int64_t reads = Figure("cold_reads");
+    EXPECT_EQ(CheckKeys(prefix, 2000), 2000);
+    EXPECT_LT(Figure("cold_reads") - reads, 100);
+    Restart();
+    cold_keys().set_max_disk(kMaxInteger);
+  }
+  RunUntil("the filter has every key", [&] { return cold_keys().filter().is_current(); });
+  EXPECT_EQ(CheckKeys("a", kKeys, "[1 7 0 9 1]"), kKeys);
+}
+
+TEST_F(ColdKeysTest, NoKeyPassesForNewWhileTheRowsCannotBeScanned) {
+  // It sorts before the other rows.
+  rig.rows().rows(Family::kCold)[RowKey(0)] = "x";
+  Restart();
+  cold_keys().set_max_disk(kMaxInteger);
+  RunUntil("the scan has failed twice", [&] { return Figure("cold_read_failures") >= 2; });
+  EXPECT_EQ(client->Say("RATELIMIT.PEEK l cold"), "[1 5 0 9 4]");
+}
+
+TEST_F(ColdKeysTest, NewKeysWaitWhileNoneCanLeaveAndHotOnesDoNot) {
+  CheckKeys("a", 20'000);
+  rig.MakeKeysCold();
+  CheckKeys("hot", 1);
+  CheckKeys("hot", 1);
+  memory().set_cap(kCap);
+  rig.set_disk(Rig::Disk::kStalls);
+  rig.set_hurried(true);
+  const Limiter& limiter = *rig.service().registry().Find("l");
+  size_t unanswered = 0;
+  for (int number = 0; unanswered == 0;) {
+    ASSERT_LT(memory().bytes(), kCap / 4 * 5);
+    std::string requests;
+    while (unanswered < 500) {
+      const std::string key = std::to_string(number++);
+      if (cold_keys().filter().MayBeCold(limiter, limiter.Hash(key))) continue;
+      requests += "RATELIMIT.CHECK l " + key + "\n";
+      ++unanswered;
+    }
+    unanswered -= Replies(requests).size();
+  }
+  EXPECT_TRUE(cold_keys().holds_back_new_keys());
+  EXPECT_EQ(RigClient(rig).Say("RATELIMIT.CHECK l hot0"), "[1 6 0 9 2]");
+  rig.set_disk(Rig::Disk::kWorks);
+  rig.set_hurried(false);
+  EXPECT_THAT(Replies(""), testing::AllOf(testing::SizeIs(unanswered), testing::Each("[1 8 0 9 0]")));
 }
 
 TEST_F(ColdKeysTest, ADamagedRowGivesAnError) {

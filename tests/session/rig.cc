@@ -169,7 +169,8 @@ void Rig::MakeKeysCold() {
   // While an older read is under way, a key would still come back without the disk.
   WaitUntil("the keys are only on the disk", [&] {
     RunLoop();
-    return cold_keys.rows().FindUnsaved(last_row) == nullptr;
+    const bool has_filter = cold_keys.filter().is_current() || cold_keys.rows().count() == 0;
+    return has_filter && cold_keys.rows().FindUnsaved(last_row) == nullptr;
   });
 }
 

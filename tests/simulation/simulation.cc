@@ -75,6 +75,7 @@ void Simulation::MoveColdKeys() {
 
 void Simulation::Play(const ModelCommand& command) {
   const uint64_t fetched = node_->cold_keys().fetcher().fetched();
+  if (node_->cold_keys().filter().is_current()) ++sightings_["command meets the filter"];
   const Answer answer = node_->Run(command);
   if (node_->cold_keys().fetcher().fetched() > fetched)
     ++sightings_[node_->writer().behind() ? "key comes back while behind" : "key comes back"];

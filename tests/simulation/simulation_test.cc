@@ -128,7 +128,8 @@ TEST(Simulation, SoItDoesOnRocksDbWithAFailingDiskThatLosesUnsyncedBytes) {
 TEST(Simulation, SoItDoesWhileKeysMoveToTheDiskAndBack) {
   Simulate<MemoryDisk>(120, {.steps = 3000, .cold = true},
                        {"crash keeps cold keys", "crash keeps a dropped limiter's cold keys", "key comes back",
-                        "key comes back while behind", "crash in a fold", "caught up", "failed write present"});
+                        "key comes back while behind", "command meets the filter", "crash in a fold", "caught up",
+                        "failed write present"});
   Simulate<MemoryDisk>(4, {.steps = 1500, .crowd = true, .cold = true}, {"crash keeps cold keys", "key comes back"});
   Simulate<RocksDisk>(4, {.steps = 1500, .cold = true}, {"crash keeps cold keys", "key comes back"});
 }

@@ -82,6 +82,7 @@ FigureRows OfColdKeys(Persistence& persistence) {
       {"cold_keys", cold.rows().count(), "hotkv_cold_keys", "Keys that are on the disk."},
       {"cold_bytes", cold.rows().bytes(), "hotkv_cold_bytes", "What the cold keys take of max_disk."},
       {"max_disk", cold.max_disk(), MetricIf(cold.max_disk() > 0, "hotkv_cold_max_bytes"), "The max_disk in force."},
+      {"cold_filter_bytes", cold.filter().bytes(), "hotkv_cold_filter_bytes", "Memory of the filter of cold keys."},
       {"cold_moves_out", cold.evicted(), R"(hotkv_cold_moves_total{direction="out"})",
        "Keys that went out of memory, or came back in."},
       {"cold_moves_in", cold.fetcher().fetched(), R"(hotkv_cold_moves_total{direction="in"})"},

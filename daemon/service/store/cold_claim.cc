@@ -54,17 +54,20 @@ bool ColdClaim::UseKeysOf(const LimiterCommand& command, Arguments arguments, co
 
 void ColdClaim::Prepare(const LimiterCommand& command, Arguments arguments) {
   ForEachKeyOf(command, arguments, service_.persistence.registry(), [this](Limiter& limiter, const Key& key) {
-    if (limiter.has_cold_rows() && !KeyMover(limiter).IsInMemory(key))
-      pins_.push_back(service_.persistence.cold_keys().fetcher().Fetch(limiter, key));
+    ColdKeys& cold = service_.persistence.cold_keys();
+    if (cold.filter().MayBeCold(limiter, key) && !KeyMover(limiter).IsInMemory(key))
+      pins_.push_back(cold.fetcher().Fetch(limiter, key));
   });
 }
 
 bool ColdClaim::Fetch(Limiter& limiter, const Key& key) {
+  ColdKeys& cold = service_.persistence.cold_keys();
+  if (!cold.filter().MayBeCold(limiter, key)) return !cold.holds_back_new_keys() || Await(kPending);
   if (!failed_.empty()) {
     if (const auto found = failed_.find(ColdRowKey(limiter.id(), key)); found != failed_.end())
       return Await(found->second);
   }
-  if (!Await(pins_.emplace_back(service_.persistence.cold_keys().fetcher().Fetch(limiter, key))->outcome)) return false;
+  if (!Await(pins_.emplace_back(cold.fetcher().Fetch(limiter, key))->outcome)) return false;
   // It may have come back just now.
   KeyMover(limiter).Use(key);
   return true;
@@ -126,6 +129,7 @@ void ColdClaim::ReleaseAll() {
 }
 
 bool ColdClaim::IsReady() const {
+  if (service_.persistence.cold_keys().holds_back_new_keys()) return false;
   // The last are read last.
   const auto is_pending = [](const auto& one) { return one->outcome == kPending; };
   return std::none_of(pins_.rbegin(), pins_.rend() - static_cast<ptrdiff_t>(first_new_pin_), is_pending) &&

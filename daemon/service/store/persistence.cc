@@ -115,10 +115,10 @@ void Persistence::DropAbandoned(Now now) {
 }
 
 int64_t Persistence::StepColdKeys(Now now) {
-  bool any_read = false;
+  bool may_be_ready = cold_keys_->holds_back_new_keys();
   const auto start_read = [this](std::shared_ptr<ColdRead> read) { cold_readers_->Submit(std::move(read)); };
   const auto on_read = [&](const ColdRead& read) {
-    any_read = true;
+    may_be_ready = true;
     CountColdRead(read, now);
   };
   const int64_t due_in_us = cold_keys_->Step(now, {health_.disk_works(), start_read, on_read});
@@ -127,7 +127,7 @@ int64_t Persistence::StepColdKeys(Now now) {
     next_disk_warning_us_ = now.steady_us + kReminderUs;
     Log(Severity::kWarning, "max_disk is reached, so new keys get OOM once max_memory is reached too");
   }
-  if (any_read) cold_waiters_.WakeReady();
+  if (may_be_ready) cold_waiters_.WakeReady();
   return due_in_us;
 }
 
