@@ -4,6 +4,7 @@ import os
 import random
 import re
 import shlex
+import shutil
 import signal
 import subprocess
 import unittest
@@ -12,7 +13,7 @@ from unittest import mock
 from daemons import DaemonCase, admin, cluster_of, gate, limiter
 from ports import free_port
 from remote_test import COLD, directory_of, url_of, user
-from servers import wait_until
+from servers import ROOT, wait_until
 
 NO_CHANGE, CHANGE, REFUSAL = 0, 7, 8
 PLANS = "algo = 'fixed_window'\nplans = { pro = 500, old = 50 }"
@@ -209,6 +210,14 @@ class Limiters(DiffCase):
             front.await_log(cause)
             wait_until("the rest applies", lambda: front.call("RATELIMIT.PEEK other ann")[3] == limit)
 
+    def test_a_store_of_an_earlier_version_that_a_start_would_ask_about(self):
+        config = gate("tokens") + "key = 'bearer'\n"
+        daemon = self.daemon(config)
+        shutil.copytree(ROOT / "tests/admin/golden/format-2/store", daemon.folder / "hotkv-data/store")
+        self.assert_says(self.diff(directory_of(daemon), config + "hash_key = false"), NO_CHANGE)
+        self.assert_says(self.diff(directory_of(daemon), config), REFUSAL, "A start would refuse the whole file.",
+                         daemon.refusal().partition("hotkv.toml")[2].strip())
+
     def test_a_gate_that_leaves_its_keys_behind(self):
         limiters = limiter("api", 5) + limiter("calls", 5)
         daemon = self.daemon(limiters + gate("api")).start()
@@ -242,6 +251,21 @@ class Rest(DiffCase):
             self.assert_says(report, REFUSAL, "A reload would refuse the whole file.")
             self.assertNotIn("secret", report.text)
             self.assertIn("reload failed", self.reload(daemon, text))
+
+    def test_the_files_of_envoy_beside_the_config(self):
+        config = f"[envoy]\nport = {free_port()}\nconfig = 'limits.yaml'\n"
+        entry = "  - {key: api_key, %s rate_limit: {unit: day, requests_per_unit: %d}}\n"
+        daemon, checkout = self.daemon(config), self.folder()
+        for folder, limit in ((daemon.folder, 100), (checkout, 10)):
+            (folder / "limits.yaml").write_text(
+                "domain: site\ndescriptors:\n" + entry % ("", limit) + entry % ("value: a-secret,", 5 * limit))
+        daemon.start()
+        report = self.diff(url_of(daemon), config, checkout)
+        self.assertNotIn("secret", report.text)
+        self.assertEqual({kind for kind, *_ in report.changes()}, {"limiter", "descriptor"})
+        start = len(daemon.log())
+        os.replace(checkout / "limits.yaml", daemon.folder / "limits.yaml")
+        self.await_audit(daemon, report, start)
 
     def test_a_checkout_without_the_secrets(self):
         port = free_port()
@@ -286,6 +310,8 @@ class Rest(DiffCase):
                              (["--data-dir", self.folder()], "holds no store")):
             self.assert_says(self.diff(place, config), 1, cause)
         self.assert_says(Report(admin("diff", self.folder() / "missing", *directory_of(daemon))), 1, "missing")
+        self.assert_says(Report(admin("diff", self.folder(), *directory_of(daemon))), 1, "Is a directory")
+        self.assert_says(Report(admin("diff", "-", *directory_of(daemon), dump=config)), NO_CHANGE)
         self.assertEqual(admin("diff", *directory_of(daemon)).returncode, 2)
 
 

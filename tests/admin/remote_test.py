@@ -1,13 +1,14 @@
 """hotkv-admin dump and usage with the URL of a daemon. What they have to say is what its data directory says."""
 
 import json
+import random
 import socket
 import subprocess
 import unittest
 
-from daemons import DaemonCase, admin, cluster_of, limiter
+from daemons import Asker, DaemonCase, admin, cluster_of, limiter
 from ports import free_port
-from servers import wait_until
+from servers import Client, wait_until
 
 CUSTOMERS = limiter("month", 100, "algo = 'fixed_window'\nkeep = 2\nremember = '1d'\nban = '1d'\nplans = { pro = 500 }")
 COLD = "[storage]\nmax_disk = '1GiB'\n[ratelimit]\nmax_memory = '1MiB'\n"
@@ -71,6 +72,21 @@ class Remote(DaemonCase):
                          self.records(directory_of(alone), "--definitions-only"))
         self.assertGreater(int(cold.call.info("cold_keys")), 5000)
 
+    def test_each_key_comes_once_while_keys_come_and_go_cold(self):
+        daemon = self.daemon(COLD + limiter("month", 10**9, "algo = 'fixed_window'")).start()
+        daemon.call.fill("month", 30000)
+        call, draw = Client(daemon.port), random.Random(1)
+
+        def charge():
+            call.pipeline([["RATELIMIT.CHECK", "month", f"user:{draw.randrange(30000)}"] for _ in range(200)])
+            return "allowed"
+
+        with Asker(charge) as asker:
+            asker.await_more()
+            for _ in range(3):
+                keys = [row.partition(",")[0] for row in self.rows(url_of(daemon))[:-1]]
+                self.assertEqual((len(keys), len(set(keys))), (30000, 30000))
+
     def test_a_dump_restores_with_its_holds_and_receipts(self):
         source, target = self.daemon(CUSTOMERS).start(), self.daemon(CUSTOMERS)
         add_customers(source.call, 10)
@@ -99,7 +115,8 @@ class Remote(DaemonCase):
         wait_until("all have it", lambda: all(front.call("RATELIMIT.PEEK api", n)[3] == 6 for n in range(20)))
         back = self.daemon("")
         admin("restore", "-", *directory_of(back), dump=self.output("dump", *url_of(front))).check_returncode()
-        self.assertEqual([back.start().call("RATELIMIT.PEEK api ann")[3], back.call("RATELIMIT.PEEK api bob")[3]], [9, 8])
+        call = back.start().call
+        self.assertEqual([call("RATELIMIT.PEEK api", key)[3] for key in ("ann", "bob")], [9, 8])
 
     def test_users_and_tls(self):
         folder, port = self.folder(), free_port()

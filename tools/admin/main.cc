@@ -285,7 +285,10 @@ class CommandLine {
             success_ = *verdict == Verdict::kChange ? kChanges : kRefused;
           return verdict.status();
         });
-    diff->add_option("FILE", config_file_, "The config file")->required()->option_text(" ")->check(not_empty_);
+    diff->add_option("FILE", config_file_, "The config file, or - for standard input")
+        ->required()
+        ->option_text(" ")
+        ->check(not_empty_);
     AddUrl(*diff);
     // The file has them.
     for (const char* flag : {"--prefix", "--partitions"}) diff->remove_option(diff->get_option(flag));

@@ -1,6 +1,10 @@
 // hotkv-admin diff
 #include <fmt/format.h>
+#include <unistd.h>
 
+#include <cerrno>
+#include <filesystem>
+#include <functional>
 #include <optional>
 
 #include "daemon/config/config_file.h"
@@ -23,8 +27,9 @@ class Comparison {
   Comparison(CommonOptions common, std::string file) : common_(std::move(common)), file_(std::move(file)) {}
 
   absl::Status Run() {
-    // A file that is not there is no verdict on a config.
-    RETURN_IF_ERROR(ReadSmallFile(file_).status());
+    // A file that is not there is no verdict on a config. It is not read here, since a pipe can be read only once.
+    if (access(file_.c_str(), R_OK) != 0) return FileError(errno, "open", file_);
+    if (std::filesystem::is_directory(file_)) return FileError(EISDIR, "read", file_);
     RETURN_IF_ERROR(Connect());
     std::optional<Config> config = Load();
     if (!config) return absl::OkStatus();
@@ -161,7 +166,7 @@ class Comparison {
 }  // namespace
 
 absl::StatusOr<Verdict> Diff(const CommonOptions& common, const std::string& file) {
-  Comparison comparison(common, file);
+  Comparison comparison(common, file == "-" ? "/dev/stdin" : file);
   RETURN_IF_ERROR(comparison.Run());
   return comparison.Report();
 }

@@ -42,7 +42,7 @@ absl::StatusOr<std::unique_ptr<ServerLink>> ServerLink::Open(const CommonOptions
 
 absl::StatusOr<std::unique_ptr<ServerLink>> ServerLink::OpenDirectory(const std::string& data_dir) {
   RETURN_IF_ERROR(FindStore(data_dir).status());
-  const absl::Status lock = DataDir::LockShared(data_dir).status();
+  absl::Status lock = DataDir::LockShared(data_dir).status();
   if (lock.ok()) return absl::FailedPreconditionError("no hotkvd runs in " + data_dir);
   if (!absl::IsUnavailable(lock)) return lock;
   ASSIGN_OR_RETURN(DaemonLink daemon, DaemonLink::Connect(data_dir));
@@ -79,6 +79,8 @@ absl::StatusOr<ReplyValue> ServerLink::Send(uint16_t slot, std::string text, boo
   if (local_) return local_->Send(text);
   const auto request = std::make_shared<cluster::Request>(
       cluster::Request{.text = std::move(text), .slot = slot, .pace = pace, .repeatable = repeatable});
+  // A daemon's trouble with its cluster shows only as an error, after which the command is sent again.
+  if (is_daemon_ && pace == cluster::Request::Pace::kQuick) request->patience_ms = kTroublePatienceMs;
   // The loop's clock has stood still while the tool did other work.
   loop_.UpdateClock();
   client_->Send(request);
