@@ -23,19 +23,22 @@ class Import(LoadingCase):
     def load(self, table, *more, place=None, code=0):
         path = self.folder() / "customers.csv"
         path.write_bytes(table.encode() if isinstance(table, str) else table)
-        return self.output("import", path, "--limiter", "month,burst", *(place or directory_of(self.host)), *more, code=code)
+        return self.output("import", path, "--limiter", "month,burst", *(place or directory_of(self.host)), *more,
+                           code=code)
 
     def limits(self, key, call=None):
         return [(call or self.call)("RATELIMIT.PEEK", name, key)[3] for name in ("month", "burst")]
 
     def test_every_row_arrives_with_one_audit_line(self):
-        table = "key,plan,limit,anchor\n" + "".join(f"user:{n},pro,,2020-01-{1 + n % 28:02}\n" for n in range(9000)) + "gold,,7,\n"
+        table = "key,plan,limit,anchor\n" + "".join(f"user:{n},pro,,2020-01-{1 + n % 28:02}\n"
+                                                    for n in range(9000)) + "gold,,7,\n"
 
         def check(daemon, place):
             send(daemon.call, *LIMITERS)
             daemon.call.fill("burst", 9000)
-            self.assertEqual(self.load(table, place=place), "Imported 9001 keys with 9000 plans, 1 limit and 9000 anchors"
-                                                            " into limiters 'month', 'burst'\n")
+            self.assertEqual(self.load(table, place=place),
+                             "Imported 9001 keys with 9000 plans, 1 limit and 9000 anchors"
+                             " into limiters 'month', 'burst'\n")
             if "--prefix" not in place:
                 [line] = audit_lines(daemon, "IMPORT")
                 self.assertIn(' limiter=month,burst old=none new="9001 keys with 9000 plans', line)
@@ -52,16 +55,25 @@ class Import(LoadingCase):
         send(self.call, "ASSIGN kept pro month burst", "ASSIGN left pro month burst", "OVERRIDE month left 3",
              "ANCHOR left 2020-01-15 CARRY month", "CHECK month left COST 2")
         self.load("key,plan,limit,anchor\nkept,,,\nleft,DEFAULT,default,default\nbarred,,0,\nstaff,,unlimited,\n")
-        self.assertEqual([self.limits(key)[0] for key in ("kept", "left", "barred", "staff")], [5000, 100, 0, 2**63 - 1])
+        self.assertEqual([self.limits(key)[0] for key in ("kept", "left", "barred", "staff")],
+                         [5000, 100, 0, 2**63 - 1])
         left = self.call.fields("RATELIMIT.INFO month left")
         self.assertEqual((left["anchor_ms"], left["current"]), (None, 2))
 
     def test_a_table_as_a_spreadsheet_saves_it(self):
         limits = ("12.500", "12,500", "12\u00a0500", "12'500", "12500,00", "12,500.00", " 12500 ")
-        table = "Customers\r\n\r\nName;API key;Plan;Limit\r\n" + "".join(f"Zoë;k{n};;{text}\r\n" for n, text in enumerate(limits))
+        table = "Customers\r\n\r\nName;API key;Plan;Limit\r\n" + "".join(f"Zoë;k{n};;{text}\r\n"
+                                                                         for n, text in enumerate(limits))
         self.load((table + ";;;\r\nx;'=sum;Pro;\r\nx;'=sum;Pro;\r\n").encode("utf-16"))
         self.assertEqual([self.limits(f"k{n}")[0] for n in range(len(limits))], [12500] * len(limits))
         self.assertEqual(self.limits("=sum"), [5000, 50])
+
+    def test_dates_and_a_row_of_totals(self):
+        table = "key,limit,anchor\ntotal-care,7,2020/01/02\nbo,5,2020-01-02 00:00:00+01:00\nTotal,12,\n"
+        self.assertIn("Imported 2 keys", self.load(table))
+        for key in ("total-care", "bo"):
+            self.assertEqual(self.call.fields("RATELIMIT.INFO month", key)["anchor_ms"], 1577919600000)
+        self.assertEqual(self.limits("Total"), [100, 10])
 
     def test_bad_rows_are_named_and_nothing_changes(self):
         causes = {",pro,,": "the row has no key", "secret,gold,,": "limiter 'month' has no plan 'gold'",
@@ -69,17 +81,17 @@ class Import(LoadingCase):
                   'secret,,"1,50",': "the limit '1,50'", "secret,,,1/2/2031": "the anchor '1/2/2031' is not a moment",
                   "secret,,,1700000000": "the anchor '1700000000' looks like seconds",
                   "1.23457E+15,pro,,": "a spreadsheet has rounded", "good,,5,": "line 2 has this key too",
-                  "secret,pro,,,x": "the row has more cells"}
+                  "secret,pro,,,x": "the row has more cells", "secret,,1.23E+04,": "the limit '1.23E+04' may have"}
         report = self.load("key,plan,limit,anchor\ngood,pro,,\n" + "\n".join(causes), code=3)
         for line, cause in enumerate(causes.values(), start=3):
             self.assertIn(f"customers.csv:{line}: {cause}", report)
-        self.assertIn("has 10 bad rows, so nothing was imported", report)
+        self.assertIn("has 11 bad rows, so nothing was imported", report)
         self.assertNotIn("secret", report)
         self.assertEqual((self.limits("good"), audit_lines(self.host, "IMPORT")), ([100, 10], []))
 
     def test_tables_that_would_do_nothing(self):
-        self.assertIn("needs a column headed plan, limit or anchor", self.load("key,tier\nann,pro\n", code=3))
-        self.assertIn("has no rows", self.load("key,plan\n", code=3))
+        for table in ("key,tier\nann,pro\n", "key,plan\n"):
+            self.assertIn("no row with a value under the heading plan, limit or anchor", self.load(table, code=3))
         self.assertIn("begins with the headings key", self.load("ann,pro\n", code=1))
         self.assertIn("there is no limiter 'mnoth'", self.load("key,plan\nann,pro\n", "--limiter", "mnoth", code=1))
 

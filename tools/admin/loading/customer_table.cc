@@ -38,18 +38,27 @@ std::optional<int64_t> ParseShownLimit(std::string_view cell) {
   return ParseOwnLimit(text);
 }
 
+// Also 2031/01/17, and a blank before the time. With the year last, a day and a month cannot be told apart.
+Moment ParseShownMoment(std::string_view cell) {
+  std::string text(cell);
+  if (text.size() > 4 && text[4] == '/') std::ranges::replace(text, '/', '-');
+  if (const size_t blank = text.find(' '); blank != std::string::npos) text[blank] = 'T';
+  return ParseMoment(text);
+}
+
 class CustomerReader {
  public:
   CustomerReader(std::span<const Limiter* const> limiters, bool hashes_keys)
       : limiters_(limiters), hashes_keys_(hashes_keys) {}
 
   absl::Status AddRow(SpreadsheetRow cells, size_t line) {
-    has_terms_ = cells[1] || cells[2] || cells[3];
     ASSIGN_OR_RETURN(const std::string_view key, ReadKey(cells[0].value()));
     ImportedKey row;
     if (const std::string_view cell = cells[1].value_or(""); !cell.empty()) RETURN_IF_ERROR(ReadPlan(cell, row));
     if (const std::string_view cell = cells[2].value_or(""); !cell.empty()) RETURN_IF_ERROR(ReadLimit(cell, row));
     if (const std::string_view cell = cells[3].value_or(""); !cell.empty()) RETURN_IF_ERROR(ReadAnchor(cell, row));
+    if ((!row.plan && !row.limit && !row.anchor_ms) || IsTotal(cells[0].value(), row)) return absl::OkStatus();
+    sum_of_limits_ = SaturatingAdd(sum_of_limits_, std::max<int64_t>(0, row.limit.value_or(0)));
     const std::string record = Pack(row);
     const auto [first, is_new] = seen_.try_emplace(HashKey(key, seed_).hash, Seen{table_.rows.size(), line});
     if (ByteReader in(table_.rows.view().substr(first->second.place)); !is_new && in.Sized() == key) {
@@ -66,7 +75,6 @@ class CustomerReader {
     return absl::OkStatus();
   }
 
-  bool has_terms() const { return has_terms_; }
   CustomerTable& table() { return table_; }
 
  private:
@@ -75,10 +83,18 @@ class CustomerReader {
     size_t line;
   };
 
+  // The row that a spreadsheet adds up a column in.
+  bool IsTotal(std::string_view key, const ImportedKey& row) const {
+    const std::string word = absl::AsciiStrToLower(std::string(key));
+    return !row.plan && !row.anchor_ms && row.limit == sum_of_limits_ &&
+           (word.find("total") != std::string::npos || word.starts_with("sum"));
+  }
+
   // No error shows it, since it may be a secret.
   absl::StatusOr<std::string_view> ReadKey(std::string_view key) {
     // As hotkv-admin usage marks a key that could pass for a formula.
-    if (key.size() > 1 && key[0] == '\'' && std::string_view("=+-@'").find(key[1]) != std::string_view::npos) key.remove_prefix(1);
+    if (key.size() > 1 && key[0] == '\'' && std::string_view("=+-@'").find(key[1]) != std::string_view::npos)
+      key.remove_prefix(1);
     if (key.empty()) return BadRow("the row has no key");
     if (IsRoundedNumber(key)) return BadRow("a spreadsheet has rounded the key to a number: format its column as text");
     if (std::ranges::any_of(key, absl::ascii_iscntrl)) return BadRow("the key has a line break or a control character");
@@ -104,11 +120,13 @@ class CustomerReader {
   static absl::Status ReadLimit(std::string_view cell, ImportedKey& row) {
     row.limit = IsDefault(cell) ? ImportedKey::kDefault : ParseShownLimit(cell);
     if (row.limit) return absl::OkStatus();
+    if (IsRoundedNumber(cell))
+      return BadRow(fmt::format("the limit {} may have been rounded: format its column as a number", Quoted(cell)));
     return BadRow(fmt::format("the limit {} is not a whole number from 0 up, unlimited or default", Quoted(cell)));
   }
 
   absl::Status ReadAnchor(std::string_view cell, ImportedKey& row) const {
-    const Moment moment = IsDefault(cell) ? Moment{ImportedKey::kDefault} : ParseMoment(cell);
+    const Moment moment = IsDefault(cell) ? Moment{ImportedKey::kDefault} : ParseShownMoment(cell);
     if (!moment.fault.empty()) return BadRow(fmt::format("the anchor {} {}", Quoted(cell), moment.fault));
     if (std::ranges::none_of(limiters_, [](const Limiter* limiter) { return limiter->facts().has_periods; }))
       return BadRow("an anchor needs a fixed_window among the limiters");
@@ -119,7 +137,7 @@ class CustomerReader {
 
   std::span<const Limiter* const> limiters_;
   bool hashes_keys_;
-  bool has_terms_ = false;
+  int64_t sum_of_limits_ = 0;
   rules::KeyRoom room_;
   uint64_t seed_ = RandomSeed();
   absl::flat_hash_map<uint64_t, Seen> seen_;
@@ -138,8 +156,10 @@ absl::StatusOr<CustomerTable> ReadCustomerTable(const std::string& path, std::sp
                                                 bool hashes_keys) {
   constexpr uint64_t kMostNamedRows = 50;
   constexpr size_t kLinesPerReport = 32768;
-  const std::array<SpreadsheetColumn, 4> columns = {
-      {{{"key", "apikey"}}, {{"plan"}, /*required=*/false}, {{"limit"}, /*required=*/false}, {{"anchor"}, /*required=*/false}}};
+  const std::array<SpreadsheetColumn, 4> columns = {{{{"key", "apikey"}},
+                                                     {{"plan"}, /*required=*/false},
+                                                     {{"limit"}, /*required=*/false},
+                                                     {{"anchor"}, /*required=*/false}}};
   CustomerReader reader(limiters, hashes_keys);
   Progress progress;
   uint64_t bad_rows = 0;
@@ -154,11 +174,12 @@ absl::StatusOr<CustomerTable> ReadCustomerTable(const std::string& path, std::sp
   };
   RETURN_IF_ERROR(ReadSpreadsheet(path, columns, take_row, take_fault));
   if (bad_rows > 0) {
-    return absl::DataLossError(fmt::format("{} has {}{}, so nothing was imported", path, ShowCount(bad_rows, "bad row"),
-                                           bad_rows > kMostNamedRows ? fmt::format(", of which these are the first {}", kMostNamedRows) : ""));
+    return absl::DataLossError(
+        fmt::format("{} has {}{}, so nothing was imported", path, ShowCount(bad_rows, "bad row"),
+                    bad_rows > kMostNamedRows ? fmt::format(", of which these are the first {}", kMostNamedRows) : ""));
   }
-  if (reader.table().count == 0) return absl::DataLossError(path + " has no rows below its headings");
-  if (!reader.has_terms()) return absl::DataLossError(path + " needs a column headed plan, limit or anchor");
+  if (reader.table().count == 0)
+    return absl::DataLossError(path + " has no row with a value under the heading plan, limit or anchor");
   return std::move(reader.table());
 }
 
