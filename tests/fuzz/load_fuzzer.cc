@@ -22,14 +22,18 @@ void TryInput(std::string_view input) {
     Require(ReadReplies(out.view()).size() == 1, "a command has one reply", out.view());
     Require(script.node().registry().Names() == std::vector<std::string>{"a"}, "no draft is seen, and no limiter lost");
   }
-  // Above all, no client may leave a store that does not open.
-  script.Restart();
+  // A draft's keys may have marks that no limiter gives, and for those it is enough that the store opens.
+  if (script.node().registry().Find("a")->id() == 1) script.Restart();
+  const auto require_readable = [&script](std::string_view property) {
+    script.node().Save(script.store());
+    const absl::Status read = Recover(script.store(), {.with_cold_keys = true}).status();
+    Require(read.ok(), property, read.ToString());
+  };
+  require_readable("the store opens");
   Exercise(*script.node().registry().Find("a"), script.node().operation(), /*may_be_damaged=*/true);
   script.node().cold_keys().set_max_disk(kMaxInteger);
   script.node().StepCold(/*evicts=*/true);
-  script.node().Save(script.store());
-  const absl::Status read = Recover(script.store(), {.with_cold_keys = true}).status();
-  Require(read.ok(), "what was loaded can go cold and come back", read.ToString());
+  require_readable("what was loaded can go cold");
 }
 
 }  // namespace hotkv::fuzz

@@ -41,6 +41,7 @@ std::string LoadsOf(Limiter& limiter, Now now) {
     input.append(Pack(message)).append(kPartMark).append(slice.view()).append(kPartMark);
     slice.Clear();
   };
+  limiter.PeriodsAt(Operation::Unsaved(now));
   const std::string tally = Encode(limiter.tally());
   send({.draft = 1,
         .definition = Encode(limiter.definition()),
@@ -70,8 +71,8 @@ void MakeSeeds(const std::filesystem::path& directory, const std::filesystem::pa
   node.Save(script.store());
   write("store", 0, PackRows(script.store()));
   for (const auto& [id, limiter] : node.registry().limiters()) {
-    write("load", id, LoadsOf(*limiter, node.now()));
     write("effect", id, EffectsOf(*limiter, node.now()));
+    write("load", id, LoadsOf(*limiter, node.now()));
   }
 
   Script cold;

@@ -4,8 +4,9 @@
 #include "daemon/commands/policy_words.h"
 #include "limiter/base/text.h"
 #include "limiter/saving/applier.h"
-#include "limiter/time/wall_clock.h"
+#include "limiter/subscriptions/turns.h"
 #include "limiter/time/moment.h"
+#include "limiter/time/wall_clock.h"
 
 namespace hotkv {
 namespace {
@@ -21,6 +22,12 @@ Now TimeOfDump(int64_t dump_ms, const Now& now) {
   const int64_t jump_us = now.wall_us - dump_us - passed_us;
   if (std::abs(jump_us) >= kClockLeewayUs) then.jumps.lead_us -= jump_us;
   return then;
+}
+
+bool IsSound(const LoadMessage& begin, const Policy& policy, Span period) {
+  if (begin.draft <= 0 || begin.dump_ms <= 0 || begin.dump_ms > kLastMomentMs) return false;
+  return !FactsOf(policy.algorithm).has_periods ||
+         (period.Covers(begin.dump_ms) && period.length_ms() > 0 && period.length_ms() <= 2 * LongestPeriodMs(policy));
 }
 
 // A draft serves nobody, so its totals are free to count its slices, in every copy of it.
@@ -46,10 +53,7 @@ bool BeginDraft(const Call& call, const LoadMessage& message, LoadAnswer& answer
   const std::string_view name = call.arguments[1];
   const std::optional<Definition> given = DecodeDefinition(message.definition);
   const std::optional<Tally> tally = DecodeTally(message.tally);
-  if (!Require(call, given && tally && message.draft > 0 && message.dump_ms > 0 && message.dump_ms <= kLastMomentMs,
-               kBadLoad)) {
-    return false;
-  }
+  if (!given || !tally || !IsSound(message, given->policy, tally->period.span)) return Require(call, false, kBadLoad);
   const Definition definition = {.name = std::string(name),
                                  .policy = given->policy,
                                  .owner = given->owner == Owner::kApp ? Owner::kApp : Owner::kAdmin,

@@ -100,7 +100,8 @@ class KeyCopy {
     SubscriptionEditor editor(limiter_, key_, operation_);
     if (!TakesOver(std::exchange(note.terms.anchor_ms, anchor_ms), anchor_ms, editor.anchor_ms().value_or(0))) return;
     // What an earlier copy has brought belongs to a period that the new anchor has closed.
-    const bool is_fresh = note.used > 0 && from_.period.start_ms > account().CurrentPeriod().start_ms;
+    const bool is_fresh = note.used > 0 && from_.period.Holds(operation_.now.wall_ms()) &&
+                          from_.period.start_ms > account().CurrentPeriod().start_ms;
     editor.LoadSchedule({.anchor_ms = anchor_ms != 0 ? std::optional(anchor_ms) : std::nullopt,
                          .first = from_.period,
                          .changeover = is_fresh ? Changeover::kFresh : Changeover::kCarry});
