@@ -36,7 +36,8 @@ class Copy(LoadingCase):
             call.fill("old", 12000)
 
             def state(name):
-                return [line for line in self.records(place, name) if "'limiter'" not in line and "copy_notes" not in line]
+                return [line for line in self.records(place, name)
+                        if "'limiter'" not in line and "copy_notes" not in line]
 
             for _ in range(2):
                 self.assertEqual(self.output("copy", "old", "new", *place),
@@ -108,10 +109,12 @@ class Copy(LoadingCase):
         self.assertEqual(self.call.used("new", "renewed"), 1)
 
     def test_two_limiters_merge_and_the_notes_are_in_dumps(self):
-        send(self.call, *[f"DEFINE {name} {QUOTA}" for name in ("a", "b", "new")], "CHECK a ann COST 2", "CHECK b ann COST 3")
+        send(self.call, *[f"DEFINE {name} {QUOTA}" for name in ("a", "b", "new")], "CHECK a ann COST 2",
+             "CHECK b ann COST 3")
         self.copy("a")
         self.copy("b")
-        self.output("restore", "-", "--limiter", "new", *url_of(self.host), dump=self.output("dump", *url_of(self.host)))
+        self.output("restore", "-", "--limiter", "new", *url_of(self.host),
+                    dump=self.output("dump", *url_of(self.host)))
         self.copy("a")
         self.assertEqual(self.call.used("new", "ann"), 5)
 
@@ -147,9 +150,11 @@ class Copy(LoadingCase):
         self.assertIn("no hotkvd runs in", self.copy(code=1))
 
     def test_a_team_copies_only_between_its_own_limiters(self):
-        users = "".join(f"[[user]]\nname = '{name}'\npassword = 'secret'\nrole = '{role}'\n{more}\n" for name, role, more in
+        users = "".join(f"[[user]]\nname = '{name}'\npassword = 'secret'\nrole = '{role}'\n{more}\n"
+                        for name, role, more in
                         (("team", "admin", "limiters = ['team.*']"), ("desk", "support", "")))
-        config = "".join(f"[[limiter]]\nname = '{name}'\nlimit = 5\nwindow = '1d'\n" for name in ("team.a", "team.b", "theirs"))
+        config = "".join(f"[[limiter]]\nname = '{name}'\nlimit = 5\nwindow = '1d'\n"
+                         for name in ("team.a", "team.b", "theirs"))
         daemon = self.daemon(users + config).start()
         team = url_of(daemon, "team:secret@")
         self.output("copy", "team.a", "team.b", *team)
@@ -175,7 +180,8 @@ class Manual(LoadingCase):
                 decision = call("RATELIMIT.CHECK", asked, key)
                 self.assertEqual((decision[0], decision[3]), (1, limit))
                 charged[key] += 1
-            self.assertEqual([call("RATELIMIT.CHECK", asked, key, "COST", 1000)[0] for key in ("barred", "spent")], [0, 0])
+            self.assertEqual([call("RATELIMIT.CHECK", asked, key, "COST", 1000)[0] for key in ("barred", "spent")],
+                             [0, 0])
             return asked
 
         with Asker(attempt) as asker:

@@ -67,4 +67,5 @@ class LoadingCase(DaemonCase):
             return str({field: value for field, value in line.items()
                         if field not in ("until_ms", "forgiven_at_ms", "wait_until_ms")})
 
-        return sorted(plain(json.loads(line)) for line in self.output("dump", *place, "--limiter", name).splitlines()[1:-1])
+        return sorted(plain(json.loads(line))
+                      for line in self.output("dump", *place, "--limiter", name).splitlines()[1:-1])

@@ -14,6 +14,7 @@ import customers
 import ids
 from daemons import Asker, limiter
 from loading import COLD, LoadingCase, audit_lines, directory_of, dump_of, send, url_of
+from ports import free_port
 from servers import BUILD, DAY, Client, wait_until
 
 API = {"type": "limiter", "name": "api", "algo": "fixed_window", "limit": 100, "window_ms": 36500 * DAY}
@@ -174,11 +175,28 @@ class RestoreLimiter(LoadingCase):
         daemon = self.daemon("").start()
         send(daemon.call, "DEFINE api 50 36500d")
         dump = dump_of({**API, "name": "first"}, API, *keys(2))
-        self.assertIn("Restored 1 limiter, 0 overrides and 2 keys", self.restore(directory_of(daemon), dump, "--as", "was"))
+        self.assertIn("Restored 1 limiter, 0 overrides and 2 keys",
+                      self.restore(directory_of(daemon), dump, "--as", "was"))
         self.assertEqual((daemon.call("RATELIMIT.LIST"), daemon.call.keys("api")), ([b"api", b"was"], {}))
         self.assertEqual(daemon.call.used("was", "key1"), 7)
-        self.assertIn("exactly one --limiter", self.restore(url_of(daemon), dump, "--limiter", "first", "--as", "x", code=2))
+        self.assertIn("exactly one --limiter",
+                      self.restore(url_of(daemon), dump, "--limiter", "first", "--as", "x", code=2))
         self.assertIn("the dump has no limiter 'api'", self.restore(url_of(daemon), dump_of(), code=1))
+
+    def test_all_three_jobs_work_with_a_user_and_tls(self):
+        folder, port = self.folder(), free_port()
+        subprocess.run("openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -days 2 -subj /CN=limits"
+                       " -addext subjectAltName=IP:127.0.0.1 -keyout key.pem -out cert.pem".split(),
+                       cwd=folder, check=True, capture_output=True)
+        self.daemon(f"[tls]\nport = {port}\ncert_file = '{folder}/cert.pem'\nkey_file = '{folder}/key.pem'\n"
+                    "[[user]]\nname = 'team'\npassword = 'secret'\nrole = 'admin'\nlimiters = ['api*']\n").start()
+        place = ["--url", f"rediss://team:secret@127.0.0.1:{port}", "--ca-file", folder / "cert.pem"]
+        self.restore(place, dump_of(API))
+        self.restore(place, dump_of(API, *keys(2)), "--as", "api2")
+        self.output("import", "-", "--limiter", "api2", *place, dump="key,limit\nkey1,8\n")
+        self.output("copy", "api2", "api", *place)
+        self.assertIn('"key1",,8,7,', self.output("usage", "--limiter", "api", *place))
+        self.assertIn("NOPERM", self.restore(place, dump_of(API), "--as", "theirs", code=1))
 
     def test_a_declared_limiter_keeps_its_policy(self):
         def check(daemon, place):
@@ -207,7 +225,8 @@ class RestoreLimiter(LoadingCase):
                                                    "--max-memory", "1MB"))
         self.output("verify", *directory_of(daemon))
         self.assertEqual(int(daemon.start().call.info("cold_keys")), 29999)
-        self.assertEqual([daemon.call.used("api", "key0"), daemon.call.used("api", "key9"), daemon.call.used("other", "ann")],
+        self.assertEqual([daemon.call.used("api", "key0"), daemon.call.used("api", "key9"),
+                          daemon.call.used("other", "ann")],
                          [7, 7, 1])
 
     def test_a_whole_restore_names_what_it_removes(self):
@@ -217,7 +236,8 @@ class RestoreLimiter(LoadingCase):
         whole = ["restore", "-", *directory_of(daemon)]
         self.assertIn("With --limiter NAME", self.output(*whole, "--force", dump=dump_of(API), code=4))
         daemon.stop()
-        self.assertIn("would remove limiters 'billing', 'search', which", self.output(*whole, dump=dump_of(API), code=4))
+        self.assertIn("would remove limiters 'billing', 'search', which",
+                      self.output(*whole, dump=dump_of(API), code=4))
         self.assertIn("Removed limiters 'billing', 'search', which", self.output(*whole, "--force", dump=dump_of(API)))
 
 

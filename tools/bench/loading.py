@@ -33,7 +33,8 @@ def set_up(kind: str) -> Iterator[tuple[Server, Server]]:
 def write_inputs(folder: Path) -> None:
     with open(folder / "dump", "w") as dump, open(folder / "table", "w") as table:
         dump.write(json.dumps({"type": "header", "format": 3, "time_ms": int(1000 * time.time())}) + "\n")
-        dump.write('{"type":"limiter","name":"api","algo":"fixed_window","limit":1000,"calendar":"month","plans":"pro=50000"}\n')
+        dump.write('{"type":"limiter","name":"api","algo":"fixed_window","limit":1000,"calendar":"month",'
+                   '"plans":"pro=50000"}\n')
         table.write("key,plan,anchor\n")
         for key in range(MILLION):
             dump.write(f'{{"type":"key","limiter":"api","key":"user:{key:010}","used":{1 + key % 999}}}\n')
@@ -55,17 +56,20 @@ def measure(daemon: Server, holder: Server, words: list[str]) -> list[str]:
     with ThreadPoolExecutor() as pool:
         job = pool.submit(run)
         while not job.done():
-            longest_ms = max(longest_ms, daemon.load("RATELIMIT.CHECK", "other", "k", clients=1, seconds=0.5).longest_ms)
+            checks = daemon.load("RATELIMIT.CHECK", "other", "k", clients=1, seconds=0.5)
+            longest_ms = max(longest_ms, checks.longest_ms)
             peak_bytes = max(peak_bytes, holder.resident_bytes())
     seconds, cpu_seconds, peak_kib = job.result()
     return [f"{seconds:.1f}", f"{cpu_seconds:.1f}", f"{peak_kib >> 10}", f"{peak_bytes >> 20}", f"{longest_ms:.0f}"]
 
 
 def loading() -> None:
-    head("1M keys", "Job", "Wall s", "Tool's CPU s", "Tool's peak MiB", "Daemon's or server's peak MiB", "Longest wait, ms")
+    head("1M keys", "Job", "Wall s", "Tool's CPU s", "Tool's peak MiB",
+         "Daemon's or server's peak MiB", "Longest wait, ms")
     with tempfile.TemporaryDirectory() as folder:
         write_inputs(Path(folder))
-        jobs = {"`restore --limiter`": ["restore", f"{folder}/dump", "--limiter", "api"], "`copy`": ["copy", "api", "new"],
+        jobs = {"`restore --limiter`": ["restore", f"{folder}/dump", "--limiter", "api"],
+                "`copy`": ["copy", "api", "new"],
                 "`import` of plans and anchors": ["import", f"{folder}/table", "--limiter", "api"]}
         for kind in ("One machine", "Cold keys", "Cluster"):
             with set_up(kind) as (daemon, holder):
