@@ -112,6 +112,7 @@ void Batcher::RecordFailures(const Batch& batch, std::string_view request, bool 
     if (!IsErrorReply(reply)) continue;
     const ReplyValue command = ReplyValue::Of(text);
     std::vector<std::string_view> words;
+    words.reserve(command.items.size());
     for (const ReplyValue& word : command.items) words.emplace_back(word.text);
     RecordFailure(service_, *FindLimiterCommand(words[0]), words, KindOf(reply.substr(1)),
                   partitions_.PrefixOf(batch.partition).size());
