@@ -45,7 +45,7 @@ std::string ReadKeysFile(const TableReader& table, std::string_view key, Declare
     return "";
   }
   // What an editor adds is no part of a secret.
-  std::string text = file->substr(file->starts_with("\xEF\xBB\xBF") ? 3 : 0);
+  std::string text(WithoutByteOrderMark(*file));
   text.erase(text.find_last_not_of("\r\n") + 1);
   const auto keys = tokens::KeySet::Read(source, text);
   if (!keys.ok()) table.Fail(key, path + " " + std::string(keys.status().message()));

@@ -46,9 +46,7 @@ std::optional<std::string> ReadPasswordFile(const TableReader& table) {
     return std::nullopt;
   }
   // What an editor adds around the one line is no part of the password.
-  constexpr std::string_view kByteOrderMark = "\xEF\xBB\xBF";
-  std::string_view password = *text;
-  if (password.starts_with(kByteOrderMark)) password.remove_prefix(kByteOrderMark.size());
+  std::string_view password = WithoutByteOrderMark(*text);
   password.remove_prefix(std::min(password.find_first_not_of("\r\n"), password.size()));
   password = password.substr(0, password.find_last_not_of("\r\n") + 1);
   if (password.find_first_of(std::string_view("\r\n\0", 3)) != std::string_view::npos) {

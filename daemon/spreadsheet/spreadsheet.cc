@@ -47,22 +47,9 @@ class RowReader {
 
  private:
   static void OnCell(void* bytes, size_t size, void* reader) {
-    static_cast<RowReader*>(reader)->cells_.emplace_back(WithoutPadding({static_cast<char*>(bytes), size}));
+    static_cast<RowReader*>(reader)->cells_.emplace_back(WithoutPastedBlanks({static_cast<char*>(bytes), size}));
   }
   static void OnRow(int /*last*/, void* reader) { static_cast<RowReader*>(reader)->in_row_ = false; }
-
-  // Text that is pasted from a web page brings no-break and zero-width spaces.
-  static std::string_view WithoutPadding(std::string_view cell) {
-    for (size_t before = 0; before != cell.size();) {
-      before = cell.size();
-      for (const std::string_view blank : {"\xC2\xA0", "\xE2\x80\x8B", "\xEF\xBB\xBF"}) {
-        if (cell.starts_with(blank)) cell.remove_prefix(blank.size());
-        if (cell.ends_with(blank)) cell.remove_suffix(blank.size());
-      }
-      cell = Trimmed(cell);
-    }
-    return cell;
-  }
 
   void ReadRow() {
     in_row_ = false;
@@ -105,7 +92,7 @@ absl::StatusOr<std::string> ReadAsUtf8(const std::string& path) {
     }
     text = boost::locale::conv::utf_to_utf<char>(wide);
   }
-  if (text.starts_with("\xEF\xBB\xBF")) text.erase(0, 3);
+  text.erase(0, text.size() - WithoutByteOrderMark(text).size());
   return text;
 }
 

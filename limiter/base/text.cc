@@ -78,6 +78,23 @@ std::string_view Trimmed(std::string_view text) {
   return {rest.data(), rest.size()};
 }
 
+std::string_view WithoutPastedBlanks(std::string_view text) {
+  for (size_t before = 0; before != text.size();) {
+    before = text.size();
+    text = Trimmed(text);
+    for (const std::string_view blank : {"\u00A0", "\u200B", "\uFEFF"}) {
+      if (text.starts_with(blank)) text.remove_prefix(blank.size());
+      if (text.ends_with(blank)) text.remove_suffix(blank.size());
+    }
+  }
+  return text;
+}
+
+std::string_view WithoutByteOrderMark(std::string_view text) {
+  constexpr std::string_view kMark = "\uFEFF";
+  return text.substr(text.starts_with(kMark) ? kMark.size() : 0);
+}
+
 std::vector<std::string_view> SplitAtCommas(std::string_view text) {
   std::vector<std::string_view> items;
   for (const absl::string_view item : absl::StrSplit(absl::string_view(text.data(), text.size()), ',')) {

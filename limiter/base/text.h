@@ -22,6 +22,11 @@ size_t EditDistance(std::string_view from, std::string_view to, size_t enough);
 // Without the ASCII white space at either end.
 std::string_view Trimmed(std::string_view text);
 
+// Also without the no-break and zero-width spaces that text brings along from a mail or a web page.
+std::string_view WithoutPastedBlanks(std::string_view text);
+// Some editors put one at the start of a file.
+std::string_view WithoutByteOrderMark(std::string_view text);
+
 // Each item is trimmed. An empty text is one empty item.
 std::vector<std::string_view> SplitAtCommas(std::string_view text);
 

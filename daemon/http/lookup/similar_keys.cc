@@ -10,19 +10,6 @@
 namespace hotkv::http {
 namespace {
 
-// Text that is copied from a mail or a web page often ends in a no-break or a zero-width space.
-std::string_view WithoutPastedBlanks(std::string_view text) {
-  for (size_t before = 0; before != text.size();) {
-    before = text.size();
-    text = Trimmed(text);
-    for (const std::string_view blank : {"\u00A0", "\u200B", "\uFEFF"}) {
-      if (text.starts_with(blank)) text.remove_prefix(blank.size());
-      if (text.ends_with(blank)) text.remove_suffix(blank.size());
-    }
-  }
-  return text;
-}
-
 // The byte of a \xNN at the start of the text.
 std::optional<char> LeadingHexEscape(std::string_view text) {
   if (text.size() < 4 || !text.starts_with("\\x")) return std::nullopt;

@@ -25,7 +25,7 @@ absl::StatusOr<std::vector<std::string>> ReadSecrets(const std::string& path) {
   std::vector<std::string> secrets;
   size_t number = 0;
   for (const absl::string_view line :
-       absl::StrSplit(absl::StripPrefix(text, "\xEF\xBB\xBF"), absl::ByAnyChar("\r\n"))) {
+       absl::StrSplit(std::string(WithoutByteOrderMark(text)), absl::ByAnyChar("\r\n"))) {
     const absl::string_view written = absl::StripAsciiWhitespace(line);
     if (written.empty()) continue;
     ++number;

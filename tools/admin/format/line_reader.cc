@@ -1,5 +1,7 @@
 #include "tools/admin/format/line_reader.h"
 
+#include "limiter/base/text.h"
+
 #include <algorithm>
 #include <cstring>
 #include <span>
@@ -7,7 +9,6 @@
 namespace hotkv::admin {
 
 absl::StatusOr<std::optional<std::string_view>> LineReader::Next() {
-  constexpr std::string_view kByteOrderMark = "\xEF\xBB\xBF";
   while (true) {
     const size_t end = unread_.find('\n');
     if (end == std::string_view::npos && !ended_) {
@@ -19,7 +20,7 @@ absl::StatusOr<std::optional<std::string_view>> LineReader::Next() {
     unterminated_ = end == std::string_view::npos;
     std::string_view line = unread_.substr(0, end);
     unread_.remove_prefix(unterminated_ ? line.size() : line.size() + 1);
-    if (line.starts_with(kByteOrderMark)) line.remove_prefix(kByteOrderMark.size());
+    line = WithoutByteOrderMark(line);
     if (line.find_first_not_of(" \t\r") != std::string_view::npos) return line;
   }
 }
