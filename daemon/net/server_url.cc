@@ -5,6 +5,7 @@
 #include <boost/url/parse.hpp>
 #include <boost/url/rfc/pchars.hpp>
 #include <optional>
+#include <utility>
 
 #include "limiter/base/numbers.h"
 
@@ -42,6 +43,11 @@ std::string ServerUrl::Show() const {
          (database != 0 ? "/" + std::to_string(database) : "");
 }
 
+void ServerUrl::UsePassword(std::string_view other) {
+  if (std::exchange(is_login_one_word, false)) user = password;
+  password = other;
+}
+
 absl::StatusOr<ServerUrl> ParseServerUrl(std::string_view text) {
   ServerUrl server = {.tls = text.starts_with("rediss://") || text.starts_with("valkeys://")};
   if (!server.tls && !text.starts_with("redis://") && !text.starts_with("valkey://")) {
@@ -58,6 +64,7 @@ absl::StatusOr<ServerUrl> ParseServerUrl(std::string_view text) {
     const auto user = urls::make_pct_string_view(login.substr(0, has_user ? colon : 0));
     const auto password = urls::make_pct_string_view(login.substr(has_user ? colon + 1 : 0));
     if (!user || !password) return absl::InvalidArgumentError("a % in the user or password must be written %25");
+    server.is_login_one_word = !has_user;
     server.user = user->decode();
     server.password = password->decode();
     text.remove_prefix(at + 1);

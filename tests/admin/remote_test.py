@@ -1,10 +1,12 @@
 """hotkv-admin dump and usage with the URL of a daemon. What they have to say is what its data directory says."""
 
 import json
+import os
 import random
 import socket
 import subprocess
 import unittest
+from unittest import mock
 
 from daemons import Asker, DaemonCase, admin, cluster_of, limiter
 from ports import free_port
@@ -86,6 +88,15 @@ class Remote(DaemonCase):
             for _ in range(3):
                 keys = [row.partition(",")[0] for row in self.rows(url_of(daemon))[:-1]]
                 self.assertEqual((len(keys), len(set(keys))), (30000, 30000))
+
+    def test_the_password_may_come_from_the_environment(self):
+        daemon = self.daemon(CUSTOMERS + user("backup", "admin") + user("default", "read")).start()
+        with mock.patch.dict(os.environ, REDISCLI_AUTH="backup-secret"):
+            for login in ("backup@", "backup:@"):
+                self.output("dump", *url_of(daemon, login))
+                self.output("ping", *url_of(daemon, login))
+            self.assert_fails(["dump", *url_of(daemon, "backup:other-secret@")], "WRONGPASS")
+        self.output("usage", "--limiter", "month", *url_of(daemon, "default-secret@"))
 
     def test_a_dump_restores_with_its_holds_and_receipts(self):
         source, target = self.daemon(CUSTOMERS).start(), self.daemon(CUSTOMERS)

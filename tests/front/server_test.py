@@ -38,6 +38,14 @@ class Start(DaemonCase):
         (daemon.folder / "password").write_text("right\r\n")
         self.assertEqual(daemon.start().call("RATELIMIT.LIST"), [])
 
+    def test_the_url_names_the_user_of_a_password_file(self):
+        server = self.server().start()
+        server.call("ACL SETUSER hotkvd on >right ~* +@all")
+        daemon = self.daemon(cluster_of(server, scheme="redis://hotkvd@", password_file="password"))
+        (daemon.folder / "password").write_text("right\n")
+        self.assertEqual(daemon.start().call("RATELIMIT.LIST"), [])
+        self.assertIn("user=hotkvd", str(server.call("CLIENT LIST")))
+
     def test_another_count_of_partitions_and_unrelated_servers_are_refused(self):
         server, other = self.server().start(), self.server().start()
         self.daemon(cluster_of(server, partitions=2) + limiter("api", 5)).start()

@@ -68,8 +68,9 @@ absl::StatusOr<std::string> PingDataDir(const std::string& data_dir) {
 
 absl::StatusOr<std::string> PingServer(ServerUrl url) {
   if (url.tls) return absl::InvalidArgumentError("ping has no TLS: give it --data-dir, or ask /readyz over HTTP");
-  if (const char* password = std::getenv("REDISCLI_AUTH"); password != nullptr && url.password.empty())
-    url.password = password;
+  if (const char* password = std::getenv("REDISCLI_AUTH");
+      password != nullptr && *password != '\0' && !url.has_sure_password())
+    url.UsePassword(password);
   Pinger pinger(BlockingClient::Connect(url.address, kPingPatienceS), url.address.Show());
   if (!url.password.empty()) RETURN_IF_ERROR(pinger.LogIn(url.user, url.password));
   absl::StatusOr<std::string> answer = pinger.Ping();

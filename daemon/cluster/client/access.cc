@@ -20,7 +20,9 @@ absl::StatusOr<Access> Access::Of(const AccessOptions& options) {
     access.seeds.push_back(url->address);
   }
   access.sentinel_login = {.user = login.user, .password = login.password};
-  if (!options.password.empty()) login.password = options.password;
+  // With Sentinels, a single word is their password.
+  if (!options.sentinel.empty()) login.is_login_one_word = false;
+  if (!options.password.empty()) login.UsePassword(options.password);
 
   // Whoever names a certificate expects encryption, and must not get plain text without a word.
   const bool has_files = !options.ca_file.empty() || !options.cert_file.empty() || !options.key_file.empty();

@@ -53,7 +53,7 @@ absl::StatusOr<std::unique_ptr<ServerLink>> ServerLink::OpenDirectory(const std:
 absl::StatusOr<std::unique_ptr<ServerLink>> ServerLink::Open(const ServerOptions& options, bool needs_module) {
   const char* password = std::getenv("REDISCLI_AUTH");
   const bool takes_variable =
-      password != nullptr && (!options.sentinel.empty() || ParseServerUrl(options.url)->password.empty());
+      password != nullptr && (!options.sentinel.empty() || !ParseServerUrl(options.url)->has_sure_password());
   ASSIGN_OR_RETURN(cluster::Access access, cluster::Access::Of({{options.url},
                                                                 options.sentinel,
                                                                 takes_variable ? password : "",
