@@ -36,7 +36,10 @@ Peer PeerOf(const Socket& socket) {
     std::array<char, PATH_MAX> path{};
     size_t size = path.size();
     uv_pipe_getsockname(&socket.pipe, path.data(), &size);
-    peer.address = peer.local_address = std::string(path.data()) + ":0";
+    std::string_view name = path.data();
+    // The socket in the data directory is bound through a descriptor, whose number tells nobody anything.
+    if (name.starts_with("/proc/self/fd/")) name.remove_prefix(name.rfind('/') + 1);
+    peer.address = peer.local_address = std::string(name) + ":0";
     peer.same_host = true;
     return peer;
   }

@@ -4,10 +4,11 @@ import itertools
 import re
 import shlex
 import signal
+import time
 import unittest
 
 from daemons import Asker
-from loading import COLD, LoadingCase, audit_lines, directory_of, send, url_of
+from loading import COLD, LoadingCase, audit_lines, directory_of, dump_of, send, url_of
 from servers import DAY, ROOT, Client, wait_until
 
 ALGORITHMS = ("fixed_window", "sliding_window", "token_bucket", "leaky_bucket")
@@ -63,6 +64,71 @@ class Copy(LoadingCase):
                 for _ in range(2):
                     self.copy(old, new)
                     self.assertEqual(self.call.used(new, "ann"), 55)
+
+    def test_a_charge_that_has_merged_with_a_later_one_is_not_counted_again(self):
+        first_ms = int(1000 * time.time()) - 60_000
+        charges = [{"time_ms": first_ms + n, "units": 100} for n in range(1500)]
+        dump = dump_of({"type": "limiter", "name": "old", "algo": "sliding_window", "limit": 10**6,
+                        "window_ms": 36500 * DAY}, {"type": "key", "limiter": "old", "key": "ann", "charges": charges})
+        self.output("restore", "-", *url_of(self.host), dump=dump)
+        send(self.call, "DEFINE new 1000000 36500d")
+        for used in range(150_001, 150_004):
+            send(self.call, "CHECK old ann")
+            self.copy()
+            self.assertEqual(self.call.used("new", "ann"), used)
+
+    def test_a_copy_back_brings_only_what_did_not_come_from_there(self):
+        for algorithm in ALGORITHMS:
+            with self.subTest(algorithm):
+                send(self.call, "DEFINE old 100 36500d ALGO fixed_window", f"DEFINE new 100 36500d ALGO {algorithm}",
+                     "CHECK old ann COST 30")
+                self.copy()
+                send(self.call, "CHECK new ann COST 4")
+                self.copy("new", "old")
+                self.assertEqual(self.call.used("old", "ann"), 34)
+                send(self.call, "CHECK old ann COST 2", "CHECK new ann")
+                for names in (("old", "new"), ("new", "old")) * 2:
+                    self.copy(*names)
+                self.assertEqual([self.call.used(name, "ann") for name in ("old", "new")], [37, 37])
+                # The manual's way to keep a name.
+                send(self.call, "DROP old", "DEFINE old 100 36500d")
+                self.copy("new", "old")
+                self.assertEqual(self.call.used("old", "ann"), 37)
+                send(self.call, "DROP old", "DROP new")
+
+    def test_a_copy_back_spends_no_credit_twice(self):
+        send(self.call, f"DEFINE old {QUOTA}", f"DEFINE new {QUOTA}", "GRANT old ann pack 50", "CHECK old ann COST 15",
+             "ADJUST old debtor 14")
+        self.copy()
+        send(self.call, "CHECK new ann COST 3", "ADJUST new debtor 1")
+        self.copy("new", "old")
+        self.copy()
+        for name in ("old", "new"):
+            ann, debtor = (self.call.fields("RATELIMIT.INFO", name, key) for key in ("ann", "debtor"))
+            self.assertEqual((ann["current"], ann["paid"], ann["grants"]), (18, 8, [[b"pack", 50, 42, None]]))
+            self.assertEqual((debtor["current"], debtor["unpaid"]), (15, 5))
+
+    def test_an_idle_key_loses_what_the_old_limiter_has_taken_from_it(self):
+        def check(daemon, place):
+            send(daemon.call, f"DEFINE old {QUOTA}", f"DEFINE new {QUOTA}", "ASSIGN left pro old",
+                 "ASSIGN kept pro old", "OVERRIDE old gold unlimited", "ANCHOR own 2020-01-31 CARRY old",
+                 "OVERRIDE old trial 50 TTL 1d")
+            self.output("copy", "old", "new", *place)
+            send(daemon.call, "ASSIGN left DEFAULT old", "OVERRIDE old gold DEFAULT", "ANCHOR own DEFAULT CARRY old",
+                 "OVERRIDE old trial 50 TTL 9d")
+            daemon.stop()
+            call = daemon.start().call
+            self.assertNotIn("Not carried", self.output("copy", "old", "new", *place))
+            info = {key: call.fields("RATELIMIT.INFO new", key) for key in ("left", "kept", "gold", "own", "trial")}
+            self.assertEqual([fields["limit"] for fields in info.values()], [10, 100, 10, 10, 50])
+            self.assertIsNone(info["own"]["anchor_ms"])
+            self.assertGreater(info["trial"]["override_ttl_ms"], 8 * DAY)
+
+            send(call, "DROP old", f"DEFINE old {QUOTA}", "CHECK old kept")
+            self.assertIn("Not carried: 2 keys, whose plan", self.output("copy", "old", "new", *place))
+            self.assertEqual([call("RATELIMIT.PEEK new", key)[3] for key in ("kept", "trial")], [100, 50])
+
+        self.in_every_set_up(check)
 
     def test_a_bucket_that_drains_is_not_counted_again(self):
         send(self.call, "DEFINE old 1000000000 1000s ALGO token_bucket", "DEFINE new 1 36500d ALGO fixed_window",
@@ -139,6 +205,7 @@ class Copy(LoadingCase):
         send(self.call, "DEFINE new 10 36500d ALGO token_bucket PLAN pro 70")
         self.copy()
         self.assertEqual((self.key("acme", "limit"), self.call.used("new", "thief")), ([70], 10))
+        self.assertIn(" address=admin.sock:0 ", audit_lines(self.host, "COPY")[0])
         self.assertEqual([line.split("action=")[1] for line in audit_lines(self.host, "COPY")],
                          ['COPY limiter=new old=none new="copied from old"'] * 2)
 

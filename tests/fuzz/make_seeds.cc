@@ -52,7 +52,7 @@ std::string LoadsOf(Limiter& limiter, Now now) {
   send({.step = LoadStep::kFill, .draft = 1});
   send({.step = LoadStep::kCommit, .draft = 1, .slices = 1, .tally = tally, .may_replace = true});
   admin::RecordCounts counts;
-  for (const auto& [key, copied] : admin::ReadCopiedKeys(limiter, Operation::Unsaved(now), counts))
+  for (const auto& [key, copied] : admin::ReadCopiedKeys(limiter, "b", Operation::Unsaved(now), counts))
     add_key(key, Pack(copied));
   send({.step = LoadStep::kCopy, .source = {"b", limiter.policy().algorithm, now.steady_ms()}});
   add_key("k", Pack(ImportedKey{"", 5, now.wall_ms()}));

@@ -2,6 +2,7 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
+#include <algorithm>
 #include <set>
 
 #include "limiter/base/status_macros.h"
@@ -27,12 +28,17 @@ class Copier {
     RETURN_IF_ERROR(Send(*from.parts().front(), {}, "copied from " + CommandWord(options_.from)));
     Progress progress;
     for (const auto& part : from.parts()) {
+      const auto own = std::ranges::find(to.parts(), part->partition, &LoadedPage::partition);
+      ASSIGN_OR_RETURN(const bool has_terms, own != to.parts().end() ? HasCopiedTerms(to, **own) : false);
       RETURN_IF_ERROR(from.ReadPages(*part, [&](LoadedPage& page, double done) {
         progress.Show("Copying",
                       (static_cast<double>(part->partition) + done) / static_cast<double>(from.partitions()));
         page.partition = part->partition;
         return CopyPage(page);
       }));
+      if (has_terms)
+        RETURN_IF_ERROR(
+            to.ReadPages(**own, [&](LoadedPage& page, double /*done*/) { return TakeTermsAway(*part, page); }));
     }
     progress.Clear();
     return Report(from.parts().front()->limiter->facts());
@@ -41,7 +47,9 @@ class Copier {
  private:
   // A key is in the same partition of every limiter.
   absl::Status Send(const LoadedPage& page, std::string_view slice, std::string audit = {}) {
-    const CopySource source = {options_.from, page.limiter->policy().algorithm, page.operation.now.steady_ms()};
+    const Policy& policy = page.limiter->policy();
+    const CopySource source = {options_.from, policy.algorithm, page.operation.now.steady_ms(), policy.window_ms,
+                               static_cast<uint32_t>(page.copy)};
     ASSIGN_OR_RETURN(const LoadAnswer answer,
                      target_.Load(options_.to, page.partition,
                                   {.step = LoadStep::kCopy, .audit = std::move(audit), .source = source}, slice));
@@ -52,11 +60,33 @@ class Copier {
 
   absl::Status CopyPage(LoadedPage& page) {
     Slicer slicer([&](std::string_view slice) { return Send(page, slice); });
-    for (const auto& [key, copied] : ReadCopiedKeys(*page.limiter, page.operation, counts_)) {
+    for (const auto& [key, copied] : ReadCopiedKeys(*page.limiter, options_.to, page.operation, counts_)) {
       const std::string& plan = copied.terms.plan;
       if (!plan.empty() && policy_.FindPlan(plan) == nullptr) missing_plans_.insert(Quoted(plan));
       slicer.Add(key, Pack(copied));
     }
+    return slicer.Flush();
+  }
+
+  // Whether an earlier copy has brought the target any terms. It reads no further than the first.
+  absl::StatusOr<bool> HasCopiedTerms(const RemoteLimiter& to, const LoadedPage& part) const {
+    bool found = false;
+    const absl::Status read = to.ReadPages(part, [&](LoadedPage& page, double /*done*/) {
+      VisitCopyNotes(*page.limiter, options_.from, page.operation,
+                     [&found](std::string_view /*key*/, const CopyNote& note) { found |= note.has_terms(); });
+      return found ? absl::CancelledError() : absl::OkStatus();
+    });
+    return found || read.ok() ? absl::StatusOr<bool>(found) : read;
+  }
+
+  // A key that has lost its terms and has no usage is in none of the source's pages. Only its note, which this copy has
+  // not renewed, tells of it. `source` was read before those pages.
+  absl::Status TakeTermsAway(const LoadedPage& source, LoadedPage& page) {
+    Slicer slicer([&](std::string_view slice) { return Send(source, slice); });
+    VisitCopyNotes(*page.limiter, options_.from, page.operation, [&](std::string_view key, const CopyNote& note) {
+      if (note.has_terms() && note.read_ms < source.operation.now.steady_ms())
+        slicer.Add(key, Pack(EmptyCopiedKey(*source.limiter, key, source.operation)));
+    });
     return slicer.Flush();
   }
 
@@ -88,6 +118,9 @@ class Copier {
          FactsOf(policy_.algorithm).has_periods ? "of keys that have too many" : "since " + to + " is no fixed_window");
     tell(CountOf(Omission::kOwnTerms), "change",
          "of a plan, override, anchor, grant or ban that " + to + " has set otherwise");
+    tell(CountOf(Omission::kRemoval), "key",
+         "whose plan, override, anchor or ban is gone from " + from +
+             ", which was made anew or moved since the last copy");
     tell(CountOf(kHold), "hold", "to be settled in " + from + " before the next copy");
     tell(CountOf(kReceipt), "receipt", "so a request that is repeated in " + to + " is charged again");
     tell(CountOf(kClosedPeriod), "closed usage record", "which 'hotkv-admin usage' still finds in " + from);

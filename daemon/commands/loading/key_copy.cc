@@ -21,9 +21,12 @@ constexpr size_t kMostSourcesPerKey = 64;
 
 bool AreWithin(int64_t most, auto... numbers) { return ((numbers >= 0 && numbers <= most) && ...); }
 
+bool IsSound(const CopyFlow& flow) { return AreWithin(kMaxInteger, flow.added, flow.returned); }
+
 bool IsSound(const CopiedGrant& grant) {
-  return !grant.id.empty() && grant.id.size() <= kMaxIdBytes && AreWithin(kMaxInteger, grant.units, grant.spent) &&
-         AreWithin(grant.spent, grant.paid) && AreWithin(kMaxTimeMs, grant.until_ms, grant.stopped_ms);
+  return IsSound(grant.flow) && !grant.id.empty() && grant.id.size() <= kMaxIdBytes &&
+         AreWithin(kMaxInteger, grant.units, grant.spent) && AreWithin(grant.spent, grant.paid) &&
+         AreWithin(kMaxTimeMs, grant.until_ms, grant.stopped_ms);
 }
 
 bool AreSound(const std::vector<CopiedGrant>& grants) {
@@ -43,7 +46,31 @@ bool IsSound(const CopiedKey& key) {
 
 bool IsSound(const CopyNote& note) {
   return AreWithin(kMaxInteger, note.used, note.unpaid) && AreWithin(kMaxTimeMs, note.reached_ms) &&
-         AreSound(note.grants);
+         AreSound(note.grants) && IsSound(note.used_flow) && IsSound(note.unpaid_flow);
+}
+
+// The units that the source has got from the target since the last copy, as far as the target still has them.
+int64_t TakeReturned(CopyFlow& flow, const CopyFlow& reverse, int64_t own_units) {
+  const int64_t before = std::exchange(flow.returned, reverse.added);
+  // A note that has lapsed begins anew.
+  return std::min(own_units, reverse.added - (before <= reverse.added ? before : 0));
+}
+
+// Those of the source's new units that did not come from the target.
+int64_t TakeNew(CopyFlow& flow, int64_t units, int64_t returned) {
+  units = std::max<int64_t>(0, units - returned);
+  flow.added = SaturatingAdd(flow.added, units);
+  return units;
+}
+
+// Takes these units off the oldest charges, and says whether any are left.
+bool TakeOffOldest(std::vector<Charge>& charges, int64_t units) {
+  for (Charge& charge : charges) {
+    const int64_t taken = std::clamp<int64_t>(charge.units, 0, units);
+    charge.units -= taken;
+    units -= taken;
+  }
+  return std::ranges::any_of(charges, [](const Charge& charge) { return charge.units > 0; });
 }
 
 class KeyCopy {
@@ -51,6 +78,7 @@ class KeyCopy {
   KeyCopy(const CopySource& source, const CopiedKey& from, const CopyTarget& target, std::span<int64_t> omitted)
       : source_(source),
         from_(from),
+        reverse_(from.reverse && IsSound(*from.reverse) ? *from.reverse : CopyNote()),
         limiter_(target.limiter),
         key_(target.key),
         operation_(target.operation),
@@ -58,9 +86,14 @@ class KeyCopy {
 
   // Brings the note up to date with what it carries.
   void Run(CopyNote& note) {
+    if (note.instance != source_.instance) ForgetWhatSourceLacks(note.terms);
     CarryAnchor(note);
-    CarryLimits(note.terms);
+    CarryPlan(note.terms);
+    CarryOverride(note);
     CarryBan(note.terms);
+    note.read_ms = note.has_terms() ? source_.read_ms : 0;
+    note.instance = note.has_terms() ? source_.instance : 0;
+    const int64_t returned = TakeReturned(note.used_flow, reverse_.used_flow, account().Charged());
     const bool has_room = account().HasEntry() || account().MakeRoomForKey(0) == Failure::kNone;
     const bool is_same_kind = facts().rate_in_request == limiter_.facts().rate_in_request;
     int64_t unpaid = 0;
@@ -70,7 +103,7 @@ class KeyCopy {
       } else if (!has_room) {
         Omit(Omission::kNoRoom);
       } else {
-        unpaid = CarryUsage(note);
+        unpaid = CarryUsage(note, returned);
       }
     }
     if (unpaid > 0 || !from_.grants.empty()) CarryBooks(note, unpaid);
@@ -82,6 +115,13 @@ class KeyCopy {
   }
 
  private:
+  struct KnownGrant {
+    const CopiedGrant* noted = nullptr;
+    CopyFlow reverse{};
+    // In the target's books.
+    std::optional<size_t> place{};
+  };
+
   const AlgorithmFacts& facts() const { return FactsOf(source_.algorithm); }
   Account account() const { return {limiter_, key_, operation_}; }
   void Omit(Omission what, int64_t count = 1) const { omitted_[static_cast<size_t>(what)] += count; }
@@ -92,6 +132,19 @@ class KeyCopy {
     if (source == noted || source == own) return false;
     if (own != noted) Omit(Omission::kOwnTerms);
     return own == noted;
+  }
+
+  // A limiter that was dropped and made anew, perhaps by a straggler's ENSURE, has taken nothing from its customers.
+  void ForgetWhatSourceLacks(KeyTerms& noted) const {
+    const KeyTerms before = noted;
+    if (from_.terms.plan.empty() || from_.terms.is_plan_requested) noted.plan.clear();
+    if (!from_.terms.limit) {
+      noted.limit.reset();
+      noted.does_limit_end = false;
+    }
+    if (from_.terms.anchor_ms == 0) noted.anchor_ms = 0;
+    if (from_.terms.bans == 0) noted.bans = 0;
+    if (noted != before) Omit(Omission::kRemoval);
   }
 
   void CarryAnchor(CopyNote& note) const {
@@ -107,7 +160,7 @@ class KeyCopy {
                          .changeover = is_fresh ? Changeover::kFresh : Changeover::kCarry});
   }
 
-  void CarryLimits(KeyTerms& noted) const {
+  void CarryPlan(KeyTerms& noted) const {
     using enum SideRecord::Kind;
     const KeyTerms& terms = from_.terms;
     LimitEditor editor(limiter_, operation_);
@@ -119,15 +172,22 @@ class KeyCopy {
       if (TakesOver(std::exchange(noted.plan, given), given, own)) editor.Assign(key_, given);
       if (terms.is_plan_requested && limiter_.PlanOf(key_).empty()) editor.Assign(key_, terms.plan, kRequestedPlan);
     }
-    const OverrideRecord* own = limiter_.OverrideOf(key_, operation_.now.steady_us);
+  }
+
+  void CarryOverride(CopyNote& note) const {
     using Override = std::pair<std::optional<int64_t>, bool>;
-    if (TakesOver(Override(noted.limit, noted.does_limit_end), Override(terms.limit, terms.does_limit_end),
-                  own != nullptr ? Override(own->limit, own->until_us != 0) : Override())) {
-      editor.PutOverride(key_, terms.limit,
-                         terms.does_limit_end ? std::max<int64_t>(1, OwnTimeUs(from_.limit_ends_ms)) : 0);
-    }
-    noted.limit = terms.limit;
-    noted.does_limit_end = terms.does_limit_end;
+    const Override given(from_.terms.limit, from_.terms.does_limit_end);
+    const Override noted(std::exchange(note.terms.limit, given.first),
+                         std::exchange(note.terms.does_limit_end, given.second));
+    const int64_t noted_end_ms = std::exchange(note.limit_ends_ms, from_.limit_ends_ms);
+    const OverrideRecord* record = limiter_.OverrideOf(key_, operation_.now.steady_us);
+    const Override own = record != nullptr ? Override(record->limit, record->until_us != 0) : Override();
+    // One that has run out has not been taken away, and the target's may have been made to last longer.
+    if (!given.first && noted.second && noted_end_ms <= source_.read_ms) return;
+    const bool has_new_end = given == noted && own == noted && noted_end_ms != from_.limit_ends_ms;
+    if (!has_new_end && !TakesOver(noted, given, own)) return;
+    LimitEditor(limiter_, operation_)
+        .PutOverride(key_, given.first, given.second ? std::max<int64_t>(1, OwnTimeUs(from_.limit_ends_ms)) : 0);
   }
 
   void CarryBan(KeyTerms& noted) const {
@@ -144,14 +204,11 @@ class KeyCopy {
   }
 
   // Returns the unpaid units among those that it has added.
-  int64_t CarryUsage(CopyNote& note) const {
+  int64_t CarryUsage(CopyNote& note, int64_t returned) const {
     std::vector<Charge> charges;
     int64_t unpaid = 0;
     if (facts().keeps_charges) {
-      // The millisecond of the reading may get more charges, so it is left to the next copy.
-      const auto is_new = [&](Charge one) { return one.time_ms > note.reached_ms && one.time_ms < source_.read_ms; };
-      std::ranges::copy_if(from_.charges, std::back_inserter(charges), is_new);
-      note.reached_ms = std::max(note.reached_ms, source_.read_ms - 1);
+      charges = ChargesSince(note);
     } else if (facts().has_periods) {
       const int64_t start_ms = std::max<int64_t>(0, from_.period.start_ms);
       if (std::exchange(note.reached_ms, start_ms) != start_ms) note.used = note.unpaid = 0;
@@ -164,8 +221,21 @@ class KeyCopy {
       note.reached_ms = std::max(note.reached_ms, from_.idle_ms);
       note.used = from_.used;
     }
-    Add(std::move(charges));
+    if (TakeOffOldest(charges, returned))
+      note.used_flow.added = SaturatingAdd(note.used_flow.added, Add(std::move(charges)));
     return unpaid;
+  }
+
+  // The last charge that was carried may have grown since, and then it may also have moved to a later time.
+  std::vector<Charge> ChargesSince(CopyNote& note) const {
+    std::vector<Charge> charges;
+    const auto is_new = [&note](Charge one) { return one.time_ms >= note.reached_ms; };
+    std::ranges::copy_if(from_.charges, std::back_inserter(charges), is_new);
+    const bool is_in_window = note.reached_ms > source_.read_ms - source_.window_ms;
+    if (!TakeOffOldest(charges, is_in_window ? note.used : 0)) return {};
+    note.reached_ms = from_.charges.back().time_ms;
+    note.used = from_.charges.back().units;
+    return charges;
   }
 
   // A bucket drains evenly, so what was charged since has put off the time at which it is idle. That time is rounded.
@@ -178,7 +248,8 @@ class KeyCopy {
     return std::max(from_.used - note.used, Saturate((share + (wait_ms / 2)) / wait_ms));
   }
 
-  void Add(std::vector<Charge> charges) const {
+  // Returns the units that it has added.
+  int64_t Add(std::vector<Charge> charges) const {
     Account own = account();
     int64_t units = 0;
     const int64_t room = kMaxInteger - own.Charged();
@@ -187,8 +258,11 @@ class KeyCopy {
                 std::clamp<int64_t>(charge.units, 0, room - units)};
       units += charge.units;
     }
-    if (units == 0) return;
-    if (limiter_.facts().has_periods) return own.AddToPeriod(units);
+    if (units == 0) return 0;
+    if (limiter_.facts().has_periods) {
+      own.AddToPeriod(units);
+      return units;
+    }
     Usage usage = own.Export();
     if (limiter_.facts().keeps_charges) {
       usage.charges.insert(usage.charges.end(), charges.begin(), charges.end());
@@ -202,6 +276,7 @@ class KeyCopy {
       usage.femtos = std::min(usage.femtos + ToFemtos(units), kMaxFemtos);
     }
     own.Import(usage);
+    return units;
   }
 
   void CarryBooks(CopyNote& note, int64_t unpaid) const {
@@ -209,16 +284,18 @@ class KeyCopy {
     Quota quota(limiter_, key_, operation_);
     Books& books = quota.books();
     books.ReadRest();
-    std::map<std::string_view, std::pair<const CopiedGrant*, std::optional<size_t>>> known;
+    std::map<std::string_view, KnownGrant> known;
     int64_t serial = 0;
-    for (const CopiedGrant& noted : note.grants) known[noted.id].first = &noted;
+    for (const CopiedGrant& noted : note.grants) known[noted.id].noted = &noted;
+    for (const CopiedGrant& noted : reverse_.grants) known[noted.id].reverse = noted.flow;
     for (size_t place = 0; place < books.grants.size(); ++place) {
-      known[books.grants[place].id].second = place;
+      known[books.grants[place].id].place = place;
       serial = std::max(serial, books.grants[place].serial);
     }
     std::vector<CopiedGrant> carried;
     for (const CopiedGrant& given : from_.grants) {
-      auto& [noted, place] = known[given.id];
+      KnownGrant& grant = known[given.id];
+      std::optional<size_t>& place = grant.place;
       if (!place && books.grants.size() >= kMaxGrants) {
         Omit(Omission::kGrant);
         continue;
@@ -231,24 +308,25 @@ class KeyCopy {
         added.units = given.units;
         added.until_ms = given.until_ms;
       }
-      CarryGrant(given, noted, books.grants[*place], quota);
-      carried.emplace_back(given).spent = std::max(given.spent, noted != nullptr ? noted->spent : 0);
+      carried.push_back(CarryGrant(given, grant, books.grants[*place], quota));
     }
     int64_t& own_unpaid = books.NoteOf(quota.mark()).unpaid;
-    own_unpaid = SaturatingAdd(own_unpaid, unpaid);
+    const int64_t returned = TakeReturned(note.unpaid_flow, reverse_.unpaid_flow, own_unpaid);
+    own_unpaid = SaturatingAdd(own_unpaid, TakeNew(note.unpaid_flow, unpaid, returned));
     quota.Save();
     note.grants = std::move(carried);
   }
 
-  void CarryGrant(const CopiedGrant& given, const CopiedGrant* noted, Grant& own, Quota& quota) const {
+  // Returns it as it is to be noted.
+  CopiedGrant CarryGrant(CopiedGrant given, const KnownGrant& known, Grant& own, Quota& quota) const {
+    const CopiedGrant noted = known.noted != nullptr ? *known.noted : CopiedGrant{.units = -1};
     const auto terms_of = [](const auto& grant) { return std::pair(grant.units, grant.until_ms); };
     const bool was_live = own.IsLive(quota.now_ms());
-    if (TakesOver(noted != nullptr ? terms_of(*noted) : std::pair<int64_t, int64_t>(-1, 0), terms_of(given),
-                  terms_of(own))) {
-      std::tie(own.units, own.until_ms) = terms_of(given);
-    }
-    const int64_t spent =
-        std::clamp<int64_t>(given.spent - (noted != nullptr ? noted->spent : 0), 0, kMaxInteger - own.spent);
+    if (TakesOver(terms_of(noted), terms_of(given), terms_of(own))) std::tie(own.units, own.until_ms) = terms_of(given);
+    given.flow = noted.flow;
+    given.spent = std::max(given.spent, noted.spent);
+    const int64_t returned = TakeReturned(given.flow, known.reverse, own.spent);
+    const int64_t spent = std::min(TakeNew(given.flow, given.spent - noted.spent, returned), kMaxInteger - own.spent);
     own.spent += spent;
     if (const int64_t paid = HasPeriodEnded() ? 0 : std::min(spent, given.paid); paid > 0) {
       if (own.payments.empty() || own.payments.back().mark != quota.mark()) own.payments.push_back({quota.mark(), 0});
@@ -258,10 +336,12 @@ class KeyCopy {
     }
     own.stopped_ms = std::max(own.stopped_ms, given.stopped_ms);
     quota.NoteChange(own, own.stopped_ms == 0 && (was_live || own.until_ms == 0));
+    return given;
   }
 
   const CopySource& source_;
   const CopiedKey& from_;
+  const CopyNote reverse_;
   Limiter& limiter_;
   const Key& key_;
   const Operation& operation_;
@@ -272,7 +352,7 @@ class KeyCopy {
 
 bool IsSound(const CopySource& source) {
   return static_cast<size_t>(source.algorithm) < AllAlgorithms().size() && source.read_ms > 0 &&
-         source.read_ms <= kMaxTimeMs;
+         AreWithin(kMaxTimeMs, source.read_ms, source.window_ms);
 }
 
 bool CopyKey(const CopySource& source, std::string_view record, const CopyTarget& target, std::span<int64_t> omitted) {
@@ -283,13 +363,13 @@ bool CopyKey(const CopySource& source, std::string_view record, const CopyTarget
   auto notes = Unpack<std::vector<CopyNote>>(stored.bytes).value_or(std::vector<CopyNote>());
   // Only an edited dump has such notes.
   std::erase_if(notes, [](const CopyNote& note) { return !IsSound(note); });
-  const auto name_hash = static_cast<uint32_t>(HashKey(source.name, 0).hash);
+  const uint32_t name_hash = CopyNote::SourceOf(source.name);
   auto note = std::ranges::find(notes, name_hash, &CopyNote::source);
   if (note == notes.end()) note = notes.insert(notes.begin(), {name_hash});
 
   KeyCopy copy(source, *from, target, omitted);
   copy.Run(*note);
-  int64_t lasts_ms = note->terms != KeyTerms() ? kTermsNoteMs : 0;
+  int64_t lasts_ms = note->has_terms() ? kTermsNoteMs : 0;
   if (!note->grants.empty()) lasts_ms = kGrantMemoryMs;
   const int64_t until_us = copy.OwnTimeUs(std::max(from->idle_ms, source.read_ms + lasts_ms) + kNoteMarginMs);
   notes.resize(std::min(notes.size(), kMostSourcesPerKey));

@@ -1,5 +1,6 @@
-// What hotkv-admin sends to move state into live limiters: RATELIMIT.LOAD name partition LoadMessage slice -> LoadAnswer.
-// A slice is a run of keys, each with a record, and is applied at once. The structs follow front_messages.h's rules.
+// What hotkv-admin sends to move state into live limiters: RATELIMIT.LOAD name partition LoadMessage slice ->
+// LoadAnswer. A slice is a run of keys, each with a record, and is applied at once. The structs follow
+// front_messages.h's rules.
 #pragma once
 
 #include <array>
@@ -35,6 +36,9 @@ struct CopySource {
   Algorithm algorithm{};
   // In its own steady time, as are all times of a CopiedKey but those of periods and grants.
   int64_t read_ms = 0;
+  int64_t window_ms = 0;
+  // It changes when the limiter is made anew or restored, and when it moves to another server.
+  uint32_t instance = 0;
 };
 
 struct LoadMessage {
@@ -57,8 +61,8 @@ struct LoadMessage {
 };
 
 // What a copy has not carried.
-enum class Omission : uint8_t { kUsage, kNoRoom, kPlan, kBan, kAnchor, kGrant, kOwnTerms };
-inline constexpr size_t kOmissions = 7;
+enum class Omission : uint8_t { kUsage, kNoRoom, kPlan, kBan, kAnchor, kGrant, kOwnTerms, kRemoval };
+inline constexpr size_t kOmissions = 8;
 
 struct LoadAnswer {
   size_t partitions = 1;
@@ -86,7 +90,7 @@ void Fields(auto& io, Now& of) {
   io(of.steady_us, of.wall_us, of.jumps.lead_us, of.jumps.doubted_us, of.jumps.lowest_lead_us,
      of.jumps.highest_lead_us);
 }
-void Fields(auto& io, CopySource& of) { io(of.name, of.algorithm, of.read_ms); }
+void Fields(auto& io, CopySource& of) { io(of.name, of.algorithm, of.read_ms, of.window_ms, of.instance); }
 void Fields(auto& io, LoadMessage& of) {
   io(of.step, of.audit, of.more_names, of.draft, of.slices, of.definition, of.tally, of.dump_ms, of.may_replace,
      of.source);

@@ -9,6 +9,10 @@ namespace {
 // Rounded up, so that nothing ends early.
 int64_t ToMs(int64_t time_us) { return DivideRoundingUp<int64_t>(time_us, 1000); }
 
+Span PeriodOf(Limiter& limiter, std::string_view key, const Operation& operation) {
+  return limiter.facts().has_periods ? Account(limiter, limiter.Hash(key), operation).CurrentPeriod() : Span();
+}
+
 void AddSideRecord(const SideRecord& record, CopiedKey& key) {
   using enum SideRecord::Kind;
   if (record.is_of_plan()) {
@@ -26,14 +30,14 @@ void AddSideRecord(const SideRecord& record, CopiedKey& key) {
     Books books;
     books.Read(record.bytes);
     const Grant& grant = books.grants.at(0);
-    key.grants.push_back(
-        {std::string(grant.id), grant.units, grant.until_ms, grant.spent, grant.payments.at(0).units, grant.stopped_ms});
+    key.grants.push_back({std::string(grant.id), grant.units, grant.until_ms, grant.spent, grant.payments.at(0).units,
+                          grant.stopped_ms});
   }
 }
 
 }  // namespace
 
-CopiedKeys ReadCopiedKeys(Limiter& limiter, const Operation& operation, RecordCounts& counts) {
+CopiedKeys ReadCopiedKeys(Limiter& limiter, std::string_view target, const Operation& operation, RecordCounts& counts) {
   using enum SideRecord::Kind;
   CopiedKeys keys;
   for (const auto& [key, own] : limiter.overrides()) {
@@ -46,7 +50,8 @@ CopiedKeys ReadCopiedKeys(Limiter& limiter, const Operation& operation, RecordCo
   VisitLiveKeys(limiter, operation, [&](std::string_view key, Usage& usage) {
     Account account(limiter, limiter.Hash(key), operation);
     CopiedKey& copied = keys[std::string(key)];
-    copied.used = usage.femtos > 0 ? Saturate(DivideRoundingUp<Uint128>(usage.femtos, kFemtosPerUnit)) : account.Charged();
+    copied.used =
+        usage.femtos > 0 ? Saturate(DivideRoundingUp<Uint128>(usage.femtos, kFemtosPerUnit)) : account.Charged();
     copied.charges = std::move(usage.charges);
     copied.idle_ms = operation.now.steady_ms() + std::min(account.Weigh(0).reset_ms, kMaxWindowMs);
     ++counts.keys;
@@ -56,10 +61,25 @@ CopiedKeys ReadCopiedKeys(Limiter& limiter, const Operation& operation, RecordCo
     if (record.kind != kHold && record.kind != kReceipt && record.kind != kClosedPeriod && record.kind != kCopyNotes)
       AddSideRecord(record, keys[std::string(key)]);
   });
-  for (auto& [key, copied] : keys) {
-    if (limiter.facts().has_periods) copied.period = Account(limiter, limiter.Hash(key), operation).CurrentPeriod();
-  }
+  VisitCopyNotes(limiter, target, operation, [&keys](std::string_view key, CopyNote& note) {
+    if (const auto found = keys.find(std::string(key)); found != keys.end()) found->second.reverse = std::move(note);
+  });
+  for (auto& [key, copied] : keys) copied.period = PeriodOf(limiter, key, operation);
   return keys;
+}
+
+CopiedKey EmptyCopiedKey(Limiter& limiter, std::string_view key, const Operation& operation) {
+  return {.period = PeriodOf(limiter, key, operation)};
+}
+
+void VisitCopyNotes(Limiter& limiter, std::string_view source, const Operation& operation,
+                    absl::FunctionRef<void(std::string_view key, CopyNote& note)> visit) {
+  VisitLiveSideRecords(limiter, operation, [&](std::string_view key, const SideRecord& record) {
+    if (record.kind != SideRecord::Kind::kCopyNotes) return;
+    for (CopyNote& note : Unpack<std::vector<CopyNote>>(record.bytes).value_or(std::vector<CopyNote>())) {
+      if (note.source == CopyNote::SourceOf(source)) visit(key, note);
+    }
+  });
 }
 
 }  // namespace hotkv::admin
