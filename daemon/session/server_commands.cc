@@ -7,8 +7,10 @@
 #include <map>
 
 #include "daemon/commands/checks.h"
+#include "daemon/commands/loading/gate_keys.h"
 #include "daemon/config/settings.h"
 #include "daemon/rules/keys.h"
+#include "daemon/service/access/permission.h"
 #include "daemon/service/declared/config_changes.h"
 #include "daemon/session/info.h"
 #include "daemon/session/session.h"
@@ -108,6 +110,20 @@ void RunConfigDescribe(Session& session, Arguments arguments) {
   }
 }
 
+void RunConfigKeys(Session& session, Arguments arguments) {
+  const std::string name(arguments[2]);
+  if (const std::string refusal = WhyOutOfScope(session.facts().user, session.scope(), name); !refusal.empty())
+    return session.reply().Error(refusal);
+  std::vector<DeclaredGate> gates;
+  for (const DeclaredGate& gate : session.service().config.gates) {
+    for (const DeclaredRule& rule : gate.rules) {
+      if (std::ranges::count(rule.limiters, name) == 0) continue;
+      gates.push_back({.name = gate.name, .rules = {{.limiters = {name}, .key = rule.key}}, .grouping = gate.grouping});
+    }
+  }
+  session.reply().Bulk(Pack(gates));
+}
+
 void RunClusterSlots(Session& session, Arguments /*arguments*/) { session.reply().Array(0); }
 
 constexpr std::array kSectionDocs = {Optional(Repeated({"section"}))};
@@ -115,6 +131,7 @@ constexpr std::array kDirectoryDocs = {Optional({"directory"})};
 constexpr std::array kPatternDocs = {Repeated({"pattern"})};
 constexpr std::array kPasswordDocs = {ArgumentDoc{"user"}, ArgumentDoc{"digest"}};
 constexpr std::array kDescribeDocs = {Optional(Repeated(Block("password", kPasswordDocs)))};
+constexpr std::array kLimiterDocs = {ArgumentDoc{"name"}};
 constexpr CommandFlags kWhileLoading = {.loading = true};
 
 constexpr CommandInfo ServerRow(std::string_view name, int arity, CommandFlags flags, Role role,
@@ -145,6 +162,9 @@ constexpr auto kServerCommands = std::to_array<ServerCommand>({
                               "For hotkv-admin diff. Describes the config that is in force, without its secrets.",
                               kDescribeDocs)),
      RunConfigDescribe},
+    {Since("0.3.0", ServerRow("config|keys", 3, {}, Role::kSupport,
+                              "For hotkv-admin import. Describes how the gates write a limiter's keys.", kLimiterDocs)),
+     RunConfigKeys},
     {ServerRow("cluster", -2, kWhileLoading, Role::kRead, "Tells cluster clients that this is a single node.")},
     {ServerRow("cluster|slots", 2, kWhileLoading, Role::kRead, "Returns an empty array."), RunClusterSlots},
 });

@@ -1,10 +1,14 @@
 """hotkv-admin import"""
 
+import contextlib
 import hashlib
+import http.client
 import signal
 import unittest
 
-from loading import LoadingCase, audit_lines, directory_of, send
+from daemons import cluster_of, limiter
+from loading import LoadingCase, audit_lines, directory_of, send, url_of
+from servers import Client
 
 LIMITERS = ("DEFINE month 100 month ALGO fixed_window TZ Europe/Paris PLAN pro 5000",
             "DEFINE burst 10 36500d ALGO token_bucket PLAN pro 50")
@@ -94,6 +98,34 @@ class Import(LoadingCase):
             self.assertIn("no row with a value under the heading plan, limit or anchor", self.load(table, code=3))
         self.assertIn("begins with the headings key", self.load("ann,pro\n", code=1))
         self.assertIn("there is no limiter 'mnoth'", self.load("key,plan\nann,pro\n", "--limiter", "mnoth", code=1))
+
+    def test_a_report_of_usage_makes_no_overrides(self):
+        send(self.call, "CHECK month ann")
+        report = self.output("usage", "--limiter", "month", *directory_of(self.host))
+        self.assertIn("is a report of usage", self.load(report.replace('"ann",,', '"ann",pro,'), code=3))
+        self.load(report.replace('"ann",,', '"ann",pro,').replace("limit", "former"))
+        self.assertEqual(self.limits("ann"), [5000, 50])
+
+    def test_keys_are_written_as_the_gates_do_before_their_first_request(self):
+        keys = {"token": ("key = 'query:api_key'", "sk-live-1"), "long": ("key = 'query:id'", "x" * 129),
+                "mail": ("key = 'query:id'\nfold_key = true", "Ann@Example.com"), "plain": ("key = 'query:id'", "Bob")}
+        config = "".join(limiter(name, 1) + f"[[gate]]\nname = '{name}'\nlimiters = ['{name}']\n{recipe}\n"
+                         for name, (recipe, _) in keys.items())
+        config += f"[[user]]\nname = 'team'\npassword = 'secret'\nrole = 'admin'\nlimiters = {list(keys)}\n"
+        for backend in ("", cluster_of(self.server().start(), partitions=3)):
+            daemon = self.daemon(backend + config).start()
+            place = url_of(daemon, "team:secret@")
+            for name, (_, key) in keys.items():
+                report = self.output("import", "-", "--limiter", name, *place, dump=f"key,limit\n{key},77\n")
+                self.assertEqual("Wrote 1 key as the gates do" in report, name != "plain")
+                with contextlib.closing(http.client.HTTPConnection("127.0.0.1", daemon.http_port)) as proxy:
+                    proxy.request("GET", "/gate/" + name, headers={"X-Forwarded-Uri": f"/?api_key={key}&id={key}"})
+                    self.assertIn("q=77", proxy.getresponse().headers["RateLimit-Policy"])
+            report = self.output("import", "-", "--limiter", "token,plain", *place, dump="key,limit\nk,7\n", code=3)
+            self.assertIn("/dev/stdin:2: limiters 'token' and 'plain' write the key in different ways", report)
+            self.assertNotIn("sk-live-1", self.output("dump", *place))
+            with self.assertRaisesRegex(Exception, "no permissions to access the limiter 'theirs'"):
+                Client(daemon.port, username="team", password="secret")("CONFIG KEYS theirs")
 
     def test_keys_are_hashed_as_a_gate_does(self):
         self.call("RATELIMIT.CHECK month", digest("other"))

@@ -57,8 +57,8 @@ TEST_F(Access, EachRoleAddsToTheOneBefore) {
     if (command.subcommands.empty() && !support.contains(name)) rest.insert(name);
   }
   for (const std::string& name : app) EXPECT_EQ(support.erase(name), 1) << name;
-  EXPECT_THAT(support,
-              testing::ElementsAre("ratelimit.anchor", "ratelimit.assign", "ratelimit.grant", "ratelimit.override"));
+  EXPECT_THAT(support, testing::ElementsAre("config|keys", "ratelimit.anchor", "ratelimit.assign", "ratelimit.grant",
+                                            "ratelimit.override"));
   for (const std::string& name : read) EXPECT_EQ(app.erase(name), 1) << name;
   EXPECT_THAT(app, testing::ElementsAre("cl.throttle", "ratelimit.adjust", "ratelimit.check", "ratelimit.checkall",
                                         "ratelimit.ensure", "ratelimit.hits", "ratelimit.hold", "ratelimit.reset",

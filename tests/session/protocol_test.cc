@@ -113,7 +113,7 @@ TEST_F(Protocols, SmallCommandsAnswerAsInRedis) {
   EXPECT_EQ(client.Say("SELECT 1"), "-ERR DB index is out of range");
   EXPECT_EQ(client.Say("CLUSTER SLOTS"), "[]");
   EXPECT_EQ(client.Say("CLUSTER"), "-ERR wrong number of arguments for 'cluster' command");
-  EXPECT_EQ(client.Say("CONFIG SET save x"), "-ERR unknown subcommand 'SET': use get|describe");
+  EXPECT_EQ(client.Say("CONFIG SET save x"), "-ERR unknown subcommand 'SET': use get|describe|keys");
   EXPECT_EQ(client.Say("CONFIG GET appendonly STORAGE.dur*"), "[appendonly no storage.durability write_behind]");
   rig.Advance(1'000'025);
   EXPECT_EQ(client.Say("TIME"), "[1900000001 25]");

@@ -3,6 +3,7 @@
 
 #include <deque>
 
+#include "daemon/commands/loading/gate_keys.h"
 #include "limiter/base/status_macros.h"
 #include "limiter/base/text.h"
 #include "tools/admin/commands.h"
@@ -14,6 +15,15 @@
 
 namespace hotkv::admin {
 namespace {
+
+// A cluster's servers know no gates.
+absl::StatusOr<std::vector<DeclaredGate>> AskForGates(ServerLink& link, const std::string& name) {
+  if (!link.is_daemon()) return std::vector<DeclaredGate>();
+  ASSIGN_OR_RETURN(const ReplyValue reply,
+                   link.Send(/*slot=*/0, EncodeCommand({"CONFIG", "KEYS", name}), /*repeatable=*/true));
+  if (reply.is_error()) return absl::AbortedError(link.ServerOf(0) + " says: " + reply.text);
+  return Unpack<std::vector<DeclaredGate>>(reply.text).value_or(std::vector<DeclaredGate>());
+}
 
 // A table with the secrets themselves would change nobody's limit there, and would put them in the store.
 absl::StatusOr<bool> HasOnlyDigests(const RemoteLimiter& remote) {
@@ -60,16 +70,18 @@ absl::Status SendRows(const CustomerTable& table, const std::vector<std::string>
 absl::Status Import(const CommonOptions& common, const ImportOptions& options) {
   ASSIGN_OR_RETURN(const std::unique_ptr<ServerLink> link, ServerLink::Open(common));
   std::vector<RemoteLimiter> remotes;
-  std::vector<const Limiter*> limiters;
+  std::vector<ImportTarget> targets;
   std::string more_names;
   for (const std::string& name : options.limiters) {
     ASSIGN_OR_RETURN(RemoteLimiter remote, RemoteLimiter::Open(*link, name, IdSeed::kLeftOut));
-    if (!limiters.empty()) more_names += "," + name;
-    limiters.push_back(remotes.emplace_back(std::move(remote)).parts().front()->limiter.get());
+    ASSIGN_OR_RETURN(std::vector<DeclaredGate> gates, AskForGates(*link, name));
+    if (!targets.empty()) more_names += "," + name;
+    targets.push_back({remotes.emplace_back(std::move(remote)).parts().front()->limiter.get(), std::move(gates)});
   }
   const std::string path = options.input == "-" ? "/dev/stdin" : options.input;
-  ASSIGN_OR_RETURN(const CustomerTable table, ReadCustomerTable(path, limiters, options.hashes_keys.value_or(false)));
+  ASSIGN_OR_RETURN(const CustomerTable table, ReadCustomerTable(path, targets, options.hashes_keys));
   for (size_t i = 0; i < remotes.size() && !options.hashes_keys && table.plain_keys > 0; ++i) {
+    if (!targets[i].gates.empty()) continue;
     ASSIGN_OR_RETURN(const bool is_hashed, HasOnlyDigests(remotes[i]));
     if (is_hashed) {
       return absl::FailedPreconditionError(
@@ -89,7 +101,9 @@ absl::Status Import(const CommonOptions& common, const ImportOptions& options) {
   const absl::Status sent = SendRows(table, options.limiters, remotes.front().partitions(), target);
   if (!sent.ok())
     return absl::AbortedError(std::string(sent.message()) + ". Some rows may be in: it is safe to run this again");
-  return Print(fmt::format("Imported {} into {}\n", counts, ShowLimiters(options.limiters)));
+  const std::string rewritten =
+      table.gate_keys > 0 ? "Wrote " + ShowCount(table.gate_keys, "key") + " as the gates do\n" : "";
+  return Print(fmt::format("Imported {} into {}\n{}", counts, ShowLimiters(options.limiters), rewritten));
 }
 
 }  // namespace hotkv::admin

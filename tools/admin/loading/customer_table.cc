@@ -10,6 +10,7 @@
 
 #include "daemon/commands/loading/load_messages.h"
 #include "daemon/rules/keys.h"
+#include "daemon/rules/meant_key.h"
 #include "daemon/spreadsheet/spreadsheet.h"
 #include "limiter/base/random_seed.h"
 #include "limiter/base/status_macros.h"
@@ -48,10 +49,11 @@ Moment ParseShownMoment(std::string_view cell) {
 
 class CustomerReader {
  public:
-  CustomerReader(std::span<const Limiter* const> limiters, bool hashes_keys)
-      : limiters_(limiters), hashes_keys_(hashes_keys) {}
+  CustomerReader(std::span<const ImportTarget> targets, std::optional<bool> hashes_keys)
+      : targets_(targets), hashes_keys_(hashes_keys) {}
 
   absl::Status AddRow(SpreadsheetRow cells, size_t line) {
+    is_usage_report_ = cells[2] && cells[4] && cells[5];
     ASSIGN_OR_RETURN(const std::string_view key, ReadKey(cells[0].value()));
     ImportedKey row;
     if (const std::string_view cell = cells[1].value_or(""); !cell.empty()) RETURN_IF_ERROR(ReadPlan(cell, row));
@@ -72,9 +74,11 @@ class CustomerReader {
     table_.limits += row.limit ? 1 : 0;
     table_.anchors += row.anchor_ms ? 1 : 0;
     table_.plain_keys += IsDigestKey(key) ? 0 : 1;
+    table_.gate_keys += is_gate_key_ ? 1 : 0;
     return absl::OkStatus();
   }
 
+  bool is_usage_report() const { return is_usage_report_; }
   CustomerTable& table() { return table_; }
 
  private:
@@ -98,18 +102,35 @@ class CustomerReader {
     if (key.empty()) return BadRow("the row has no key");
     if (IsRoundedNumber(key)) return BadRow("a spreadsheet has rounded the key to a number: format its column as text");
     if (std::ranges::any_of(key, absl::ascii_iscntrl)) return BadRow("the key has a line break or a control character");
-    if (hashes_keys_ && !IsDigestKey(key)) return rules::DigestKey(key, room_);
-    if (key.size() > kMaxKeyBytes) return BadRow("the key is too long (max 4096 bytes)");
-    return key;
+    is_gate_key_ = false;
+    ASSIGN_OR_RETURN(key_, KeyIn(targets_.front(), key));
+    for (const ImportTarget& other : targets_.subspan(1)) {
+      ASSIGN_OR_RETURN(const std::string other_key, KeyIn(other, key));
+      if (other_key == key_) continue;
+      return BadRow(fmt::format("limiters {} and {} write the key in different ways: import into one at a time",
+                                Quoted(targets_.front().limiter->name()), Quoted(other.limiter->name())));
+    }
+    if (key_.size() > kMaxKeyBytes) return BadRow("the key is too long (max 4096 bytes)");
+    return key_;
+  }
+
+  absl::StatusOr<std::string> KeyIn(const ImportTarget& target, std::string_view typed) {
+    if (hashes_keys_ == false || IsDigestKey(typed)) return std::string(typed);
+    std::optional<rules::MeantKey> meant = rules::FindMeantKey(target.gates, target.limiter->name(), typed);
+    if (!meant) return std::string(hashes_keys_ == true ? rules::DigestKey(typed, room_) : typed);
+    if (meant->key.empty()) return BadRow(meant->advice);
+    is_gate_key_ = true;
+    return std::move(meant->key);
   }
 
   absl::Status ReadPlan(std::string_view cell, ImportedKey& row) const {
     row.plan = IsDefault(cell) ? "" : cell;
-    for (const Limiter* limiter : limiters_) {
+    for (const ImportTarget& target : targets_) {
+      const Limiter* limiter = target.limiter;
       const std::vector<Plan>& plans = limiter->policy().plans;
       // A spreadsheet capitalises what is typed.
       const auto is_meant = [cell](const Plan& plan) { return EqualsIgnoringCase(plan.name, cell); };
-      if (limiter == limiters_.front() && std::ranges::count_if(plans, is_meant) == 1)
+      if (limiter == targets_.front().limiter && std::ranges::count_if(plans, is_meant) == 1)
         row.plan = std::ranges::find_if(plans, is_meant)->name;
       if (!row.plan->empty() && limiter->policy().FindPlan(*row.plan) == nullptr)
         return BadRow(fmt::format("limiter {} has no plan {}", Quoted(limiter->name()), Quoted(cell)));
@@ -128,17 +149,21 @@ class CustomerReader {
   absl::Status ReadAnchor(std::string_view cell, ImportedKey& row) const {
     const Moment moment = IsDefault(cell) ? Moment{ImportedKey::kDefault} : ParseShownMoment(cell);
     if (!moment.fault.empty()) return BadRow(fmt::format("the anchor {} {}", Quoted(cell), moment.fault));
-    if (std::ranges::none_of(limiters_, [](const Limiter* limiter) { return limiter->facts().has_periods; }))
+    if (std::ranges::none_of(targets_, [](const ImportTarget& target) { return target.limiter->facts().has_periods; }))
       return BadRow("an anchor needs a fixed_window among the limiters");
     row.anchor_ms = moment.ms;
     row.anchor_is_date = moment.is_date;
     return absl::OkStatus();
   }
 
-  std::span<const Limiter* const> limiters_;
-  bool hashes_keys_;
+  std::span<const ImportTarget> targets_;
+  std::optional<bool> hashes_keys_;
   int64_t sum_of_limits_ = 0;
+  bool is_usage_report_ = false;
   rules::KeyRoom room_;
+  // Of the current row.
+  std::string key_;
+  bool is_gate_key_ = false;
   uint64_t seed_ = RandomSeed();
   absl::flat_hash_map<uint64_t, Seen> seen_;
   CustomerTable table_;
@@ -152,15 +177,15 @@ bool IsDigestKey(std::string_view key) {
          key.find_first_not_of("0123456789abcdef", rules::kDigestMark.size()) == std::string_view::npos;
 }
 
-absl::StatusOr<CustomerTable> ReadCustomerTable(const std::string& path, std::span<const Limiter* const> limiters,
-                                                bool hashes_keys) {
+absl::StatusOr<CustomerTable> ReadCustomerTable(const std::string& path, std::span<const ImportTarget> targets,
+                                                std::optional<bool> hashes_keys) {
   constexpr uint64_t kMostNamedRows = 50;
   constexpr size_t kLinesPerReport = 32768;
-  const std::array<SpreadsheetColumn, 4> columns = {{{{"key", "apikey"}},
-                                                     {{"plan"}, /*required=*/false},
-                                                     {{"limit"}, /*required=*/false},
-                                                     {{"anchor"}, /*required=*/false}}};
-  CustomerReader reader(limiters, hashes_keys);
+  // The last two only tell a report of usage.
+  std::vector<SpreadsheetColumn> columns = {{{"key", "apikey"}}};
+  for (const std::string_view heading : {"plan", "limit", "anchor", "used", "periodend"})
+    columns.push_back({.headings = {heading}, .required = false});
+  CustomerReader reader(targets, hashes_keys);
   Progress progress;
   uint64_t bad_rows = 0;
   const auto take_row = [&](SpreadsheetRow cells, size_t line) {
@@ -173,6 +198,12 @@ absl::StatusOr<CustomerTable> ReadCustomerTable(const std::string& path, std::sp
     return absl::OkStatus();
   };
   RETURN_IF_ERROR(ReadSpreadsheet(path, columns, take_row, take_fault));
+  if (reader.is_usage_report()) {
+    return absl::DataLossError(
+        path +
+        " is a report of usage, whose limits would all become overrides and outlast any change of "
+        "plan: delete its column limit, or its column used if that is meant");
+  }
   if (bad_rows > 0) {
     return absl::DataLossError(
         fmt::format("{} has {}{}, so nothing was imported", path, ShowCount(bad_rows, "bad row"),
