@@ -99,6 +99,10 @@ class Import(LoadingCase):
         self.assertIn("begins with the headings key", self.load("ann,pro\n", code=1))
         self.assertIn("there is no limiter 'mnoth'", self.load("key,plan\nann,pro\n", "--limiter", "mnoth", code=1))
 
+    def test_a_customer_is_not_taken_for_a_row_of_totals(self):
+        self.load("key,limit\nsum,0\nacme,7\nsummit,7\ntotalenergies,14\n")
+        self.assertEqual([self.limits(key)[0] for key in ("sum", "summit", "totalenergies")], [0, 7, 14])
+
     def test_a_report_of_usage_makes_no_overrides(self):
         send(self.call, "CHECK month ann")
         report = self.output("usage", "--limiter", "month", *directory_of(self.host))

@@ -89,9 +89,10 @@ class CustomerReader {
 
   // The row that a spreadsheet adds up a column in.
   bool IsTotal(std::string_view key, const ImportedKey& row) const {
-    const std::string word = absl::AsciiStrToLower(std::string(key));
-    return !row.plan && !row.anchor_ms && row.limit == sum_of_limits_ &&
-           (word.find("total") != std::string::npos || word.starts_with("sum"));
+    constexpr std::array kLabels = {"total", "totals", "grand total", "sum", "summe"};
+    if (key.ends_with(':')) key.remove_suffix(1);
+    return !row.plan && !row.anchor_ms && table_.limits > 0 && row.limit == sum_of_limits_ &&
+           std::ranges::any_of(kLabels, [key](const char* label) { return EqualsIgnoringCase(key, label); });
   }
 
   // No error shows it, since it may be a secret.
