@@ -209,6 +209,16 @@ class Copy(LoadingCase):
         self.assertEqual([line.split("action=")[1] for line in audit_lines(self.host, "COPY")],
                          ['COPY limiter=new old=none new="copied from old"'] * 2)
 
+    def test_a_copy_that_runs_out_of_memory_says_so_and_can_be_finished(self):
+        daemon = self.daemon("[ratelimit]\nmax_memory = '1MiB'\n").start()
+        send(daemon.call, f"DEFINE old {QUOTA}", f"DEFINE new {QUOTA}")
+        daemon.call.fill("old", 7000)
+        self.assertIn("max_memory is reached. The copy is not whole, so keep 'old'",
+                      self.output("copy", "old", "new", *url_of(daemon), code=1))
+        daemon.reload("[ratelimit]\nmax_memory = '64MiB'\n")
+        self.output("copy", "old", "new", *url_of(daemon))
+        self.assertEqual(daemon.call.keys("new"), {f"user:{n}": (1, 10) for n in range(7000)})
+
     def test_mistakes(self):
         send(self.call, "DEFINE old 1 1d")
         self.assertIn("there is no limiter 'new'", self.copy(code=1))

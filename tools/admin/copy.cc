@@ -26,6 +26,16 @@ class Copier {
     policy_ = to.parts().front()->limiter->policy();
     // It comes first, so that a copy which breaks off is in the audit trail too.
     RETURN_IF_ERROR(Send(*from.parts().front(), {}, "copied from " + CommandWord(options_.from)));
+    if (const absl::Status copied = CopyParts(from, to); !copied.ok()) {
+      return absl::AbortedError(
+          fmt::format("{}. The copy is not whole, so keep {} for now: it is safe to run this again",
+                      std::string(copied.message()), Quoted(options_.from)));
+    }
+    return Report(from.parts().front()->limiter->facts());
+  }
+
+ private:
+  absl::Status CopyParts(const RemoteLimiter& from, const RemoteLimiter& to) {
     Progress progress;
     for (const auto& part : from.parts()) {
       const auto own = std::ranges::find(to.parts(), part->partition, &LoadedPage::partition);
@@ -41,10 +51,9 @@ class Copier {
             to.ReadPages(**own, [&](LoadedPage& page, double /*done*/) { return TakeTermsAway(*part, page); }));
     }
     progress.Clear();
-    return Report(from.parts().front()->limiter->facts());
+    return absl::OkStatus();
   }
 
- private:
   // A key is in the same partition of every limiter.
   absl::Status Send(const LoadedPage& page, std::string_view slice, std::string audit = {}) {
     const Policy& policy = page.limiter->policy();
