@@ -80,9 +80,11 @@ rocksdb::ColumnFamilyOptions FamilyOptions(Family family) {
 
 rocksdb::ColumnFamilyOptions ColdOptions(const ColdReading& cold) {
   rocksdb::ColumnFamilyOptions options;
-  // A start after a crash inserts these rows again, twice.
-  options.write_buffer_size = 16 * kMiB;
-  options.max_write_buffer_number = 4;
+  // Removals come in no order, and a small memtable takes them with fewer cache misses. Several make one table, but
+  // not many: a start after a crash inserts their rows again, twice.
+  options.write_buffer_size = 4 * kMiB;
+  options.min_write_buffer_number_to_merge = 4;
+  options.max_write_buffer_number = 16;
   options.memtable_whole_key_filtering = true;
   options.memtable_prefix_bloom_size_ratio = 0.03;
   // Levels are rewritten a few tables at a time. Universal compaction would write a third less, but rewrites all at

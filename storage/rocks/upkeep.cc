@@ -34,6 +34,15 @@ absl::Status AddLiveFiles(rocksdb::DB& db, const std::filesystem::path& path, Ch
   return absl::OkStatus();
 }
 
+// A full memtable is no sign of that, since one of cold rows waits for others to fill.
+bool IsFlushing(rocksdb::DB& db, rocksdb::ColumnFamilyHandle* family) {
+  uint64_t pending = 0;
+  uint64_t running = 0;
+  db.GetIntProperty(family, rocksdb::DB::Properties::kMemTableFlushPending, &pending);
+  db.GetIntProperty(family, rocksdb::DB::Properties::kNumRunningFlushes, &running);
+  return pending + running > 0;
+}
+
 // Undoes one call, and not ManifestGuard's too. RocksDB 9 always counts them, and 7 has to be asked to.
 rocksdb::Status UndoDisableFileDeletions(rocksdb::DB& db) {
 #if ROCKSDB_MAJOR >= 9
@@ -103,9 +112,7 @@ absl::Status RocksStore::CompactFamily(Family family) {
     if (cold_guard_->has_failed()) {
       return absl::InternalError("a table file could not be rewritten: the disk is full, or the store is damaged");
     }
-    uint64_t unflushed = 0;
-    db_->GetIntProperty(handle(family), rocksdb::DB::Properties::kNumImmutableMemTable, &unflushed);
-    if (unflushed > 0) continue;
+    if (IsFlushing(*db_, handle(family))) continue;
     std::vector<std::string> names;
     for (const TableFile& file : TableFiles()) {
       if (file.family == family) names.push_back(file.path);
