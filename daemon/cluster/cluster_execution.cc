@@ -245,9 +245,8 @@ void ClusterExecution::AddReporter(Request& request) const {
     if (step.audited) {
       // A slice has keys, which may be secrets, and is no text.
       const auto end = step.command->key_place == KeyPlace::kSlice ? step.words.begin() + 2 : step.words.end();
-      reporter.changes.push_back({is_transaction_ ? std::optional(place) : std::nullopt,
-                                  step.command,
-                                  {step.words.begin(), end}});
+      reporter.changes.push_back(
+          {is_transaction_ ? std::optional(place) : std::nullopt, step.command, {step.words.begin(), end}});
     }
     if (!step.runs_here()) ++place;
   }

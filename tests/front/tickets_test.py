@@ -82,7 +82,8 @@ class TwoShards(DaemonCase):
         self.cluster.owner(self.well)("CLIENT PAUSE 600000 WRITE")
         ticket = ask(daemon.http_port, "/gate/site")[1]["X-RateLimit-Ticket"]
         self.assertEqual(ask(daemon.http_port, "/gate/site")[0], 429)
-        self.assertEqual(ask(daemon.http_port, "/v1/finish", {"ticket": ticket, "status": 200})[2], '{"counted":true}\n')
+        report = {"ticket": ticket, "status": 200}
+        self.assertEqual(ask(daemon.http_port, "/v1/finish", report)[2], '{"counted":true}\n')
         self.assertEqual(ask(daemon.http_port, "/gate/site")[0], 200)
         self.cluster.owner(self.well)("CLIENT UNPAUSE")
 

@@ -19,7 +19,8 @@ class Leftovers : public testing::Test {
 
   // It has an override, a key in memory and a cold one.
   Limiter& SaveDraft() {
-    Limiter& draft = *registry().CreateDraft({.name = "api", .policy = Bucket(9, kDay), .draft = 1}, node_->operation());
+    Limiter& draft =
+        *registry().CreateDraft({.name = "api", .policy = Bucket(9, kDay), .draft = 1}, node_->operation());
     registry().KeepDraft(draft, node_->operation());
     const Operation operation = node_->operation();
     LimitEditor(draft, operation).PutOverride(draft.Hash("gold"), 50);

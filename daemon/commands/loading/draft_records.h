@@ -10,7 +10,8 @@
 namespace hotkv {
 
 // Visits all that the limiter holds. A key's holds and ban come before the rest of it, which is one record.
-void VisitDraftRecords(Limiter& limiter, const std::function<void(std::string_view key, std::string_view record)>& visit);
+void VisitDraftRecords(Limiter& limiter,
+                       const std::function<void(std::string_view key, std::string_view record)>& visit);
 
 // It is logged. False, with nothing changed, if the record is damaged or does not suit the draft.
 [[nodiscard]] bool LoadDraftRecord(Limiter& draft, const Key& key, std::string_view record, ChangeLog& changes);

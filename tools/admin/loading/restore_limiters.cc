@@ -18,7 +18,9 @@ namespace {
 struct TimeShift {
   int64_t by_us;
 
-  void Shift(int64_t& time_us) const { time_us = time_us == 0 ? 0 : std::clamp<int64_t>(time_us + by_us, 1, kMaxTimeMs * 1000); }
+  void Shift(int64_t& time_us) const {
+    time_us = time_us == 0 ? 0 : std::clamp<int64_t>(time_us + by_us, 1, kMaxTimeMs * 1000);
+  }
   void operator()(OverrideRecord& own) const { Shift(own.until_us); }
   void operator()(SideRecord& record) const {
     Shift(record.until_us);
@@ -38,7 +40,8 @@ class Restoration {
 
   absl::StatusOr<std::vector<std::string>> Run(size_t memory_bytes) {
     absl::Status status = Begin();
-    if (status.ok()) status = dump_.ForEachPass(memory_bytes, [this](size_t first, size_t end) { return Fill(first, end); });
+    if (status.ok())
+      status = dump_.ForEachPass(memory_bytes, [this](size_t first, size_t end) { return Fill(first, end); });
     if (status.ok()) status = Commit();
     if (status.ok()) return replaced_;
     // Drafts also go by themselves, so a target that is away is not tried for each.
@@ -79,8 +82,8 @@ class Restoration {
 
   absl::Status Begin() {
     for (const LimiterLine& line : dump_.limiters()) {
-      const std::string definition = Encode(
-          Definition{.policy = line.policy, .owner = line.owner, .has_old_keys = line.has_old_keys, .id_seed = line.id_seed});
+      const std::string definition = Encode(Definition{
+          .policy = line.policy, .owner = line.owner, .has_old_keys = line.has_old_keys, .id_seed = line.id_seed});
       for (size_t partition = 0; partition < partitions_.count(); ++partition) {
         Draft& draft = drafts_.emplace_back(Draft{line, partition});
         ASSIGN_OR_RETURN(const LoadAnswer answer,
@@ -140,8 +143,9 @@ class Restoration {
       RETURN_IF_ERROR(KeepDrafts());
       const Draft& draft = drafts_[committed_];
       const bool is_first = draft.partition == 0;
-      ASSIGN_OR_RETURN(const LoadAnswer answer,
-                       Send(draft, {.step = LoadStep::kCommit, .audit = is_first ? audit : "", .tally = TallyOf(draft)}));
+      ASSIGN_OR_RETURN(
+          const LoadAnswer answer,
+          Send(draft, {.step = LoadStep::kCommit, .audit = is_first ? audit : "", .tally = TallyOf(draft)}));
       if (!is_first) continue;
       if (answer.replaces) replaced_.push_back(draft.line.name);
       for (const std::string& warning : answer.warnings) Warn("warning: limiter " + Quoted(draft.line.name) + warning);
