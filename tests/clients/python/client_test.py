@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import subprocess
 import unittest
 
 import hotkvd
@@ -190,6 +191,25 @@ class Async(Plain):
         self.assertEqual(client.check("tokens", "cy", 5).remaining, 995)
         self.wait("the hold is given back", lambda: self.calls("settle") == 1)
         self.assertEqual(self.state(), (0, 0, 0))
+
+
+class Ending(LibraryCase):
+    def test_a_program_settles_before_it_ends(self):
+        self.call("RATELIMIT.DEFINE tokens 1000 1d")
+        work = "client.hold([('tokens', 'ann', 100)]) as hold: hold.used(30); print(flush=True); input()\n"
+        programs = [self.enterContext(self.python(
+            f"import asyncio, hotkvd\n{code}print('ended', flush=True)", stdin=subprocess.PIPE, stdout=subprocess.PIPE,
+            stderr=subprocess.DEVNULL)) for code in (
+                f"client = hotkvd.Client()\nwith {work}",
+                f"client = hotkvd.AsyncClient()\nasync def main():\n async with {work}asyncio.run(main())\n")]
+        self.assertEqual([program.stdout.readline() for program in programs], ["\n"] * 2)
+        self.hotkvd.stop()
+        for program in programs:
+            print(file=program.stdin, flush=True)
+            self.assertEqual(program.stdout.readline(), "ended\n")
+        self.start()
+        self.assertEqual([program.wait() for program in programs], [0, 0])
+        self.assertEqual(self.call.used("tokens", "ann"), 60)
 
 
 class Manual(LibraryCase):

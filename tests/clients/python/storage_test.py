@@ -3,10 +3,13 @@
 import asyncio
 import concurrent.futures
 import os
+import socket
 import subprocess
+import threading
 import time
 import traceback
 import unittest
+import unittest.mock
 
 import limits.aio.strategies
 import limits.strategies
@@ -187,6 +190,17 @@ class Plain(LibraryCase):
         self.await_calls("check", 2)
         self.assertEqual((self.call.keys("3/day"), self.calls("check")), ({"served": (3, 10)}, 2))
 
+    def test_the_timeout_covers_a_lookup_that_hangs(self):
+        released, look_up = threading.Event(), socket.getaddrinfo
+        self.addCleanup(released.set)
+        self.enterContext(unittest.mock.patch(
+            "socket.getaddrinfo", lambda _, *rest, **more: released.wait() and look_up("127.0.0.1", *rest, **more)))
+        storage = self.storage(self.url().replace("127.0.0.1", "localhost"), timeout=0.2, socket_connect_timeout=DAY)
+        self.assertEqual(self.hits(self.limiter(storage), 5, "ann"), 3)
+        self.assertRegex(self.log[0], "is away: no reply in time")
+        released.set()
+        wait_until("it is back", storage.check)
+
     def test_a_wrong_password_is_logged_once(self):
         for url in (self.url(password="not-" + PASSWORD), f"hotkvd://127.0.0.1:{self.hotkvd.port}"):
             self.log.clear()
@@ -223,7 +237,7 @@ class Plain(LibraryCase):
         self.assertRegex("\n".join(self.log), r"\Ahotkvd at \S+ is away: .*\Z")
 
     def test_bad_settings_fail_at_once_and_show_no_password(self):
-        for tail in ("/x@host", "#x@host", "?x@host", "@host:port", ""):
+        for tail in ("/x@host", "#x@host", "?x@host", "@host:port", "@no..host", ""):
             with self.assertRaisesRegex(ValueError, "percent-encoded") as caught:
                 self.storage(f"hotkvd://web:{PASSWORD}{tail}")
             self.assertNotIn(PASSWORD, "".join(traceback.format_exception(caught.exception)))

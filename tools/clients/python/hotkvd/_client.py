@@ -90,8 +90,7 @@ class Client(_Calls):
         finally:
             ended.set()
             renewer.join()
-            if not self._link.run(keeper.settle()):
-                threading.Thread(target=self._link.run, args=(keeper.settle_later(),), daemon=True).start()
+            self._link.run(keeper.settle())
 
     def close(self) -> None:
         self._link.close()
@@ -145,8 +144,7 @@ class AsyncClient(_Calls):
             await self._link.run_async(keeper.renew(), ended)
         except asyncio.CancelledError:
             pass  # As asyncio.run ends, it cancels every task and waits for it. The hold still has to be settled.
-        if not await self._link.run_async(keeper.settle()):
-            _spawn(self._link.run_async(keeper.settle_later()))
+        await self._link.run_async(keeper.settle())
 
     async def close(self) -> None:
         await self._link.close_async()

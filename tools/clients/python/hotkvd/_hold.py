@@ -1,5 +1,6 @@
 """The life of a hold: it is made, renewed while the work runs, and settled."""
 
+import threading
 import time
 from collections.abc import Callable
 from typing import Any
@@ -82,23 +83,23 @@ class Keeper:
                 lifetime = min(lifetime, policy["window_ms"] / 1000)
         return lifetime
 
-    def settle(self) -> Steps[bool]:
-        """Gives false if it is worth trying again. It raises nothing, which would hide the outcome of the work."""
+    def settle(self) -> Steps[None]:
+        """It raises nothing, which would hide the outcome of the work."""
         try:
             yield from self._send_settle()
         except HotkvdError as error:
             log.warning("a hold in %s is not settled yet: %s", self._names, error)
-            return False
-        return True
+            # The program waits for this thread as it ends. A task or a daemon thread would take the charge with it.
+            threading.Thread(target=self._link.run, args=(self._settle_later(),), name="hotkvd", daemon=False).start()
 
-    def settle_later(self) -> Steps[None]:
+    def _settle_later(self) -> Steps[None]:
         deadline = time.monotonic() + SETTLE_SECONDS
         while True:
             yield PROBE_PAUSE
             try:
                 return (yield from self._send_settle())
             except HotkvdError as error:
-                if time.monotonic() > deadline:
+                if time.monotonic() > deadline or "limiter not found" in str(error):
                     units = [(part.limiter, part.cost) for part in self.hold._spent]
                     return log.error("hotkvd did not settle a hold, so %s may not be charged: %s", units, error)
 

@@ -20,8 +20,9 @@ import redis
 from ._connections import AsyncConnections, Command, Connections
 
 T = TypeVar("T")
-# A command is answered with its reply. A float is a pause in seconds, answered with whether it was cut short.
-Steps = Generator[Command | float, Any, T]
+# A command with its deadline is answered with its reply. A float is a pause in seconds, answered with whether it was
+# cut short.
+Steps = Generator[tuple[Command, float] | float, Any, T]
 
 # Our schemes, and redis-py's names for them.
 SCHEMES = {"hotkvd": "redis", "hotkvds": "rediss", "hotkvd+unix": "unix"}
@@ -63,7 +64,7 @@ def _parse(url: str) -> tuple[str, str]:
             return url, parts.path
         # With a bare / ? or # in the password, its start would pass for the port.
         if parts.scheme in ("redis", "rediss") and "@" not in parts.path + parts.query + parts.fragment:
-            return url, f"{parts.hostname or 'localhost'}:{parts.port or 6379}"
+            return url, f"{(parts.hostname or 'localhost').encode('idna').decode()}:{parts.port or 6379}"
     raise ValueError("hotkvd needs a URL like hotkvd://USER:PASSWORD@HOST:PORT, with the password percent-encoded")
 
 
@@ -74,8 +75,8 @@ class Link:
         if not 0 < timeout < threading.TIMEOUT_MAX:
             raise ValueError(f"timeout is a number of seconds above 0, not {timeout!r}")
         url, self.address = _parse(url or os.environ.get("HOTKV_URL") or "hotkvd://127.0.0.1")
-        self._timeout = timeout
-        options = {"socket_timeout": timeout, **options}
+        # A socket_timeout that has come along from the Redis store, here or in the URL, is the time for a call.
+        options = {**options, "socket_timeout": options.get("socket_timeout") or timeout}
         self._connections, self._async_connections = Connections(url, options), AsyncConnections(url, options)
 
         # The server counts as away while this thread lives. A forked child has no such thread, and so asks for itself.
@@ -95,10 +96,10 @@ class Link:
         """The command has to be safe to send again. While the server is away, this fails at once."""
         if self.is_away and threading.current_thread() is not self._watcher:
             raise Unavailable(self._failure)
-        deadline = time.monotonic() + self._timeout
+        deadline = time.monotonic() + self._connections.timeout
         for _ in range(TRIES):
             try:
-                reply = yield command
+                reply = yield command, deadline
             except redis.ResponseError as error:
                 if str(error).startswith(("WRONGPASS", "DENIED")):
                     raise self._lose(redis.AuthenticationError(error)) from None
@@ -158,7 +159,7 @@ class Link:
             while True:
                 try:
                     if isinstance(step, tuple):
-                        result = self._connections.exchange(step)
+                        result = self._connections.exchange(*step)
                     else:
                         result = (wake or threading.Event()).wait(step)
                 except Exception as error:
@@ -175,7 +176,7 @@ class Link:
             while True:
                 try:
                     if isinstance(step, tuple):
-                        result = await self._async_connections.exchange(step)
+                        result = await self._async_connections.exchange(*step)
                     else:
                         result = await _wait(wake or asyncio.Event(), step)
                 except Exception as error:
