@@ -165,4 +165,23 @@ test("a settlement that is refused is logged, and does not replace the work's re
   await assert.rejects(own.check("api", "ann"), /the client is closed/);
 });
 
+test("a limiter that the client has ensured is made again when it has gone", async () => {
+  const own = newClient(server.url);
+  await own.ensure("weekdays", 5, HOUR);
+  const calls = [
+    () => own.check("weekdays", "ann"),
+    () => own.adjust("weekdays", "ann", 1),
+    () => own.hold({ limiter: "weekdays", key: "ann" }, () => {}),
+    () => own.peek("weekdays", "ann"),
+    () => own.reset("weekdays", "ann"),
+  ];
+  const used = [];
+  for (const call of calls) {
+    await server.call("RATELIMIT.DROP weekdays");
+    await call();
+    used.push(await server.used("weekdays", "ann"));
+  }
+  assert.deepEqual(used, [1, 1, 1, 0, 0]);
+});
+
 afterAll(() => server.stop());

@@ -158,6 +158,26 @@ test("a shadow lets everybody through", async (t) => {
   assert.deepEqual(await statuses(await serve(t, limit("shadow")), 5), [200, 200, 200, 200, 200]);
 });
 
+test("what a shadow only lets through was not charged, and is not given back", async (t) => {
+  await server.call("RATELIMIT.DEFINE trial 2 1h SHADOW");
+  const get = await serve(t, limit("trial", { skipFailedRequests: true }));
+  const settled = await server.calls("ratelimit.settle");
+  await statuses(get, 2);
+  assert.deepEqual(await statuses(get, 3, { status: 500 }), [500, 500, 500]);
+  await until("the receipts are looked for", async () => (await server.calls("ratelimit.settle")) === settled + 3);
+  await idle();
+  assert.deepEqual(await server.totals("trial"), [2, 3, 0, 0]);
+});
+
+test("the last unit is given back although its reply was lost", async (t) => {
+  const client = newClient((await server.lossyProxy()).url);
+  const get = await serve(t, limit("last", { client, limit: 1, skipFailedRequests: true }));
+  assert.equal((await get({ status: 500 })).status, 500);
+  await until("it is refunded", async () => (await server.totals("last"))[3] > 0);
+  await idle();
+  assert.deepEqual(await server.totals("last"), [1, 0, 0, 1]);
+});
+
 test("skipFailedRequests gives back failures, and never a refusal", async (t) => {
   const get = await serve(t, limit("failed", { skipFailedRequests: true }));
   for (let count = 1; count <= 5; count++) {

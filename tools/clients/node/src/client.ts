@@ -5,6 +5,7 @@ import {
   type Algorithm,
   type Decision,
   type Decisions,
+  ensureCommand,
   newId,
   type Part,
   target,
@@ -14,7 +15,8 @@ import {
   wholeNumber,
   wordsOf,
 } from "./commands.js";
-import { Connection } from "./connection.js";
+import { type Command, Connection } from "./connection.js";
+import { isNotFound } from "./errors.js";
 import { type Hold, runHeld } from "./hold.js";
 
 export interface ClientOptions {
@@ -37,6 +39,7 @@ export interface ChargeOptions {
 export class Client {
   /** @internal */
   readonly connection: Connection;
+  readonly #ensures = new Map<string, Command>();
 
   constructor(options: ClientOptions | string = {}) {
     const given = typeof options === "string" ? { url: options } : options;
@@ -48,14 +51,19 @@ export class Client {
     this.connection = new Connection(address, wholeNumber("timeoutMs", timeoutMs, 1), log ?? warn);
   }
 
-  /** Makes the limiter or sets its policy, unless an operator has taken it over. Gives the policy that now holds. */
+  /**
+   * Makes the limiter or sets its policy, unless an operator has taken it over. Gives the policy that now holds. A later
+   * call that finds the limiter gone, as after an idle day, makes it again.
+   */
   async ensure(
     name: string,
     limit: number,
     windowMs: number,
     algorithm: Algorithm = "sliding_window",
   ): Promise<{ limit: number; windowMs: number; algorithm: string; owner: string }> {
-    const info = toFields(await this.connection.send(["RATELIMIT.ENSURE", name, limit, windowMs, "ALGO", algorithm]));
+    const command = ensureCommand(name, limit, windowMs, algorithm);
+    this.#ensures.set(name, command);
+    const info = toFields(await this.connection.send(command));
     return {
       limit: Number(info.limit),
       windowMs: Number(info.window_ms),
@@ -71,7 +79,7 @@ export class Client {
 
   /** Charges all of the parts, or none. */
   async checkAll(parts: Part[], { id = newId() }: ChargeOptions = {}): Promise<Decisions> {
-    return toDecisions(await this.connection.send(["RATELIMIT.CHECKALL", ...wordsOf(parts), "ID", id]));
+    return toDecisions(await this.#send(parts, ["RATELIMIT.CHECKALL", ...wordsOf(parts), "ID", id]));
   }
 
   /** Charges more without asking, or with a negative delta gives back what was charged `ageMs` ago. */
@@ -81,19 +89,19 @@ export class Client {
     delta: number,
     { id = newId(), ageMs }: ChargeOptions & { ageMs?: number | undefined } = {},
   ): Promise<Decision> {
-    return toDecision(await this.connection.send(adjustCommand(limiter, key, delta, id, ageMs)));
+    return toDecision(await this.#send([{ limiter }], adjustCommand(limiter, key, delta, id, ageMs)));
   }
 
   /** Tells whether a cost of 1 would fit, and charges nothing. */
   async peek(limiter: string, key: string): Promise<Decision & { bannedMs: number }> {
-    const info = toFields(await this.connection.send(["RATELIMIT.INFO", ...target(limiter, key)]));
+    const info = toFields(await this.#send([{ limiter }], ["RATELIMIT.INFO", ...target(limiter, key)]));
     const names = ["allowed", "remaining", "retry_after_ms", "limit", "current", "next_ms", "reset_ms"];
     return { ...toDecision(names.map((name) => info[name])), bannedMs: Number(info.banned_ms) };
   }
 
   /** Forgets the key's usage, ends its holds and lifts its ban. */
   async reset(limiter: string, key: string): Promise<void> {
-    await this.connection.send(["RATELIMIT.RESET", ...target(limiter, key)]);
+    await this.#send([{ limiter }], ["RATELIMIT.RESET", ...target(limiter, key)]);
   }
 
   /**
@@ -101,11 +109,20 @@ export class Client {
    * if they do not fit. If this process dies, the hold lapses after `ttlMs`.
    */
   hold<T>(parts: Part | Part[], work: (hold: Hold) => T | Promise<T>, { ttlMs = 30_000 } = {}): Promise<T> {
-    return runHeld(this.connection, [parts].flat(), ttlMs, work);
+    const all = [parts].flat();
+    return runHeld(this.connection, (command) => this.#send(all, command), all, ttlMs, work);
   }
 
   /** Waits for refunds and settlements that are still owed. A process need not call it in order to end. */
   close(): Promise<void> {
     return this.connection.close();
+  }
+
+  #send(parts: Pick<Part, "limiter">[], command: Command): Promise<unknown> {
+    return this.connection.send(command).catch((error: unknown) => {
+      const ensures = parts.map(({ limiter }) => this.#ensures.get(limiter)).filter((ensure) => ensure !== undefined);
+      if (ensures.length === 0 || !isNotFound(error)) throw error;
+      return this.connection.send(...ensures, command);
+    });
   }
 }

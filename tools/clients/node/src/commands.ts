@@ -64,6 +64,10 @@ export function wordsOf(parts: Part[]): (string | number)[] {
   return words;
 }
 
+export function ensureCommand(name: string, limit: number, windowMs: number, algorithm: Algorithm): Command {
+  return ["RATELIMIT.ENSURE", name, limit, windowMs, "ALGO", algorithm];
+}
+
 export function adjustCommand(limiter: string, key: string, delta: number, id: string, ageMs = 0): Command {
   wholeNumber("a delta", delta, -Infinity);
   return ["RATELIMIT.ADJUST", ...target(limiter, key), delta, "AGE", Math.floor(ageMs), "ID", id];

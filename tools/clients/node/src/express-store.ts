@@ -62,7 +62,11 @@ export class HotkvdStore implements Store {
       totalHits: decision.allowed ? usedAfter(decision, 1) : decision.limit + 1,
       resetTime: after(waitOf(decision, limiter.windowMs)),
       refund: () => {
-        if (decision.allowed) limiter.refund(serverKey, 1, chargedAt);
+        if (!decision.allowed) return;
+        // A shadow also allows what does not fit, and charges nothing for it. A repeat can look just the same.
+        const hasFitted = decision.remaining > 0 || decision.current + 1 === decision.limit;
+        if (hasFitted) limiter.refund(serverKey, 1, chargedAt);
+        else limiter.refundIfCharged(serverKey, 1, id, chargedAt);
       },
     };
   }

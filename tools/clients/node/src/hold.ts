@@ -34,6 +34,7 @@ export interface Hold {
 
 export async function runHeld<T>(
   connection: Connection,
+  take: (command: Command) => Promise<unknown>,
   parts: Part[],
   ttlMs: number,
   work: (hold: Hold) => T | Promise<T>,
@@ -42,7 +43,7 @@ export async function runHeld<T>(
   const command: Command = ["RATELIMIT.HOLD", id, wholeNumber("ttlMs", ttlMs, 1), ...wordsOf(parts)];
   let held: Decisions;
   try {
-    held = toDecisions(await connection.send(command));
+    held = toDecisions(await take(command));
   } catch (error) {
     const nothing = parts.map((part) => ({ ...part, cost: 0 }));
     if (error instanceof Unavailable && error.mayBeApplied) void settle(connection, id, nothing);

@@ -1,6 +1,6 @@
 // What the two libraries' adapters share: a limiter whose policy stands in the application's code.
 import type { Client } from "./client.js";
-import { adjustCommand, type Decision, newId, toFields } from "./commands.js";
+import { adjustCommand, type Decision, ensureCommand, newId, toFields } from "./commands.js";
 import { HotkvdError, isNotFound, messageOf, Unavailable } from "./errors.js";
 import type { Policy } from "./options.js";
 
@@ -140,12 +140,16 @@ export class Limiter {
 
   /** Gives back what the check with this id has charged, if it has reached the server in spite of its error. */
   refundIfApplied(key: string, cost: number, id: string, error: unknown): void {
-    if (!(error instanceof Unavailable && error.mayBeApplied)) return;
+    if (error instanceof Unavailable && error.mayBeApplied) this.refundIfCharged(key, cost, id);
+  }
+
+  refundIfCharged(key: string, cost: number, id: string, chargedAt?: number): void {
     // This fails if the check has left a receipt. If not, its own receipt stops a check that is still on its way.
     this.client.connection
       .insist(() => ["RATELIMIT.SETTLE", id, 1, this.name, key, 0])
       .catch((refusal: unknown) => {
-        if (messageOf(refusal).startsWith("ERR id was already used")) this.refund(key, cost, performance.now());
+        if (!messageOf(refusal).startsWith("ERR id was already used")) return;
+        this.refund(key, cost, chargedAt ?? performance.now());
       });
   }
 
@@ -164,9 +168,10 @@ export class Limiter {
 
   #ensure(): Promise<void> {
     const { limit, windowMs, algorithm } = this.#policy;
-    return (this.#ensured = this.client.ensure(this.name, limit, windowMs, limit ? algorithm : "fixed_window").then(
-      (policy) => {
-        this.#windowMs = policy.windowMs;
+    const command = ensureCommand(this.name, limit, windowMs, limit ? algorithm : "fixed_window");
+    return (this.#ensured = this.client.connection.send(command).then(
+      (info) => {
+        this.#windowMs = Number(toFields(info).window_ms);
       },
       (error: unknown) => {
         if (error instanceof Unavailable) {
