@@ -29,7 +29,7 @@ bool MatchesByTable(std::string_view pattern, std::string_view text) {
 void TryPaths(const std::string& pattern, const std::string& target) {
   const std::string path(rules::PathOf(target));
   const bool as_sent = MatchesByTable(pattern, path);
-  Require(rules::Pattern(pattern).Matches(path) == as_sent, "a star is any run of bytes");
+  Require(Pattern(pattern).Matches(path) == as_sent, "a star is any run of bytes");
   if (target.empty()) return;
 
   const bool limits = test::Limits(pattern, target);
