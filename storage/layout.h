@@ -1,4 +1,4 @@
-// The rows of a store, as docs/store-format.md lays them out.
+// The rows of a store, as docs/internals/store-format.md lays them out.
 #pragma once
 
 #include <cstdint>

@@ -18,7 +18,7 @@
 
 namespace hotkv {
 
-// The column families. docs/store-format.md says what each holds.
+// The column families. docs/internals/store-format.md says what each holds.
 enum class Family : uint8_t { kDefault, kLimiters, kCounters, kKeys, kJournal, kCold, kEvents };
 inline constexpr size_t kFamilyCount = 7;
 // These are made with their first row, so a store that never needs one stays as it was.

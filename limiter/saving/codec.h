@@ -1,5 +1,5 @@
-// The bytes of a limiter's parts, as docs/store-format.md lays them out. Decoders take damaged input: they give
-// nothing, or fail the reader, unless what they read is a value that a limiter can safely run on.
+// The bytes of a limiter's parts, as docs/internals/store-format.md lays them out. Decoders take damaged input: they
+// give nothing, or fail the reader, unless what they read is a value that a limiter can safely run on.
 #pragma once
 
 #include <bit>

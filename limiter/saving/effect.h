@@ -1,6 +1,6 @@
-// The module's one stored format, as docs/store-format.md lays it out. An effect states what a command changed in one
-// limiter. A run of effects, of which the first has the definition, states a whole limiter: that is the RDB value.
-// hotkv-admin gets its pages of a live limiter in this format too, from a daemon as from the module.
+// The module's one stored format, as docs/internals/store-format.md lays it out. An effect states what a command
+// changed in one limiter. A run of effects, of which the first has the definition, states a whole limiter: that is the
+// RDB value. hotkv-admin gets its pages of a live limiter in this format too, from a daemon as from the module.
 #pragma once
 
 #include <cstdint>

@@ -118,7 +118,7 @@ TEST(Codec, AVarintHasOneForm) {
   }
 }
 
-// These are the samples of docs/store-format.md. A change to any of them needs a new format number.
+// These are the samples of docs/internals/store-format.md. A change to any of them needs a new format number.
 TEST(Codec, StoredBytesAreAsDocumented) {
   EXPECT_EQ(Hex(Encode(Definition{.name = "api", .policy = Sliding(100, 60'000)})),
             "036170690064e0d40300000000000400000000");

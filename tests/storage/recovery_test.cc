@@ -173,7 +173,7 @@ TEST(RecoveryByRange, LoadsEachKeyAndOverrideInExactlyOneRange) {
   EXPECT_EQ(overrides, 3);
 }
 
-// This is the sample of docs/store-format.md. A change to it needs a new format number.
+// This is the sample of docs/internals/store-format.md. A change to it needs a new format number.
 TEST(Layout, RowsAreAsDocumented) {
   MemoryStore store;
   Batch batch;
