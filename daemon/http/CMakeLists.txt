@@ -9,8 +9,16 @@ function(hotkv_embed function output)
   set_source_files_properties(${CMAKE_CURRENT_BINARY_DIR}/${output} PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 endfunction()
 
+# The alerts link to it. The manual's other pages are not served, so a link to one becomes its name.
+find_program(LOWDOWN lowdown REQUIRED)
+add_custom_command(OUTPUT runbook.html
+  COMMAND sed -zE [=[s,\[([^]]*)\]\(([^#):]+)[^):]*\),\1 (`docs/\2`),g]=] ${PROJECT_SOURCE_DIR}/docs/runbook.md
+    | ${LOWDOWN} -s --out-no-smarty -M title=Runbook -M css=runbook.css -o runbook.html
+  DEPENDS ${PROJECT_SOURCE_DIR}/docs/runbook.md
+  VERBATIM)
+
 file(GLOB page_files CONFIGURE_DEPENDS page/*.html page/*.css page/*.js page/*.svg)
-hotkv_embed(PageFiles page_files.cc ${page_files})
+hotkv_embed(PageFiles page_files.cc ${page_files} ${CMAKE_CURRENT_BINARY_DIR}/runbook.html)
 hotkv_embed(OpenApiFiles openapi_files.cc ${CMAKE_CURRENT_SOURCE_DIR}/openapi.json)
 
 add_library(hotkv_http STATIC

@@ -10,7 +10,7 @@ struct PageFile {
   std::string_view content;
 };
 
-// The files of page/, which embed_page.cmake builds into the program.
+// The files of page/ and the runbook, which embed_page.cmake builds into the program.
 std::span<const PageFile> PageFiles();
 // Likewise openapi.json, alone.
 std::span<const PageFile> OpenApiFiles();
