@@ -73,8 +73,7 @@ int RunEventUpdateCommand(engine::Context* context, engine::String** words, int 
     const bool from_aof = api.client_id(context) == engine::kAofClientId;
     if (!from_aof && !IsFromPrimary(context))
       return reply.Error("ERR RATELIMIT.APPLYEVENTS is internal: only a primary or the AOF may send it");
-    // It has come with a slot. Each primary keeps its own events, and these would take their place.
-    if (!from_aof && (api.context_flags(context) & engine::kIsReplica) == 0) return reply.Ok();
+    if (!from_aof && HasComeWithSlot(context, engine::View(words[1]))) return reply.Ok();
     if (!ApplyEventUpdate(context, engine::View(words[2]))) return reply.Error("ERR the events are damaged");
     api.replicate_as_received(context);
     reply.Ok();

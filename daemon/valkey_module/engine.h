@@ -17,6 +17,7 @@ struct KeySite;
 // An RDB or AOF that is being read or written.
 struct Stream;
 struct ScanCursor;
+struct Result;
 struct ServerInfo;
 struct String;
 struct Type;
@@ -27,9 +28,11 @@ inline constexpr int kFailed = 1;
 inline constexpr int kOpenToRead = 1 << 0;
 inline constexpr int kOpenToWrite = 1 << 1;
 inline constexpr int kKeyIsAbsent = 0;
+inline constexpr int kResultIsString = 0;
 
 // Of context_flags.
 inline constexpr int kIsReplica = 1 << 3;
+inline constexpr int kIsInCluster = 1 << 5;
 inline constexpr int kEvictsKeys = 1 << 9;
 inline constexpr int kOutOfMemory = 1 << 10;
 inline constexpr int kSentByPrimary = 1 << 12;
@@ -186,7 +189,11 @@ struct Api {
   int (*reply_array)(Context*, long count) = Need("ReplyWithArray");
   int (*reply_map)(Context*, long count) = Need("ReplyWithMap");
 
-  // In a format, s is a String*, l a long long, and b a pointer and a size.
+  // In a format, s is a String*, c a C string, l a long long, and b a pointer and a size.
+  Result* (*call)(Context*, const char* command, const char* format, ...) = Need("Call");
+  const char* (*result_bytes)(Result*, size_t* size) = Need("CallReplyStringPtr");
+  int (*kind_of_result)(Result*) = Need("CallReplyType");
+  void (*free_result)(Result*) = Need("FreeCallReply");
   int (*replicate)(Context*, const char* command, const char* format, ...) = Need("Replicate");
   int (*replicate_as_received)(Context*) = Need("ReplicateVerbatim");
   void (*emit_command)(Stream*, const char* command, const char* format, ...) = Need("EmitAOF");

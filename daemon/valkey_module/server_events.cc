@@ -20,7 +20,10 @@ using engine::api;
 using EventLogs = std::map<int, ClockedLog>;
 
 // An update names this key and never touches it. Valkey 9 may abort a slot's move at a command without any key.
-constexpr const char* kUpdateKey = "hotkv-events";
+// A move takes along the updates that name its slot, and those of a rewrite, and the target passes them on to its
+// replicas. So the key ends in what an update comes from: its shard, or a rewrite.
+constexpr std::string_view kUpdateKey = "{hotkv-events}";
+constexpr const char* kRewriteKey = "{hotkv-events}rewrite";
 
 EventLogs event_logs;
 // What a replica loads while it serves the old data.
@@ -53,6 +56,18 @@ ClockedLog& LogIn(EventLogs& logs, int database) {
 // The engine aborts if anything is replicated during a pause.
 bool MayMakeEvents(engine::Context* context) {
   return (api.context_flags(context) & engine::kIsReplica) == 0 && api.writes_are_paused() == 0;
+}
+
+// It names no shard in an engine that is too old to move a slot so.
+std::string UpdateKeyOfShard(engine::Context* context) {
+  std::string key(kUpdateKey);
+  if (api.must_obey_client == nullptr || (api.context_flags(context) & engine::kIsInCluster) == 0) return key;
+  const std::unique_ptr<engine::Result, void (*)(engine::Result*)> result(api.call(context, "CLUSTER", "c", "MYSHARDID"),
+                                                                          api.free_result);
+  if (!result || api.kind_of_result(result.get()) != engine::kResultIsString) return key;
+  size_t size = 0;
+  const char* shard = api.result_bytes(result.get(), &size);
+  return key.append(shard, size);
 }
 
 int64_t ReadMaxMemory(engine::Context* context) {
@@ -128,7 +143,8 @@ FoundEvents DatabaseEvents::EventsFor(const EventQuery& query) const {
 
 void DatabaseEvents::SendUpdate() const {
   const std::string update = log().TakeUpdate();
-  if (!update.empty()) api.replicate(context_, kEventUpdateCommand, "cb", kUpdateKey, update.data(), update.size());
+  if (update.empty()) return;
+  api.replicate(context_, kEventUpdateCommand, "cb", UpdateKeyOfShard(context_).c_str(), update.data(), update.size());
 }
 
 void RunEventSearch(const Call& call) {
@@ -161,6 +177,12 @@ void RunRefused(const Call& call) {
     events.log().Merge(sum, now);
   });
   call.reply.Ok();
+}
+
+bool HasComeWithSlot(engine::Context* context, std::string_view key) {
+  if ((api.context_flags(context) & engine::kIsReplica) == 0 || key == kRewriteKey) return true;
+  const std::string own = UpdateKeyOfShard(context);
+  return key != own && key != kUpdateKey && own != kUpdateKey;
 }
 
 bool ApplyEventUpdate(engine::Context* context, std::string_view update) {
@@ -216,7 +238,7 @@ void RewriteEvents(engine::Stream* stream) {
   const auto found = event_logs.find(api.database_of_stream(stream));
   if (found == event_logs.end()) return;
   event_logs.extract(found).mapped().log.WriteWhole([stream](std::string_view update) {
-    api.emit_command(stream, kEventUpdateCommand, "cb", kUpdateKey, update.data(), update.size());
+    api.emit_command(stream, kEventUpdateCommand, "cb", kRewriteKey, update.data(), update.size());
   });
 }
 

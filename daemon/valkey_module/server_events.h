@@ -42,6 +42,8 @@ void RunEventSearch(const Call& call);
 void RunRefused(const Call& call);
 
 inline constexpr const char* kEventUpdateCommand = "RATELIMIT.APPLYEVENTS";
+// For an update that a primary has sent. Each shard keeps its own events, and those of another would take their place.
+bool HasComeWithSlot(engine::Context* context, std::string_view key);
 [[nodiscard]] bool ApplyEventUpdate(engine::Context* context, std::string_view update);
 
 bool RegisterEventSettings(engine::Context* context);

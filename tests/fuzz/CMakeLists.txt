@@ -38,7 +38,7 @@ set_target_properties(make-seeds PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CUR
 if(HOTKV_FUZZ)
   # Only the code that reads input guides the search.
   set(guided -fsanitize=fuzzer-no-link -fsanitize-coverage-ignorelist=${CMAKE_CURRENT_SOURCE_DIR}/unguided.txt)
-  foreach(part commands dump_format effect grpc http limiter resp rules session storage tokens)
+  foreach(part commands dump_format grpc http limiter resp rules session storage tokens)
     target_compile_options(hotkv_${part} PRIVATE ${guided})
   endforeach()
   # The tests and the fuzzers spend most of their time here.

@@ -264,6 +264,9 @@ test("cold keys", async (context) => {
   send("RATELIMIT.CHECK api first COST 10\n");
   send(Array.from({ length: 3000 }, (_, key) => `RATELIMIT.CHECK api ${key}\n`).join(""));
   await sees("#tiles div", /Cold keys[\d,]{5}[\d,]+ hot · [\d.]+ KiB of 1(\.0)? MiB on disk/);
+  // A new key takes no read. CREATE is answered once the cold keys are on the disk, and so have to be read from there.
+  send("RATELIMIT.CREATE other 1 1000\n");
+  send(Array.from({ length: 3000 }, (_, key) => `RATELIMIT.PEEK api ${key}\n`).join(""));
   await sees("#tiles div", /Found in memory[\d.]+%since the start · a read takes [\d.]+ ms/);
   await sees("#health", "Healthy");
   await lookUp("first");

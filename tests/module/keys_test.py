@@ -100,7 +100,8 @@ class Keys(Case):
         self.call("RATELIMIT.CREATE big 3", DAY, "ALGO", "token_bucket")
         self.call.fill("big", 40_000)
         usage = self.call("MEMORY USAGE big")
-        self.assertAlmostEqual(usage / 40_000, 55, delta=15)
+        # An entry has 32 bytes. Up to a fifth of the entries are spare, and the index takes 5 to 11 bytes for each.
+        self.assertAlmostEqual(usage / 40_000, 44, delta=7)
         # The allocator rounds blocks up, by as much as a quarter.
         wait_until("used_memory agrees", lambda: 0.95 < (used_memory() - before) / usage < 1.3)
         self.call("RATELIMIT.DROP big")
