@@ -62,8 +62,8 @@ bool MayMakeEvents(engine::Context* context) {
 std::string UpdateKeyOfShard(engine::Context* context) {
   std::string key(kUpdateKey);
   if (api.must_obey_client == nullptr || (api.context_flags(context) & engine::kIsInCluster) == 0) return key;
-  const std::unique_ptr<engine::Result, void (*)(engine::Result*)> result(api.call(context, "CLUSTER", "c", "MYSHARDID"),
-                                                                          api.free_result);
+  const std::unique_ptr<engine::Result, void (*)(engine::Result*)> result(
+      api.call(context, "CLUSTER", "c", "MYSHARDID"), api.free_result);
   if (!result || api.kind_of_result(result.get()) != engine::kResultIsString) return key;
   size_t size = 0;
   const char* shard = api.result_bytes(result.get(), &size);
