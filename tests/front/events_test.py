@@ -80,12 +80,7 @@ class Events(DaemonCase):
         name = next(name for node in cluster.primaries() for name in node("RATELIMIT.LIST"))
         old = cluster.owner(name)
         heir = cluster.replica_of(old)
-        # A primary votes only for a node that it knows as a replica.
-        wait_until("all know the replicas",
-                   lambda: all(node("CLUSTER NODES").count(b"slave") == 3 for node in cluster.nodes))
-        heir("CLUSTER FAILOVER")
-        wait_until("it has taken over", lambda: heir.info("role") == "master" and old.info("role") == "slave")
-        cluster.await_one_map()
+        cluster.hand_over(old, heir)
         charge_and_read("second")
         target = next(node for node in cluster.primaries() if node is not heir)
         cluster.move_key_by_key(heir("CLUSTER KEYSLOT", name), heir, target)

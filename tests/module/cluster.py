@@ -56,6 +56,17 @@ class Cluster:
     def replica_of(self, primary):
         return next(node for node in self.nodes if node.info("master_port") == str(primary.port))
 
+    def hand_over(self, primary, heir):
+        """The servers give a planned failover up after five seconds, and do not try it again by themselves."""
+        log = self.folder / f"node-{self.nodes.index(heir)}/log"
+        for tries in range(3):
+            heir("CLUSTER FAILOVER")
+            wait_until("it has taken over or given up",
+                       lambda: primary.info("role") == "slave" or log.read_text().count("failover timed out") > tries)
+            if heir.info("role") == "master":
+                return self.await_one_map()
+        raise AssertionError(log.read_text())
+
     def move_key_by_key(self, slot, source, target):
         target("CLUSTER SETSLOT", slot, "IMPORTING", source("CLUSTER MYID"))
         source("CLUSTER SETSLOT", slot, "MIGRATING", target("CLUSTER MYID"))
