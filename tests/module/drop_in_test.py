@@ -33,7 +33,7 @@ class DropIns(Case):
         self.expect_usage(replica.call)
 
     def test_a_restart_keeps_them(self):
-        for flags, saving in (((), "SAVE"), (("--appendonly", "yes", "--appendfsync", "always"), "PING")):
+        for flags, saving in (((), "SAVE"), (("--appendonly", "yes"), "PING")):
             node = self.server(*flags).start()
             self.leave_usage(node.call)
             node.call(saving)

@@ -56,7 +56,7 @@ class Events(Case):
 
     def test_the_aof_has_them_before_and_after_a_rewrite(self):
         for preamble in ("yes", "no"):
-            node = self.start("--appendonly", "yes", "--appendfsync", "always", "--aof-use-rdb-preamble", preamble)
+            node = self.start("--appendonly", "yes", "--aof-use-rdb-preamble", preamble)
             node.call("RATELIMIT.DEFINE other 1 1m")
             before = node.call.events()
             self.assertEqual(node.restart().call.events(), before)

@@ -43,7 +43,7 @@ class Replication(Case):
         lead = self.folder() / "lead"
         lead.write_bytes(bytes(8))
         with mock.patch.dict(os.environ, HOTKV_CLOCK_LEAD_FILE=str(lead)):
-            self.primary = self.server("--appendonly", "yes", "--appendfsync", "always").start()
+            self.primary = self.server("--appendonly", "yes").start()
         replica = self.follow(self.primary)
         for name in ("idle", "used"):
             self.primary.call("RATELIMIT.ENSURE", name, 5, "36500d")

@@ -120,10 +120,12 @@ class Server:
 
     def launch(self):
         environment = {**os.environ, "HOTKV_CLOCK_SHIFT_S": str(self.clock_shift_s or "")}
+        # By default a server answers before it writes its AOF while a sync is under way, and a kill would lose that.
         with open(self.folder / "log", "w") as log:
             self.process = subprocess.Popen(
                 [MODULE_SERVER, "--bind", "127.0.0.1", "--port", str(self.port), "--repl-diskless-sync-delay", "0",
-                 "--save", "", *self.flags], cwd=self.folder, env=environment, stdout=log, stderr=log)
+                 "--save", "", "--appendfsync", "always", *self.flags],
+                cwd=self.folder, env=environment, stdout=log, stderr=log)
         wait_until("the server starts or fails", lambda: self.process.poll() is not None or self.is_ready())
 
     def is_ready(self):
