@@ -27,7 +27,7 @@ struct Lookahead {
   // Empty if it has none, and otherwise up to kMaxIdBytes.
   std::string_view id;
   // Registry::Prefetch's notes from one step to the next.
-  const Limiter* limiter = nullptr;
+  Limiter* limiter = nullptr;
   uint64_t hash = 0;
   uint64_t receipt_hash = 0;
   const Entry* guess = nullptr;

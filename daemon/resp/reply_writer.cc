@@ -1,7 +1,5 @@
 #include "daemon/resp/reply_writer.h"
 
-#include <fmt/compile.h>
-
 #include <algorithm>
 #include <array>
 #include <cstring>
@@ -18,11 +16,12 @@ struct SmallLine {
   std::array<char, 7> text{};
   uint8_t size = 0;
 };
+constexpr uint64_t kThousand = 1000;
 constexpr auto kSmallLines = [] {
-  std::array<SmallLine, 1000> lines{};
+  std::array<SmallLine, 2 * kThousand> lines{};
   for (size_t value = 0; value < lines.size(); ++value) {
     SmallLine& line = lines[value];
-    for (size_t power = 100; power > 0; power /= 10) {
+    for (size_t power = kThousand; power > 0; power /= 10) {
       if (value >= power || power == 1) line.text[line.size++] = static_cast<char>('0' + (value / power % 10));
     }
     for (const char c : kLineEnd) line.text[line.size++] = c;
@@ -30,16 +29,29 @@ constexpr auto kSmallLines = [] {
   return lines;
 }();
 
-[[gnu::noinline]] char* PutLargeLine(char* at, int64_t value) {
-  return PutBytes(fmt::format_to(at, FMT_COMPILE("{}"), value), kLineEnd);
+inline char* PutSmallLine(char* at, uint64_t value) {
+  std::memcpy(at, &kSmallLines[value], sizeof(SmallLine));
+  return at + kSmallLines[value].size;
+}
+
+// The line of its thousands, whose end gives way to the last three digits of a line from 1000 to 1999.
+[[gnu::noinline]] char* PutLargeLine(char* at, uint64_t value) {
+  constexpr size_t kTailBytes = 3 + kLineEnd.size();
+  const uint64_t thousands = value / kThousand;
+  at = (thousands < kSmallLines.size() ? PutSmallLine(at, thousands) : PutLargeLine(at, thousands)) - kLineEnd.size();
+  std::memcpy(at, &kSmallLines[kThousand + (value % kThousand)].text[1], kTailBytes);
+  return at + kTailBytes;
 }
 
 inline char* PutNumberLine(char* at, char type, int64_t value) {
   *at++ = type;
-  if (static_cast<uint64_t>(value) >= kSmallLines.size()) return PutLargeLine(at, value);
-  const SmallLine& line = kSmallLines[static_cast<size_t>(value)];
-  std::memcpy(at, &line, sizeof line);
-  return at + line.size;
+  auto size = static_cast<uint64_t>(value);
+  if (size < kSmallLines.size()) return PutSmallLine(at, size);
+  if (value < 0) {
+    *at++ = '-';
+    size = -size;
+  }
+  return size < kSmallLines.size() ? PutSmallLine(at, size) : PutLargeLine(at, size);
 }
 
 }  // namespace

@@ -100,12 +100,16 @@ std::string_view Session::Sendable() {
   }
 
   size_t prefetched = service_.persistence.loaded() ? 0 : count;
+  size_t with_keys = has_cold_keys_ ? 0 : count;
   const Command* admitted = nullptr;
   for (size_t i = 0; i < count; ++i) {
     const Request& request = requests[i];
-    if (i == prefetched && count > 1) prefetched += Prefetch({&request, count - i});
+    if (i == prefetched && count > 1) {
+      prefetched += Prefetch({&request, count - i});
+      if (has_cold_keys_) with_keys = i + UseLeadingKeys({&request, prefetched - i});
+    }
     admitted = Dispatch(request.command, {parser.arguments().data() + request.first_argument, request.argument_count},
-                        admitted);
+                        admitted, /*may_lack_keys=*/i >= with_keys);
     if (answers_.postponed()) [[unlikely]] {
       if (cold_.waiting()) PrepareKeys({&request + 1, requests.data() + count});
       return false;
@@ -135,13 +139,14 @@ size_t Session::Prefetch(std::span<const Request> requests) {
   return most;
 }
 
-const Command* Session::Dispatch(const Command* command, Arguments arguments, const Command* admitted) {
+const Command* Session::Dispatch(const Command* command, Arguments arguments, const Command* admitted,
+                                 bool may_lack_keys) {
   const bool repeats = command == admitted && command != nullptr && command->info.Takes(arguments.size());
   if (!repeats) {
     if (!Admit(command, arguments)) return nullptr;
     admitted = command->may_repeat && whole_role_ ? command : nullptr;
   }
-  if (has_cold_keys_ && !HasKeysAtHand(*command, arguments)) return nullptr;
+  if (may_lack_keys && !HasKeysAtHand(*command, arguments)) return nullptr;
   const size_t begin = answers_.size();
   Run(*command, arguments);
   if (must_hold_) {

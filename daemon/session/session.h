@@ -125,10 +125,12 @@ class Session final : public Protocol, private Auditor {
   bool RunBatch(std::string_view& input, size_t round_end);
   // For the first few. Returns how many.
   size_t Prefetch(std::span<const Request> requests);
+  // After that, with cold keys. Returns how many of the first requests have all their keys in memory.
+  [[gnu::noinline]] size_t UseLeadingKeys(std::span<const Request> requests);
   // Runs, queues or refuses the request, unless the queue of answers postpones it. Returns the next one's `admitted`: a
   // limiter's command that has run here changes nothing that let it in, so a row of them is let in once, unless the
   // user has a list of limiters.
-  const Command* Dispatch(const Command* command, Arguments arguments, const Command* admitted);
+  const Command* Dispatch(const Command* command, Arguments arguments, const Command* admitted, bool may_lack_keys);
   // True if the request is to run here and now.
   bool Admit(const Command* command, Arguments arguments);
   // If not, the request is postponed or has been refused.

@@ -1,8 +1,33 @@
 // How a session gets the cold keys and events of its requests.
 
+#include "daemon/commands/named_keys.h"
 #include "daemon/session/session.h"
 
 namespace hotkv {
+
+// It takes their limiters and hashes from the prefetch, and stops at a command that could give a name to another
+// limiter.
+[[gnu::flatten]] size_t Session::UseLeadingKeys(std::span<const Request> requests) {
+  if (transaction_ || !whole_role_) return 0;
+  std::span<const Lookahead> ahead = group_.lookahead_;
+  size_t count = 0;
+  bool at_hand = true;
+  const auto use = [&](std::string_view name, std::string_view key) {
+    at_hand = at_hand && !ahead.empty() && ahead[0].name.data() == name.data() && ahead[0].key.data() == key.data() &&
+              ahead[0].limiter != nullptr && cold_.UseIfInMemory(*ahead[0].limiter, {key, ahead[0].hash});
+    if (at_hand) ahead = ahead.subspan(1);
+  };
+  for (const auto& [first_argument, argument_count, rest_bytes, command] : requests) {
+    const LimiterCommand* of_keys = command != nullptr ? command->of_limiter : nullptr;
+    if (of_keys == nullptr || of_keys->cluster.routing != Routing::kByKey || !command->info.Takes(argument_count))
+      break;
+    ForEachNamedKey(*of_keys, group_.parser_.arguments().subspan(first_argument, argument_count), use);
+    if (!at_hand) break;
+    ++count;
+  }
+  if (count > 0) cold_.Rewind();
+  return count;
+}
 
 bool Session::HasKeysAtHand(const Command& command, Arguments arguments) {
   const auto claim = [this](const Command& one, Arguments words) {

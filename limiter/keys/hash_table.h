@@ -1,16 +1,16 @@
 #pragma once
 
 #include <algorithm>
+#include <bit>
 #include <cstddef>
 #include <cstdint>
 #include <limits>
 #include <memory>
+#include <span>
 #include <stdexcept>
+#include <utility>
 #include <vector>
 
-#include <bit>
-#include <span>
-#include <utility>
 #include "limiter/base/prefetch.h"
 #include "limiter/keys/shard.h"
 #include "limiter/memory_meter.h"
@@ -44,6 +44,15 @@ class HashTable {
 
   Key Hash(std::string_view bytes) const { return HashKey(bytes, seed_); }
   Entry* Find(const Key& key) { return size_ == 0 ? nullptr : ShardOf(key.hash).Find(key); }
+  // What a search for one key has found. It spares the next search for that key, unless an entry has moved since.
+  struct Bookmark {
+    Entry* entry = nullptr;
+    uint64_t moves = 0;
+  };
+  Entry* Find(const Key& key, Bookmark& mark) {
+    if (mark.moves != moves_) mark = {Find(key), moves_};
+    return mark.entry;
+  }
   bool Contains(const Key& key) const { return size_ > 0 && ShardOf(key.hash).Find(key) != nullptr; }
   // The key is absent. Its value starts as Value().
   Entry& Insert(const Key& key);
@@ -135,7 +144,7 @@ class HashTable {
     Shard& shard = ShardOf(hash);
     const size_t before = shard.bytes();
     shard.Resize(shard.entries().size());
-    memory_.Replace(before, shard.bytes());
+    NoteMove(before, shard.bytes());
   }
 
   // For when a key, or any key, may run out sooner than the last sweep saw.
@@ -159,6 +168,11 @@ class HashTable {
   size_t SlotOf(uint64_t hash) const { return (hash >> 1) >> (63 - depth_); }
   Shard& ShardOf(uint64_t hash) const { return *directory_[SlotOf(hash)]; }
 
+  // Follows all that adds, removes or moves an entry.
+  void NoteMove(size_t bytes_before, size_t bytes_after) {
+    ++moves_;
+    memory_.Replace(bytes_before, bytes_after);
+  }
   void AddFirstShard();
   [[gnu::noinline]] void Split(uint64_t hash);
   void Remove(Shard& shard, Entry& entry);
@@ -167,6 +181,7 @@ class HashTable {
   std::vector<Shard*> directory_;
   int depth_ = 0;
   size_t size_ = 0;
+  uint64_t moves_ = 1;
   uint64_t seed_;
   MemoryMeter& memory_;
   std::vector<std::unique_ptr<Shard>> shards_;
@@ -192,7 +207,7 @@ void HashTable<Value, OwnedKey>::Expect(std::span<const Key> keys) {
   if (shard.depth() > depth || shard.entries().size() > 0) return;
   const size_t before = shard.bytes();
   shard.Resize(keys.size(), BestExtraFor(keys.size(), [keys](size_t i) { return keys[i].bytes.size(); }));
-  memory_.Replace(before, shard.bytes());
+  NoteMove(before, shard.bytes());
 }
 
 template <typename Value, typename OwnedKey>
@@ -202,7 +217,7 @@ auto HashTable<Value, OwnedKey>::Insert(const Key& key) -> Entry& {
   Shard& shard = ShardOf(key.hash);
   const size_t before = shard.bytes();
   Entry& entry = shard.Insert(key);
-  memory_.Replace(before, shard.bytes() + entry.value_heap_bytes());
+  NoteMove(before, shard.bytes() + entry.value_heap_bytes());
   ++size_;
   return entry;
 }
@@ -231,7 +246,7 @@ size_t HashTable<Value, OwnedKey>::FreeOneShard() {
   shards_.pop_back();
   size_t bytes = shard->bytes();
   for (size_t i = 0; i < shard->entries().size(); ++i) bytes += shard->entries()[i].value_heap_bytes();
-  memory_.Replace(bytes, 0);
+  NoteMove(bytes, 0);
   size_ -= shard->entries().size();
   return shard->entries().size();
 }
@@ -263,7 +278,7 @@ void HashTable<Value, OwnedKey>::Split(uint64_t hash) {
   for (size_t i = 0; i < hashes.size(); ++i) {
     (is_upper(hashes[i]) ? upper : lower).Adopt(std::move(entries[i]), hashes[i]);
   }
-  memory_.Replace(before, lower.bytes() + upper.bytes());
+  NoteMove(before, lower.bytes() + upper.bytes());
   whole = std::move(lower);
 
   const size_t slots_per_half = size_t{1} << (depth_ - depth);
@@ -275,7 +290,7 @@ template <typename Value, typename OwnedKey>
 void HashTable<Value, OwnedKey>::Remove(Shard& shard, Entry& entry) {
   const size_t before = shard.bytes() + entry.value_heap_bytes();
   shard.Erase(entry, seed_);
-  memory_.Replace(before, shard.bytes());
+  NoteMove(before, shard.bytes());
   --size_;
 }
 
@@ -284,7 +299,7 @@ template <typename Value, typename OwnedKey>
 void HashTable<Value, OwnedKey>::Trim(Shard& shard) {
   const size_t before = shard.bytes();
   shard.Trim();
-  memory_.Replace(before, shard.bytes());
+  NoteMove(before, shard.bytes());
   if (size_ > 0) return;
   while (!shards_.empty()) FreeOneShard();
   shards_.shrink_to_fit();

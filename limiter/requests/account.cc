@@ -17,8 +17,7 @@ const KeyState kIdleState;
 
 // The templates come before their callers: Clang 19 does not instantiate one for a generic lambda that stands above it.
 template <typename Use>
-auto Account::WithState(Use use) {
-  Entry* entry = limiter_.keys_.Find(key_);
+auto Account::WithState(Entry* entry, Use use) {
   return limiter_.WithGauge(own_.own_drain(), operation_, [&]<Gauge G>(G&& gauge) {
     if constexpr (std::is_same_v<G, PeriodGauge>) {
       if (gauge.has_earlier_numbers()) [[unlikely]] {
@@ -70,7 +69,8 @@ OrFailure<Decision> Account::CheckWith(const auto& gauge, Entry* entry, int64_t 
       return CheckAsRequest(cost);
     if (needs_quota()) return CheckQuota(cost);
   }
-  return WithState([&](const auto& gauge, Entry* entry, const KeyState& state) {
+  // It looks only once, and so needs no bookmark.
+  return WithState(limiter_.keys_.Find(key_), [&](const auto& gauge, Entry* entry, const KeyState& state) {
     return CheckWith(gauge, entry, cost, [&] { return hotkv::Decide(gauge, state, limit(), cost); }, [] {});
   });
 }

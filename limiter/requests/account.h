@@ -57,7 +57,7 @@ class Account {
   // Of a fixed window: the key's own, if it has that.
   Span CurrentPeriod();
   Held held() { return limiter_.hold_count() > 0 ? limiter_.sides_->HeldBy(key_, now_us()) : Held(); }
-  bool HasEntry() { return limiter_.keys_.Find(key_) != nullptr; }
+  bool HasEntry() { return FindEntry() != nullptr; }
   // No sweep would free its entry.
   bool IsInUse() { return Charged() > 0 || held().count > 0 || BannedMs() > 0; }
   IdHash HashOf(std::string_view id) const { return IdHash::Of(key_.bytes, id, static_cast<uint64_t>(IdSeed())); }
@@ -105,9 +105,14 @@ class Account {
   int64_t now_us() const { return operation_.now.steady_us; }
 
  private:
+  Entry* FindEntry() { return limiter_.keys_.Find(key_, bookmark_); }
   // Calls `use` with the gauge, the key's entry or null, and its state.
   template <typename Use>
-  auto WithState(Use use);
+  auto WithState(Use use) {
+    return WithState(FindEntry(), use);
+  }
+  template <typename Use>
+  auto WithState(Entry* entry, Use use);
   template <Gauge G>
   void AddUnits(const G& gauge, Entry* entry, int64_t units);
   [[gnu::noinline]] OrFailure<Decision> CheckAsRequest(int64_t cost);
@@ -134,6 +139,7 @@ class Account {
   Key key_;
   const Operation& operation_;
   KeyLimit own_;
+  KeyTable::Bookmark bookmark_;
   // UseLimit has put a limit in the place of the limiter's.
   bool is_lent_ = false;
 };

@@ -73,6 +73,21 @@ TEST_F(KeyTableTest, AgreesWithAMapWhileItGrowsAndShrinks) {
   }
 }
 
+TEST_F(KeyTableTest, ABookmarkFollowsItsKeyThroughEveryKindOfMove) {
+  const Key key = table_.Hash("marked");
+  KeyTable::Bookmark mark;
+  const auto is_right = [&] { return table_.Find(key, mark) == table_.Find(key); };
+  for (uint64_t number = 0; number < 4 * kMaxShardEntries; ++number) {
+    const bool grows = number < 2 * kMaxShardEntries;
+    Put(KeyNumber(number % (2 * kMaxShardEntries)), grows ? 1 : 0);
+    ASSERT_TRUE(is_right()) << number;
+    if (number % 100 == 0) table_.Shrink(key.hash);
+    ASSERT_TRUE(is_right()) << number;
+    if (number % 500 == 0) Put("marked", number % 1500);
+    ASSERT_TRUE(is_right()) << number;
+  }
+}
+
 TEST_F(KeyTableTest, SplitsUnevenlyWhenHashesShareAPrefix) {
   for (uint64_t number = 0; number < 60'000; ++number) {
     if (table_.Hash(KeyNumber(number)).hash >> 60 == 5 || number % 100 == 0) Put(KeyNumber(number), 1);

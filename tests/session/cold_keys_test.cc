@@ -82,6 +82,19 @@ TEST_F(ColdKeysTest, OnlyTheClientWithAColdKeyWaitsAndItsRepliesKeepTheirOrder) 
   EXPECT_THAT(Replies(""), ElementsAre("[1 4 0 9 4]", "[1 4 0 9 4]"));
 }
 
+TEST_F(ColdKeysTest, NoHotKeyInAPipelinePassesForAColdOne) {
+  const std::string hot = "RATELIMIT.PEEK l hot\n";
+  for (const std::string& before : {hot + hot, hot + "RATELIMIT.PEEK missing hot\n", hot + "RATELIMIT.PEEK l\n",
+                                    "RATELIMIT.CHECK l hot ID " + std::string(200, 'i') + "\n", hot + "PING\n"}) {
+    for (const std::string_view request :
+         {"RATELIMIT.CHECK l cold COST 6\n", "RATELIMIT.CHECKALL 2 l hot 0 l cold 6\n"}) {
+      rig.MakeKeysCold();
+      client->Say("RATELIMIT.PEEK l hot");
+      EXPECT_THAT(Replies(before + std::string(request) + hot).end()[-2], StartsWith("[0 ")) << before << request;
+    }
+  }
+}
+
 TEST_F(ColdKeysTest, WithoutMaxDiskTheClosedPeriodsOfAFloodMakeRoomForLiveKeys) {
   constexpr int kFlood = 30'000;
   cold_keys().set_max_disk(0);

@@ -36,10 +36,9 @@ class ColdClaim final : public Fetched, private WaitList::Waiter {
 
   // True if the key is at hand.
   bool Use(Limiter& limiter, const Key& key) {
-    const bool at_hand = KeyMover(limiter).Use(key) || !limiter.has_cold_rows() || Fetch(limiter, key);
-    if (at_hand) ++service_.persistence.cold_stats().lookups;
-    return at_hand;
+    return UseIfInMemory(limiter, key) || CountLookup(!limiter.has_cold_rows() || Fetch(limiter, key));
   }
+  bool UseIfInMemory(Limiter& limiter, const Key& key) { return CountLookup(KeyMover(limiter).Use(key)); }
   // The same for all that a command needs, whose number of arguments fits.
   bool UseKeysOf(const LimiterCommand& command, Arguments arguments, const Scope& scope);
   // For a later request, so that one wait serves a whole pipeline.
@@ -64,6 +63,10 @@ class ColdClaim final : public Fetched, private WaitList::Waiter {
   }
 
  private:
+  bool CountLookup(bool at_hand) {
+    if (at_hand) ++service_.persistence.cold_stats().lookups;
+    return at_hand;
+  }
   [[gnu::noinline]] bool Fetch(Limiter& limiter, const Key& key);
   bool UseEvents(Arguments arguments, const Scope& scope);
   // True if it is at hand.
