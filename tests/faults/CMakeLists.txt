@@ -1,6 +1,6 @@
 hotkv_test(faults_test
   SOURCES cold_damage_test.cc flood_test.cc kill_credits_test.cc kill_customers_test.cc kill_ids_test.cc kill_test.cc
-    kill_events_test.cc lost_store_test.cc
+    kill_events_test.cc kill_everything_test.cc lost_store_test.cc
   LIBRARIES hotkv_test_support hotkv_limiter NEEDS hotkvd hotkv-admin)
 
 # Apart, so that CTest shows it as skipped where it cannot mount and HOTKV_SKIP_FULL_DISK lets it off.
