@@ -1,4 +1,5 @@
-# Daemons that store nothing, in front of Valkey. docs/containers.md has the steps, and the Secret that this needs.
+# Daemons that store nothing, in front of a Valkey primary and its replica. Three Sentinels promote the replica when the
+# primary is lost. docs/containers.md has the steps, and the Secret that this needs.
 apiVersion: v1
 kind: ConfigMap
 metadata:
@@ -9,9 +10,9 @@ data:
     # Raise this with every change of a limiter.
     revision = 1
 
+    # The Sentinels' URLs hold their password, so they are in the Deployment's HOTKV_CLUSTER_URL.
     [cluster]
-    url = "redis://hotkv-valkey:6379"
-    password_file = "../secrets/valkey"
+    sentinel = "hotkv"
 
     [[limiter]]
     name = "api"
@@ -73,6 +74,14 @@ spec:
           env:
             - {name: HOTKV_CONFIG, value: /etc/hotkv/config/hotkv.toml}
             - {name: HOTKV_LOG_FORMAT, value: json}
+            # It goes into URLs, so keep it to letters and digits.
+            - name: PASSWORD
+              valueFrom:
+                secretKeyRef: {name: hotkv, key: valkey}
+            - name: HOTKV_CLUSTER_URL
+              value: "redis://:$(PASSWORD)@hotkv-sentinel-0:26379,\
+                redis://:$(PASSWORD)@hotkv-sentinel-1:26379,\
+                redis://:$(PASSWORD)@hotkv-sentinel-2:26379"
           ports:
             - {name: resp, containerPort: 6379}
             - {name: http, containerPort: 9380}
@@ -111,14 +120,25 @@ spec:
   selector:
     matchLabels: {app.kubernetes.io/name: hotkv}
 ---
-# One Valkey, to start with. It has no replica, so checks fail while it restarts. For failover, run the same image under
-# your own Sentinel or cluster set-up, name that in `url` above, and delete these last two objects.
+# Each server and each Sentinel has a Service of its own, whose name and address outlast the pod. A headless Service's
+# name would vanish with the pod, and then lead to the old address for as long as DNS caches it.
 apiVersion: v1
 kind: Service
 metadata:
-  name: hotkv-valkey
+  name: hotkv-valkey-0
 spec:
-  selector: {app.kubernetes.io/name: hotkv-valkey}
+  selector: {statefulset.kubernetes.io/pod-name: hotkv-valkey-0}
+  publishNotReadyAddresses: true
+  ports:
+    - {name: resp, port: 6379, targetPort: resp}
+---
+apiVersion: v1
+kind: Service
+metadata:
+  name: hotkv-valkey-1
+spec:
+  selector: {statefulset.kubernetes.io/pod-name: hotkv-valkey-1}
+  publishNotReadyAddresses: true
   ports:
     - {name: resp, port: 6379, targetPort: resp}
 ---
@@ -127,8 +147,10 @@ kind: StatefulSet
 metadata:
   name: hotkv-valkey
 spec:
-  replicas: 1
+  # The script below and the Services above are written for two servers.
+  replicas: 2
   serviceName: hotkv-valkey
+  podManagementPolicy: Parallel
   selector:
     matchLabels: {app.kubernetes.io/name: hotkv-valkey}
   template:
@@ -141,19 +163,66 @@ spec:
         fsGroup: 10001
         fsGroupChangePolicy: OnRootMismatch
         seccompProfile: {type: RuntimeDefault}
+      topologySpreadConstraints:
+        - maxSkew: 1
+          topologyKey: kubernetes.io/hostname
+          whenUnsatisfiable: DoNotSchedule
+          nodeTaintsPolicy: Honor
+          labelSelector:
+            matchLabels: {app.kubernetes.io/name: hotkv-valkey}
       containers:
         - name: valkey
           image: hotkvd-valkey:0.2.0
-          args: [--maxmemory, 400mb, --requirepass, $(PASSWORD)]
+          workingDir: /data
+          command:
+            - bash
+            - -c
+            - |
+              trap exit TERM
+              ask() { timeout 3 redis-cli -h "$@"; }
+              # The server that at least two Sentinels name.
+              find_primary() {
+                for n in 0 1 2; do
+                  ask "hotkv-sentinel-$n" -p 26379 sentinel get-master-addr-by-name hotkv
+                done | grep '^hotkv-valkey-' | sort | uniq -d
+              }
+              other=hotkv-valkey-0
+              [[ $POD != "$other" ]] || other=hotkv-valkey-1
+
+              # A primary that has lost its volume would wipe its replica. It stays down until that has been promoted.
+              while true; do
+                case $(find_primary) in
+                  "$other") role=(--replicaof "$other" 6379); break ;;
+                  "$POD") [[ -e has-data || $(ask "$other" dbsize) == 0 ]] && break ;;
+                esac
+                echo "Waiting for the Sentinels to name a primary that has the data."
+                sleep 1
+              done
+              exec valkey-server --loadmodule /usr/lib/hotkv/hotkv-module.so --appendonly yes \
+                --maxmemory 400mb --maxmemory-policy noeviction \
+                --lazyfree-lazy-user-del yes --lazyfree-lazy-server-del yes \
+                --requirepass "$REDISCLI_AUTH" --masterauth "$REDISCLI_AUTH" \
+                --replica-announce-ip "$POD" --replica-priority 0 "${role[@]}"
           env:
-            - name: PASSWORD
+            - name: POD
+              valueFrom:
+                fieldRef: {fieldPath: metadata.name}
+            - name: REDISCLI_AUTH
               valueFrom:
                 secretKeyRef: {name: hotkv, key: valkey}
           ports:
             - {name: resp, containerPort: 6379}
+          # A replica is ready once it has the primary's data. Until then its priority of 0 keeps it from being promoted.
           readinessProbe:
-            tcpSocket: {port: resp}
+            exec:
+              command:
+                - bash
+                - -c
+                - |
+                  redis-cli -h "$POD" info replication | grep -E '^(role:master|master_link_status:up)' &&
+                    touch has-data && redis-cli -e -h "$POD" config set replica-priority 100
             periodSeconds: 2
+            timeoutSeconds: 5
           # A snapshot under load can double its memory.
           resources:
             requests: {cpu: 500m, memory: 1Gi}
@@ -171,3 +240,139 @@ spec:
         accessModes: [ReadWriteOnce]
         resources:
           requests: {storage: 2Gi}
+---
+apiVersion: policy/v1
+kind: PodDisruptionBudget
+metadata:
+  name: hotkv-valkey
+spec:
+  maxUnavailable: 1
+  selector:
+    matchLabels: {app.kubernetes.io/name: hotkv-valkey}
+---
+apiVersion: v1
+kind: Service
+metadata:
+  name: hotkv-sentinel-0
+spec:
+  selector: {statefulset.kubernetes.io/pod-name: hotkv-sentinel-0}
+  publishNotReadyAddresses: true
+  ports:
+    - {name: resp, port: 26379, targetPort: resp}
+---
+apiVersion: v1
+kind: Service
+metadata:
+  name: hotkv-sentinel-1
+spec:
+  selector: {statefulset.kubernetes.io/pod-name: hotkv-sentinel-1}
+  publishNotReadyAddresses: true
+  ports:
+    - {name: resp, port: 26379, targetPort: resp}
+---
+apiVersion: v1
+kind: Service
+metadata:
+  name: hotkv-sentinel-2
+spec:
+  selector: {statefulset.kubernetes.io/pod-name: hotkv-sentinel-2}
+  publishNotReadyAddresses: true
+  ports:
+    - {name: resp, port: 26379, targetPort: resp}
+---
+apiVersion: apps/v1
+kind: StatefulSet
+metadata:
+  name: hotkv-sentinel
+spec:
+  # A failover needs two of the three.
+  replicas: 3
+  serviceName: hotkv-sentinel
+  podManagementPolicy: Parallel
+  selector:
+    matchLabels: {app.kubernetes.io/name: hotkv-sentinel}
+  template:
+    metadata:
+      labels: {app.kubernetes.io/name: hotkv-sentinel}
+    spec:
+      automountServiceAccountToken: false
+      securityContext:
+        runAsNonRoot: true
+        fsGroup: 10001
+        fsGroupChangePolicy: OnRootMismatch
+        seccompProfile: {type: RuntimeDefault}
+      topologySpreadConstraints:
+        - maxSkew: 1
+          topologyKey: kubernetes.io/hostname
+          whenUnsatisfiable: DoNotSchedule
+          nodeTaintsPolicy: Honor
+          labelSelector:
+            matchLabels: {app.kubernetes.io/name: hotkv-sentinel}
+      containers:
+        - name: sentinel
+          image: hotkvd-valkey:0.2.0
+          workingDir: /data
+          command:
+            - bash
+            - -c
+            - |
+              set -e
+              # A Sentinel keeps what it has learnt in its config file. That part stays, and the settings are written anew.
+              if [[ -e sentinel.conf ]]; then
+                state=$(grep -E '^sentinel (monitor|known-[a-z]+|[a-z]+-epoch) ' sentinel.conf)
+              elif [[ $(timeout 3 redis-cli -h hotkv-valkey-1 role) == master* ]]; then
+                state="sentinel monitor hotkv hotkv-valkey-1 6379 2"
+              else
+                state="sentinel monitor hotkv hotkv-valkey-0 6379 2"
+              fi
+              cat >sentinel.new <<END
+              requirepass "$REDISCLI_AUTH"
+              sentinel myid $(sha1sum <<<"$POD" | cut -c 1-40)
+              sentinel resolve-hostnames yes
+              sentinel announce-hostnames yes
+              sentinel announce-ip $POD
+              $state
+              sentinel auth-pass hotkv "$REDISCLI_AUTH"
+              sentinel down-after-milliseconds hotkv 3000
+              sentinel failover-timeout hotkv 10000
+              END
+              sync sentinel.new
+              mv sentinel.new sentinel.conf
+              exec valkey-server sentinel.conf --sentinel
+          env:
+            - name: POD
+              valueFrom:
+                fieldRef: {fieldPath: metadata.name}
+            - name: REDISCLI_AUTH
+              valueFrom:
+                secretKeyRef: {name: hotkv, key: valkey}
+          ports:
+            - {name: resp, containerPort: 26379}
+          readinessProbe:
+            tcpSocket: {port: resp}
+            periodSeconds: 2
+          resources:
+            requests: {cpu: 50m, memory: 64Mi}
+            limits: {memory: 128Mi}
+          securityContext:
+            allowPrivilegeEscalation: false
+            readOnlyRootFilesystem: true
+            capabilities: {drop: [ALL]}
+          volumeMounts:
+            - {name: data, mountPath: /data}
+  volumeClaimTemplates:
+    - metadata:
+        name: data
+      spec:
+        accessModes: [ReadWriteOnce]
+        resources:
+          requests: {storage: 1Gi}
+---
+apiVersion: policy/v1
+kind: PodDisruptionBudget
+metadata:
+  name: hotkv-sentinel
+spec:
+  maxUnavailable: 1
+  selector:
+    matchLabels: {app.kubernetes.io/name: hotkv-sentinel}
