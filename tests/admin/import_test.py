@@ -79,6 +79,15 @@ class Import(LoadingCase):
             self.assertEqual(self.call.fields("RATELIMIT.INFO month", key)["anchor_ms"], 1577919600000)
         self.assertEqual(self.limits("Total"), [100, 10])
 
+    def test_subtotals_and_a_total_that_is_out_of_date(self):
+        table = "key,limit\nann,7\nSubtotal,7\nbo,5\ncy,1\nSubtotal,6\nTotal,"
+        self.assertIn("line 7: this looks like a row of totals, but the limits above it add up to 13",
+                      self.load(table + "12\n", code=3))
+        self.assertEqual(self.limits("ann"), [100, 10])
+        self.assertIn("Imported 3 keys", self.load(table + "13\n"))
+        self.assertIn("Imported 2 keys", self.load("key,limit\ntotal,4\nann,7\n"))
+        self.assertEqual(self.limits("total"), [4, 4])
+
     def test_bad_rows_are_named_and_nothing_changes(self):
         causes = {",pro,,": "the row has no key", "secret,gold,,": "limiter 'month' has no plan 'gold'",
                   "secret,,1.5,": "the limit '1.5' is not a whole number", "secret,,-1,": "the limit '-1'",

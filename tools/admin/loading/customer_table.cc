@@ -7,6 +7,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <utility>
 
 #include "daemon/commands/loading/load_messages.h"
 #include "daemon/rules/keys.h"
@@ -59,7 +60,8 @@ class CustomerReader {
     if (const std::string_view cell = cells[1].value_or(""); !cell.empty()) RETURN_IF_ERROR(ReadPlan(cell, row));
     if (const std::string_view cell = cells[2].value_or(""); !cell.empty()) RETURN_IF_ERROR(ReadLimit(cell, row));
     if (const std::string_view cell = cells[3].value_or(""); !cell.empty()) RETURN_IF_ERROR(ReadAnchor(cell, row));
-    if ((!row.plan && !row.limit && !row.anchor_ms) || IsTotal(cells[0].value(), row)) return absl::OkStatus();
+    if (!row.plan && !row.limit && !row.anchor_ms) return absl::OkStatus();
+    if (LooksLikeTotal(cells[0].value(), row)) return PassTotal(row.limit.value_or(0));
     sum_of_limits_ = SaturatingAdd(sum_of_limits_, std::max<int64_t>(0, row.limit.value_or(0)));
     const std::string record = Pack(row);
     const auto [first, is_new] = seen_.try_emplace(HashKey(key, seed_).hash, Seen{table_.rows.size(), line});
@@ -88,11 +90,20 @@ class CustomerReader {
   };
 
   // The row that a spreadsheet adds up a column in.
-  bool IsTotal(std::string_view key, const ImportedKey& row) const {
-    constexpr std::array kLabels = {"total", "totals", "grand total", "sum", "summe"};
+  bool LooksLikeTotal(std::string_view key, const ImportedKey& row) const {
+    constexpr std::array kLabels = {"total", "totals", "subtotal", "grand total", "sum", "summe"};
     if (key.ends_with(':')) key.remove_suffix(1);
-    return !row.plan && !row.anchor_ms && table_.limits > 0 && row.limit == sum_of_limits_ &&
+    return !row.plan && !row.anchor_ms && table_.limits > 0 &&
            std::ranges::any_of(kLabels, [key](const char* label) { return EqualsIgnoringCase(key, label); });
+  }
+
+  absl::Status PassTotal(int64_t total) {
+    const int64_t subtotal = sum_of_limits_ - std::exchange(sum_at_last_total_, sum_of_limits_);
+    if (total == sum_of_limits_ || total == subtotal) return absl::OkStatus();
+    return BadRow(fmt::format(
+        "this looks like a row of totals, but the limits above it add up to {}: delete it, or if it is a customer, "
+        "make it the first row",
+        sum_of_limits_));
   }
 
   // No error shows it, since it may be a secret.
@@ -160,6 +171,7 @@ class CustomerReader {
   std::span<const ImportTarget> targets_;
   std::optional<bool> hashes_keys_;
   int64_t sum_of_limits_ = 0;
+  int64_t sum_at_last_total_ = 0;
   bool is_usage_report_ = false;
   rules::KeyRoom room_;
   // Of the current row.
