@@ -43,8 +43,10 @@ void WarnThrough(ThrottledLog& log, const Exchange& exchange, std::string messag
   gate.no_address.Raise(exchange.site.service().clock.BootTimeUs(exchange.now), [&] {
     rules::KeyRoom room;
     const std::string_view address = rules::AddressKey(visit.address, declared.grouping, room);
-    return fmt::format("Gate '{}' is counting all visitors as one, {}, because the proxy sends no {}.{}", declared.name,
-                       address, declared.address_source.header,
+    const bool lacks_key = std::ranges::any_of(gate.check.claims(), &GateCheck::Claim::lacks_key);
+    return fmt::format("Gate '{}' is counting all visitors as one, {}, because the proxy sends no {}{}.{}",
+                       declared.name, address, declared.address_source.header,
+                       lacks_key ? " and the requests lack their key" : "",
                        declared.proxy == Proxy::kEnvoy ? " Envoy needs use_remote_address and allowed_headers." : "");
   });
 }

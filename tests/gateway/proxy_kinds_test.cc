@@ -70,8 +70,8 @@ TEST_F(ProxyKinds, AProxyThatNamesNoVisitorIsATrouble) {
   FromEnvoy("GET", "/", "a", "authorization: Bearer k\r\n");
   EXPECT_THAT(Status(), Not(HasSubstr("all visitors as one")));
   FromEnvoy("GET", "/", "a", "");
-  EXPECT_THAT(Status(),
-              HasSubstr("counting all visitors as one, 127.0.0.1, because the proxy sends no X-Forwarded-For"));
+  EXPECT_THAT(Status(), HasSubstr("counting all visitors as one, 127.0.0.1, because the proxy sends no X-Forwarded-For "
+                                  "and the requests lack their key."));
   rig.Advance(300'000'000);
   EXPECT_THAT(Status(), Not(HasSubstr("all visitors as one")));
 }

@@ -183,7 +183,7 @@ export class Connection {
 
   #goAway(cause: string): void {
     if (!this.#takesCalls()) return;
-    this.#outage = `hotkvd at ${this.#address} is unavailable: ${cause}`;
+    this.#outage = `hotkvd at ${this.#address} is unavailable: ${cause.replace(/\.$/, "")}`;
     const isNews = this.#state === "up";
     this.#state = "away";
     void this.#probe();
