@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.25)
-project(hotkvd VERSION 0.2.0 DESCRIPTION "Persistent rate limiter that speaks the Redis protocol" LANGUAGES CXX)
+project(hotkvd VERSION 0.3.0 DESCRIPTION "Persistent rate limiter that speaks the Redis protocol" LANGUAGES CXX)
 
 option(HOTKV_TESTS "Build the tests" ON)
 option(HOTKV_WERROR "Treat compiler warnings as errors" OFF)

@@ -64,7 +64,7 @@ spec:
         seccompProfile: {type: RuntimeDefault}
       containers:
         - name: hotkvd
-          image: hotkvd:0.2.0
+          image: hotkvd:0.3.0
           env:
             - {name: HOTKV_CONFIG, value: /etc/hotkv/config/hotkv.toml}
             # The volume's top folder belongs to root, so the daemon makes one of its own.

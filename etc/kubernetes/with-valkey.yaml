@@ -70,7 +70,7 @@ spec:
             matchLabels: {app.kubernetes.io/name: hotkv}
       containers:
         - name: hotkvd
-          image: hotkvd:0.2.0
+          image: hotkvd:0.3.0
           env:
             - {name: HOTKV_CONFIG, value: /etc/hotkv/config/hotkv.toml}
             - {name: HOTKV_LOG_FORMAT, value: json}
@@ -172,7 +172,7 @@ spec:
             matchLabels: {app.kubernetes.io/name: hotkv-valkey}
       containers:
         - name: valkey
-          image: hotkvd-valkey:0.2.0
+          image: hotkvd-valkey:0.3.0
           workingDir: /data
           command:
             - bash
@@ -310,7 +310,7 @@ spec:
             matchLabels: {app.kubernetes.io/name: hotkv-sentinel}
       containers:
         - name: sentinel
-          image: hotkvd-valkey:0.2.0
+          image: hotkvd-valkey:0.3.0
           workingDir: /data
           command:
             - bash
