@@ -11,6 +11,8 @@ namespace {
 
 const std::string kFormat1 = HOTKV_SOURCE_DIR "/tests/admin/golden/format-1";
 const std::string kFormat2 = HOTKV_SOURCE_DIR "/tests/admin/golden/format-2";
+const std::string kFormat3 = HOTKV_SOURCE_DIR "/tests/admin/golden/format-3";
+constexpr const char* kColdRows = R"(.column_families[] | select(.name == "cold").rows)";
 
 void CopyGoldenStore(const std::string& data_dir, const std::string& sample = kFormat1) {
   std::filesystem::create_directory(data_dir);
@@ -36,11 +38,28 @@ void ExpectGoldenStateOfFormat2(Client& client) {
   EXPECT_THAT(client.Say("CL.THROTTLE alice 1 1 3000000000 0"), testing::StartsWith("[0 2 1 "));
 }
 
+// What format 3 added, but for the events, which are in no dump.
+void ExpectGoldenStateOfFormat3(Client& client) {
+  const auto books = [&client](const std::string& key, const std::string& ago) {
+    const RespValue info = client.Call({"RATELIMIT.INFO", "paid", key, "PERIOD", ago});
+    EXPECT_EQ(info.Field("anchor_ms").Integer(), 1580428800000) << key;
+    return std::vector{info.Field("current").Integer(), info.Field("paid").Integer(), info.Field("unpaid").Integer()};
+  };
+  for (const char* key : {"paged", "journalled"}) {
+    EXPECT_THAT(books(key, "0"), testing::ElementsAre(41, 16, 20)) << key;
+    EXPECT_THAT(books(key, "1"), testing::ElementsAre(9, 4, 0)) << key;
+  }
+  EXPECT_THAT(books("cold", "0"), testing::ElementsAre(9, 3, 0));
+  EXPECT_EQ(client.Say("RATELIMIT.PEEK paid cold"), "[1 17 0 26 9]");
+  EXPECT_EQ(client.Say("RATELIMIT.PEEK app alice"), "[1 6 0 7 1]");
+}
+
 // What golden/make sent. A bucket loses a unit in 10 years or more, so those are checked to within a few.
 void ExpectGoldenState(TestDaemon& daemon, const std::string& sample = kFormat1) {
-  daemon.Start();
+  daemon.StartWithConfig("events.retention = '36500d'");
   Client client = daemon.Connect();
-  if (sample == kFormat2) ExpectGoldenStateOfFormat2(client);
+  if (sample != kFormat1) ExpectGoldenStateOfFormat2(client);
+  if (sample == kFormat3) ExpectGoldenStateOfFormat3(client);
   EXPECT_EQ(client.Say("RATELIMIT.STATS window"),
             "[name window algo sliding_window limit 100 window_ms 3155760000000 unique_keys 2 total_allowed 20 "
             "total_denied 99]");
@@ -93,17 +112,31 @@ TEST(Golden, AStoreOfFormat2OpensAndCanBeCompacted) {
   for (const bool compacted : {false, true}) {
     TestDaemon daemon;
     CopyGoldenStore(daemon.data_dir(), kFormat2);
-    const std::string cold_rows = R"(.column_families[] | select(.name == "cold").rows)";
-    EXPECT_EQ(Jq(cold_rows, Admin("info", daemon.data_dir(), {"--json"}).out), "1");
+    EXPECT_EQ(Jq(kColdRows, Admin("info", daemon.data_dir(), {"--json"}).out), "1");
     EXPECT_EQ(Admin(compacted ? "compact" : "verify", daemon.data_dir()).exit_code, 0);
     ExpectGoldenState(daemon, kFormat2);
   }
 }
 
-TEST(Golden, ADumpOfFormat2Restores) {
+TEST(Golden, AStoreOfFormat3OpensWithItsEvents) {
   TestDaemon daemon;
-  Restore(daemon.data_dir(), ReadFile(kFormat2 + "/dump.jsonl"));
-  ExpectGoldenState(daemon, kFormat2);
+  CopyGoldenStore(daemon.data_dir(), kFormat3);
+  EXPECT_EQ(Jq(kColdRows, Admin("info", daemon.data_dir(), {"--json"}).out), "2");
+  EXPECT_EQ(Admin("verify", daemon.data_dir()).exit_code, 0);
+  ExpectGoldenState(daemon, kFormat3);
+  for (const std::string key : {"paged", "journalled"}) {
+    const std::string events = daemon.Connect().Say("RATELIMIT.EVENTS 0 KEY " + key);
+    EXPECT_THAT(events, testing::HasSubstr("type ban limiter login key " + key));
+    EXPECT_THAT(events, testing::HasSubstr("type threshold limiter paid key " + key + " percent 80"));
+  }
+}
+
+TEST(Golden, DumpsOfFormats2And3Restore) {
+  for (const std::string& sample : {kFormat2, kFormat3}) {
+    TestDaemon daemon;
+    Restore(daemon.data_dir(), ReadFile(sample + "/dump.jsonl"));
+    ExpectGoldenState(daemon, sample);
+  }
 }
 
 TEST(Golden, TheManualsDumpRestores) {

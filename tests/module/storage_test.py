@@ -57,32 +57,37 @@ class Storage(Case):
                     node.clock_shift_s = shift_days * 86400
                     self.assertEqual(node.restart().call.used("api", "ann"), used)
 
-    def test_the_samples_of_format_1_load(self):
-        """Both were written after make_every_change. The clock is set back, so that no downtime counts."""
+    def load_samples(self, name, now_s, check_the_rest=None):
+        """Each has what make_every_change leaves. `now_s` sets the clock back, so that little or no downtime counts."""
         fresh = self.server().start().call
         fresh.make_every_change()
-        for sample, place, flags in (("format-1.rdb", "dump.rdb", ()),
-                                     ("format-1.aof", "appendonly.aof", ("--appendonly", "yes"))):
+        for sample, place, flags in ((name + ".rdb", "dump.rdb", ()),
+                                     (name + ".aof", "appendonly.aof", ("--appendonly", "yes"))):
             with self.subTest(sample):
-                node = self.server(*flags, clock_shift_s=1_700_000_000 - int(time.time()))
-                shutil.copy(SAMPLES / sample, node.folder / place)
-                self.assertEqual(node.start().call.snapshot(), fresh.snapshot())
-
-    def test_the_samples_of_format_2_load(self):
-        """samples/make wrote both. The clock is set back, so that no downtime counts."""
-        fresh = self.server().start().call
-        fresh.make_every_change()
-        for sample, place, flags in (("format-2.rdb", "dump.rdb", ()),
-                                     ("format-2.aof", "appendonly.aof", ("--appendonly", "yes"))):
-            with self.subTest(sample):
-                node = self.server(*flags, clock_shift_s=1_700_000_000 - int(time.time()))
+                node = self.server(*flags, clock_shift_s=now_s - int(time.time()))
                 shutil.copy(SAMPLES / sample, node.folder / place)
                 call = node.start().call
-                ids.use(self, call)
-                # Periods that were closed in this format have the limit that the key has at the upgrade.
-                customers.read_as_released(self, call, closed_limit=50)
-                call("DEL", *ids.NAMES, *customers.NAMES)
+                if check_the_rest:
+                    ids.use(self, call)
+                    check_the_rest(call)
+                    call("DEL", *ids.NAMES, *customers.NAMES)
                 self.assertEqual(call.snapshot(), fresh.snapshot())
+
+    def test_the_samples_of_format_1_load(self):
+        self.load_samples("format-1", 1_700_000_000)
+
+    def test_the_samples_of_format_2_load(self):
+        # Periods that were closed in this format have the limit that the key has at the upgrade.
+        self.load_samples("format-2", 1_700_000_000,
+                          lambda call: customers.read_as_released(self, call, closed_limit=50))
+
+    def test_the_samples_of_format_3_load(self):
+        def check(call):
+            self.assertIn("thief", [event["key"] for event in call.events("0", "TYPE", "ban")[2]])
+            customers.use(self, call)
+
+        # This format takes a clock that is far behind for a correction, which would reopen the closed period.
+        self.load_samples("format-3", 1_799_060_400, check)
 
     def test_a_newer_value_is_refused(self):
         node = self.server().start()
