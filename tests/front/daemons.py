@@ -45,9 +45,15 @@ def cluster_of(*servers, timeout="60s", scheme="redis://", **settings):
     return "[cluster]\n" + "".join(f"{name} = {json.dumps(value)}\n" for name, value in settings.items())
 
 
+def fail_closed(sample):
+    line = "error_page 404 502 503 504 = @hotkv_no_decision;"
+    assert line in sample
+    return sample.replace(line, "")
+
+
 class Daemon:
     def __init__(self, folder, config):
-        self.folder = folder
+        self.folder, self.build = folder, BUILD
         self.port, self.http_port = free_port(), free_port()
         self.process = self.call = None
         (folder / "hotkv.toml").write_text(config)
@@ -55,7 +61,7 @@ class Daemon:
     def launch(self, wrapper=(), **options):
         with open(self.folder / "log", "w") as log:
             self.process = subprocess.Popen(
-                [*wrapper, BUILD / "bin/hotkvd", "--config", "hotkv.toml", "--port", str(self.port), "--http-port",
+                [*wrapper, self.build / "bin/hotkvd", "--config", "hotkv.toml", "--port", str(self.port), "--http-port",
                  str(self.http_port), "--io-threads", os.environ.get("HOTKV_TEST_IO_THREADS", "1")],
                 cwd=self.folder, stderr=log, **options)
         return self

@@ -9,19 +9,13 @@ import unittest
 
 import redis
 from cluster import Cluster
-from daemons import Asker, DaemonCase, cluster_of, gate, limiter
+from daemons import Asker, DaemonCase, cluster_of, fail_closed, gate, limiter
 from servers import Client, manual_example, wait_until
 
 PLENTY = 10**9
 LIMITERS = limiter("visitors", PLENTY) + limiter("tokens", PLENTY, "remember = '1h'") + gate("visitors")
 # The second has a limit that it soon reaches.
 VISITOR, LIMITED, LIMIT = "127.0.0.5", "127.0.0.6", 30
-
-
-def fail_closed(sample):
-    line = "error_page 404 502 503 504 = @hotkv_no_decision;"
-    assert line in sample
-    return sample.replace(line, "")
 
 
 def start_sentinel(sentinel, primary, more=""):

@@ -115,7 +115,7 @@ class Client:
 class Server:
     def __init__(self, folder, flags, clock_shift_s):
         self.folder, self.flags, self.clock_shift_s = folder, flags, clock_shift_s
-        self.port = free_port()
+        self.program, self.port = (MODULE_SERVER,), free_port()
         self.process = self.call = None
 
     def launch(self):
@@ -123,7 +123,7 @@ class Server:
         # By default a server answers before it writes its AOF while a sync is under way, and a kill would lose that.
         with open(self.folder / "log", "w") as log:
             self.process = subprocess.Popen(
-                [MODULE_SERVER, "--bind", "127.0.0.1", "--port", str(self.port), "--repl-diskless-sync-delay", "0",
+                [*self.program, "--bind", "127.0.0.1", "--port", str(self.port), "--repl-diskless-sync-delay", "0",
                  "--save", "", "--appendfsync", "always", *self.flags],
                 cwd=self.folder, env=environment, stdout=log, stderr=log)
         wait_until("the server starts or fails", lambda: self.process.poll() is not None or self.is_ready())
