@@ -81,7 +81,7 @@ class Import(LoadingCase):
 
     def test_subtotals_and_a_total_that_is_out_of_date(self):
         table = "key,limit\nann,7\nSubtotal,7\nbo,5\ncy,1\nSubtotal,6\nTotal,"
-        self.assertIn("line 7: this looks like a row of totals, but the limits above it add up to 13",
+        self.assertIn("customers.csv:7: this looks like a row of totals, but the limits above it add up to 13",
                       self.load(table + "12\n", code=3))
         self.assertEqual(self.limits("ann"), [100, 10])
         self.assertIn("Imported 3 keys", self.load(table + "13\n"))
