@@ -5,6 +5,7 @@
 #include <boost/url/parse.hpp>
 #include <set>
 
+#include "daemon/config/password.h"
 #include "daemon/config/rule_table.h"
 #include "daemon/rules/accounts.h"
 #include "daemon/tokens/key_set.h"
@@ -44,12 +45,12 @@ std::string ReadKeysFile(const TableReader& table, std::string_view key, Declare
     table.FailUnlessExcused(Missing::kFile, key, std::string(file.status().message()));
     return "";
   }
-  // What an editor adds is no part of a secret.
-  std::string text(WithoutByteOrderMark(*file));
-  text.erase(text.find_last_not_of("\r\n") + 1);
+  std::string text(SecretIn(*file));
   const auto keys = tokens::KeySet::Read(source, text);
   if (!keys.ok()) table.Fail(key, path + " " + std::string(keys.status().message()));
   if (text.size() < 32) table.Warn(key, "the secret has fewer than 32 bytes, so one token may be enough to guess it");
+  if (source == DeclaredJwt::Source::kSecretFile && Trimmed(text) != text)
+    table.Warn(key, "the secret has spaces around it, and tokens have to be signed with them too");
   return text;
 }
 

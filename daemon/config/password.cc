@@ -45,10 +45,7 @@ std::optional<std::string> ReadPasswordFile(const TableReader& table) {
     table.FailUnlessExcused(Missing::kFile, "password_file", std::string(text.status().message()));
     return std::nullopt;
   }
-  // What an editor adds around the one line is no part of the password.
-  std::string_view password = WithoutByteOrderMark(*text);
-  password.remove_prefix(std::min(password.find_first_not_of("\r\n"), password.size()));
-  password = password.substr(0, password.find_last_not_of("\r\n") + 1);
+  const std::string_view password = SecretIn(*text);
   if (password.find_first_of(std::string_view("\r\n\0", 3)) != std::string_view::npos) {
     table.Fail("password_file", path + " must hold one line of UTF-8 text");
   }
@@ -79,6 +76,14 @@ constexpr auto kPasswordSources = std::to_array<PasswordSource>(
     {{"password", ReadWrittenPassword}, {"password_file", ReadPasswordFile}, {"password_env", ReadPasswordVariable}});
 
 }  // namespace
+
+std::string_view SecretIn(std::string_view file) {
+  constexpr std::string_view kLineEnds = "\r\n";
+  constexpr std::string_view kBlanks = " \t\r\n";
+  file = WithoutByteOrderMark(file);
+  file = file.substr(0, file.find_first_of(kLineEnds, file.find_last_not_of(kBlanks) + 1));
+  return file.substr(file.find_last_of(kLineEnds, file.find_first_not_of(kBlanks)) + 1);
+}
 
 std::string ReadPassword(const TableReader& table) {
   const auto is_given = [&table](const PasswordSource& source) { return table.Has(source.key); };

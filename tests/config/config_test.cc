@@ -88,7 +88,7 @@ TEST_F(ConfigFile, ARememberThatLooksLikeSecondsGetsAWarning) {
 }
 
 TEST_F(ConfigFile, FilesSavedOnWindowsReadLikeCleanOnes) {
-  WriteFile(dir / "pw", "\xEF\xBB\xBF pass word\r\n\r\n");
+  WriteFile(dir / "pw", "\xEF\xBB\xBF\t\r\n pass word\r\n  \r\n\r\n");
   const Config config =
       Load("\xEF\xBB\xBF\r\n[server]\r\nport = 7\r\n\r\n[[user]]\r\nname = 'u'\r\nrole = 'App'\r\npassword_file = 'pw'")
           .value();

@@ -63,7 +63,8 @@ TEST_F(Tokens, EveryAlgorithmWorksWithAJwksAndWithPem) {
     DeclareWith(KeysFile(text));
     expect_valid(0, 11);
   }
-  DeclareWith("secret_file = '" + WriteFile(dir / "secret", ReadFile(Provider::File("secret")) + "\r\n") + "'");
+  const std::string as_saved = "\r\n" + ReadFile(Provider::File("secret")) + "\r\n  \r\n";
+  DeclareWith("secret_file = '" + WriteFile(dir / "secret", as_saved) + "'");
   expect_valid(11, 14);
 }
 
