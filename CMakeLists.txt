@@ -49,7 +49,9 @@ target_compile_options(hotkv_options INTERFACE
   -Wall -Wextra -Wpedantic -Wconversion -Wshadow -Wnon-virtual-dtor -Wimplicit-fallthrough
   -Wno-missing-field-initializers $<$<BOOL:${HOTKV_WERROR}>:-Werror>
   # GCC 12 reports overlaps that do not exist inside std::string's operator+ (GCC bug 105651).
-  $<$<CXX_COMPILER_ID:GNU>:-Wno-restrict>)
+  $<$<CXX_COMPILER_ID:GNU>:-Wno-restrict>
+  # GCC 14 takes the unused room of an empty optional or InlinedVector for a value that is read.
+  $<$<AND:$<CXX_COMPILER_ID:GNU>,$<VERSION_GREATER_EQUAL:$<CXX_COMPILER_VERSION>,14>>:-Wno-maybe-uninitialized>)
 if(HOTKV_SANITIZE)
   target_compile_options(hotkv_options INTERFACE -fsanitize=${HOTKV_SANITIZE} -fno-sanitize-recover=all)
   target_link_options(hotkv_options INTERFACE -fsanitize=${HOTKV_SANITIZE})

@@ -1,9 +1,9 @@
 #include "daemon/rules/accounts.h"
 
 #include <absl/strings/ascii.h>
-#include <absl/strings/escaping.h>
 
 #include <algorithm>
+#include <boost/algorithm/hex.hpp>
 
 #include "daemon/rules/keys.h"
 #include "limiter/base/status_macros.h"
@@ -57,7 +57,7 @@ absl::Status Accounts::AddRow(SpreadsheetRow cells) {
   const std::string_view digits = key.substr(is_marked ? kDigestMark.size() : 0);
   // Without the mark, 64 hex digits may be a digest or a key.
   if (IsHexDigest(digits)) {
-    RETURN_IF_ERROR(AddDigest(absl::HexStringToBytes({digits.data(), digits.size()}), place));
+    RETURN_IF_ERROR(AddDigest(boost::algorithm::unhex(std::string(digits)), place));
   } else if (is_marked) {
     return absl::InvalidArgumentError("a digest has 64 hex digits after sha256:");
   }
