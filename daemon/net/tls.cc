@@ -149,9 +149,11 @@ TlsStream::TlsStream(const TlsContext& context) : ssl_(SSL_new(context.context_.
     return;
   }
   const char* host = context.server_host_.c_str();
-  if (X509_VERIFY_PARAM_set1_ip_asc(SSL_get0_param(ssl_.get()), host) == 1) host = context.server_hostname_.c_str();
+  X509_VERIFY_PARAM* wanted = SSL_get0_param(ssl_.get());
+  if (X509_VERIFY_PARAM_set1_ip_asc(wanted, host) == 1) host = context.server_hostname_.c_str();
   if (*host != '\0') {
-    SSL_set1_host(ssl_.get(), host);
+    // In OpenSSL 3.5, SSL_set1_host would take the address away again.
+    X509_VERIFY_PARAM_set1_host(wanted, host, 0);
     SSL_set_tlsext_host_name(ssl_.get(), host);
   }
   SSL_set_connect_state(ssl_.get());
