@@ -55,11 +55,17 @@ void Greeting::Add(std::initializer_list<std::string_view> words) {
   names_.push_back(*words.begin());
 }
 
+// Redis 8 leaves out its refusal of an AUTH that follows another at once, so a Sentinel's replies cannot be counted.
+bool Greeting::IsLastReply(size_t index, std::string_view reply) const {
+  return index + 1 == names_.size() || (to_sentinel_ && (reply.starts_with("+PONG") || reply.starts_with("-NOPERM")));
+}
+
 std::string Greeting::FindObjection(size_t index, std::string_view reply) const {
   const std::string_view name = names_.at(index);
   const ReplyValue value = ReplyValue::Of(reply);
   if (to_sentinel_ && value.text.starts_with("NOAUTH")) {
-    return size() > 1 ? "refuses the password in the URL" : "wants a password, which for Sentinels belongs in the URL";
+    return names_.size() > 1 ? "refuses the password in the URL"
+                             : "wants a password, which for Sentinels belongs in the URL";
   }
   if (to_sentinel_ && name == "AUTH" && !value.text.starts_with("DENIED")) return "";
   if (value.text.starts_with("NOAUTH")) return "wants a password: " + value.text;

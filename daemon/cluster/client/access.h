@@ -49,7 +49,7 @@ class Greeting {
   Greeting(const Access& access, const ServerAddress& to);
 
   const std::string& request() const { return request_; }
-  size_t size() const { return names_.size(); }
+  bool IsLastReply(size_t index, std::string_view reply) const;
   // What the reply to one of them says against the server, as the rest of a sentence about it; empty if nothing.
   std::string FindObjection(size_t index, std::string_view reply) const;
 

@@ -140,7 +140,7 @@ void Connection::Write(Entry entry, uint64_t now_ms) {
 void Connection::TakeGreeting(std::string_view reply) {
   const std::string objection = greeting_.FindObjection(greeting_replies_, reply);
   if (!objection.empty()) return Refuse(About(objection));
-  if (++greeting_replies_ < greeting_.size()) return;
+  if (!greeting_.IsLastReply(greeting_replies_++, reply)) return;
   state_ = State::kOpen;
   failure_.clear();
   window_bytes_ = kFirstWindowBytes;
