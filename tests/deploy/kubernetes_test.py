@@ -24,7 +24,7 @@ import yaml
 
 from daemons import DaemonCase, ask
 from ports import free_port
-from servers import BUILD, MODULE_SERVER, ROOT, Client, wait_until
+from servers import BUILD, MODULE_SERVER, ROOT, Client, text_of, wait_until
 
 CONTAINERFILE = (ROOT / "etc/container/Containerfile").read_text()
 IMAGE_VARIABLES = dict(re.findall(r"(HOTKV_\w+)=(\S+)", CONTAINERFILE))
@@ -157,7 +157,7 @@ def insist(call, *words):
         try:
             replies.append(call(*words))
         except redis.RedisError as error:
-            if not re.search("CLUSTERDOWN|MISCONF|LOADING", str(error)):
+            if not re.search("CLUSTERDOWN|MISCONF|LOADING", text_of(error)):
                 raise
         return replies
 

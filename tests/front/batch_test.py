@@ -4,7 +4,7 @@ import unittest
 
 import redis
 from daemons import DaemonCase, cluster_of, limiter
-from servers import Client, wait_until
+from servers import Client, text_of, wait_until
 
 
 def send(client, *lines):
@@ -19,7 +19,7 @@ def receive(client, count):
         try:
             replies.append(client.redis.connection.read_response())
         except redis.ResponseError as error:
-            replies.append(str(error))
+            replies.append(text_of(error))
     return replies
 
 

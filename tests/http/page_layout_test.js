@@ -96,7 +96,8 @@ test("a chart has a scale, and draws nothing for a time in which the filter hid 
   await page.fill("#filter", "other");
   await sees("#limiters-note", "No limiter's name contains that text.");
   send("RATELIMIT.CHECK api ann COST 9");
-  pass(1);
+  // The first minute may be about to end.
+  pass(2);
   await page.fill("#filter", "");
   await sees("#limiters tr", "0/s9 in all");
   assert.equal(await page.locator("#limiters path").count(), 0);

@@ -31,11 +31,20 @@ def manual_example(language, page="module.md"):
     return re.search(rf"```{language}\n(.*?)```", (ROOT / "docs" / page).read_text(), re.DOTALL)[1]
 
 
+def text_of(error):
+    """As the server sent it. Each version of redis-py takes other codes off."""
+    codes = {redis.exceptions.ClusterDownError: "CLUSTERDOWN ", redis.exceptions.BusyLoadingError: "LOADING "}
+    return codes.get(type(error), "") + str(error)
+
+
 class Client:
     """client("RATELIMIT.CHECK api", key) splits its first argument into words, and gives the reply as it came."""
 
     def __init__(self, port, **options):
         self.port = port
+        # From version 5 on, redis-py names itself as it connects, and fails if the server first wants a password.
+        if redis.VERSION >= (5,):
+            options.update(lib_name=None, lib_version=None)
         self.redis = redis.Redis("127.0.0.1", port, single_connection_client=True, socket_timeout=120, **options)
         self.redis.response_callbacks.clear()
 
