@@ -111,7 +111,7 @@ std::string_view Session::Sendable() {
     admitted = Dispatch(request.command, {parser.arguments().data() + request.first_argument, request.argument_count},
                         admitted, /*may_lack_keys=*/i >= with_keys);
     if (answers_.postponed()) [[unlikely]] {
-      if (cold_.waiting()) PrepareKeys({&request + 1, requests.data() + count});
+      PrepareKeys({&request + 1, requests.data() + count});
       return false;
     }
     ++requests_run_;

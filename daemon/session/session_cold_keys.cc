@@ -50,6 +50,7 @@ bool Session::HasEventsAtHand(const Command& command, Arguments arguments) {
 }
 
 void Session::PrepareKeys(std::span<const Request> requests) {
+  if (!cold_.waiting()) return;
   for (const auto& [first_argument, argument_count, rest_bytes, command] : requests) {
     const Arguments arguments = group_.parser_.arguments().subspan(first_argument, argument_count);
     if (command == nullptr || command->of_limiter == nullptr) continue;
