@@ -21,7 +21,7 @@ struct RowKeyHash {
 class RowChanges {
  public:
   RowChanges() = default;
-  RowChanges(RowChanges&&) = default;
+  RowChanges(RowChanges&&) noexcept = default;
   RowChanges& operator=(RowChanges&&) = default;
   ~RowChanges() = default;
 

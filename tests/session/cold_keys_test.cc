@@ -90,7 +90,8 @@ TEST_F(ColdKeysTest, NoHotKeyInAPipelinePassesForAColdOne) {
          {"RATELIMIT.CHECK l cold COST 6\n", "RATELIMIT.CHECKALL 2 l hot 0 l cold 6\n"}) {
       rig.MakeKeysCold();
       client->Say("RATELIMIT.PEEK l hot");
-      EXPECT_THAT(Replies(before + std::string(request) + hot).end()[-2], StartsWith("[0 ")) << before << request;
+      const std::string pipeline = std::string(before).append(request).append(hot);
+      EXPECT_THAT(Replies(pipeline).end()[-2], StartsWith("[0 ")) << pipeline;
     }
   }
 }
