@@ -204,7 +204,8 @@ class Serving(DaemonCase):
         self.node.call("CLIENT PAUSE 600000 WRITE")
         connection = daemon.call.redis.connection
         connection.send_command("RATELIMIT.OVERRIDE", "api", "s3cret", "8")
-        wait_until("it is sent", lambda: "audited" in str(self.node.call("CLIENT LIST")))
+        # The list also shows the last command of a client that is not blocked.
+        wait_until("it is held up", lambda: re.search(rb"flags=\w*b.*audited", self.node.call("CLIENT LIST")))
         self.node.call("CLIENT KILL TYPE normal SKIPME yes")
         self.node.call("CLIENT UNPAUSE")
         daemon.await_log("no reply came to RATELIMIT.OVERRIDE api")
