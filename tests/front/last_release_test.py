@@ -117,6 +117,11 @@ class Cluster(UnderLoad):
         offset = int(primary.call.info("master_repl_offset"))
         wait_until("it has caught up", lambda: int(replica.call.info("master_repl_offset")) >= offset)
 
+    def hand_over(self, primary, replica):
+        wait_until("the replica may take over", lambda: b"state:ok" in replica.call("CLUSTER INFO"))
+        replica.call("CLUSTER FAILOVER")
+        wait_until("it has taken over", lambda: primary.call.info("role") == "slave")
+
     def old_shards(self):
         """Pairs of a primary and its replica."""
         nodes = [self.old_node() for _ in range(6)]
@@ -134,9 +139,7 @@ class Cluster(UnderLoad):
             replica.program = (MODULE_SERVER,)
             self.await_copy(replica.restart(), primary)
         for primary, replica in shards:
-            wait_until("the replica may take over", lambda: b"state:ok" in replica.call("CLUSTER INFO"))
-            replica.call("CLUSTER FAILOVER")
-            wait_until("it has taken over", lambda: primary.call.info("role") == "slave")
+            self.hand_over(primary, replica)
             primary.kill()
             self.payer.await_more()
         self.replace_the_daemon()
@@ -147,9 +150,7 @@ class Cluster(UnderLoad):
             self.await_copy(former.start(), heir)
         # The new replicas have to hold everything too.
         for former, heir in shards:
-            wait_until("the replica may take over", lambda: b"state:ok" in former.call("CLUSTER INFO"))
-            former.call("CLUSTER FAILOVER")
-            wait_until("it has taken over", lambda: heir.call.info("role") == "slave")
+            self.hand_over(heir, former)
             self.await_more()
         self.verify()
 
