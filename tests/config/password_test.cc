@@ -43,6 +43,20 @@ TEST_F(ConfigFile, ADoubtfulPasswordIsKeptWithAWarning) {
     EXPECT_EQ(WarningsOf(fmt::format("{}password = '{}'", kUserTable, text)), "");
 }
 
+TEST_F(ConfigFile, ADoubtfulSecretForTokensIsKeptWithAWarning) {
+  const std::string gate =
+      "[[limiter]]\nname = 'a'\nlimit = 1\nwindow = '1s'\n[[gate]]\nname = 'g'\nlimiters = 'a'\nkey = 'jwt:sub'\n"
+      "jwt = {secret_file = 'secret', issuer = 'i', audience = 'a'}";
+  const auto warnings_with = [&](const std::string& secret) {
+    WriteFile(dir / "secret", secret);
+    return WarningsOf(gate);
+  };
+  const std::string good(32, 's');
+  EXPECT_EQ(warnings_with("\r\n" + good + "\r\n"), "");
+  EXPECT_THAT(warnings_with(good + " \n"), HasSubstr("secret_file: the secret has spaces around it"));
+  EXPECT_THAT(warnings_with(good.substr(1)), HasSubstr("secret_file: the secret has fewer than 32 bytes"));
+}
+
 TEST_F(ConfigFile, NoErrorQuotesAPassword) {
   for (const std::string value : {"t0psecret", "1234567", "1234567e", "'t0psecret", "\"t0psecret\\q\""}) {
     const std::string error = ErrorOf(fmt::format("{}password = {}", kUserTable, value));

@@ -2,6 +2,7 @@
 
 import collections
 import http.client
+import itertools
 import json
 import os
 import re
@@ -11,6 +12,7 @@ import subprocess
 import threading
 import time
 
+import redis
 from ports import free_port
 from servers import BUILD, ROOT, Case, Client, wait_until
 
@@ -49,6 +51,10 @@ def fail_closed(sample):
     line = "error_page 404 502 503 504 = @hotkv_no_decision;"
     assert line in sample
     return sample.replace(line, "")
+
+
+# For a visitor and a Payer, who never reach these limits.
+AMPLE_LIMITS = limiter("visitors", 10**9) + limiter("tokens", 10**9, "remember = '1h'") + gate("visitors")
 
 
 class Daemon:
@@ -139,6 +145,27 @@ class Asker(threading.Thread):
         self.join()
         if self.error:
             raise self.error
+
+
+class Payer(Asker):
+    """Charges the key "ann" of "tokens". It sends each id until it is answered, to each daemon in turn."""
+
+    def __init__(self, *daemons):
+        super().__init__(self.pay_once)
+        self.daemons, self.clients, self.ids = daemons, {}, itertools.count()
+
+    def pay_once(self):
+        number = next(self.ids)
+        for daemon in itertools.cycle(self.daemons):
+            try:
+                if daemon not in self.clients:
+                    self.clients[daemon] = Client(daemon.port)
+                return "allowed" if self.clients[daemon]("RATELIMIT.CHECK tokens ann ID", number)[0] else "denied"
+            except redis.RedisError:
+                self.clients.pop(daemon, None)
+                if self.ending:
+                    raise
+                time.sleep(0.01)
 
 
 class DaemonCase(Case):

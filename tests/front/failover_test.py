@@ -4,16 +4,13 @@ import itertools
 import os
 import signal
 import subprocess
-import time
 import unittest
 
 import redis
 from cluster import Cluster
-from daemons import Asker, DaemonCase, cluster_of, fail_closed, gate, limiter
-from servers import Client, manual_example, wait_until
+from daemons import AMPLE_LIMITS, Asker, DaemonCase, Payer, cluster_of, fail_closed, limiter
+from servers import Client, await_copy, manual_example, wait_until
 
-PLENTY = 10**9
-LIMITERS = limiter("visitors", PLENTY) + limiter("tokens", PLENTY, "remember = '1h'") + gate("visitors")
 # The second has a limit that it soon reaches.
 VISITOR, LIMITED, LIMIT = "127.0.0.5", "127.0.0.6", 30
 
@@ -31,30 +28,13 @@ def start_sentinel(sentinel, primary, more=""):
 
 class Failover(DaemonCase):
     def start_load(self, section):
-        self.daemons = [self.daemon(section + LIMITERS).start() for _ in range(2)]
+        self.daemons = [self.daemon(section + AMPLE_LIMITS).start() for _ in range(2)]
         self.call = self.daemons[1].call
         self.call("RATELIMIT.OVERRIDE visitors", LIMITED, LIMIT)
         visit = self.nginx(*self.daemons, edit=fail_closed)
-        self.clients = {}
-        self.ids = itertools.count()
-        self.visitor, self.limited, self.payer = self.askers = [
-            self.enterContext(Asker(attempt))
-            for attempt in (lambda: visit(VISITOR), lambda: visit(LIMITED), self.pay_once)]
+        self.askers = Asker(lambda: visit(VISITOR)), Asker(lambda: visit(LIMITED)), Payer(*self.daemons)
+        self.visitor, self.limited, self.payer = map(self.enterContext, self.askers)
         self.await_more()
-
-    def pay_once(self):
-        """Sends one request until it is answered, to each daemon in turn."""
-        number = next(self.ids)
-        for daemon in itertools.cycle(self.daemons):
-            try:
-                if daemon not in self.clients:
-                    self.clients[daemon] = Client(daemon.port)
-                return "allowed" if self.clients[daemon]("RATELIMIT.CHECK tokens ann ID", number)[0] else "denied"
-            except redis.RedisError:
-                self.clients.pop(daemon, None)
-                if self.payer.ending:
-                    raise
-                time.sleep(0.01)
 
     def await_more(self):
         self.visitor.await_more()
@@ -73,8 +53,7 @@ class Failover(DaemonCase):
             return self.visitor.outcomes["allowed"] + self.payer.outcomes["allowed"]
 
         replicated = charged()
-        offset = int(primary.info("master_repl_offset"))
-        wait_until("the replica has all so far", lambda: int(heir.info("master_repl_offset")) >= offset)
+        await_copy(heir, primary)
         os.kill(int(primary.info("process_id")), signal.SIGKILL)
         wait_until("checks fail", lambda: self.daemons[1].metric("hotkv_cluster_failed_commands_total") > 0)
         at_risk = charged() - replicated

@@ -4,26 +4,23 @@ import itertools
 import os
 import shutil
 import subprocess
-import time
 import unittest
 from pathlib import Path
 
 import ids
-import redis
-from daemons import Asker, DaemonCase, cluster_of, fail_closed, gate, limiter
+from cluster import hand_over
+from daemons import AMPLE_LIMITS, Asker, DaemonCase, Payer, cluster_of, fail_closed
 from ports import free_port
-from servers import BUILD, MODULE_SERVER, Client, wait_until
+from servers import BUILD, MODULE_SERVER, await_copy, wait_until
 
 OLD_BUILD = Path(os.environ["HOTKV_OLD_BUILD"])
-PLENTY = 10**9
-LIMITERS = limiter("visitors", PLENTY) + limiter("tokens", PLENTY, "remember = '1h'") + gate("visitors")
 VISITOR = "127.0.0.5"
 KEYS = 50_000
 
 
 class UnderLoad(DaemonCase):
     def start_old(self, config):
-        self.front = self.daemon(config + LIMITERS)
+        self.front = self.daemon(config + AMPLE_LIMITS)
         self.front.build = OLD_BUILD
         call = self.front.start().call
         self.assertNotEqual(call.info("hotkv_version"), self.daemon("").start().call.info("hotkv_version"))
@@ -37,23 +34,9 @@ class UnderLoad(DaemonCase):
         call.fill("many", KEYS)
         self.before = self.state()
         visit = self.nginx(self.front, edit=fail_closed)
-        self.numbers, self.client = itertools.count(), None
         self.visitor = self.enterContext(Asker(lambda: visit(VISITOR)))
-        self.payer = self.enterContext(Asker(self.pay_once))
+        self.payer = self.enterContext(Payer(self.front))
         self.await_more()
-
-    def pay_once(self):
-        """Sends one request until it is answered."""
-        number = next(self.numbers)
-        while True:
-            try:
-                self.client = self.client or Client(self.front.port)
-                return "allowed" if self.client("RATELIMIT.CHECK tokens ann ID", number)[0] else "denied"
-            except redis.RedisError:
-                self.client = None
-                if self.payer.ending:
-                    raise
-                time.sleep(0.01)
 
     def await_more(self):
         self.visitor.await_more()
@@ -112,16 +95,6 @@ class Cluster(UnderLoad):
         node.program = ("redis-server", "--loadmodule", OLD_BUILD / "lib/hotkv-module.so")
         return node.start()
 
-    def await_copy(self, replica, primary):
-        wait_until("the replica is up", lambda: replica.call.info("master_link_status") == "up")
-        offset = int(primary.call.info("master_repl_offset"))
-        wait_until("it has caught up", lambda: int(replica.call.info("master_repl_offset")) >= offset)
-
-    def hand_over(self, primary, replica):
-        wait_until("the replica may take over", lambda: b"state:ok" in replica.call("CLUSTER INFO"))
-        replica.call("CLUSTER FAILOVER")
-        wait_until("it has taken over", lambda: primary.call.info("role") == "slave")
-
     def old_shards(self):
         """Pairs of a primary and its replica."""
         nodes = [self.old_node() for _ in range(6)]
@@ -137,9 +110,9 @@ class Cluster(UnderLoad):
         self.start_old(cluster_of(*itertools.chain(*shards), timeout="1s", partitions=6))
         for primary, replica in shards:
             replica.program = (MODULE_SERVER,)
-            self.await_copy(replica.restart(), primary)
+            await_copy(replica.restart().call, primary.call)
         for primary, replica in shards:
-            self.hand_over(primary, replica)
+            hand_over(primary.call, replica.call, replica.folder / "log")
             primary.kill()
             self.payer.await_more()
         self.replace_the_daemon()
@@ -147,10 +120,10 @@ class Cluster(UnderLoad):
             shutil.rmtree(former.folder / "appendonlydir")
             (former.folder / "dump.rdb").unlink(missing_ok=True)
             former.program = (MODULE_SERVER,)
-            self.await_copy(former.start(), heir)
+            await_copy(former.start().call, heir.call)
         # The new replicas have to hold everything too.
         for former, heir in shards:
-            self.hand_over(heir, former)
+            hand_over(heir.call, former.call, former.folder / "log")
             self.await_more()
         self.verify()
 

@@ -15,6 +15,21 @@ from servers import MODULE_SERVER, ROOT, Client, wait_until
 logging.getLogger("redis").setLevel(logging.CRITICAL)
 
 
+def hand_over(primary, heir, heirs_log):
+    """The servers give a planned failover up after five seconds, and do not try it again by themselves."""
+    def timeouts():
+        return heirs_log.read_text().count("failover timed out")
+
+    wait_until("the heir may take over", lambda: b"state:ok" in heir("CLUSTER INFO"))
+    for _ in range(3):
+        before = timeouts()
+        heir("CLUSTER FAILOVER")
+        wait_until("it has taken over or given up", lambda: primary.info("role") == "slave" or timeouts() > before)
+        if heir.info("role") == "master":
+            return
+    raise AssertionError(heirs_log.read_text())
+
+
 class Cluster:
     def __init__(self, folder):
         self.folder = folder
@@ -57,15 +72,8 @@ class Cluster:
         return next(node for node in self.nodes if node.info("master_port") == str(primary.port))
 
     def hand_over(self, primary, heir):
-        """The servers give a planned failover up after five seconds, and do not try it again by themselves."""
-        log = self.folder / f"node-{self.nodes.index(heir)}/log"
-        for tries in range(3):
-            heir("CLUSTER FAILOVER")
-            wait_until("it has taken over or given up",
-                       lambda: primary.info("role") == "slave" or log.read_text().count("failover timed out") > tries)
-            if heir.info("role") == "master":
-                return self.await_one_map()
-        raise AssertionError(log.read_text())
+        hand_over(primary, heir, self.folder / f"node-{self.nodes.index(heir)}/log")
+        self.await_one_map()
 
     def move_key_by_key(self, slot, source, target):
         target("CLUSTER SETSLOT", slot, "IMPORTING", source("CLUSTER MYID"))

@@ -27,6 +27,13 @@ def wait_until(what, done):
         time.sleep(0.02)
 
 
+def await_copy(replica, primary):
+    """Both are clients. It writes no key, so it works in a cluster too."""
+    wait_until("the replica is up", lambda: replica.info("master_link_status") == "up")
+    offset = int(primary.info("master_repl_offset"))
+    wait_until("it has all so far", lambda: int(replica.info("master_repl_offset")) >= offset)
+
+
 def manual_example(language, page="module.md"):
     return re.search(rf"```{language}\n(.*?)```", (ROOT / "docs" / page).read_text(), re.DOTALL)[1]
 

@@ -239,6 +239,7 @@ test("a wrong or missing login is logged once with its cause, and the password i
     assert.equal(client.lines.length, 1);
     assert.match(client.lines[0], cause);
     assert.doesNotMatch(inspect([error, client], { depth: 20, showHidden: true }), /wr0ng/);
+    assert.doesNotMatch(client.lines[0], /\.\./);
     await client.close();
   }
 });
