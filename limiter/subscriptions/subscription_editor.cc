@@ -69,7 +69,9 @@ void SubscriptionEditor::LoadSchedule(Schedule schedule) {
   const int64_t now_ms = operation_.now.wall_ms();
   Span& first = schedule.first;
   if (!first.Covers(now_ms)) first = {turns.At(turns.Before(now_ms)), turns.At(turns.Before(now_ms) + 1)};
-  first.end_ms = turns.At(std::max(turns.Nearest(first.end_ms), turns.Before(now_ms) + 1));
+  // It starts after now if it comes from a clock that is ahead.
+  const int64_t next_turn = turns.Before(std::max(now_ms, first.start_ms)) + 1;
+  first.end_ms = turns.At(std::max(turns.Nearest(first.end_ms), next_turn));
   SetSchedule(schedule);
 }
 

@@ -57,5 +57,12 @@ TEST_F(Subscriptions, AKeyThatIsBackOnTheCalendarAndHasSpentAllLeavesNothing) {
   EXPECT_EQ(rig.limiter().sides(), nullptr);
 }
 
+TEST_F(Subscriptions, ALoadedPeriodThatStartsAfterTheNextTurnEndsAtTheTurnAfterThat) {
+  const int64_t anchor_ms = kTestStart.wall_ms() + 1;
+  Editor().LoadSchedule({.anchor_ms = anchor_ms, .first = {anchor_ms + 1000, anchor_ms + kHour}});
+  EXPECT_EQ(rig.limiter().ScheduleOf(rig.limiter().Hash("k")).value().first, Span(anchor_ms + 1000, anchor_ms + kDay));
+  EXPECT_EQ(rig.Adjust("k", 3).current, 3);
+}
+
 }  // namespace
 }  // namespace hotkv
