@@ -57,7 +57,9 @@ class Kills : public KillFixture {
       for (int64_t key = 0; key < kKeys; ++key) peeks += EncodeRequest({"RATELIMIT.PEEK", algo, KeyOf(key)});
       client.Send(peeks);
       for (int64_t key = 0; key < kKeys; ++key) {
-        ASSERT_EQ(client.Read().items.at(4).Integer(), (saved() + kKeys - 1 - key) / kKeys) << algo << " key " << key;
+        const RespValue peek = client.Read();
+        ASSERT_EQ(peek.type, '*') << peek.Show();
+        ASSERT_EQ(peek.items.at(4).Integer(), (saved() + kKeys - 1 - key) / kKeys) << algo << " key " << key;
       }
     }
     const RespValue side = client.Call({"RATELIMIT.STATS", "side"});
