@@ -11,6 +11,8 @@ if(HOTKV_SANITIZE MATCHES "address|thread")
   endif()
   execute_process(COMMAND ${CMAKE_CXX_COMPILER} -print-file-name=${runtime_name}
     OUTPUT_VARIABLE sanitizer_runtime OUTPUT_STRIP_TRAILING_WHITESPACE)
+  # Clang's ThreadSanitizer has no operator new, and could not free what the one in the server's jemalloc gives.
+  string(APPEND sanitizer_runtime " libstdc++.so.6")
 endif()
 configure_file(module-server.in module-server.in @ONLY)
 file(GENERATE OUTPUT ${PROJECT_BINARY_DIR}/tests/bin/module-server INPUT ${CMAKE_CURRENT_BINARY_DIR}/module-server.in
