@@ -2,6 +2,8 @@
 
 import itertools
 import os
+import re
+import signal
 import struct
 import time
 import unittest
@@ -111,6 +113,8 @@ class Replication(Case):
         self.assertEqual(replica.call.used("token_bucket", "ann"), 6)
 
         call("CONFIG SET repl-diskless-sync-delay 600 rdb-key-save-delay 0")
+        # The primary's child holds the connection open, and under ThreadSanitizer it misses the signal to end.
+        os.kill(int(re.findall(r"transfer started by pid (\d+)", self.primary.log())[-1]), signal.SIGKILL)
         call("CLIENT KILL TYPE replica")
         wait_until("the transfer has broken off", lambda: replica.call.info("async_loading") == "0")
         self.assertEqual(replica.call.snapshot(), old)
