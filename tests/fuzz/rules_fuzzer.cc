@@ -54,9 +54,12 @@ void TryKeys(const rules::Visit& visit) {
     const std::string_view twice = rules::MakeKey({{{source, "id"}, {source, "id"}}}, {}, visit, room);
     Require(alone.size() <= kMaxKeyBytes && twice.size() <= kMaxKeyBytes, "a key is not too long");
     Require(alone.empty() == twice.empty(), "a list lacks a key if its part does");
-    const std::string expected(alone.empty() ? "" : rules::DigestKey(alone, room));
-    RequireSame(expected, std::string(rules::MakeKey({{{source, "id"}}, /*hashed=*/true}, {}, visit, room)),
+    const KeyRecipe unhashed = {.parts = {{source, "id"}}, .plain_bytes = kMaxKeyBytes};
+    const std::string plain(rules::MakeKey(unhashed, {}, visit, room));
+    const std::string digest(plain.empty() ? "" : rules::DigestKey(plain, room));
+    RequireSame(digest, std::string(rules::MakeKey({{{source, "id"}}, /*hashed=*/true}, {}, visit, room)),
                 "a hashed key is the digest of the plain one");
+    RequireSame(plain.size() > KeyRecipe().plain_bytes ? digest : plain, alone, "only a long key is hashed unasked");
   }
 }
 
