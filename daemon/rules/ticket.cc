@@ -37,7 +37,7 @@ bool ReadTicketPart(ByteReader& in, GateTicket& ticket) {
 
 std::string_view TakeLastWord(std::string_view& line) {
   line = Trimmed(line);
-  const size_t begin = line.find_last_of(" \t") + 1;
+  const size_t begin = line.find_last_of(" \t\n\v\f\r") + 1;
   const std::string_view word = line.substr(begin);
   line = line.substr(0, begin);
   return word;
