@@ -107,8 +107,6 @@ async function startDaemon(context, config, inCluster) {
     for (let more = false; requests > 0; await setTimeout(more ? 0 : 300)) {
       if (!more) pass(1);
       const page = await (await fetch(`${origin}/v1/refusals?cursor=${cursor}`, { headers })).json();
-      // A read waits for a sync and then runs at a low priority, which can take seconds on a busy machine.
-      if (page.error?.endsWith("took too long to read the events")) continue;
       assert.equal(page.error, undefined);
       for (const sum of page.sums) requests -= sum.requests;
       ({ cursor, more } = page);
