@@ -9,7 +9,7 @@ import unittest
 import customers
 import ids
 from cluster import Cluster, Load
-from servers import BUILD, DAY, ROOT, Case, manual_example, wait_until
+from servers import BUILD, DAY, ROOT, Case, await_copy, manual_example, wait_until
 
 LIMIT = 10**9
 
@@ -116,8 +116,8 @@ class OneCluster(Case):
         self.assertEqual([target.used("moving", "ann"), stats["total_allowed"], stats["unique_keys"]],
                          [load.acknowledged, 5000 + load.acknowledged, 5001])
         replica = self.cluster.replica_of(target)
-        wait_until("the new replica has it all", lambda: b"moving" in replica("RATELIMIT.LIST")
-                   and replica.info("master_repl_offset") == target.info("master_repl_offset"))
+        wait_until("the new replica has the limiter", lambda: b"moving" in replica("RATELIMIT.LIST"))
+        await_copy(replica, target)
         self.cluster.await_one_map()
         replica("READONLY")
         self.assertEqual(replica.used("moving", "ann"), load.acknowledged)
@@ -176,8 +176,7 @@ class OneCluster(Case):
             wait_until("the slot has moved", lambda: self.cluster.owner(name) is target)
             self.assertEqual(keys_on(source)[-1], "user:49")
             replica = self.cluster.replica_of(target)
-            wait_until("the replica has it all",
-                       lambda: replica.info("master_repl_offset") == target.info("master_repl_offset"))
+            await_copy(replica, target)
             self.assertEqual([keys_on(target), keys_on(replica)], [kept, kept])
             self.cluster.await_one_map()
 
