@@ -23,9 +23,9 @@ def is_stored(call, name, text):
 class Customers(Case):
     def test_replicas_read_them_and_take_over_whatever_their_clocks_say(self):
         primary = self.server().start()
-        early = self.follow(primary, 20 * YEAR_S)
+        early = self.follow(primary, clock_shift_s=20 * YEAR_S)
         customers.leave(primary.call)
-        late = self.follow(primary, -20 * YEAR_S)
+        late = self.follow(primary, clock_shift_s=-20 * YEAR_S)
         for replica in (early, late):
             self.catch_up(replica, primary)
         primary.kill()

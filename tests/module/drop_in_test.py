@@ -2,7 +2,7 @@
 
 import unittest
 
-from servers import Case, wait_until
+from servers import Case
 
 THROTTLE = "RATELIMIT.THROTTLE {t}cl.throttle ann 9 1 86400"
 HITS = "RATELIMIT.HITS ALWAYS 2 {t}a ann %d DEFAULT {t}b ann %d 5"
@@ -23,12 +23,9 @@ class DropIns(Case):
 
     def test_a_replica_takes_over(self):
         primary = self.server().start()
-        replica = self.server(clock_shift_s=86400 * 30).start()
-        replica.call("REPLICAOF 127.0.0.1", primary.port)
-        wait_until("the replica is up", lambda: replica.call.info("master_link_status") == "up")
+        replica = self.follow(primary, clock_shift_s=86400 * 30)
         self.leave_usage(primary.call)
-        primary.call("SET mark 1")
-        wait_until("it has caught up", lambda: replica.call("GET mark") == b"1")
+        self.catch_up(replica, primary)
         replica.call("REPLICAOF NO ONE")
         self.expect_usage(replica.call)
 

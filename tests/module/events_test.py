@@ -38,9 +38,10 @@ class Events(Case):
         primary = self.start("--appendonly", "yes", clock_shift_s=-(int(time.time()) % 60))
         primary.call("RATELIMIT.CHECK quota early COST 2")
         replica = self.follow(primary, clock_shift_s=120)
-        replica.call("CONFIG RESETSTAT")
         primary.call.pipeline([("RATELIMIT.CHECK", "quota", key, "COST", 2) for key in ("early", "late")])
-        wait_until("the sums have come", lambda: replica.call.info("cmdstat_ratelimit.applyevents"))
+        # A refusal writes nothing itself. The server sends the sums with its next tick.
+        (aof,) = primary.folder.glob("appendonlydir/*.incr.aof")
+        wait_until("the sums are sent", lambda: b"late" in aof.read_bytes())
         self.catch_up(replica, primary)
         primary.clock_shift_s = 120
         replica.call("REPLICAOF NO ONE")

@@ -12,9 +12,9 @@ YEAR_S = 365 * 86400
 class Ids(Case):
     def test_replicas_read_them_and_take_over_whatever_their_clocks_say(self):
         primary = self.server().start()
-        early = self.follow(primary, YEAR_S)
+        early = self.follow(primary, clock_shift_s=YEAR_S)
         ids.leave(primary.call)
-        late = self.follow(primary, -YEAR_S)
+        late = self.follow(primary, clock_shift_s=-YEAR_S)
         primary.call("RATELIMIT.DEFINE brief 1 1 ALGO concurrency")
         primary.call("RATELIMIT.HOLD id 1d 1 brief ann 1")
         for replica in (early, late):

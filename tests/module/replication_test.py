@@ -18,28 +18,15 @@ class Replication(Case):
     def setUp(self):
         self.primary = self.server("--repl-timeout", "600").start()
 
-    def follow(self, primary, *flags, clock_shift_s=0):
-        replica = self.server(*flags, clock_shift_s=clock_shift_s).start()
-        replica.call("REPLICAOF 127.0.0.1", primary.port)
-        self.catch_up(replica, primary)
-        return replica
-
-    def catch_up(self, replica, primary=None):
-        primary = primary or self.primary
-        mark = primary.call("INCR mark")
-        wait_until("the replica is up", lambda: replica.call.info("master_link_status") == "up")
-        wait_until("it has caught up", lambda: replica.call("GET mark") == b"%d" % mark)
-        self.assertNotIn("CRITICAL", replica.log())
-
     def await_sweep(self, replica):
         """Two, so that one of them began after everything so far."""
         for _ in range(2):
             self.primary.call("RATELIMIT.DEFINE brief 1 1")
             self.primary.call("RATELIMIT.CHECK brief k")
-            self.catch_up(replica)
+            self.catch_up(replica, self.primary)
             wait_until("it has swept", lambda: replica.call.fields("RATELIMIT.STATS brief")["unique_keys"] == 0)
         self.primary.call("RATELIMIT.DROP brief")
-        self.catch_up(replica)
+        self.catch_up(replica, self.primary)
 
     def test_an_abandoned_limiter_goes_from_the_replica_and_the_aof_too(self):
         lead = self.folder() / "lead"
@@ -58,7 +45,7 @@ class Replication(Case):
             time.sleep(0.1)
             return replica.call("RATELIMIT.LIST") == [b"used"]
 
-        self.catch_up(replica)
+        self.catch_up(replica, self.primary)
         wait_until("the replica has dropped it", is_gone_a_day_later)
         self.assertEqual(replica.call.fields("RATELIMIT.INFO used")["owner"], b"app")
         self.assertEqual(self.primary.restart().call("RATELIMIT.LIST"), [b"used"])
@@ -70,7 +57,7 @@ class Replication(Case):
         self.primary.call("RATELIMIT.DEFINE late 9 month ALGO fixed_window TZ Asia/Kathmandu")
         for _ in range(2):
             self.primary.call("RATELIMIT.CHECKALL 2 early k 2 late k 2")
-        self.catch_up(replica)
+        self.catch_up(replica, self.primary)
         replica.call("REPLICAOF NO ONE")
         for name in ("early", "late"):
             self.assertEqual(replica.call("RATELIMIT.CHECK", name, "k"), [1, 4, 0, 9, 4])
@@ -83,7 +70,7 @@ class Replication(Case):
                 for load in ("disabled", "swapdb")]
         expected = self.primary.call.snapshot()
         for replica in early + late:
-            self.catch_up(replica)
+            self.catch_up(replica, self.primary)
             self.assertEqual(replica.call.snapshot(), expected)
             self.assertIsNone(replica.call.info("cmdstat_ratelimit.check"))
             with self.refused("read only replica"):
@@ -120,7 +107,7 @@ class Replication(Case):
         self.assertEqual(replica.call.snapshot(), old)
 
         call("CONFIG SET repl-diskless-sync-delay 0")
-        self.catch_up(replica)
+        self.catch_up(replica, self.primary)
         self.assertEqual(replica.call.snapshot(), call.snapshot())
         self.assertEqual(replica.call.used("token_bucket", "ann"), 7)
 
@@ -155,7 +142,7 @@ class Replication(Case):
         past("RATELIMIT.CHECK api ann COST 100")
         replica = self.follow(self.primary, clock_shift_s=YEAR_S)
         self.primary.call("RESTORE api 0", past("DUMP api"))
-        self.catch_up(replica)
+        self.catch_up(replica, self.primary)
         self.assertEqual(self.primary.call.used("api", "ann"), 90)
         wait_until("the replica has the time", lambda: replica.call.used("api", "ann") == 90)
 
@@ -164,13 +151,13 @@ class Replication(Case):
         call = self.primary.call
         call("RATELIMIT.CREATE api 9 1500")
         call("RATELIMIT.CHECK api ann")
-        self.catch_up(replica)
+        self.catch_up(replica, self.primary)
         # The pause holds back what the primary sends, while the replica's clock runs on.
         replica.call("CLIENT PAUSE 600000 WRITE")
         call.pipeline([("RATELIMIT.DEFINE", "api", 9, DAY), ("RATELIMIT.CHECK", "api", "ann", "COST", 5)])
         wait_until("the replica has forgotten", lambda: replica.call.fields("RATELIMIT.STATS api")["unique_keys"] == 0)
         replica.call("CLIENT UNPAUSE")
-        self.catch_up(replica)
+        self.catch_up(replica, self.primary)
         self.assertEqual(replica.call.used("api", "ann"), 5)
 
     def test_a_planned_failover_and_a_replicas_own_aof(self):

@@ -180,15 +180,16 @@ class Case(unittest.TestCase):
         self.addCleanup(server.kill)
         return server
 
-    def follow(self, primary, clock_shift_s=0):
-        replica = self.server(clock_shift_s=clock_shift_s).start()
+    def follow(self, primary, *flags, clock_shift_s=0):
+        replica = self.server(*flags, clock_shift_s=clock_shift_s).start()
         replica.call("REPLICAOF 127.0.0.1", primary.port)
         self.catch_up(replica, primary)
         return replica
 
     def catch_up(self, replica, primary):
-        mark = primary.call("INCR mark")
         wait_until("the replica is up", lambda: replica.call.info("master_link_status") == "up")
+        # An earlier mark could come with the snapshot, ahead of the commands that wait behind it.
+        mark = primary.call("INCR mark")
         wait_until("it has caught up", lambda: replica.call("GET mark") == b"%d" % mark)
         self.assertNotIn("CRITICAL", replica.log())
 
