@@ -76,6 +76,7 @@ class Cluster:
         self.await_one_map()
 
     def move_key_by_key(self, slot, source, target):
+        self.await_one_map()
         target("CLUSTER SETSLOT", slot, "IMPORTING", source("CLUSTER MYID"))
         source("CLUSTER SETSLOT", slot, "MIGRATING", target("CLUSTER MYID"))
         source("MIGRATE 127.0.0.1", target.port, "", 0, 120_000, "KEYS", *source("CLUSTER GETKEYSINSLOT", slot, 1000))
@@ -83,6 +84,8 @@ class Cluster:
             node("CLUSTER SETSLOT", slot, "NODE", target("CLUSTER MYID"))
 
     def move_atomically(self, slot, source, target):
+        # A target that has not heard of the slot's last move refuses this one.
+        self.await_one_map()
         source("CLUSTER MIGRATESLOTS SLOTSRANGE", slot, slot, "NODE", target("CLUSTER MYID"))
 
     def client(self, through=None, **options):
